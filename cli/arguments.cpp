@@ -17,6 +17,7 @@ namespace fedbench {
 namespace {
 
 constexpr int kMostThreads = 4096;
+constexpr int kMostPlannedRanks = 100'000;
 
 /// An empty path is most often an unset shell variable, and must not pass for "not given".
 CLI::Option* add_path(CLI::App& app, const std::string& name, std::filesystem::path& path,
@@ -62,9 +63,18 @@ void declare_run(CLI::App& run, RunOptions& options) {
       ->check(CLI::Range(1, kMostThreads).description(""));
   add_path(run, "--scratch", options.scratch, "DIR",
            "For what memory cannot hold; by default TMPDIR");
-  add_path(run, "--out", options.out, "FILE.h5",
-           "The record; by default a new name under results/");
-  run.add_flag("--force", options.force, "Replace the record if it exists");
+  CLI::Option* out = add_path(run, "--out", options.out, "FILE.h5",
+                              "The record; by default a new name under results/");
+  CLI::Option* force = run.add_flag("--force", options.force, "Replace the record if it exists");
+  run.add_flag("--resume", options.resume, "Continue the record, or start it if there is none")
+      ->excludes(force)
+      ->needs(out);
+  CLI::Option* dry_run = run.add_flag("--dry-run", options.dry_run,
+                                      "Check the settings and data, print the plan, train nothing");
+  run.add_option("--ranks", options.planned_ranks, "Plan a dry run for so many ranks")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMostPlannedRanks).description(""))
+      ->needs(dry_run);
   run.footer(
       "Examples:\n"
       "  fedbench run ensemble\n"

@@ -22,6 +22,9 @@ struct RunOptions {
   std::filesystem::path scratch;
   std::filesystem::path out;
   bool force = false;
+  bool resume = false;
+  bool dry_run = false;
+  int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
 };
 // `run` is the class RunCommand, since its ranks and record must outlive an exception.
 

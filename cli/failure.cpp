@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/record_text.hpp"
+#include "kernels/error.hpp"
 
 namespace fedbench {
 namespace {
@@ -35,6 +36,15 @@ bool finishes_within(Seconds limit, std::vector<MPI_Request>& requests) {
 }
 
 }  // namespace
+
+Failure failure_of(const std::exception& error) {
+  if (dynamic_cast<const CheckFailed*>(&error) != nullptr)
+    return {ExitCode::check_failed, error.what()};
+  if (dynamic_cast<const InputError*>(&error) != nullptr)
+    return {ExitCode::bad_input, error.what()};
+  const bool memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  return {ExitCode::failure, memory ? "out of memory" : error.what()};
+}
 
 void print_error(std::string_view message) {
   std::fflush(stdout);

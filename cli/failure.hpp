@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <cstdint>
+#include <exception>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,7 @@ struct Failure {
   std::string message;
 };
 
+Failure failure_of(const std::exception& error);
 void print_error(std::string_view message);
 
 /// Lets failing ranks talk on a communicator of their own, since the others may be in the middle of

@@ -7,7 +7,6 @@
 
 #include "cli/arguments.hpp"
 #include "cli/run_command.hpp"
-#include "kernels/error.hpp"
 
 namespace fedbench {
 namespace {
@@ -23,15 +22,6 @@ struct Dispatch {
   void operator()(const PredictOptions& options) const { predict_command(options); }
   void operator()(const BenchOptions& options) const { bench_command(options); }
 };
-
-Failure failure_of(const std::exception& error) {
-  if (dynamic_cast<const CheckFailed*>(&error) != nullptr)
-    return {ExitCode::check_failed, error.what()};
-  if (dynamic_cast<const InputError*>(&error) != nullptr)
-    return {ExitCode::bad_input, error.what()};
-  const bool memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-  return {ExitCode::failure, memory ? "out of memory" : error.what()};
-}
 
 ExitCode execute(int count, const char* const* arguments) {
   std::optional<RunCommand> run;
