@@ -25,6 +25,8 @@ struct RunOptions {
   bool resume = false;
   bool dry_run = false;
   int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
+  /// For `rerun`: data with another checksum is refused. Empty accepts any.
+  std::string required_checksum;
 };
 // `run` is the class RunCommand, since its ranks and record must outlive an exception.
 

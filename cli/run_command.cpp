@@ -78,6 +78,15 @@ void RunCommand::open_device(const std::string& request, const StreamOptions& st
   world_.together([&] { device.open_stream(stream_options); });
 }
 
+void RunCommand::require_data(const std::string& checksum) const {
+  world_.together([&] {
+    if (world_.rank() != 0 || checksum == record_.data_checksum) return;
+    throw InputError(
+        fmt::format("the data ({}) is not that of the original run: its checksum is {}, not {}",
+                    record_.data, record_.data_checksum, checksum));
+  });
+}
+
 void RunCommand::save() {
   record_.wall_seconds = stopwatch_.elapsed().count();
   if (world_.rank() == 0) write_record(record_, file_);
@@ -128,7 +137,12 @@ void RunCommand::execute(const RunOptions& options) {
                      .record = record_,
                      .weights = weights,
                      .progress = progress,
-                     .save_record = [this] { save(); }};
+                     .save_record = [&] {
+                       if (!saved_ && !options.required_checksum.empty()) {
+                         require_data(options.required_checksum);
+                       }
+                       save();
+                     }};
   suite.run(context);
   // Every rank's weights are stored before the record calls itself complete.
   world_.barrier();

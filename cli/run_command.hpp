@@ -21,10 +21,15 @@ class RunCommand {
   /// has not failed, this ends every rank and does not return.
   void fail(const Failure& failure);
 
+  [[nodiscard]] const World& world() const { return world_; }
+  /// After `execute`, rank 0's is what the file holds.
+  [[nodiscard]] const Record& record() const { return record_; }
+
  private:
   [[nodiscard]] Settings resolve_settings(const RunOptions& options) const;
   void claim_record(const RunOptions& options);
   void open_device(const std::string& request, const StreamOptions& stream_options);
+  void require_data(const std::string& checksum) const;
   void save();
   void save_failure(const Failure& failure);
   void report(const Failure& failure);

@@ -1,0 +1,105 @@
+#include "cli/differences.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "suites/settings.hpp"
+
+namespace fedbench {
+namespace {
+
+using Values = std::map<std::string, std::string>;
+
+/// The keys of the table "provenance" that bear on bits, by how they begin.
+constexpr std::array kFingerprintKeys{"version",
+                                      "commit",
+                                      "compiler",
+                                      "build_type",
+                                      "library.",
+                                      "env.ONEDNN_MAX_CPU_ISA",
+                                      "env.ONEDNN_CPU_ISA_HINTS",
+                                      "env.ONEDNN_DEFAULT_FPMATH_MODE",
+                                      "env.DNNL_MAX_CPU_ISA",
+                                      "env.DNNL_CPU_ISA_HINTS",
+                                      "env.DNNL_DEFAULT_FPMATH_MODE",
+                                      "env.OMP_DYNAMIC",
+                                      "env.OMP_THREAD_LIMIT",
+                                      "env.NVIDIA_TF32_OVERRIDE",
+                                      "env.CUBLAS_WORKSPACE_CONFIG",
+                                      "env.CUBLAS_EMULAT",
+                                      "env.CUDNN_CONV_WSCAP_DBG",
+                                      "env.CUDNN_ERRATA_JSON_FILE"};
+
+bool is_in_fingerprint(std::string_view key) {
+  // These two only carry and store numbers.
+  if (key == "library.MPI" || key == "library.HDF5") return false;
+  return std::ranges::any_of(kFingerprintKeys,
+                             [key](const char* start) { return key.starts_with(start); });
+}
+
+std::vector<Difference> differences(const Values& first, const Values& second) {
+  std::map<std::string, Difference> all;
+  const std::string not_set(kNotSet);
+  for (const auto& [name, value] : first) all[name] = {name, value, not_set};
+  for (const auto& [name, value] : second) {
+    all.try_emplace(name, Difference{name, not_set, ""}).first->second.second = value;
+  }
+  std::vector<Difference> result;
+  for (const auto& [name, difference] : all) {
+    if (difference.first != difference.second) result.push_back(difference);
+  }
+  return result;
+}
+
+Values settings_of(const Record& record) {
+  constexpr std::string_view kEquals = " = ";
+  Values values;
+  std::istringstream lines(Settings(record.config).toml());
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t equals = line.find(kEquals);
+    if (equals != std::string::npos) {
+      values[line.substr(0, equals)] = line.substr(equals + kEquals.size());
+    }
+  }
+  return values;
+}
+
+Values fingerprint_of(const Record& record) {
+  const std::vector<std::string>& models = record.table("ranks").texts("device");
+  const std::set<std::string> distinct_models(models.begin(), models.end());
+  Values values{{"device", record.device},
+                {"device_model", fmt::format("{}", fmt::join(distinct_models, "; "))}};
+  const Table& provenance = record.table("provenance");
+  for (std::size_t row = 0; row < provenance.rows(); ++row) {
+    const std::string& key = provenance.texts("key")[row];
+    if (is_in_fingerprint(key)) values[key] = provenance.texts("value")[row];
+  }
+  return values;
+}
+
+}  // namespace
+
+std::vector<Difference> settings_differences(const Record& first, const Record& second) {
+  return differences(settings_of(first), settings_of(second));
+}
+
+std::vector<Difference> fingerprint_differences(const Record& first, const Record& second) {
+  std::vector<Difference> result = differences(fingerprint_of(first), fingerprint_of(second));
+  // A library that one side does not name only repeats that the device or the build differs.
+  std::erase_if(result, [](const Difference& each) {
+    return each.name.starts_with("library.") && (each.first == kNotSet || each.second == kNotSet);
+  });
+  return result;
+}
+
+bool changes_results(std::string_view setting) {
+  return setting != "checkpoint_seconds" && !setting.starts_with("run.");
+}
+
+}  // namespace fedbench

@@ -1,0 +1,31 @@
+// How the runs behind two records differ, apart from their results.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "record/record.hpp"
+
+namespace fedbench {
+
+/// The value of what only the other record has. No TOML value reads like it.
+inline constexpr std::string_view kNotSet = "(not set)";
+
+struct Difference {
+  std::string name, first, second;
+
+  bool operator==(const Difference&) const = default;
+};
+
+/// Every setting that differs, in order of key, with its values as TOML.
+std::vector<Difference> settings_differences(const Record& first, const Record& second);
+
+/// What differs in the fingerprint, which docs/repeatability.md defines: all that can change a
+/// digest apart from the settings and the data.
+std::vector<Difference> fingerprint_differences(const Record& first, const Record& second);
+
+/// False for the settings that bear only on time and memory.
+bool changes_results(std::string_view setting);
+
+}  // namespace fedbench
