@@ -51,11 +51,17 @@ bool is_list_of_sizes(const Json& list) {
          });
 }
 
-/// In double precision, which cannot wrap round, and is exact for any size that a file can have.
-double bytes_of_shape(const SafetensorsFile::Entry& entry) {
-  double bytes = bytes_per_value(entry.type);
-  for (const std::int64_t extent : entry.shape) bytes *= static_cast<double>(extent);
-  return bytes;
+/// A caller may size a model from any shape, so even a type that cannot be read needs a bit for
+/// each value, and an empty tensor's other extents must have a product.
+bool shape_fits_bytes(const SafetensorsFile::Entry& entry) {
+  // In double precision, which cannot wrap round, and is exact for any size that a file can have.
+  double values = 1;
+  for (const std::int64_t extent : entry.shape) values *= std::max<double>(extent, 1);
+  if (values > 0x1p53) return false;
+  if (std::ranges::count(entry.shape, 0) > 0) values = 0;
+  const auto bytes = static_cast<double>(entry.end - entry.begin);
+  const int width = bytes_per_value(entry.type);
+  return width > 0 ? values * width == bytes : values <= 8 * bytes;
 }
 
 }  // namespace
@@ -132,10 +138,9 @@ void SafetensorsFile::check_layout(std::uint64_t data_bytes) const {
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges;
   for (const auto& [name, entry] : entries_) {
     if (entry.end > data_bytes) refuse(fmt::format("cut short: {} ends past the file", name));
-    const std::uint64_t bytes = entry.end - entry.begin;
-    if (bytes_per_value(entry.type) > 0 && bytes_of_shape(entry) != static_cast<double>(bytes)) {
-      refuse(
-          fmt::format("{} has {} bytes, which is not {} {}", name, bytes, entry.type, entry.shape));
+    if (!shape_fits_bytes(entry)) {
+      refuse(fmt::format("{} has {} bytes, which is not {} {}", name, entry.end - entry.begin,
+                         entry.type, entry.shape));
     }
     ranges.emplace_back(entry.begin, entry.end);
   }

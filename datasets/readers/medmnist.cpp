@@ -42,6 +42,8 @@ MedmnistImages::MedmnistImages(const std::filesystem::path& file, Split split)
   if (shape[0] > max_count) {
     throw array_.error(fmt::format("{} images are past the limit of {}", shape[0], max_count));
   }
+  // No bytes vouch for the other extents of an empty array.
+  if (shape[0] == 0) return;
   try {
     image_ = Raster::blank(shape[1], shape[2], static_cast<int>(channels));
   } catch (const InputError& error) {

@@ -41,6 +41,13 @@ std::uint64_t little_endian(std::span<const std::uint8_t> bytes) {
   return value;
 }
 
+/// The most that an entry can unpack to. Deflate spends at least two bits on 258 bytes.
+std::uint64_t largest_size(const zip_stat_t& entry, std::uint64_t file_bytes) {
+  constexpr std::uint64_t best_deflate_ratio = 1032;
+  const std::uint64_t packed = std::min(entry.comp_size, file_bytes);
+  return entry.comp_method == ZIP_CM_STORE ? packed : packed * best_deflate_ratio;
+}
+
 }  // namespace
 
 bool npz_has_array(const std::filesystem::path& file, std::string_view name) {
@@ -54,6 +61,9 @@ NpzArray::NpzArray(const std::filesystem::path& file, std::string_view name)
   zip_stat_t facts;
   if (!entry_ || zip_stat(archive_.get(), entry_name(name).c_str(), 0, &facts) != 0) {
     throw error(zip_strerror(archive_.get()));
+  }
+  if (facts.size > largest_size(facts, std::filesystem::file_size(file))) {
+    throw error(fmt::format("it claims {} bytes, more than the archive can hold", facts.size));
   }
   unread_ = facts.size;
   parse_header(read_header());

@@ -19,7 +19,7 @@ namespace fedbench {
 
 bool npz_has_array(const std::filesystem::path& file, std::string_view name);
 
-/// An array of whole numbers, in C order, whose shape agrees with its size in the archive.
+/// An array of whole numbers, in C order, whose shape agrees with a size that the archive can hold.
 class NpzArray {
  public:
   NpzArray(const std::filesystem::path& file, std::string_view name);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <istream>
+#include <memory>
 #include <optional>
 
 #include "datasets/readers/text.hpp"
@@ -15,6 +16,9 @@ namespace fedbench {
 namespace {
 
 constexpr std::size_t kLongestVectorLine = std::size_t{1} << 20;
+/// What such a line can hold, at a digit and a space for each value.
+constexpr std::size_t kLargestDimension = kLongestVectorLine / 2 - 1;
+constexpr std::size_t kMostAnnouncedWords = 1'000'000'000;
 /// Far above any embedding's values, and far below where float32 products overflow.
 constexpr double kLargestVectorValue = 1e6;
 
@@ -44,11 +48,17 @@ std::optional<std::size_t> announced_dimension(std::string_view line) {
   if (count_fields(line) != 2) return std::nullopt;
   const auto count = [&line] {
     const double number = parse_number(take_field(line)).value_or(0);
-    return number >= 1 && number < 0x1p53 && std::trunc(number) == number ? number : 0;
+    return number >= 1 && std::trunc(number) == number ? number : 0;
   };
-  if (count() == 0) return std::nullopt;
-  const auto dimension = static_cast<std::size_t>(count());
-  return dimension > 0 ? std::optional(dimension) : std::nullopt;
+  // The first is not compared with the file, which is often the head of a longer one.
+  const double words = count();
+  const double dimension = count();
+  if (words == 0 || dimension == 0) return std::nullopt;
+  if (words > kMostAnnouncedWords || dimension > kLargestDimension) {
+    throw InputError(fmt::format("it announces {} words of {} values; the limits are {} and {}",
+                                 words, dimension, kMostAnnouncedWords, kLargestDimension));
+  }
+  return static_cast<std::size_t>(dimension);
 }
 
 class VectorCollector {
@@ -124,11 +134,11 @@ class VectorCollector {
 
 WordVectors read_word_vectors(std::istream& input, const Vocabulary& needed) {
   VectorCollector collector(needed);
-  std::string buffer(kLongestVectorLine + 1, '\0');
+  const auto buffer = std::make_unique_for_overwrite<char[]>(kLongestVectorLine + 1);
   for (std::size_t number = 1; !input.eof(); ++number) {
-    input.getline(buffer.data(), std::ssize(buffer));
+    input.getline(buffer.get(), kLongestVectorLine + 1);
     if (input.bad()) throw InputError("the file cannot be read; is it a folder?");
-    std::string_view line(buffer.data(), input.gcount() - (input.good() ? 1 : 0));
+    std::string_view line(buffer.get(), input.gcount() - (input.good() ? 1 : 0));
     if (number == 1 && line.starts_with("\uFEFF")) line.remove_prefix(3);
     try {
       if (line.find('\0') != std::string_view::npos) {

@@ -18,9 +18,9 @@ class Reader:
     def __init__(self, scratch):
         self.scratch = scratch
 
-    def run(self, path, *arguments, labelled=True, status=0):
+    def run(self, path, *arguments, labelled=True, status=0, launcher=()):
         mode = "labelled" if labelled else "unlabelled"
-        command = [os.environ["DUMP_DATASET"], mode, path, *map(str, arguments)]
+        command = [*launcher, os.environ["DUMP_DATASET"], mode, path, *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
         assert done.returncode == status, done.stderr
         return done.stderr if status else done.stdout
@@ -41,6 +41,10 @@ class Reader:
 
     def refusal(self, path):
         return self.run(path, status=2)
+
+    def refusal_in_little_memory(self, path):
+        """An allocation that 32 MiB cannot hold ends the reader with another status."""
+        return self.run(path, labelled=False, status=2, launcher=["prlimit", f"--data={32 << 20}"])
 
 
 @pytest.fixture

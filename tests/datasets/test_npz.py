@@ -1,6 +1,8 @@
 """MedMNIST files, as NumPy writes them."""
 
 import io
+import math
+import struct
 import zipfile
 
 import numpy as np
@@ -59,14 +61,56 @@ def test_an_unsuitable_array_is_named(reader, rng, tmp_path, name, array, messag
     assert f"set.npz: {name}: {message}" in reader.refusal(tmp_path / "set.npz")
 
 
-@pytest.mark.parametrize("shape", [(10**9, 28, 28), (2**32, 2**32, 2**32)])
-def test_a_header_that_claims_a_huge_size_is_refused(reader, tmp_path, shape):
+def header_of(shape):
     header = io.BytesIO()
     fields = {"descr": "|u1", "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_2_0(header, fields)
+    return header.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (header_of((10**9, 28, 28)), "does not agree with its size"),
+        (header_of((2**32, 2**32, 2**32)), "does not agree with its size"),
+        (header_of((0, 10_000, 10_000, 3)), "no images in arrays"),
+        (b"\x93NUMPY\2\0\xff\xff\xff\xff{}", "its header is too long"),
+    ],
+    ids=["count", "overflow", "empty", "header length"],
+)
+def test_a_header_that_claims_a_huge_size_is_refused(reader, tmp_path, content, message):
     with zipfile.ZipFile(tmp_path / "set.npz", "w") as archive:
-        archive.writestr("train_images.npy", header.getvalue())
-    assert "does not agree with its size" in reader.refusal(tmp_path / "set.npz")
+        archive.writestr("train_images.npy", content)
+    assert message in reader.refusal_in_little_memory(tmp_path / "set.npz")
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("sizes", [["file_size"], ["file_size", "compress_size"]])
+@pytest.mark.parametrize("shape", [(1, 10_000, 10_000, 3), (2_000_000, 99, 99)])
+def test_an_archive_that_backs_the_claim_is_refused(reader, tmp_path, method, sizes, shape):
+    with zipfile.ZipFile(tmp_path / "set.npz", "w", method) as archive:
+        archive.writestr("train_images.npy", header_of(shape))
+        for size in sizes:
+            setattr(archive.filelist[0], size, len(header_of(shape)) + math.prod(shape))
+    refusal = reader.refusal_in_little_memory(tmp_path / "set.npz")
+    assert "bytes, more than the archive can hold" in refusal
+
+
+def test_an_archive_that_claims_a_billion_entries_is_refused(reader, tmp_path):
+    ends = [
+        struct.pack("<4sQHHIIQQQQ", b"PK\6\6", 44, 45, 45, 0, 0, 10**9, 10**9, 0, 0),
+        struct.pack("<4sIQI", b"PK\6\7", 0, 0, 1),
+        struct.pack("<4sHHHHIIH", b"PK\5\6", 0, 0, 0xFFFF, 0xFFFF, 0, 0, 0),
+    ]
+    (tmp_path / "set.npz").write_bytes(b"".join(ends))
+    assert "inconsistent" in reader.refusal_in_little_memory(tmp_path / "set.npz")
+
+
+def test_the_best_compression_is_not_taken_for_a_false_claim(reader, tmp_path):
+    black = np.zeros((2, 4000, 4000), np.uint8)
+    np.savez_compressed(tmp_path / "set.npz", train_images=black)
+    assert black.size > 1000 * (tmp_path / "set.npz").stat().st_size
+    assert len(reader.scan(tmp_path / "set.npz", labelled=False).samples) == 2
 
 
 def test_damage_is_noticed(reader, rng, tmp_path):

@@ -79,6 +79,8 @@ TEST(Safetensors, NamesTheFileAndItsFault) {
       {file_of(entry("x", "F32", "2", "8")), "damaged"},
       {file_of(entry("x", "F32", "1000000000000", "0,4000000000000")), "cut short"},
       {file_of(entry("x", "F32", "4611686018427387906", "0,8")), "has 8 bytes"},
+      {file_of(entry("x", "I64", "2000000000", "0,8")), "has 8 bytes"},
+      {file_of(entry("x", "F32", "4294967296,4294967296,0", "0,0")), "has 0 bytes"},
       {file_of(entry("x", "F32", "1", "0,4")), "gap"},
       {file_of(entry("x", "F32", "2", "0,8") + "," + entry("y", "F32", "2", "0,8")), "overlap"}};
   ScratchFolder folder;
