@@ -190,7 +190,10 @@ Cohort parse_cohort(std::string_view text, const CohortColumns& columns) {
     throw InputError(fmt::format("{} features are past the limit of {}: choose with data.features",
                                  features.size(), kMostFeatures));
   }
-  for (const std::size_t column : features) cohort.features.push_back(sheet.names()[column]);
+  for (const std::size_t column : features) {
+    cohort.features.push_back(sheet.names()[column]);
+    sheet.require_own_name(column);
+  }
   cohort.values = sheet.numbers(features);
   cohort.notes.push_back(
       fmt::format("Features{}: {}.",

@@ -89,6 +89,8 @@ std::map<std::size_t, std::string> listed_phrases(std::string_view text) {
   const auto split = std::ranges::count_if(rows, [](const CsvRow& row) { return row.width > 1; });
   std::map<std::size_t, std::string> listed;
   if (2 * split > std::ssize(rows)) {
+    // Other cells past the header do no harm here, but row numbers shift the column.
+    if (parse_number(rows.back().cells.front())) refuse_short_header(rows);
     const std::size_t column = only_column(rows.front(), heads_symptoms);
     for (const CsvRow& row : rows) {
       if (column < row.cells.size()) listed[row.line] = row.cells[column];
@@ -116,6 +118,7 @@ std::vector<Prevalence> parse_prevalence(std::string_view text) {
   if (rows.size() - 1 > kMostPrevalences) {
     throw InputError(fmt::format("the limit is {} symptoms", kMostPrevalences));
   }
+  refuse_short_header(rows);
   const CsvRow& header = rows.front();
   const std::size_t symptom = only_column(header, heads_symptoms);
   const std::size_t probability = only_column(header, heads_probabilities);

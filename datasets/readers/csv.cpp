@@ -18,11 +18,11 @@ constexpr std::size_t kMostCsvRows = 2'000'000;
 /// Feeds libcsv one line at a time, since it keeps no line numbers.
 class CsvTokeniser {
  public:
-  explicit CsvTokeniser(char separator) {
+  CsvTokeniser(char separator, std::size_t text_bytes) {
     csv_init(&parser_, CSV_REPALL_NL);
     csv_set_delim(&parser_, separator);
     // By default the cell's buffer grows by 128 bytes at a time.
-    csv_set_blk_size(&parser_, 1 << 20);
+    csv_set_blk_size(&parser_, std::min<std::size_t>(text_bytes + 1, 1 << 20));
   }
   CsvTokeniser(const CsvTokeniser&) = delete;
   CsvTokeniser& operator=(const CsvTokeniser&) = delete;
@@ -102,7 +102,7 @@ std::vector<CsvRow> parse_csv(std::string_view text,
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   for (const char separator : {',', ';', '\t', '|'}) {
-    CsvTokeniser tokeniser(separator);
+    CsvTokeniser tokeniser(separator, text.size());
     std::vector<CsvRow>& rows = tokeniser.read(text);
     rows.erase(rows.begin(), std::ranges::find_if(rows, is_header));
     if (rows.empty()) continue;
@@ -113,6 +113,20 @@ std::vector<CsvRow> parse_csv(std::string_view text,
     return std::move(rows);
   }
   return {};
+}
+
+void refuse_short_header(std::span<const CsvRow> rows) {
+  const CsvRow& header = rows.front();
+  const auto is_one_wider = [&](const CsvRow& row) { return row.width == header.width + 1; };
+  const auto fills_it = [&](const CsvRow& row) { return row.cells.size() > header.width; };
+  if (!std::ranges::all_of(rows.subspan(1), is_one_wider) || std::ranges::none_of(rows, fills_it)) {
+    return;
+  }
+  throw InputError(fmt::format(
+      "line {}: the header has {} cells, but every row has {}. If the rows start with their names, "
+      "as R's write.table has them, save with row.names = FALSE or with write.csv; otherwise add "
+      "the missing name, or quote any cell that holds the separator",
+      header.line, header.width, header.width + 1));
 }
 
 }  // namespace fedbench

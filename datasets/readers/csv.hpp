@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,5 +22,9 @@ struct CsvRow {
 /// an InputError with the reason, but with no file name.
 std::vector<CsvRow> parse_csv(std::string_view text,
                               const std::function<bool(const CsvRow&)>& is_header);
+
+/// Throws such an InputError if every row has one cell more than the first, the header: there is no
+/// telling at which end its name is missing.
+void refuse_short_header(std::span<const CsvRow> rows);
 
 }  // namespace fedbench

@@ -98,6 +98,7 @@ std::vector<CsvRow> manifest_rows(std::string_view text, Labels labels) {
                                                 : "no header with the column path");
   }
   if (rows.size() == 1) throw InputError("there are no rows below the header");
+  refuse_short_header(rows);
   return rows;
 }
 

@@ -52,6 +52,13 @@ std::string column_list(const std::vector<std::string>& names) {
                   widest.line, column_list(widest.cells)));
 }
 
+[[noreturn]] void refuse_namesakes(const CsvRow& header, std::size_t first, std::size_t second,
+                                   std::string_view name) {
+  throw InputError(
+      fmt::format("line {}: columns {} and {} both go by the name \"{}\"; rename or remove one",
+                  header.line, first + 1, second + 1, name));
+}
+
 bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
 
 /// Like "12 345" or "1.234,5", but not a date or a telephone number.
@@ -126,15 +133,17 @@ PatientSheet::PatientSheet(std::string_view text, const std::string& label) {
   std::vector<CsvRow> rows = parse_csv(
       text, [&](const CsvRow& row) { return has_label(row) && filled_cells(row) >= cells; });
   if (rows.empty()) refuse_headerless(text, label);
+  refuse_short_header(rows);
   header_ = std::move(rows.front());
+  // Before the advice to name one, which is no cure for two of the same name.
+  label_column_ =
+      column(label.empty() ? *std::ranges::find_if(names(), is_label) : label, "data.label");
   if (label.empty() && std::ranges::count_if(names(), is_label) > 1) {
     throw InputError(fmt::format(
         "several columns might hold the diagnosis: name one with --set data.label=NAME. Line {} "
         "has: {}",
         header_.line, column_list(names())));
   }
-  label_column_ =
-      column(label.empty() ? *std::ranges::find_if(names(), is_label) : label, "data.label");
 
   for (CsvRow& row : std::span(rows).subspan(1)) {
     // The last columns may have no name, so long as the header has their separators.
@@ -179,12 +188,17 @@ std::size_t PatientSheet::column(std::string_view name, std::string_view setting
       if (exactly ? own == name : !bare.empty() && bare_name(own) == bare) found.push_back(index);
     }
     if (found.size() == 1) return found.front();
-    if (found.empty()) continue;
-    throw InputError(fmt::format("line {}: columns {} and {} both go by the name \"{}\"",
-                                 header_.line, found[0] + 1, found[1] + 1, name));
+    if (!found.empty()) refuse_namesakes(header_, found[0], found[1], name);
   }
   throw InputError(fmt::format("there is no column \"{}\" ({}). Line {} has: {}", name, setting,
                                header_.line, column_list(names())));
+}
+
+void PatientSheet::require_own_name(std::size_t column) const {
+  for (std::size_t other = 0; other < names().size(); ++other) {
+    if (other == column || names()[other] != names()[column]) continue;
+    refuse_namesakes(header_, std::min(column, other), std::max(column, other), names()[column]);
+  }
 }
 
 std::string_view PatientSheet::cell(const CsvRow& row, std::size_t column) {

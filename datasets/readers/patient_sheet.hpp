@@ -32,6 +32,8 @@ class PatientSheet {
   /// The column of this very name or, failing that, of this name in another case or punctuation.
   /// `setting` is where the name came from.
   [[nodiscard]] std::size_t column(std::string_view name, std::string_view setting) const;
+  /// Refuses a column whose very name another has too.
+  void require_own_name(std::size_t column) const;
   /// Whether at least half of the cells that stand for a value are numbers. Grouped ones and bounds
   /// count, so that numbers() refuses them and their column is not passed over as text.
   [[nodiscard]] bool is_numeric(std::size_t column) const;

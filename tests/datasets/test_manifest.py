@@ -80,6 +80,13 @@ def test_a_fault_is_named_with_its_line(reader, manifest, old, new, message):
     assert f"manifest.csv: {message}" in reader.refusal(manifest(CLEAN.replace(old, new)))
 
 
+def test_the_advice_on_rs_row_names_works(reader, manifest):
+    rows = '"1"\t"x/a.png"\t1\n"2"\t"x/c.png"\t0\n'
+    refusal = reader.refusal(manifest('"path"\t"label"\n' + rows))
+    assert "line 1: the header has 2 cells, but every row has 3" in refusal
+    assert len(reader.scan(manifest('""\t"path"\t"label"\n' + rows)).samples) == 2
+
+
 def test_utf_16_is_refused_with_the_remedy(reader, manifest):
     assert "save it as CSV UTF-8" in reader.refusal(manifest(CLEAN, "utf-16"))
 

@@ -131,6 +131,17 @@ TEST(Cohort, AStrayQuotationMarkLosesNoPatient) {
   EXPECT_EQ(parse_cohort("a,note,label\n1,\"pale,\ntired\"," + rest, {}).patients(), 8);
 }
 
+TEST(Cohort, AColumnThatIsReadHasANameOfItsOwn) {
+  const std::string rows = "1,2,3,mg,mg,1\n2,3,4,mg,mg,0\n3,4,5,mg,mg,1\n4,5,6,mg,mg,0\n";
+  EXPECT_THAT(refusal("crp,age,crp,u,v,label\n" + rows),
+              HasSubstr("line 1: columns 1 and 3 both go by the name \"crp\"; rename or remove"));
+  EXPECT_THAT(refusal("a,b,c,u,b,label\n" + rows), HasSubstr("columns 2 and 5 both"));
+  EXPECT_THAT(refusal("a,label,c,u,v,label\n" + rows), HasSubstr("columns 2 and 6 both"));
+  EXPECT_EQ(refusal("crp,age,crp,u,v,label\n" + rows, {.features = {"age"}}), "accepted");
+  EXPECT_THAT(parse_cohort("Ly%,Ly#,c,unit,unit,label\n" + rows, {}).notes,
+              Contains(HasSubstr("text or empty: unit, unit.")));
+}
+
 TEST(Cohort, RefusesWhatItWouldHaveToGuess) {
   EXPECT_THAT(refusal(""), HasSubstr("no table of patients"));
   EXPECT_THAT(refusal({"PK\3\4\0\0", 6}), HasSubstr("save it as CSV"));
