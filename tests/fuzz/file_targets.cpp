@@ -19,7 +19,7 @@ constexpr const char* kFile = "fuzz-input";
 
 void write_file(const char* name, std::string_view bytes) {
   std::ofstream file(name, std::ios::binary);
-  require(file.write(bytes.data(), std::ssize(bytes)).flush().good(), "the folder is writable");
+  require((file << bytes).flush().good(), "the folder is writable");
 }
 
 void write_archive(std::string_view arrays) {
