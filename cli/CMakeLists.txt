@@ -6,6 +6,12 @@ add_library(fedbench_cli OBJECT ${sources})
 target_link_libraries(fedbench_cli PRIVATE
   fedbench_suites fedbench_micro fedbench_record fedbench_mpi fedbench_datasets fedbench_models
   fedbench_verify fedbench_devices CLI11::CLI11 nlohmann_json::nlohmann_json MPI::MPI_CXX)
+# The scripts that `fedbench slurm` prints carry the same functions as those in slurm/.
+set(functions_file ${PROJECT_SOURCE_DIR}/slurm/requeue.sh)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${functions_file})
+file(READ ${functions_file} functions)
+file(CONFIGURE OUTPUT requeue_functions.inc CONTENT "R\"bash(@functions@)bash\"\n" @ONLY)
+set_source_files_properties(job_script.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 # Optimising CLI11 takes longer than all the parsing that it will ever do.
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

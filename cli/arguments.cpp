@@ -6,6 +6,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "kernels/error.hpp"
 #include "mpi/world.hpp"
@@ -18,6 +20,8 @@ namespace {
 
 constexpr int kMostThreads = 4096;
 constexpr int kMostPlannedRanks = 100'000;
+constexpr int kMostGpus = 64;
+constexpr int kMostWarningSeconds = 65'535;  // sbatch's own limit.
 
 /// An empty path is most often an unset shell variable, and must not pass for "not given".
 CLI::Option* add_path(CLI::App& app, const std::string& name, std::filesystem::path& path,
@@ -45,40 +49,120 @@ CLI::App& add_command(CLI::App& app, Command& command, const Options& options,
   return *app.add_subcommand(name, help)->callback([&] { command = options; });
 }
 
-void declare_run(CLI::App& run, RunOptions& options) {
-  add_text(run, "suite", options.suite, "", "The study; `fedbench list` names them")->required();
-  add_text(run, "--preset", options.preset, "NAME", "smoke, small or paper");
-  add_path(run, "--config", options.config, "FILE.toml", "Settings that override the preset");
-  run.add_option("--set", options.assignments, "A setting that overrides both; may be repeated")
+CLI::Option* add_count(CLI::App& app, const std::string& name, int& count, int least, int most,
+                       const std::string& help) {
+  return app.add_option(name, count, help)
+      ->type_name("N")
+      ->check(CLI::Range(least, most).description(""));
+}
+
+void add_assignments(CLI::App& app, RunOptions& options, const std::string& help) {
+  app.add_option("--set", options.assignments, help + "; may be repeated")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
-  add_path(run, "--data", options.data, "PATH", "The data; without it, synthetic data is made");
-  run.add_option_function<std::string>(
+}
+
+void add_tolerance(CLI::App& app, std::optional<double>& tolerance) {
+  const auto store = [&tolerance](const std::string& text) {
+    double value = -1;
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, value).ptr != end || !std::isfinite(value) || value < 0) {
+      throw CLI::ValidationError("--tolerance", "it must be a number of 0 or more, such as 0.01");
+    }
+    tolerance = value;
+  };
+  app.add_option_function<std::string>("--tolerance", store,
+                                       "Accept scores this close, as of a CPU and a GPU")
+      ->type_name("X");
+}
+
+/// What is run.
+void add_study(CLI::App& app, RunOptions& options) {
+  add_text(app, "suite", options.suite, "", "The study; `fedbench list` names them")->required();
+  add_text(app, "--preset", options.preset, "NAME", "smoke, small or paper");
+  add_path(app, "--config", options.config, "FILE.toml", "Settings that override the preset");
+  add_assignments(app, options, "A setting that overrides both");
+  add_path(app, "--data", options.data, "PATH", "The data; without it, synthetic data is made");
+  app.add_option_function<std::string>(
          "--seed", [&options](const std::string& seed) { options.seed = seed; },
          "Short for --set seed=N")
       ->type_name("N");
-  add_device(run, options.device);
-  run.add_option("--threads", options.threads, "For each rank; by default its share of the cores")
-      ->type_name("N")
-      ->check(CLI::Range(1, kMostThreads).description(""));
-  add_path(run, "--scratch", options.scratch, "DIR",
+}
+
+/// Where it runs, and where its record goes. Returns --out.
+CLI::Option* add_place(CLI::App& app, RunOptions& options, const std::string& about_out) {
+  add_device(app, options.device);
+  add_count(app, "--threads", options.threads, 1, kMostThreads,
+            "For each rank; by default its share of the cores");
+  add_path(app, "--scratch", options.scratch, "DIR",
            "For what memory cannot hold; by default TMPDIR");
-  CLI::Option* out = add_path(run, "--out", options.out, "FILE.h5",
-                              "The record; by default a new name under results/");
-  CLI::Option* force = run.add_flag("--force", options.force, "Replace the record if it exists");
-  run.add_flag("--resume", options.resume, "Continue the record, or start it if there is none")
+  CLI::Option* out = add_path(app, "--out", options.out, "FILE.h5", about_out);
+  CLI::Option* force = app.add_flag("--force", options.force, "Replace the record if it exists");
+  app.add_flag("--resume", options.resume, "Continue the record, or start it if there is none")
       ->excludes(force)
       ->needs(out);
+  return out;
+}
+
+void declare_run(CLI::App& run, RunOptions& options) {
+  add_study(run, options);
+  add_place(run, options, "The record; by default a new name under results/");
   CLI::Option* dry_run = run.add_flag("--dry-run", options.dry_run,
                                       "Check the settings and data, print the plan, train nothing");
-  run.add_option("--ranks", options.planned_ranks, "Plan a dry run for so many ranks")
-      ->type_name("N")
-      ->check(CLI::Range(1, kMostPlannedRanks).description(""))
+  add_count(run, "--ranks", options.planned_ranks, 1, kMostPlannedRanks,
+            "Plan a dry run for so many ranks")
       ->needs(dry_run);
   run.footer(
       "Examples:\n"
       "  fedbench run ensemble\n"
-      "  mpirun -n 5 fedbench run ensemble --preset small --data chest_xray --set max_rounds=2");
+      "  mpirun -n 5 fedbench run ensemble --preset small --data chest_xray --set max_rounds=2\n"
+      "  fedbench run ensemble --preset paper --data chest_xray --dry-run --ranks 20\n"
+      "  fedbench run ensemble --out run.h5 --resume");
+}
+
+void declare_compare(CLI::App& compare, CompareOptions& options) {
+  add_path(compare, "a", options.first, "", "A record")->required();
+  add_path(compare, "b", options.second, "", "Another")->required();
+  add_tolerance(compare, options.tolerance);
+  compare.footer(
+      "Examples:\n"
+      "  fedbench compare one-rank.h5 five-ranks.h5\n"
+      "  fedbench compare cpu.h5 gpu.h5 --tolerance 0.02");
+}
+
+void declare_rerun(CLI::App& rerun, RerunOptions& options) {
+  add_path(rerun, "record", options.record, "", "FILE.h5, the run to repeat")->required();
+  add_path(rerun, "--data", options.run.data, "PATH", "Where its data is now");
+  add_assignments(rerun, options.run, "A setting to change, such as a moved file's");
+  add_place(rerun, options.run, "The new record")->required();
+  rerun.get_option("--device")->description("auto, cpu or cuda; by default the record's");
+  add_tolerance(rerun, options.tolerance);
+  rerun.footer(
+      "Example:\n  mpirun -n 5 fedbench rerun run.h5 --out again.h5 --data /mnt/chest_xray");
+}
+
+void declare_slurm(CLI::App& slurm, SlurmOptions& options) {
+  add_study(slurm, options.run);
+  add_place(slurm, options.run, "The record; by default named after the job, under results/");
+  slurm.get_option("--threads")->description("CPUs for each rank; by default 4 with GPUs, or all");
+  add_count(slurm, "--nodes", options.nodes, 1, kMostPlannedRanks, "Nodes to ask for")
+      ->capture_default_str();
+  add_count(slurm, "--gpus", options.gpus, 0, kMostGpus, "GPUs on each node")
+      ->capture_default_str();
+  add_count(slurm, "--ranks-per-node", options.ranks_per_node, 1, kMostThreads,
+            "By default one for each GPU, or one");
+  add_text(slurm, "--partition", options.partition, "NAME", "Slurm's partition");
+  add_text(slurm, "--account", options.account, "NAME", "Slurm's account");
+  add_text(slurm, "--time", options.time, "LIMIT", "Of each turn in the queue, as sbatch takes it");
+  add_count(slurm, "--warning-seconds", options.warning_seconds, 1, kMostWarningSeconds,
+            "Save this long before the limit; by default 120, or a quarter of a short limit");
+  add_text(slurm, "--launcher", options.launcher, "NAME", "srun or mpirun")
+      ->check(CLI::IsMember({"srun", "mpirun"}).description(""));
+  slurm.footer(
+      "Example:\n"
+      "  fedbench slurm ensemble --preset paper --data chest_xray --gpus 4 --time 4:00:00 > "
+      "job.sh\n"
+      "  sbatch job.sh");
 }
 
 void declare_show(CLI::App& show, ShowOptions& options) {
@@ -152,23 +236,36 @@ Command parse_arguments(int count, const char* const* arguments) {
   app.require_subcommand(1);
   app.footer(
       "`fedbench COMMAND --help` describes a command.\n"
-      "Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 failure while running.");
+      "Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 failure while running,\n"
+      "75 stopped by a signal, with a checkpoint that `run --resume` continues.");
   Command command;
   RunOptions run;
   ShowOptions show;
   PredictOptions predict;
   VerifyOptions verify;
+  CompareOptions compare;
+  RerunOptions rerun;
+  SlurmOptions slurm;
   const ListOptions list;
   declare_run(add_command(app, command, run, "run", "Run a study, alone or under mpirun or srun"),
               run);
   declare_show(add_command(app, command, show, "show", "Print a record's result tables"), show);
+  declare_compare(add_command(app, command, compare, "compare",
+                              "Tell whether two records agree, and how their times differ"),
+                  compare);
+  declare_rerun(add_command(app, command, rerun, "rerun", "Repeat a record's run, and compare"),
+                rerun);
+  declare_slurm(
+      add_command(app, command, slurm, "slurm", "Print a job script that outlasts the time limit"),
+      slurm);
   declare_predict(add_command(app, command, predict, "predict", "Classify images, as CSV"),
                   predict);
   declare_verify(
       add_command(app, command, verify, "verify", "Check every kernel against the reference"),
       verify);
   app.add_subcommand("bench", "Time kernels and training steps; takes Google Benchmark's flags");
-  add_command(app, command, list, "list", "Name the suites, presets, models and devices");
+  add_command(app, command, list, "list", "Name the suites, presets, models and devices")
+      .footer("Example:\n  fedbench list");
 
   if (count < 2) throw InputError("a command is needed\n" + app.help());
   check_command_name(app, first);

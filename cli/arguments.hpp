@@ -12,8 +12,9 @@ struct PrintText {
   std::string text;
 };
 
-using Command = std::variant<PrintText, RunOptions, ShowOptions, ListOptions, VerifyOptions,
-                             PredictOptions, BenchOptions>;
+using Command =
+    std::variant<PrintText, RunOptions, ShowOptions, ListOptions, VerifyOptions, PredictOptions,
+                 BenchOptions, CompareOptions, RerunOptions, SlurmOptions>;
 
 /// Throws InputError for bad usage.
 Command parse_arguments(int count, const char* const* arguments);

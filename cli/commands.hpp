@@ -30,6 +30,38 @@ struct RunOptions {
 };
 // `run` is the class RunCommand, since its ranks and record must outlive an exception.
 
+class RunCommand;
+
+struct CompareOptions {
+  std::filesystem::path first;
+  std::filesystem::path second;
+  std::optional<double> tolerance;
+};
+/// Whether the records agree; main turns false into exit code 1.
+bool compare_command(const CompareOptions& options);
+
+struct RerunOptions {
+  std::filesystem::path record;
+  /// What was typed. The record gives the rest, and the device if that is empty.
+  RunOptions run{.device = ""};
+  std::optional<double> tolerance;
+};
+/// As for compare_command on rank 0, and true on the others.
+bool rerun_command(const RerunOptions& options, RunCommand& run);
+
+struct SlurmOptions {
+  RunOptions run;
+  int nodes = 1;
+  int gpus = 0;            ///< On each node.
+  int ranks_per_node = 0;  ///< 0 is one for each GPU, or one.
+  std::string partition;
+  std::string account;
+  std::string time = "1:00:00";
+  int warning_seconds = 0;  ///< 0 follows from the time.
+  std::string launcher = "srun";
+};
+void slurm_command(const SlurmOptions& options);
+
 struct ShowOptions {
   std::filesystem::path record;
   bool json = false;

@@ -70,16 +70,42 @@ Values settings_of(const Record& record) {
   return values;
 }
 
-Values fingerprint_of(const Record& record) {
-  const std::vector<std::string>& models = record.table("ranks").texts("device");
-  const std::set<std::string> distinct_models(models.begin(), models.end());
-  Values values{{"device", record.device},
-                {"device_model", fmt::format("{}", fmt::join(distinct_models, "; "))}};
+/// The rest either follows from something that is compared, or differs between any two jobs.
+bool is_circumstance(std::string_view key) {
+  return !is_in_fingerprint(key) && !key.starts_with("device_") && !key.starts_with("env.SLURM_");
+}
+
+Values provenance_of(const Record& record, bool (*wanted)(std::string_view)) {
+  Values values;
   const Table& provenance = record.table("provenance");
   for (std::size_t row = 0; row < provenance.rows(); ++row) {
     const std::string& key = provenance.texts("key")[row];
-    if (is_in_fingerprint(key)) values[key] = provenance.texts("value")[row];
+    const std::string& value = provenance.texts("value")[row];
+    if (wanted(key) && !value.empty()) values[key] = value;
   }
+  return values;
+}
+
+template <class T>
+std::string distinct_text(const std::vector<T>& values) {
+  return fmt::to_string(fmt::join(std::set(values.begin(), values.end()), "; "));
+}
+
+Values fingerprint_of(const Record& record) {
+  Values values = provenance_of(record, is_in_fingerprint);
+  values["device"] = record.device;
+  values["device_model"] = distinct_text(record.table("ranks").texts("device"));
+  return values;
+}
+
+Values circumstances_of(const Record& record) {
+  const Table& ranks = record.table("ranks");
+  const std::vector<std::string>& hosts = ranks.texts("host");
+  Values values = provenance_of(record, is_circumstance);
+  values["ranks"] = fmt::to_string(record.ranks);
+  values["nodes"] = fmt::to_string(std::set(hosts.begin(), hosts.end()).size());
+  values["first host"] = hosts.empty() ? "" : hosts.front();
+  values["threads"] = distinct_text(ranks.integers("threads"));
   return values;
 }
 
@@ -96,6 +122,10 @@ std::vector<Difference> fingerprint_differences(const Record& first, const Recor
     return each.name.starts_with("library.") && (each.first == kNotSet || each.second == kNotSet);
   });
   return result;
+}
+
+std::vector<Difference> circumstance_differences(const Record& first, const Record& second) {
+  return differences(circumstances_of(first), circumstances_of(second));
 }
 
 bool changes_results(std::string_view setting) {

@@ -25,6 +25,9 @@ std::vector<Difference> settings_differences(const Record& first, const Record& 
 /// digest apart from the settings and the data.
 std::vector<Difference> fingerprint_differences(const Record& first, const Record& second);
 
+/// What else differs in the provenance: ranks, hosts, threads, the launcher and so on.
+std::vector<Difference> circumstance_differences(const Record& first, const Record& second);
+
 /// False for the settings that bear only on time and memory.
 bool changes_results(std::string_view setting);
 

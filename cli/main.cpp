@@ -4,37 +4,66 @@
 #include <cstdio>
 #include <optional>
 #include <system_error>
+#include <thread>
 
 #include "cli/arguments.hpp"
 #include "cli/run_command.hpp"
+#include "mpi/launcher.hpp"
 
 namespace fedbench {
 namespace {
 
+/// Returns whether what the command compared, if anything, agrees.
 struct Dispatch {
   std::optional<RunCommand>& run;
 
-  void operator()(const PrintText& print) const { fmt::print("{}", print.text); }
-  void operator()(const RunOptions& options) const { run.emplace().execute(options); }
-  void operator()(const ShowOptions& options) const { show_command(options); }
-  void operator()(const ListOptions& /*options*/) const { list_command(); }
-  void operator()(const VerifyOptions& options) const { verify_command(options); }
-  void operator()(const PredictOptions& options) const { predict_command(options); }
-  void operator()(const BenchOptions& options) const { bench_command(options); }
+  bool operator()(const CompareOptions& options) const { return compare_command(options); }
+  bool operator()(const RerunOptions& options) const { return rerun_command(options, run.value()); }
+  bool operator()(const auto& options) const {
+    perform(options);
+    return true;
+  }
+
+  static void perform(const PrintText& print) { fmt::print("{}", print.text); }
+  void perform(const RunOptions& options) const { run.value().execute(options); }
+  static void perform(const SlurmOptions& options) { slurm_command(options); }
+  static void perform(const ShowOptions& options) { show_command(options); }
+  static void perform(const ListOptions& /*options*/) { list_command(); }
+  static void perform(const VerifyOptions& options) { verify_command(options); }
+  static void perform(const PredictOptions& options) { predict_command(options); }
+  static void perform(const BenchOptions& options) { bench_command(options); }
 };
+
+/// Says so, once, if the launcher started copies that do not know of each other.
+bool is_a_separate_copy(const World& world) {
+  const auto copies = world.size() == 1 ? find_separate_copies() : std::nullopt;
+  if (!copies) return false;
+  if (copies->is_first) {
+    print_error(copies->complaint);
+  } else {
+    // A launcher may end all copies as soon as one fails.
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+  }
+  return true;
+}
 
 ExitCode execute(int count, const char* const* arguments) {
   std::optional<RunCommand> run;
   try {
-    std::visit(Dispatch{run}, parse_arguments(count, arguments));
+    const Command command = parse_arguments(count, arguments);
+    const bool has_ranks = std::holds_alternative<RunOptions>(command) ||
+                           std::holds_alternative<RerunOptions>(command);
+    if (has_ranks && is_a_separate_copy(run.emplace().world())) return ExitCode::bad_input;
+    const bool agrees = std::visit(Dispatch{run}, command);
     if (std::fflush(stdout) != 0) {
       throw std::system_error(errno, std::generic_category(), "cannot write the output");
     }
-    return ExitCode::done;
+    return agrees ? ExitCode::done : ExitCode::check_failed;
   } catch (const std::exception& error) {
     const Failure failure = failure_of(error);
     // Every rank has refused the same arguments, and only MPI can tell which should say so.
-    if (!run && count > 1 && std::string_view(arguments[1]) == "run") run.emplace();
+    const std::string_view name = count > 1 ? arguments[1] : "";
+    if (!run && (name == "run" || name == "rerun")) run.emplace();
     if (run) {
       run->fail(failure);
     } else {

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "kernels/error.hpp"
+#include "mpi/launcher.hpp"
 #include "mpi/message.hpp"
 
 namespace fedbench {
@@ -78,9 +79,14 @@ int share_of(const std::vector<int>& cpus, MPI_Comm node) {
   return std::max(1, static_cast<int>(share));
 }
 
-bool was_launched() {
-  return std::ranges::any_of(std::array{"PMIX_RANK", "PMI_RANK", "SLURM_STEP_ID"},
-                             [](const char* name) { return std::getenv(name) != nullptr; });
+void start_mpi() {
+  const HiddenJobStep hidden;
+  // A lone Open MPI rank would start a daemon, which serves only to spawn more ranks.
+  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  // It would also share one folder with all lone ranks, which one removes while another makes it.
+  if (!was_launched()) setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
 }
 
 enum class Outcome : std::uint8_t { done, bad_input, check_failed };
@@ -88,12 +94,7 @@ enum class Outcome : std::uint8_t { done, bad_input, check_failed };
 }  // namespace
 
 World::World() : affinity_(allowed_cpus()) {
-  // A lone Open MPI rank would start a daemon, which serves only to spawn more ranks.
-  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-  // It would also share one folder with all lone ranks, which one removes while another makes it.
-  if (!was_launched()) setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  start_mpi();
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
 

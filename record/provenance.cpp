@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <gnu/libc-version.h>
 #include <hdf5.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -101,6 +102,8 @@ Table provenance_table(const DeviceInfo& device, std::string_view device_reason)
   add("system", fmt::format("{} {} {}", system.sysname, system.release, system.machine));
   add("device_model", device.model);
   add("device_reason", device_reason);
+  // Its logarithms and cosines make the random numbers and the metrics.
+  add("library.glibc", gnu_get_libc_version());
   add("library.MPI", World::library_version());
   add("library.HDF5", hdf5_version());
   for (const auto& [name, version] : device.libraries) add("library." + name, version);

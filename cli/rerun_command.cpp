@@ -1,0 +1,88 @@
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "cli/commands.hpp"
+#include "cli/comparison.hpp"
+#include "cli/run_command.hpp"
+#include "kernels/error.hpp"
+#include "mpi/message.hpp"
+
+namespace fedbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+void refuse_to_replace(const fs::path& original, const fs::path& out) {
+  std::error_code absent;
+  if (fs::equivalent(original, out, absent) ||
+      fs::equivalent(WeightStore(original).folder(), WeightStore(out).folder(), absent)) {
+    throw InputError(
+        fmt::format("--out {} is the record to repeat: give another name", out.string()));
+  }
+}
+
+std::string data_of(const Record& original, const fs::path& given) {
+  if (!given.empty() || original.synthetic) return given;
+  std::error_code ignored;
+  if (!fs::exists(original.data, ignored)) {
+    throw InputError(
+        fmt::format("the run's data is not at {}: say where it is now with --data", original.data));
+  }
+  return original.data;
+}
+
+/// A setting that the record lacks is newer than it, and keeps the preset's value.
+std::string known_settings_of(const Record& original) {
+  const Settings recorded(original.config);
+  const Settings known = Settings::preset(find_suite(original.suite).name, original.preset);
+  for (const auto& [key, entry] : recorded.entries()) {
+    if (known.entries().contains(key)) continue;
+    throw InputError(fmt::format(
+        "the record has the setting \"{}\", which this fedbench lacks: use a newer release", key));
+  }
+  return recorded.toml();
+}
+
+}  // namespace
+
+bool rerun_command(const RerunOptions& options, RunCommand& run) {
+  const World& world = run.world();
+  // Rank 0's alone, since it may be large, and other nodes may not see its file.
+  std::optional<RecordFile> original;
+  MessageWriter writer;
+  world.together([&] {
+    if (world.rank() != 0) return;
+    const Record& record = original.emplace(options.record).record;
+    refuse_to_replace(options.record, options.run.out);
+    writer.write(record.suite, record.preset, known_settings_of(record),
+                 data_of(record, options.run.data), record.data_checksum,
+                 options.run.device.empty() ? record.device : options.run.device);
+  });
+
+  RunOptions repeat = options.run;
+  std::string settings;
+  std::string data;
+  const std::string message = world.broadcast_text(writer.bytes());
+  MessageReader(message).read(repeat.suite, repeat.preset, settings, data, repeat.required_checksum,
+                              repeat.device);
+  repeat.data = data;
+  std::vector<std::string> recorded;
+  std::istringstream lines(settings);
+  for (std::string line; std::getline(lines, line);) recorded.push_back(line);
+  repeat.assignments.insert(repeat.assignments.begin(), recorded.begin(), recorded.end());
+  run.execute(repeat);
+
+  // Only rank 0 ends with the verdict, so that no launcher stops it before it has printed.
+  bool agrees = true;
+  world.together([&] {
+    if (!original) return;
+    const Comparison comparison =
+        compare_records(*original, RecordFile(repeat.out), options.tolerance);
+    fmt::print("\n{}", comparison.text);
+    agrees = comparison.agrees;
+  });
+  return agrees;
+}
+
+}  // namespace fedbench
