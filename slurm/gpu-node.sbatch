@@ -1,0 +1,17 @@
+#!/bin/bash
+# sbatch slurm/gpu-node.sbatch SUITE [OPTION...]
+# One study on one node, with a rank for each GPU.
+#SBATCH --job-name=fedbench-gpu-node
+#SBATCH --nodes=1
+#SBATCH --ntasks-per-node=4
+#SBATCH --gpus-per-node=4
+#SBATCH --cpus-per-task=4
+#SBATCH --time=4:00:00
+#SBATCH --signal=B:USR1@120
+#SBATCH --requeue
+#SBATCH --output=%x-%j.out
+#SBATCH --open-mode=append
+# shellcheck source=common.sh
+source "${FEDBENCH_HOME:-$SLURM_SUBMIT_DIR}/slurm/common.sh" || exit 2
+
+study "$all_ranks" run "$@"

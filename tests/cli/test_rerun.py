@@ -1,0 +1,121 @@
+"""`rerun`: from the record alone, with files that have moved or changed."""
+
+import hashlib
+import json
+import random
+
+import h5py
+import pytest
+
+QUICK = ["--device", "cpu", "--set", "rounds=2"]
+
+
+def shown(fedbench, file):
+    return json.loads(fedbench("show", file, "--json").stdout)
+
+
+def verdict(result):
+    return result.stdout.splitlines()[-1].split(":")[0]
+
+
+@pytest.fixture(scope="module")
+def patients(fedbench):
+    """The text of a table, whose file and config file are gone since the run of run.h5."""
+    chance = random.Random(0)
+    rows = [f"{chance.random() + row % 2},{chance.random()},{row % 2}" for row in range(200)]
+    text = "\n".join(['x,y,"is ""ill"" = \\"', *rows])
+    files = {
+        "gone.csv": text,
+        "gone.toml": "[data]\nlabel = 'is \"ill\" = \\'\n[model]\nhidden = [3]",
+    }
+    for name, content in files.items():
+        (fedbench.folder / name).write_text(content)
+    options = ["--data", "gone.csv", "--config", "gone.toml", "--seed", "5", "--out", "run.h5"]
+    fedbench("run", "surveillance", *QUICK, *options)
+    for name in files:
+        (fedbench.folder / name).unlink()
+    (fedbench.folder / "moved.csv").write_text(text)
+    return text
+
+
+def test_a_run_repeats_on_other_ranks_from_moved_data(fedbench, patients):
+    assert "with --data" in fedbench("rerun", "run.h5", "--out", "again.h5", code=2).stderr
+    again = ["rerun", "run.h5", "--out", "again.h5", "--data", "moved.csv"]
+    result = fedbench(*again, ranks=3)
+    assert (verdict(result), result.stdout.count("SAME")) == ("SAME", 1)
+    first, second = shown(fedbench, "run.h5"), shown(fedbench, "again.h5")
+    assert (second["digest"], second["config"]) == (first["digest"], first["config"])
+    assert "--force" in fedbench(*again, code=2).stderr
+    assert verdict(fedbench(*again, "--force")) == "SAME"
+    assert verdict(fedbench(*again, "--resume", ranks=2)) == "SAME"
+
+
+def test_other_data_is_refused_before_a_record_is_written(fedbench, patients):
+    (fedbench.folder / "edited.csv").write_text(patients + "\n0.5,0.5,1")
+    result = fedbench("rerun", "run.h5", "--out", "no.h5", "--data", "edited.csv", ranks=2, code=2)
+    assert result.stderr.count("is not that of the original run") == 1
+    assert not list(fedbench.folder.glob("no.h5*"))
+
+
+def test_other_results_are_exit_code_1_unless_within_the_tolerance(fedbench, patients):
+    other = ["rerun", "run.h5", "--out", "other.h5", "--data", "moved.csv", "--force"]
+    other += ["--set", "train.learning_rate=0.001001"]
+    result = fedbench(*other, ranks=2, code=1)
+    assert verdict(result) == "DIFFERENT"
+    assert "train.learning_rate" in result.stdout
+    assert shown(fedbench, "other.h5")["status"] == "complete"
+    assert verdict(fedbench(*other, "--tolerance", "0.1")) == "CLOSE"
+
+
+@pytest.mark.parametrize("flag", ["--force", "--resume"])
+def test_the_original_is_never_replaced(fedbench, patients, flag):
+    before = (fedbench.folder / "run.h5").read_bytes()
+    (fedbench.folder / f"link{flag}").symlink_to(".")
+    for name in ["run.h5", f"link{flag}/run.h5"]:
+        result = fedbench("rerun", "run.h5", "--out", name, "--data", "moved.csv", flag, code=2)
+        assert "is the record to repeat" in result.stderr
+    assert (fedbench.folder / "run.h5").read_bytes() == before
+
+
+def test_a_file_that_a_setting_names_may_move(fedbench):
+    table = fedbench.folder / "table.csv"
+    table.write_text("symptom,probability\nFever,0.4\nCough,0.5\n")
+    settings = ["data.prevalence=table.csv", "simulations=IV", "noise=0.5", "epsilons=[]"]
+    fedbench("run", "symptoms", *QUICK, *(f"--set={each}" for each in settings), "--out", "s.h5")
+    table.rename(fedbench.folder / "moved-table.csv")
+    assert "table.csv" in fedbench("rerun", "s.h5", "--out", "s2.h5", code=2).stderr
+    moved = ["--set", "data.prevalence=moved-table.csv"]
+    assert verdict(fedbench("rerun", "s.h5", "--out", "s2.h5", *moved)) == "SAME"
+
+
+def edited_copy(fedbench, name, edit=lambda config: config, **attributes):
+    (fedbench.folder / name).write_bytes((fedbench.folder / "run.h5").read_bytes())
+    with h5py.File(fedbench.folder / name, "r+") as file:
+        config = edit(file.pop("config").asstr()[()])
+        file["config"] = config
+        file["config"].attrs["sha256"] = hashlib.sha256(config.encode()).hexdigest()
+        file.attrs.update(attributes)
+    return ["rerun", name, "--out", f"again-{name}", "--data", "moved.csv"]
+
+
+def test_a_setting_newer_than_the_record_keeps_its_default(fedbench, patients):
+    rerun = edited_copy(fedbench, "old.h5", lambda text: text.replace("run.jobs_per_gpu = 8\n", ""))
+    result = fedbench(*rerun)
+    assert verdict(result) == "SAME"
+    assert "(not set)" in result.stdout.split("run.jobs_per_gpu")[1].splitlines()[0]
+
+
+def test_a_setting_newer_than_the_program_is_refused(fedbench, patients):
+    rerun = edited_copy(fedbench, "new.h5", lambda text: text + "warp = 9\n")
+    assert '"warp", which this fedbench lacks' in fedbench(*rerun, code=2).stderr
+
+
+def test_the_device_is_the_records_unless_given(fedbench, patients):
+    rerun = edited_copy(fedbench, "gpu.h5", device="cuda")
+    no_gpu = {"CUDA_VISIBLE_DEVICES": ""}
+    assert "needs a GPU" in fedbench(*rerun, env=no_gpu, code=2).stderr
+    assert verdict(fedbench(*rerun, "--device", "cpu")) == "SAME"
+
+
+def test_bad_usage_is_said_once(fedbench):
+    assert fedbench("rerun", "run.h5", ranks=2, code=2).stderr.count("--out is required") == 1
