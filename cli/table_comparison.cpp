@@ -144,7 +144,7 @@ class Matcher {
   [[nodiscard]] std::vector<std::size_t> sorted_rows(int side) const {
     std::vector<std::size_t> rows(tables_[side]->rows());
     std::iota(rows.begin(), rows.end(), 0);
-    std::ranges::stable_sort(rows, [&](std::size_t left, std::size_t right) {
+    std::ranges::sort(rows, [&](std::size_t left, std::size_t right) {
       const auto by_axes = compare_rows(axes_, {side, left}, {side, right});
       return std::is_lt(std::is_neq(by_axes) ? by_axes
                                              : compare_rows(values_, {side, left}, {side, right}));
