@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/record_text.hpp"
+#include "federation/checkpointer.hpp"
 #include "kernels/error.hpp"
 
 namespace fedbench {
@@ -42,6 +43,8 @@ Failure failure_of(const std::exception& error) {
     return {ExitCode::check_failed, error.what()};
   if (dynamic_cast<const InputError*>(&error) != nullptr)
     return {ExitCode::bad_input, error.what()};
+  if (dynamic_cast<const Interrupted*>(&error) != nullptr)
+    return {ExitCode::interrupted, error.what()};
   const bool memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   return {ExitCode::failure, memory ? "out of memory" : error.what()};
 }

@@ -12,7 +12,7 @@
 
 namespace fedbench {
 
-enum class ExitCode : std::uint8_t { done, check_failed, bad_input, failure };
+enum class ExitCode : std::uint8_t { done, check_failed, bad_input, failure, interrupted = 75 };
 
 struct Failure {
   ExitCode code;

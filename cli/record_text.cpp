@@ -14,6 +14,9 @@ namespace {
 std::string status_text(const Record& record) {
   if (record.status == RunStatus::failed) return "failed: " + record.error;
   if (record.status == RunStatus::running) return "running, or killed: these results are partial";
+  if (record.status == RunStatus::interrupted) {
+    return "interrupted: these results are partial, and --resume goes on";
+  }
   return std::string(name_of(record.status));
 }
 

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
+#include <string>
 
 #include "cli/commands.hpp"
 #include "cli/failure.hpp"
+#include "cli/record_keeper.hpp"
+#include "cli/signals.hpp"
 #include "kernels/devices/devices.hpp"
 #include "mpi/world.hpp"
-#include "record/record.hpp"
-#include "record/record_claim.hpp"
 #include "suites/suite.hpp"
 
 namespace fedbench {
@@ -23,26 +22,18 @@ class RunCommand {
 
   [[nodiscard]] const World& world() const { return world_; }
   /// After `execute`, rank 0's is what the file holds.
-  [[nodiscard]] const Record& record() const { return record_; }
+  [[nodiscard]] const Record& record() const { return keeper_.record(); }
 
  private:
   [[nodiscard]] Settings resolve_settings(const RunOptions& options) const;
-  void claim_record(const RunOptions& options);
   void open_device(const std::string& request, const StreamOptions& stream_options);
-  void require_data(const std::string& checksum) const;
-  void save();
-  void save_failure(const Failure& failure);
   void report(const Failure& failure);
 
+  StopSignals signals_;  ///< First, since MPI can take seconds to start.
   World world_;
   FailureChannel channel_{world_};
-  Stopwatch stopwatch_;
+  RecordKeeper keeper_{world_};
   ChosenDevice chosen_;
-  Record record_;
-  std::filesystem::path file_;        ///< Set once rank 0 has the claim to it.
-  std::optional<RecordClaim> claim_;  ///< Rank 0's.
-  bool saved_ = false;                ///< The file is now this run's.
-  bool finished_ = false;  ///< It is complete, and stays so if the summary cannot be printed.
 };
 
 }  // namespace fedbench

@@ -7,6 +7,7 @@
 
 #include "federation/member_store.hpp"
 #include "kernels/device.hpp"
+#include "record/snapshot.hpp"
 
 namespace fedbench {
 
@@ -35,5 +36,8 @@ Ensemble trim(const Ensemble& ensemble, std::span<const double> losses, std::siz
 /// `probabilities`. Every back end gives the same bits.
 std::vector<float> vote(const Ensemble& ensemble, std::span<const float> probabilities,
                         Stream& stream);
+
+void put_ensembles(Snapshot& state, const std::string& name, std::span<const Ensemble> ensembles);
+std::vector<Ensemble> get_ensembles(const Snapshot& state, const std::string& name);
 
 }  // namespace fedbench

@@ -44,10 +44,11 @@ int worker_count(const FederationPlan& plan, const Resources& resources, const D
 }  // namespace
 
 Federation::Federation(const FederationPlan& plan, const Resources& resources, const World& world,
-                       Device& device, PhaseLog& phases)
+                       Device& device, PhaseLog& phases, Checkpointer& checkpoints)
     : plan_(plan),
       world_(world),
       phases_(phases),
+      checkpoints_(checkpoints),
       stream_(device.open_stream(plan.stream_options)),
       server_(choose_collectives(resources.collectives, world, device)),
       store_(resources.member_bytes, resources.scratch),
@@ -68,11 +69,14 @@ double Federation::cost(const TrainingJob& job) const {
 
 std::vector<Federation::Assignment> Federation::assign(std::span<const TrainingJob> jobs) const {
   std::vector<JobCost> costs;
-  for (const TrainingJob& job : jobs) costs.push_back({job.client, cost(job)});
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    costs.push_back({jobs[job].client, trained_.contains(job) ? 0 : cost(jobs[job])});
+  }
   std::vector<Assignment> assigned;
   for (const int rank : place_jobs(costs, plan_.clients, world_.size())) {
     const std::size_t job = assigned.size();
-    assigned.push_back({rank, jobs[job].start.model, costs[job].cost});
+    assigned.push_back(
+        {trained_.contains(job) ? kEnded : rank, jobs[job].start.model, costs[job].cost});
   }
   return assigned;
 }
@@ -100,43 +104,50 @@ void Federation::stock(const ImageNeeds& needs) {
   });
 }
 
-std::vector<Federation::Outcome> Federation::run(const std::string& phase,
-                                                 std::span<const Assignment> jobs,
-                                                 const Work& work) {
-  std::vector<Outcome> outcomes(jobs.size());
-  std::vector<Task> tasks;
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    if (jobs[job].rank != world_.rank()) continue;
-    tasks.push_back({&graph(jobs[job].model), jobs[job].cost, [&, job](Worker& worker) {
-                       const Stopwatch stopwatch;
-                       outcomes[job] = work(job, worker);
-                       outcomes[job].seconds = stopwatch.elapsed().count();
-                     }});
+void Federation::run(const std::string& phase, std::vector<Assignment> jobs, const Work& work) {
+  for (bool all_ended = false; !all_ended;) {
+    std::vector<std::optional<Outcome>> own(jobs.size());
+    std::vector<Task> tasks;
+    for (std::size_t job = 0; job < jobs.size(); ++job) {
+      if (jobs[job].rank != world_.rank()) continue;
+      tasks.push_back({&graph(jobs[job].model), jobs[job].cost,
+                       [&, job](Worker& worker) { own[job] = work.run(job, worker); },
+                       work.begun(job)});
+    }
+    phases_.enter(phase);
+    all_ended = checkpoints_.work([&] {
+      workers_.run(tasks, work.pause);
+      return std::ranges::count_if(own, &std::optional<Outcome>::has_value) == std::ssize(tasks);
+    });
+    share(jobs, own, work);
+    if (!all_ended) checkpoints_.take();
   }
-  phases_.enter(phase);
-  world_.together([&] {
-    workers_.run(tasks);
-    phases_.enter("wait");
-  });
+  phases_.enter("vote");
+}
 
+void Federation::share(std::span<Assignment> jobs, std::span<const std::optional<Outcome>> own,
+                       const Work& work) {
   phases_.enter("gather");
   MessageWriter mine;
   for (std::size_t job = 0; job < jobs.size(); ++job) {
-    const auto& [hash, epochs, seconds, shards, probabilities] = outcomes[job];
-    if (jobs[job].rank == world_.rank()) mine.write(hash, epochs, seconds, shards, probabilities);
+    if (!own[job]) continue;
+    const auto& [hash, epochs, seconds, shards, probabilities] = *own[job];
+    mine.write(job, hash, epochs, seconds, shards, probabilities);
   }
-  const std::vector<std::string> messages = server_.collectives->all_gather(mine.bytes());
-  for (const std::string& message : messages) phases_.count(message.size());
-  std::vector<MessageReader> readers(messages.begin(), messages.end());
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    auto& [hash, epochs, seconds, shards, probabilities] = outcomes[job];
-    readers[jobs[job].rank].read(hash, epochs, seconds, shards, probabilities);
-    for (std::size_t i = 0; i < shards.size(); ++i) {
-      scores_.add(hash, shards[i], std::move(probabilities[i]));
+  for (const std::string& message : server_.collectives->all_gather(mine.bytes())) {
+    phases_.count(message.size());
+    for (MessageReader reader(message); !reader.done();) {
+      std::size_t job = 0;
+      Outcome outcome;
+      auto& [hash, epochs, seconds, shards, probabilities] = outcome;
+      reader.read(job, hash, epochs, seconds, shards, probabilities);
+      for (std::size_t i = 0; i < shards.size(); ++i) {
+        scores_.add(hash, shards[i], std::move(probabilities[i]));
+      }
+      work.ended(job, outcome);
+      jobs[job].rank = kEnded;
     }
   }
-  phases_.enter("vote");
-  return outcomes;
 }
 
 MemberId Federation::keep(int model, std::vector<float> weights) {
@@ -151,14 +162,16 @@ std::vector<Member> Federation::create(const std::function<std::vector<float>(in
   for (int model = 0; model < std::ssize(plan_.models); ++model) {
     jobs.push_back({model % world_.size(), model, static_cast<double>(graph(model).size)});
   }
-  const auto outcomes = run("initialise", jobs, [&](std::size_t job, Worker&) {
-    return Outcome{keep(jobs[job].model, make(jobs[job].model))};
-  });
-  std::vector<Member> members;
-  for (const Assignment& job : jobs) {
-    members.push_back({outcomes[job.model].hash, job.model});
-    directory_.add(members.back().id, graph(job.model).size, job.rank);
-  }
+  std::vector<Member> members(jobs.size());
+  run("initialise", jobs,
+      {.run = [&](std::size_t job,
+                  Worker&) { return Outcome{keep(jobs[job].model, make(jobs[job].model))}; },
+       .ended =
+           [&](std::size_t job, const Outcome& outcome) {
+             members[job] = {outcome.hash, jobs[job].model};
+             directory_.add(outcome.hash, graph(jobs[job].model).size, jobs[job].rank);
+             created_.insert(outcome.hash);
+           }});
   return members;
 }
 
@@ -168,14 +181,17 @@ Network& Federation::load(const Member& member, Worker& worker) const {
   return network;
 }
 
-std::vector<std::vector<float>> Federation::predict_each(Network& network,
-                                                         const Shards& shards) const {
+bool Federation::predict_each(Network& network, const Shards& shards,
+                              std::vector<std::vector<float>>& probabilities) const {
   const ImageShelf& shelf = images_.shelf(network.graph().input_size());
-  std::vector<std::vector<float>> probabilities;
-  for (const int shard : shards) {
-    probabilities.push_back(network.predict(shelf.images(), shelf.rows_of(plan_.shards[shard])));
+  probabilities.resize(shards.size());
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    if (!network.predict(shelf.images(), shelf.rows_of(plan_.shards[shards[i]]), probabilities[i],
+                         checkpoints_.pause())) {
+      return false;
+    }
   }
-  return probabilities;
+  return true;
 }
 
 void Federation::predict(const Ensemble& ensemble, const Shards& shards) {
@@ -190,21 +206,30 @@ void Federation::predict(const Ensemble& ensemble, const Shards& shards) {
     needs[graph(jobs[job].model).input_size()].insert(wanted.begin(), wanted.end());
   }
   stock(needs);
-  run("predict", jobs, [&](std::size_t job, Worker& worker) {
+  // What a paused job has scored is in no checkpoint: after a resume it starts again.
+  std::vector<Outcome> so_far(jobs.size());
+  const auto score = [&](std::size_t job, Worker& worker) -> std::optional<Outcome> {
     const Member& member = unscored[job].member;
-    Outcome outcome{.hash = member.id, .shards = missing(unscored[job])};
-    outcome.probabilities = predict_each(load(member, worker), outcome.shards);
-    return outcome;
-  });
+    Outcome& outcome = so_far[job];
+    outcome.hash = member.id;
+    outcome.shards = missing(unscored[job]);
+    if (!predict_each(load(member, worker), outcome.shards, outcome.probabilities)) return {};
+    return std::move(outcome);
+  };
+  run("predict", jobs,
+      {.run = score,
+       .begun = [&](std::size_t job) { return !so_far[job].hash.empty(); },
+       .pause = checkpoints_.pause()});
 }
 
 std::vector<std::string> Federation::save(const Ensemble& ensemble, const WeightStore& files) {
-  const auto outcomes = run("save", assign_to_holders(ensemble), [&](std::size_t job, Worker&) {
+  const auto store = [&](std::size_t job, Worker&) {
     const Member& member = ensemble[job].member;
     return Outcome{files.put(to_safetensors(graph(member.model), *store_.get(member.id)))};
-  });
-  std::vector<std::string> hashes(outcomes.size());
-  std::ranges::transform(outcomes, hashes.begin(), &Outcome::hash);
+  };
+  std::vector<std::string> hashes(ensemble.size());
+  run("save", assign_to_holders(ensemble),
+      {store, [&](std::size_t job, const Outcome& outcome) { hashes[job] = outcome.hash; }});
   return hashes;
 }
 

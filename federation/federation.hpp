@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -16,6 +17,7 @@
 #include "federation/image_bank.hpp"
 #include "federation/local_training.hpp"
 #include "federation/member_directory.hpp"
+#include "federation/paused_job.hpp"
 #include "federation/phase_log.hpp"
 #include "federation/score_book.hpp"
 #include "federation/worker_pool.hpp"
@@ -69,11 +71,14 @@ struct Trained {
 
 /// Every rank makes the same calls with the same arguments, and gets the same results, whatever the
 /// number of ranks and workers. An InputError on one rank is thrown on all.
+///
+/// `train` and `predict` take checkpoints. After `restore`, the call that was under way is to be
+/// made again, and goes on from where it was.
 class Federation {
  public:
-  /// The plan, world, device and log must outlive it.
+  /// The arguments but for the resources must outlive it.
   Federation(const FederationPlan& plan, const Resources& resources, const World& world,
-             Device& device, PhaseLog& phases);
+             Device& device, PhaseLog& phases, Checkpointer& checkpoints);
 
   /// Such as "Rank 0 runs 2 jobs at a time. Collectives: MPI."
   [[nodiscard]] std::string description() const;
@@ -98,9 +103,15 @@ class Federation {
   /// Drops every member that is in none of these.
   void keep_only(std::span<const Ensemble> ensembles);
 
+  /// Adds the members, their scores and the jobs under way to a checkpoint. The members from
+  /// `create` are left out, and are to be made again.
+  void save_state();
+  void restore_state();
+
  private:
+  static constexpr int kEnded = -1;
   struct Assignment {
-    int rank;
+    int rank;  ///< Or kEnded, for a job that a checkpoint has the outcome of.
     int model;
     double cost;
   };
@@ -112,25 +123,48 @@ class Federation {
     Shards shards;
     std::vector<std::vector<float>> probabilities;  ///< Of member `hash`, on each of `shards`.
   };
-  using Work = std::function<Outcome(std::size_t job, Worker& worker)>;
+  struct Work {
+    /// Gives nothing if it paused.
+    std::function<std::optional<Outcome>(std::size_t job, Worker& worker)> run;
+    /// Called on every rank.
+    std::function<void(std::size_t job, const Outcome& outcome)> ended = [](auto, auto&) {};
+    std::function<bool(std::size_t job)> begun = [](auto) { return false; };
+    Pause pause;
+  };
+  /// A training job between two calls.
+  struct JobProgress {
+    LocalProgress training;
+    double seconds = 0;
+    /// For each selection shard, as far as they go.
+    std::vector<std::vector<float>> latest;
+    /// The best epoch's for those, and then for the job's other shards.
+    std::vector<std::vector<float>> best;
+  };
   using ImageNeeds = std::map<int, std::set<int>>;  ///< The shards wanted at each input size.
 
   [[nodiscard]] const Graph& graph(int model) const { return plan_.models[model].graph; }
   [[nodiscard]] std::vector<Assignment> assign(std::span<const TrainingJob> jobs) const;
   [[nodiscard]] std::vector<Assignment> assign_to_holders(const Ensemble& ensemble) const;
   void stock(const ImageNeeds& needs);
-  std::vector<Outcome> run(const std::string& phase, std::span<const Assignment> jobs,
-                           const Work& work);
+  void run(const std::string& phase, std::vector<Assignment> jobs, const Work& work);
+  void share(std::span<Assignment> jobs, std::span<const std::optional<Outcome>> own,
+             const Work& work);
   Network& load(const Member& member, Worker& worker) const;
-  std::vector<std::vector<float>> predict_each(Network& network, const Shards& shards) const;
-  Outcome train_one(const TrainingJob& job, Worker& worker,
-                    const std::function<void(double)>& advance);
+  /// Completes `probabilities`, which has a list for each shard. Returns false if it paused.
+  bool predict_each(Network& network, const Shards& shards,
+                    std::vector<std::vector<float>>& probabilities) const;
+  std::optional<Outcome> train_one(const TrainingJob& job, PausedJob& paused, Worker& worker,
+                                   const std::function<void(double)>& advance);
+  static Snapshot snapshot_of(const JobProgress& progress, Network& network);
+  static JobProgress restore_job(const Snapshot& state, Network& network);
+  void restore_members(const Snapshot& state);
   MemberId keep(int model, std::vector<float> weights);
   std::vector<float> average_weights(const Ensemble& members, double total_weight);
 
   const FederationPlan& plan_;
   const World& world_;
   PhaseLog& phases_;
+  Checkpointer& checkpoints_;
   std::unique_ptr<Stream> stream_;
   ChosenCollectives server_;
   MemberStore store_;
@@ -138,6 +172,12 @@ class Federation {
   ScoreBook scores_;
   ImageBank images_;
   WorkerPool workers_;
+  std::set<MemberId> created_;
+
+  // The calls to `train` that have returned, and the state of the next.
+  std::int64_t trainings_ = 0;
+  std::map<std::size_t, Trained> trained_;     ///< The jobs that have ended.
+  std::map<std::size_t, PausedJob> own_jobs_;  ///< This rank's.
 };
 
 }  // namespace fedbench

@@ -1,4 +1,6 @@
 // The federation's training jobs.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -26,64 +28,87 @@ std::vector<Trained> Federation::train(std::span<const TrainingJob> jobs,
   MemberNeeds needs;
   double own_cost = 0;
   for (std::size_t job = 0; job < jobs.size(); ++job) {
+    if (assigned[job].rank == kEnded) continue;
     needs[jobs[job].start.id].insert(assigned[job].rank);
-    if (assigned[job].rank == world_.rank()) own_cost += assigned[job].cost;
+    if (assigned[job].rank != world_.rank()) continue;
+    own_cost += assigned[job].cost;
+    own_jobs_.try_emplace(job, checkpoints_, fmt::format("training/{}/job/{}", trainings_, job));
   }
   const std::size_t spilled_before = store_.spilled_bytes();
   phases_.enter("move");
   phases_.count(directory_.deliver(needs));
 
-  const auto outcomes = run("train", assigned, [&](std::size_t job, Worker& worker) {
-    return train_one(jobs[job], worker,
+  const auto train_job = [&](std::size_t job, Worker& worker) {
+    return train_one(jobs[job], own_jobs_.at(job), worker,
                      [&](double fraction) { advance(fraction * assigned[job].cost / own_cost); });
-  });
+  };
+  const auto ended = [&](std::size_t job, const Outcome& outcome) {
+    const auto [rank, model, cost] = assigned[job];
+    trained_[job] = {.epochs = outcome.epochs, .rank = rank, .seconds = outcome.seconds};
+    if (outcome.hash.empty()) return;
+    trained_[job].model = {{{outcome.hash, model}}};
+    directory_.add(outcome.hash, graph(model).size, rank);
+    created_.erase(outcome.hash);  // Training may have changed nothing.
+  };
+  run("train", assigned,
+      {train_job, ended, [&](std::size_t job) { return own_jobs_.at(job).begun(); },
+       checkpoints_.pause()});
   phases_.count("spill", store_.spilled_bytes() - spilled_before);
 
   std::vector<Trained> trained;
-  for (const Outcome& outcome : outcomes) {
-    const Assignment& job = assigned[trained.size()];
-    trained.push_back({.epochs = outcome.epochs, .rank = job.rank, .seconds = outcome.seconds});
-    if (outcome.hash.empty()) continue;
-    trained.back().model = {{{outcome.hash, job.model}}};
-    directory_.add(outcome.hash, graph(job.model).size, job.rank);
-  }
+  for (auto& [job, outcome] : std::exchange(trained_, {})) trained.push_back(std::move(outcome));
+  own_jobs_.clear();
+  ++trainings_;
   return trained;
 }
 
-Federation::Outcome Federation::train_one(const TrainingJob& job, Worker& worker,
-                                          const std::function<void(double)>& advance) {
+std::optional<Federation::Outcome> Federation::train_one(
+    const TrainingJob& job, PausedJob& paused, Worker& worker,
+    const std::function<void(double)>& advance) {
+  const Stopwatch stopwatch;
   Network& network = load(job.start, worker);
+  JobProgress progress;
+  if (const std::optional<Snapshot> state = paused.take()) progress = restore_job(*state, network);
+
   const ImageShelf& shelf = images_.shelf(network.graph().input_size());
   const double epoch_fraction = 1.0 / plan_.stopping.max_epochs;
-  double fraction_left = 1;
-  std::vector<std::vector<float>> latest;
-  const auto selection_loss = [&] {
-    latest = predict_each(network, job.selection);
+  std::vector<std::vector<float>> scored;
+  const auto selection_loss = [&]() -> std::optional<double> {
+    if (!predict_each(network, job.selection, progress.latest)) return std::nullopt;
+    scored = std::exchange(progress.latest, {});
     std::vector<float> joined;
-    for (const auto& part : latest) joined.insert(joined.end(), part.begin(), part.end());
+    for (const auto& part : scored) joined.insert(joined.end(), part.begin(), part.end());
     advance(epoch_fraction);
-    fraction_left -= epoch_fraction;
     return scores_.metrics(joined, job.selection).loss;
   };
+  Shards shards = job.selection;
+  std::ranges::copy_if(job.scored, std::back_inserter(shards),
+                       [&](int shard) { return std::ranges::count(job.selection, shard) == 0; });
 
-  Outcome outcome;
-  outcome.epochs =
-      train_locally(network, {.images = shelf.images(),
-                              .rows = shelf.rows_of(scores_.samples(job.train)),
-                              .stopping = plan_.stopping,
-                              .key = job.key,
-                              .selection_loss = selection_loss,
-                              .on_best_epoch = [&] { outcome.probabilities = latest; }});
-  advance(fraction_left);
-  if (outcome.probabilities.empty()) return outcome;
-
-  outcome.hash = keep(job.start.model, network.weights());
-  outcome.shards = job.selection;
-  for (const int shard : job.scored) {
-    if (std::ranges::count(job.selection, shard) > 0) continue;
-    outcome.shards.push_back(shard);
-    outcome.probabilities.push_back(std::move(predict_each(network, {shard}).front()));
+  const bool ended = train_locally(network,
+                                   {.images = shelf.images(),
+                                    .rows = shelf.rows_of(scores_.samples(job.train)),
+                                    .stopping = plan_.stopping,
+                                    .key = job.key,
+                                    .selection_loss = selection_loss,
+                                    .on_best_epoch = [&] { progress.best = std::move(scored); },
+                                    .pause = checkpoints_.pause()},
+                                   progress.training) &&
+                     (progress.best.empty() || predict_each(network, shards, progress.best));
+  if (!ended) {
+    progress.seconds += stopwatch.elapsed().count();
+    paused.hold(snapshot_of(progress, network));
+    return std::nullopt;
   }
+
+  advance(1 - progress.training.epochs * epoch_fraction);
+  Outcome outcome{.epochs = progress.training.epochs};
+  if (!progress.best.empty()) {
+    outcome.hash = keep(job.start.model, network.weights());
+    outcome.shards = std::move(shards);
+    outcome.probabilities = std::move(progress.best);
+  }
+  outcome.seconds = progress.seconds + stopwatch.elapsed().count();
   return outcome;
 }
 

@@ -1,30 +1,33 @@
 #include "federation/local_training.hpp"
 
 #include <cmath>
-#include <limits>
 
 namespace fedbench {
 
-int train_locally(Network& network, const LocalTraining& training) {
-  double best_loss = std::numeric_limits<double>::infinity();
-  int best_epoch = 0;
-  int epoch = 0;
-  while (epoch < training.stopping.max_epochs && epoch - best_epoch < training.stopping.patience) {
-    ++epoch;
-    const auto order = shuffled(training.rows, training.key.with("order").with(epoch));
-    const RandomKey dropout_key = training.key.with("dropout").with(epoch);
-    if (!std::isfinite(network.train(training.images, order, dropout_key))) break;
-    const double loss = training.selection_loss();
-    if (!std::isfinite(loss)) break;
-    if (loss < best_loss) {
-      best_loss = loss;
-      best_epoch = epoch;
+bool train_locally(Network& network, const LocalTraining& training, LocalProgress& progress) {
+  while (!progress.ended) {
+    const int epoch = progress.epochs + 1;
+    std::optional<double> loss = network.train(
+        training.images, shuffled(training.rows, training.key.with("order").with(epoch)),
+        training.key.with("dropout").with(epoch), progress.place, training.pause);
+    if (loss && std::isfinite(*loss)) loss = training.selection_loss();
+    if (!loss) return false;
+
+    progress.epochs = epoch;
+    progress.place = {};
+    if (*loss < progress.best_loss) {
+      progress.best_loss = *loss;
+      progress.best_epoch = epoch;
       network.keep_weights();
       training.on_best_epoch();
     }
+    progress.ended = !std::isfinite(*loss) || epoch == training.stopping.max_epochs ||
+                     epoch - progress.best_epoch == training.stopping.patience;
+    if (progress.ended && progress.best_epoch > 0 && progress.best_epoch < epoch) {
+      network.restore_kept_weights();
+    }
   }
-  if (best_epoch > 0 && best_epoch < epoch) network.restore_kept_weights();
-  return epoch;
+  return true;
 }
 
 }  // namespace fedbench

@@ -17,6 +17,13 @@ void MemberDirectory::add(const MemberId& id, std::size_t count, int rank) {
   entries_[id].holders.insert(rank);
 }
 
+std::vector<MemberId> MemberDirectory::members() const {
+  std::vector<MemberId> ids;
+  ids.reserve(entries_.size());
+  for (const auto& [id, entry] : entries_) ids.push_back(id);
+  return ids;
+}
+
 std::size_t MemberDirectory::deliver(const MemberNeeds& needs) {
   std::size_t received = 0;
   std::vector<Move> moves;

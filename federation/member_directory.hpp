@@ -24,6 +24,8 @@ class MemberDirectory {
   [[nodiscard]] const std::set<int>& holders(const MemberId& id) const {
     return entries_.at(id).holders;
   }
+  [[nodiscard]] std::size_t count(const MemberId& id) const { return entries_.at(id).count; }
+  [[nodiscard]] std::vector<MemberId> members() const;
   /// Moves members to the ranks that need and lack them. Returns the bytes that this rank received.
   std::size_t deliver(const MemberNeeds& needs);
   /// Drops every other member, from the store too.

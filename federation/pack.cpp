@@ -3,19 +3,13 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <utility>
 
 #include "models/mlp.hpp"
 #include "mpi/exact_average.hpp"
 
 namespace fedbench {
 namespace {
-
-template <class T>
-Buffer zeros_on(Stream& stream, std::size_t count) {
-  Buffer buffer = stream.device().allocate(count * sizeof(T));
-  stream.fill(buffer.as(), 0, buffer.bytes());
-  return buffer;
-}
 
 /// Member i of a pack has model i.
 class RunningPack {
@@ -63,6 +57,17 @@ class RunningPack {
     }
   }
 
+  void keep_moments() {
+    const std::size_t all = members_.size() * size_;
+    const std::vector<float> moments = to_host(stream_, moments_.as<float>(), 2 * all);
+    for (std::size_t index = 0; index < members_.size(); ++index) {
+      std::vector<float>& kept = members_[index].outcome->moments;
+      for (const float* own : {&moments[index * size_], &moments[all + index * size_]}) {
+        kept.insert(kept.end(), own, own + plan_.shape.parameters());
+      }
+    }
+  }
+
  private:
   struct Member {
     const SmallFederation* federation;
@@ -104,17 +109,30 @@ class RunningPack {
   }
 
   void load_models() {
-    std::vector<float> models;
+    const std::size_t all = members_.size() * size_;
+    const std::ptrdiff_t parameters = plan_.shape.parameters();
+    std::vector<float> models(all);
+    std::vector<float> moments(2 * all);
     std::size_t clients = 0;
-    for (const Member& member : members_) {
-      const std::vector<float> start = initial_mlp(plan_.shape, member.federation->start_key);
-      models.insert(models.end(), start.begin(), start.end());
+    for (std::size_t first = 0; Member & member : members_) {
+      FederationOutcome& outcome = *member.outcome;
+      if (outcome.paused()) {
+        member.diverged = outcome.scores.back().diverged();
+        std::ranges::copy(outcome.weights, &models[first]);
+        const std::vector<float> kept = std::exchange(outcome.moments, {});
+        std::copy_n(kept.begin(), parameters, &moments[first]);
+        std::copy_n(kept.begin() + parameters, parameters, &moments[all + first]);
+      } else {
+        std::ranges::copy(initial_mlp(plan_.shape, member.federation->start_key), &models[first]);
+      }
       clients += member.federation->clients.size();
+      first += size_;
     }
     models_ = to_device<float>(stream_, models);
-    moments_ = zeros_on<float>(stream_, 2 * models.size());
-    diverged_ = zeros_on<std::int32_t>(stream_, members_.size());
+    moments_ = to_device<float>(stream_, moments);
     Device& device = stream_.device();
+    diverged_ = device.allocate(members_.size() * sizeof(std::int32_t));
+    stream_.fill(diverged_.as(), 0, diverged_.bytes());
     sums_ = device.allocate(models.size() * sizeof(std::int64_t));
     clients_ = device.allocate(clients * sizeof(MlpClient));
     shares_ = device.allocate(clients * sizeof(double));
@@ -259,7 +277,8 @@ double PackedPlan::planned_steps(const SmallFederation& federation) const {
 }
 
 void run_pack(const PackedPlan& plan, std::span<const int> members, Stream& stream,
-              std::span<FederationOutcome> outcomes, const std::function<void(double)>& advance) {
+              std::span<FederationOutcome> outcomes, const std::function<void(double)>& advance,
+              const Pause& pause) {
   const int rounds = plan.courses[plan.federations[members.front()].course].rounds;
   double steps = 0;
   for (const int index : members) {
@@ -267,11 +286,13 @@ void run_pack(const PackedPlan& plan, std::span<const int> members, Stream& stre
     outcomes[index].scores.reserve(rounds);
   }
   RunningPack pack(plan, members, stream, outcomes);
-  for (int round = 1; round <= rounds; ++round) {
-    pack.run_round(round);
+  auto round = static_cast<int>(outcomes[members.front()].scores.size());
+  do {
+    pack.run_round(++round);
     advance(steps / rounds);
-  }
+  } while (round < rounds && !pause.wanted());
   pack.keep_weights();
+  if (round < rounds) pack.keep_moments();
 }
 
 }  // namespace fedbench

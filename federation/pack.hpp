@@ -11,6 +11,7 @@
 #include "federation/privacy.hpp"
 #include "federation/server_optimiser.hpp"
 #include "kernels/device.hpp"
+#include "models/pause.hpp"
 
 namespace fedbench {
 
@@ -60,13 +61,17 @@ struct FederationOutcome {
   std::vector<BinaryScore> scores;  ///< After each round. Once diverged, it stays so.
   std::vector<float> weights;       ///< The last round's parameters; NaN if it diverged.
   std::int64_t client_steps = 0;    ///< The optimiser steps that were run.
+  std::vector<float> moments;       ///< The server's [2, parameters], only while it is paused.
 
-  [[nodiscard]] bool finished() const { return !scores.empty(); }
+  [[nodiscard]] bool paused() const { return !moments.empty(); }
+  [[nodiscard]] bool finished() const { return !scores.empty() && !paused(); }
 };
 
-/// Runs the plan's federations `members`, which share a course, and fills their places in
-/// `outcomes`. After each round, `advance` is told of that round's planned steps.
+/// Runs the plan's federations `members`, which share a course and have had the same rounds, on
+/// from their places in `outcomes`. After each round, `advance` is told of that round's planned
+/// steps.
 void run_pack(const PackedPlan& plan, std::span<const int> members, Stream& stream,
-              std::span<FederationOutcome> outcomes, const std::function<void(double)>& advance);
+              std::span<FederationOutcome> outcomes, const std::function<void(double)>& advance,
+              const Pause& pause = {});
 
 }  // namespace fedbench

@@ -5,7 +5,7 @@
 namespace fedbench {
 
 void PhaseLog::enter(std::string phase) {
-  totals_[phase_].seconds += std::exchange(since_, {}).elapsed().count();
+  if (!phase_.empty()) totals_[phase_].seconds += std::exchange(since_, {}).elapsed().count();
   phase_ = std::move(phase);
 }
 

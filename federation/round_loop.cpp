@@ -9,9 +9,11 @@
 #include <limits>
 #include <list>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "federation/rounds/job_runner.hpp"
+#include "federation/rounds/run_entry.hpp"
 #include "kernels/error.hpp"
 
 namespace fedbench {
@@ -20,34 +22,24 @@ namespace {
 /// Enough to outweigh loading the model, which each job does.
 constexpr std::size_t kImagesInAScoringJob = 128;
 
-/// A run that has not ended.
-struct Entry {
-  Entry(const RoundPlan& plan, int index) : run(plan, plan.runs[index]), report{.run = index} {}
+constexpr const char* kLoop = "round_loop";
 
-  /// For a job on one of its models: at the model's site, or else wherever `client`'s images are.
-  [[nodiscard]] JobCost place_of(int model, int client, double cost) const {
-    if (model == kGlobalModel) return {client, cost};
-    return {run.sites()[model].client, cost, run.sites()[model].rank};
+/// Checks every run that has not ended.
+std::list<RunEntry> entries_of(const RoundPlan& plan, const Checkpointer& checkpoints) {
+  std::vector<std::int32_t> runs(plan.runs.size());
+  std::iota(runs.begin(), runs.end(), 0);
+  if (checkpoints.resumes()) runs = checkpoints.load(kLoop).get<std::int32_t>("runs_left");
+  std::list<RunEntry> entries;
+  for (const int run : runs) {
+    if (run < 0 || run >= std::ssize(plan.runs)) Snapshot::refuse("runs_left");
+    entries.emplace_back(plan, run);
   }
-  [[nodiscard]] int client_of(int model) const {
-    return model == kGlobalModel ? kServer : run.sites()[model].client;
-  }
-
-  ActiveRun run;
-  RoundReport report;     ///< Its totals carry on from round to round.
-  std::size_t turns = 0;  ///< Its training jobs in the next step.
-};
-
-/// Checks every run.
-std::list<Entry> entries_of(const RoundPlan& plan) {
-  std::list<Entry> entries;
-  for (int run = 0; run < std::ssize(plan.runs); ++run) entries.emplace_back(plan, run);
   return entries;
 }
 
-std::size_t bytes_of(const std::list<Entry>& entries, int ranks) {
+std::size_t bytes_of(const std::list<RunEntry>& entries, int ranks) {
   std::size_t bytes = 0;
-  for (const Entry& entry : entries) bytes += entry.run.bytes(ranks);
+  for (const RunEntry& entry : entries) bytes += entry.run.bytes(ranks);
   return bytes;
 }
 
@@ -90,22 +82,23 @@ bool all_finite(const ShardScore& score) {
 class RoundLoop::State {
  public:
   State(const RoundPlan& plan, const RoundResources& resources, RoundHooks hooks,
-        const World& world, Device& device, PhaseLog& phases)
+        const World& world, Device& device, PhaseLog& phases, Checkpointer& checkpoints)
       : plan_(plan),
         hooks_(std::move(hooks)),
         world_(world),
         phases_(phases),
+        checkpoints_(checkpoints),
         state_bytes_(resources.state_bytes),
-        waiting_(entries_of(plan)),
+        waiting_(entries_of(plan, checkpoints)),
         stream_(device.open_stream(plan.stream_options)),
         server_(choose_collectives(resources.collectives, world, device)),
         tools_(*stream_, *server_.collectives, resources.threads, plan.reduction),
         runner_(plan, world, *stream_, *server_.collectives,
                 worker_count(plan, resources, device.info(), server_.ranks_on_device,
                              bytes_of(waiting_, world.size())),
-                phases) {
+                phases, checkpoints) {
     world.together([&] {
-      for (const Entry& entry : waiting_) {
+      for (const RunEntry& entry : waiting_) {
         refuse_if_too_large(entry.run, world, device.info(), server_.ranks_on_device);
       }
     });
@@ -130,7 +123,7 @@ class RoundLoop::State {
   [[nodiscard]] double work_left() const {
     double work = next_work();
     for (const auto* entries : {&active_, &waiting_}) {
-      for (const Entry& entry : *entries) work += entry.run.later_work();
+      for (const RunEntry& entry : *entries) work += entry.run.later_work();
     }
     return work;
   }
@@ -140,76 +133,129 @@ class RoundLoop::State {
     score();
     save();
     std::vector<RoundReport> reports;
-    for (Entry& entry : active_) {
+    for (RunEntry& entry : active_) {
       reports.push_back(entry.report);
       entry.report.scores.clear();
+      entry.pieces.clear();
+      if (!entry.report.last) entry.run.next_round();
     }
-    active_.remove_if([](const Entry& entry) { return entry.report.last; });
+    active_.remove_if([](const RunEntry& entry) { return entry.report.last; });
     prepare_step();
     return reports;
   }
 
- private:
-  /// In the plan's order, as many as fit.
-  void start_waiting_runs() {
-    std::size_t bytes = bytes_of(active_, world_.size());
-    std::map<int, std::vector<float>> starts;
-    while (!waiting_.empty()) {
-      ActiveRun& run = waiting_.front().run;
-      bytes += run.bytes(world_.size());
-      if (!active_.empty() && bytes > state_bytes_) return;
-      const int start = run.run().start;
-      if (!starts.contains(start)) starts = {{start, hooks_.starting_weights(start)}};
-      run.start(starts.at(start), tools_);
-      active_.splice(active_.end(), waiting_, waiting_.begin());
-    }
+  [[nodiscard]] std::size_t runs_ended() const {
+    return plan_.runs.size() - active_.size() - waiting_.size();
   }
 
-  RoundJob training_job(Entry& entry, int site, std::size_t turn) {
-    const auto images = static_cast<double>(entry.run.sites()[site].images);
-    return {entry.place_of(site, kServer, images * entry.run.epochs()), entry.run.images_of(site),
-            [this, &entry, turn, images](ClientDesk& desk) {
-              const auto advance = [&] { hooks_.advance(images / own_work_); };
-              return JobOutcome{entry.run.train(turn, desk, runner_.shelf(), advance)};
-            }};
+  void save_state() {
+    std::vector<DeskWork> work;
+    std::vector<std::int32_t> runs_left;
+    for (RunEntry& entry : active_) {
+      runs_left.push_back(entry.report.run);
+      entry.run.save_arrays(world_, checkpoints_, work);
+      if (entry.report.run % world_.size() != world_.rank()) continue;
+      work.emplace_back([this, &entry](ClientDesk&) { entry.save_position(checkpoints_); });
+    }
+    runner_.run_here(work);
+    if (world_.rank() != 0) return;
+    // A run that was under way before a resume may now be waiting for memory.
+    for (const RunEntry& entry : waiting_) {
+      runs_left.push_back(entry.report.run);
+      for (const auto& name : checkpoints_.names(entry.run.prefix())) checkpoints_.keep(name);
+    }
+    Snapshot loop;
+    loop.put("runs_left", std::move(runs_left));
+    checkpoints_.put(kLoop, loop);
+  }
+
+ private:
+  /// In the plan's order, as many as fit. Returns those that go on from a checkpoint.
+  std::vector<RunEntry*> start_waiting_runs() {
+    std::size_t bytes = bytes_of(active_, world_.size());
+    std::map<int, std::vector<float>> starts;
+    std::vector<RunEntry*> resumed;
+    while (!waiting_.empty()) {
+      RunEntry& entry = waiting_.front();
+      bytes += entry.run.bytes(world_.size());
+      if (!active_.empty() && bytes > state_bytes_) break;
+      const int start = entry.run.run().start;
+      if (!starts.contains(start)) starts = {{start, hooks_.starting_weights(start)}};
+      entry.run.start(starts.at(start), tools_);
+      if (entry.restore_position(checkpoints_)) {
+        resumed.push_back(&entry);
+      } else {
+        entry.run.next_round();
+      }
+      active_.splice(active_.end(), waiting_, waiting_.begin());
+    }
+    return resumed;
+  }
+
+  RoundJob training_job(RunEntry& entry, std::size_t turn) {
+    ActiveRun& run = entry.run;
+    const int site = run.reporting()[turn];
+    const auto images = static_cast<double>(run.sites()[site].images);
+    const auto train = [this, &run, turn, images](ClientDesk& desk) -> std::optional<JobOutcome> {
+      const auto advance = [&] { hooks_.advance(images / own_work_); };
+      const auto result = run.train(turn, desk, runner_.shelf(), checkpoints_.pause(), advance);
+      if (!result) return std::nullopt;
+      return JobOutcome{*result};
+    };
+    return {entry.place_of(site, kServer, images * run.epochs()), run.images_of(site), train,
+            [&run, turn](const JobOutcome& outcome) { run.end_turn(turn, outcome.training); },
+            [&run, turn] { return run.has_begun(turn); }};
+  }
+
+  /// Turns that ended before a resume are placed too, since a rank must take over what they left.
+  void open_rounds() {
+    std::vector<RoundJob> jobs;
+    for (RunEntry& entry : active_) {
+      if (entry.run.closed()) continue;
+      for (std::size_t turn = 0; turn < entry.run.reporting().size(); ++turn) {
+        jobs.push_back(training_job(entry, turn));
+      }
+    }
+    runner_.place(jobs);
+    training_.clear();
+    auto job = jobs.begin();
+    for (RunEntry& entry : active_) {
+      if (entry.run.closed()) continue;
+      std::vector<int> ranks(entry.run.reporting().size());
+      for (std::size_t turn = 0; turn < ranks.size(); ++turn, ++job) {
+        ranks[turn] = job->place.rank;
+        if (!entry.run.has_ended(turn)) training_.push_back(std::move(*job));
+      }
+      entry.run.open_round(ranks, world_.rank(), checkpoints_);
+    }
   }
 
   void prepare_step() {
     phases_.enter("initialise");
-    if (!waiting_.empty()) world_.together([&] { start_waiting_runs(); });
-    training_.clear();
-    for (Entry& entry : active_) {
-      entry.turns = 0;
-      for (const int site : entry.run.next_round()) {
-        training_.push_back(training_job(entry, site, entry.turns++));
-      }
-    }
-    runner_.place(training_);
+    std::vector<RunEntry*> resumed;
+    if (!waiting_.empty()) world_.together([&] { resumed = start_waiting_runs(); });
+    open_rounds();
     own_work_ = next_work(world_.rank());
+    if (resumed.empty()) return;
+    phases_.enter("resume");
+    world_.together([&] {
+      std::vector<DeskWork> work;
+      for (RunEntry* entry : resumed) entry->run.restore_arrays(world_, checkpoints_, work);
+      runner_.run_here(work);
+    });
   }
 
   void train() {
+    runner_.run("train", std::exchange(training_, {}), checkpoints_.pause());
     phases_.enter("average");
-    auto job = training_.begin();
-    for (Entry& entry : active_) {
-      std::vector<int> ranks(entry.turns);
-      for (int& rank : ranks) rank = job++->place.rank;
-      entry.run.open_round(ranks);
-    }
-    const std::vector<JobOutcome> outcomes = runner_.run("train", training_);
-
-    phases_.enter("average");
-    auto outcome = outcomes.begin();
-    for (Entry& entry : active_) {
-      std::vector<SiteResult> results(entry.turns);
-      for (SiteResult& result : results) result = outcome++->training;
-      entry.run.close_round(results, entry.report, phases_);
+    for (RunEntry& entry : active_) {
+      if (!entry.run.closed()) entry.run.close_round(entry.report, phases_);
       entry.report.last = entry.report.diverged || entry.run.in_last_round();
     }
   }
 
   /// Calls `each(place in MethodRun::scored, model)` for the scores that the report is to have.
-  static void for_each_score(const Entry& entry, const std::function<void(int, int)>& each) {
+  static void for_each_score(const RunEntry& entry, const std::function<void(int, int)>& each) {
     const std::vector<ScoredShard>& scored = entry.run.run().scored;
     for (int index = 0; index < std::ssize(scored); ++index) {
       if (!entry.report.last && !(scored[index].along_way && entry.run.scores_along_way()))
@@ -218,47 +264,61 @@ class RoundLoop::State {
     }
   }
 
-  /// A job for each piece of the shard, so that many ranks and workers can score it. Pieces are
-  /// whole batches, so an image has the same batch as in one job.
-  void add_scoring_jobs(const Entry& entry, const ScoredShard& scored, int model,
-                        std::vector<RoundJob>& jobs) {
-    const auto piece = round_up<std::size_t>(kImagesInAScoringJob, plan_.training.batch);
-    for (std::span left(plan_.shards[scored.shard]); !left.empty();) {
-      const auto samples = left.first(std::min(piece, left.size()));
-      left = left.subspan(samples.size());
-      jobs.push_back({entry.place_of(model, scored.client, static_cast<double>(samples.size())),
-                      {samples},
-                      [this, &entry, samples, model](ClientDesk& desk) {
-                        entry.run.load(model, desk);
-                        const ImageShelf& shelf = runner_.shelf();
-                        return JobOutcome{.probabilities = desk.network.predict(
-                                              shelf.images(), shelf.rows_of(samples))};
-                      }});
-    }
+  RoundJob scoring_job(RunEntry& entry, std::size_t piece, std::span<const std::int32_t> samples,
+                       int model, int client) {
+    const auto score = [this, &entry, piece, samples, model](ClientDesk& desk) {
+      entry.run.load(model, desk);
+      const ImageShelf& shelf = runner_.shelf();
+      std::vector<float>& so_far = entry.pieces[piece].probabilities;
+      const bool ended = desk.network.predict(shelf.images(), shelf.rows_of(samples), so_far,
+                                              checkpoints_.pause());
+      return ended ? std::optional(JobOutcome{.probabilities = so_far}) : std::nullopt;
+    };
+    return {entry.place_of(model, client, static_cast<double>(samples.size())),
+            {samples},
+            score,
+            [&entry, piece](JobOutcome outcome) {
+              entry.pieces[piece] = {std::move(outcome.probabilities), true};
+            },
+            [&entry, piece] { return !entry.pieces[piece].probabilities.empty(); }};
   }
 
-  [[nodiscard]] std::size_t probabilities_in(const Entry& entry, int scored) const {
+  /// A job for each piece of a shard, so that many ranks and workers can score it. Pieces are whole
+  /// batches, so an image has the same batch as in one job.
+  void add_scoring_jobs(RunEntry& entry, std::vector<RoundJob>& jobs) {
+    const auto most = round_up<std::size_t>(kImagesInAScoringJob, plan_.training.batch);
+    std::size_t piece = 0;
+    for_each_score(entry, [&](int index, int model) {
+      entry.report.scores.push_back({index, entry.client_of(model)});
+      const ScoredShard& scored = entry.run.run().scored[index];
+      for (std::span left(plan_.shards[scored.shard]); !left.empty(); ++piece) {
+        const auto samples = left.first(std::min(most, left.size()));
+        left = left.subspan(samples.size());
+        if (piece == entry.pieces.size()) entry.pieces.emplace_back();
+        if (entry.pieces[piece].ended) continue;
+        jobs.push_back(scoring_job(entry, piece, samples, model, scored.client));
+      }
+    });
+  }
+
+  [[nodiscard]] std::size_t probabilities_in(const RunEntry& entry, int scored) const {
     return plan_.shards[entry.run.run().scored[scored].shard].size() * plan_.graph.classes();
   }
 
   void score() {
     std::vector<RoundJob> jobs;
-    for (Entry& entry : active_) {
-      if (entry.report.diverged) continue;
-      for_each_score(entry, [&](int scored, int model) {
-        entry.report.scores.push_back({scored, entry.client_of(model)});
-        add_scoring_jobs(entry, entry.run.run().scored[scored], model, jobs);
-      });
+    for (RunEntry& entry : active_) {
+      if (!entry.report.diverged) add_scoring_jobs(entry, jobs);
     }
     runner_.place(jobs);
-    const std::vector<JobOutcome> outcomes = runner_.run("predict", jobs);
+    runner_.run("predict", std::move(jobs), checkpoints_.pause());
 
-    auto outcome = outcomes.begin();
-    for (Entry& entry : active_) {
+    for (RunEntry& entry : active_) {
       RoundReport& report = entry.report;
+      auto piece = entry.pieces.begin();
       for (ShardScore& score : report.scores) {
         while (score.probabilities.size() < probabilities_in(entry, score.scored)) {
-          std::ranges::copy(outcome++->probabilities, std::back_inserter(score.probabilities));
+          std::ranges::copy(piece++->probabilities, std::back_inserter(score.probabilities));
         }
       }
       // After a long server step, stale running statistics can overflow a prediction. Training does
@@ -269,7 +329,7 @@ class RoundLoop::State {
     }
   }
 
-  void give_up(Entry& entry) const {
+  void give_up(RunEntry& entry) const {
     entry.report.diverged = true;
     entry.report.scores.clear();
     for_each_score(entry, [&](int scored, int model) {
@@ -279,44 +339,48 @@ class RoundLoop::State {
     });
   }
 
+  /// It never pauses: a checkpoint would remove the files, which the record does not name yet.
   void save() {
     std::vector<RoundJob> jobs;
-    for (Entry& entry : active_) {
+    for (RunEntry& entry : active_) {
       if (!entry.report.last || entry.report.diverged) continue;
       for (const int model : entry.run.final_models()) {
+        const auto store = [this, &entry, model](ClientDesk& desk) {
+          entry.run.load(model, desk);
+          return JobOutcome{.hash = hooks_.save(desk.network.weights())};
+        };
+        const auto ended = [&entry, place = entry.report.models.size()](JobOutcome outcome) {
+          entry.report.models[place].hash = std::move(outcome.hash);
+        };
         entry.report.models.push_back({entry.client_of(model)});
-        jobs.push_back({entry.place_of(model, kServer, 1), {}, [this, &entry, model](auto& desk) {
-                          entry.run.load(model, desk);
-                          return JobOutcome{.hash = hooks_.save(desk.network.weights())};
-                        }});
+        jobs.push_back({entry.place_of(model, kServer, 1), {}, store, ended});
       }
     }
     runner_.place(jobs);
-    const std::vector<JobOutcome> outcomes = runner_.run("save", jobs);
-    auto outcome = outcomes.begin();
-    for (Entry& entry : active_) {
-      for (SavedModel& model : entry.report.models) model.hash = outcome++->hash;
-    }
+    runner_.run("save", std::move(jobs), {});
   }
 
   const RoundPlan& plan_;
   RoundHooks hooks_;
   const World& world_;
   PhaseLog& phases_;
+  Checkpointer& checkpoints_;
   std::size_t state_bytes_;
-  std::list<Entry> waiting_;
+  std::list<RunEntry> waiting_;
   std::unique_ptr<Stream> stream_;
   ChosenCollectives server_;
   ServerTools tools_;
   JobRunner runner_;
-  std::list<Entry> active_;
+  std::list<RunEntry> active_;
   std::vector<RoundJob> training_;  ///< Of the next step, run by run.
   double own_work_ = 0;             ///< This rank's part of those.
 };
 
 RoundLoop::RoundLoop(const RoundPlan& plan, const RoundResources& resources, RoundHooks hooks,
-                     const World& world, Device& device, PhaseLog& phases)
-    : state_(std::make_unique<State>(plan, resources, std::move(hooks), world, device, phases)) {}
+                     const World& world, Device& device, PhaseLog& phases,
+                     Checkpointer& checkpoints)
+    : state_(std::make_unique<State>(plan, resources, std::move(hooks), world, device, phases,
+                                     checkpoints)) {}
 
 RoundLoop::~RoundLoop() = default;
 
@@ -325,5 +389,7 @@ bool RoundLoop::done() const { return state_->done(); }
 double RoundLoop::next_work() const { return state_->next_work(); }
 double RoundLoop::work_left() const { return state_->work_left(); }
 std::vector<RoundReport> RoundLoop::step() { return state_->step(); }
+std::size_t RoundLoop::runs_ended() const { return state_->runs_ended(); }
+void RoundLoop::save_state() { state_->save_state(); }
 
 }  // namespace fedbench

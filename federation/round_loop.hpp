@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "datasets/catalogue.hpp"
+#include "federation/checkpointer.hpp"
 #include "federation/method_run.hpp"
 #include "federation/phase_log.hpp"
 #include "kernels/device.hpp"
@@ -54,9 +55,10 @@ struct RoundHooks {
 /// on the resources and the ranks. An InputError on one rank is thrown on all.
 class RoundLoop {
  public:
-  /// Checks every run, and reads every image. The plan, world, device and log must outlive it.
+  /// Checks every run, reads every image, and takes up a resumed checkpoint. The arguments that are
+  /// references, but for the resources, must outlive it.
   RoundLoop(const RoundPlan& plan, const RoundResources& resources, RoundHooks hooks,
-            const World& world, Device& device, PhaseLog& phases);
+            const World& world, Device& device, PhaseLog& phases, Checkpointer& checkpoints);
   ~RoundLoop();
 
   /// Such as "Rank 0 runs 2 jobs at a time. Collectives: MPI."
@@ -66,8 +68,12 @@ class RoundLoop {
   [[nodiscard]] double next_work() const;
   /// The same for all steps from the next on, as far as it can be foreseen.
   [[nodiscard]] double work_left() const;
-  /// One round of every run that is under way: a report for each, in the plan's order.
+  /// One round of every run that is under way: a report for each, in the plan's order. It takes
+  /// checkpoints on the way.
   std::vector<RoundReport> step();
+  [[nodiscard]] std::size_t runs_ended() const;
+  /// Adds every run's state to a checkpoint.
+  void save_state();
 
  private:
   class State;

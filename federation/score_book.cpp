@@ -35,6 +35,32 @@ void ScoreBook::keep_only(const std::set<MemberId>& wanted) {
   std::erase_if(scores_, [&](const auto& item) { return !wanted.contains(item.first); });
 }
 
+void ScoreBook::save(Snapshot& state) const {
+  std::vector<std::string> members;
+  std::vector<std::int32_t> shards;
+  std::vector<float> values;
+  for (const auto& [id, by_shard] : scores_) {
+    for (const auto& [shard, probabilities] : by_shard) {
+      members.push_back(id);
+      shards.push_back(shard);
+      values.insert(values.end(), probabilities.begin(), probabilities.end());
+    }
+  }
+  state.put_lines("scores/member", members);
+  state.put("scores/shard", std::move(shards));
+  state.put("scores/probabilities", std::move(values));
+}
+
+void ScoreBook::restore(const Snapshot& state) {
+  Pieces<std::int32_t> shards(state, "scores/shard");
+  Pieces<float> values(state, "scores/probabilities");
+  for (const MemberId& id : state.lines("scores/member")) {
+    const int shard = shards.next();
+    if (shard < 0 || shard >= std::ssize(shards_)) Snapshot::refuse("scores/shard");
+    add(id, shard, values.take(shards_[shard].size() * catalogue_.classes.size()));
+  }
+}
+
 std::vector<float> ScoreBook::probabilities(const Ensemble& ensemble, const Shards& shards) const {
   std::vector<float> joined;
   if (ensemble.empty()) {

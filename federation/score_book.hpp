@@ -33,6 +33,8 @@ class ScoreBook {
   /// Those of `shards` that the member has not been run on.
   [[nodiscard]] Shards missing(const MemberId& id, const Shards& shards) const;
   void keep_only(const std::set<MemberId>& wanted);
+  void save(Snapshot& state) const;
+  void restore(const Snapshot& state);
 
   /// The ensemble's vote [samples, classes], which is NaN if it is empty.
   [[nodiscard]] std::vector<float> probabilities(const Ensemble& ensemble,

@@ -1,61 +1,22 @@
 #include "federation/streaming_fedavg.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <atomic>
 #include <future>
 #include <limits>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include "mpi/exact_average.hpp"
 
 namespace fedbench {
+namespace {
 
-/// Hands this rank's clients to its workers, each once. All federations' clients, end to end, are
-/// dealt to the ranks like cards, which evens out their work without a list of their sizes.
-class StreamingFedAvg::Dealer {
- public:
-  struct Card {
-    int federation;
-    std::int64_t client;
-  };
+enum : std::uint8_t { kClients, kExamples, kSteps, kFaults, kCounts };
+constexpr const char* kStreaming = "streaming";
 
-  Dealer(const StreamingPlan& plan, std::span<const int> order, const World& world)
-      : ranks_(world.size()) {
-    std::vector<std::int64_t> first_own;
-    std::int64_t dealt = 0;
-    for (const StreamedFederation& federation : plan.federations) {
-      first_own.push_back((world.rank() + ranks_ - dealt % ranks_) % ranks_);
-      dealt += federation.source->clients();
-    }
-    for (const int federation : order) {
-      const std::int64_t clients = plan.federations[federation].source->clients();
-      hands_.push_back({total_, {federation, first_own[federation]}});
-      total_ += divide_up(clients - first_own[federation], ranks_);
-    }
-  }
-
-  [[nodiscard]] std::int64_t total() const { return total_; }
-
-  std::optional<Card> next() {
-    const std::int64_t place = cursor_.fetch_add(1, std::memory_order_relaxed);
-    if (place >= total_) return std::nullopt;
-    const Hand& hand = *std::prev(std::ranges::upper_bound(hands_, place, {}, &Hand::begin));
-    return Card{hand.first.federation, hand.first.client + (place - hand.begin) * ranks_};
-  }
-
- private:
-  struct Hand {
-    std::int64_t begin;
-    Card first;
-  };
-
-  std::int64_t ranks_;
-  std::vector<Hand> hands_;
-  std::int64_t total_ = 0;
-  std::atomic<std::int64_t> cursor_ = 0;
-};
+}  // namespace
 
 StreamingFedAvg::StreamingFedAvg(StreamingPlan plan, const Place& place)
     : plan_(std::move(plan)),
@@ -65,7 +26,8 @@ StreamingFedAvg::StreamingFedAvg(StreamingPlan plan, const Place& place)
       fraction_bits_(kWeightFractionBits),
       stream_(place.device.open_stream()),
       features_(to_device(*stream_, plan_.features)),
-      models_(place.device.allocate(plan_.federations.size() * plan_.start.size_bytes())) {
+      models_(place.device.allocate(plan_.federations.size() * plan_.start.size_bytes())),
+      tally_(plan_.federations.size() * (plan_.start.size() + kCounts)) {
   const auto count = static_cast<int>(plan_.federations.size());
   for (int index = 0; index < count; ++index) {
     stream_->upload(weights_of(index), plan_.start.data(), plan_.start.size_bytes());
@@ -78,8 +40,7 @@ StreamingFedAvg::StreamingFedAvg(StreamingPlan plan, const Place& place)
   take_census();
 
   ChunkLimits limits = place_.limits;
-  limits.clients =
-      std::min(limits.clients, Dealer(plan_, training_order(), place_.world).total() + 1);
+  limits.clients = std::min(limits.clients, new_dealer()->total() + 1);
   limits.examples = std::min(limits.examples, own_examples_ + 1);
   for (int worker = 0; worker < limits.workers; ++worker) {
     trainers_.emplace_back(place_.device,
@@ -92,6 +53,55 @@ StreamingFedAvg::StreamingFedAvg(StreamingPlan plan, const Place& place)
                                                .fraction_bits = fraction_bits_,
                                                .limits = limits,
                                                .longest_client = own_longest_client_});
+  }
+  if (place_.checkpoints.resumes()) place_.world.together([&] { restore_state(); });
+}
+
+std::unique_ptr<ClientDealer> StreamingFedAvg::new_dealer() const {
+  std::vector<std::int64_t> clients;
+  clients.reserve(plan_.federations.size());
+  for (const StreamedFederation& one : plan_.federations) clients.push_back(one.source->clients());
+  return std::make_unique<ClientDealer>(clients, training_order(), place_.world);
+}
+
+void StreamingFedAvg::save_state() const {
+  std::vector<DealtClients> dealt = dealt_before_;
+  std::vector<std::int64_t> tally = tally_;
+  if (dealer_) {
+    dealt.push_back(dealer_->dealt());
+    place_.world.sum(tally);
+  }
+  if (place_.world.rank() != 0) return;
+  Snapshot state;
+  state.put_integer("rounds", rounds_done_);
+  state.put("weights", to_host(*stream_, models_.as<float>(), models_.bytes() / sizeof(float)));
+  std::vector<std::int32_t> diverged(last_round_.size());
+  std::ranges::transform(last_round_, diverged.begin(), &StreamedRound::diverged);
+  state.put("diverged", std::move(diverged));
+  state.put("tally", std::move(tally));
+  std::vector<std::int64_t> ranks;
+  for (DealtClients& clients : dealt) {
+    state.put(fmt::format("dealt/{}", ranks.size()), std::move(clients.bounds));
+    ranks.push_back(clients.ranks);
+  }
+  state.put("dealt/ranks", std::move(ranks));
+  place_.checkpoints.put(kStreaming, state);
+}
+
+void StreamingFedAvg::restore_state() {
+  place_.phases.enter("resume");
+  const Snapshot state = place_.checkpoints.load(kStreaming);
+  const std::size_t count = plan_.federations.size();
+  rounds_done_ = static_cast<int>(state.integer("rounds"));
+  stream_->upload(models_.as(), state.get<float>("weights", count * plan_.start.size()).data(),
+                  models_.bytes());
+  stream_->synchronise();
+  Pieces<std::int32_t> diverged(state, "diverged");
+  for (StreamedRound& federation : last_round_) federation.diverged = diverged.next() != 0;
+  if (place_.world.rank() == 0) tally_ = state.get<std::int64_t>("tally", tally_.size());
+  for (const std::int64_t ranks : state.get<std::int64_t>("dealt/ranks")) {
+    const std::string name = fmt::format("dealt/{}", dealt_before_.size());
+    dealt_before_.push_back({ranks, state.get<std::int64_t>(name, count * ranks)});
   }
 }
 
@@ -121,12 +131,12 @@ std::vector<int> StreamingFedAvg::training_order() const {
 
 void StreamingFedAvg::take_census() {
   place_.phases.enter("count");
-  Dealer dealer(plan_, training_order(), place_.world);
+  const std::unique_ptr<ClientDealer> dealer = new_dealer();
   std::mutex mutex;
   on_each_worker([&](int /*worker*/) {
     std::vector<std::int64_t> totals(total_examples_.size());
     std::int64_t longest = 0;
-    while (const auto card = dealer.next()) {
+    while (const auto card = dealer->next()) {
       const std::int64_t examples =
           plan_.federations[card->federation].source->count_examples(card->client);
       totals[card->federation] += examples;
@@ -148,12 +158,15 @@ double StreamingFedAvg::examples_per_round() const {
 }
 
 std::vector<StreamedRound> StreamingFedAvg::train_dealt_clients(
-    int round, Dealer& dealer, ChunkTrainer& trainer,
-    const std::function<void(double)>& advance) const {
+    ChunkTrainer& trainer, const std::function<void(double)>& advance) const {
   std::vector<StreamedRound> done(plan_.federations.size());
   std::vector<std::int32_t> examples;
-  while (const auto card = dealer.next()) {
+  const int round = rounds_done_ + 1;
+  const Pause pause = place_.checkpoints.pause();
+  while (const auto card = dealer_->next()) {
     const auto [index, client] = *card;
+    const auto had_it = [&](const DealtClients& dealt) { return dealt.has(index, client); };
+    if (std::ranges::any_of(dealt_before_, had_it)) continue;
     if (!privacy_.empty() && !privacy_[index].samples(round, client)) continue;
     const StreamedFederation& federation = plan_.federations[index];
     examples.clear();
@@ -170,64 +183,72 @@ std::vector<StreamedRound> StreamingFedAvg::train_dealt_clients(
     const RandomKey key = federation.training_key.with(round).with(client);
     if (const std::int64_t trained = trainer.add(index, examples, key, share); trained > 0) {
       advance(static_cast<double>(trained));
+      if (pause.wanted()) break;
     }
   }
   advance(static_cast<double>(trainer.train()));
   return done;
 }
 
-void StreamingFedAvg::run_round(int round, const std::function<void(double)>& advance) {
-  // One all-reduce carries the updates, and then four counts for each federation.
+std::span<std::int64_t> StreamingFedAvg::counts(int kind) {
   const std::size_t count = plan_.federations.size();
-  const std::size_t values = count * plan_.start.size();
-  std::vector<std::int64_t> message(values + 4 * count);
-  const auto counts = [&](std::size_t kind) {
-    return std::span(message).subspan(values + kind * count, count);
-  };
-  const auto clients = counts(0);
-  const auto examples = counts(1);
-  const auto steps = counts(2);
-  const auto faults = counts(3);
+  return std::span(tally_).subspan(count * (plan_.start.size() + kind), count);
+}
 
-  place_.phases.enter("train");
-  Dealer dealer(plan_, training_order(), place_.world);
+bool StreamingFedAvg::train_clients(const std::function<void(double)>& advance) {
+  const std::size_t count = plan_.federations.size();
   std::mutex mutex;
   on_each_worker([&](int worker) {
-    const auto done = train_dealt_clients(round, dealer, trainers_[worker], advance);
+    const auto done = train_dealt_clients(trainers_[worker], advance);
     const std::lock_guard lock(mutex);
-    trainers_[worker].hand_over(std::span(message).first(values), faults);
+    trainers_[worker].hand_over(std::span(tally_).first(count * plan_.start.size()),
+                                counts(kFaults));
     for (std::size_t index = 0; index < count; ++index) {
-      clients[index] += done[index].clients;
-      examples[index] += done[index].examples;
-      steps[index] += done[index].steps;
+      counts(kClients)[index] += done[index].clients;
+      counts(kExamples)[index] += done[index].examples;
+      counts(kSteps)[index] += done[index].steps;
     }
   });
-  place_.phases.enter("wait");
-  place_.world.barrier();
+  return dealer_->exhausted();
+}
+
+void StreamingFedAvg::run_round(const std::function<void(double)>& advance) {
+  dealer_ = new_dealer();
+  for (;;) {
+    place_.phases.enter("train");
+    if (place_.checkpoints.work([&] { return train_clients(advance); })) break;
+    place_.checkpoints.take();
+  }
 
   place_.phases.enter("average");
-  const Buffer sums = to_device<std::int64_t>(*stream_, message);
+  const Buffer sums = to_device<std::int64_t>(*stream_, tally_);
   place_.phases.count(sums.bytes());
   stream_->synchronise();
-  place_.collectives.sum(sums.as<std::int64_t>(), message.size());
-  stream_->download(clients.data(), sums.as<std::int64_t>() + values, 4 * clients.size_bytes());
-  for (std::size_t index = 0; index < count; ++index) {
+  place_.collectives.sum(sums.as<std::int64_t>(), tally_.size());
+  const std::span<std::int64_t> clients = counts(kClients);
+  stream_->download(clients.data(), sums.as<std::int64_t>() + (clients.data() - tally_.data()),
+                    kCounts * clients.size_bytes());
+  for (std::size_t index = 0; index < clients.size(); ++index) {
     last_round_[index] = {.clients = clients[index],
-                          .examples = examples[index],
-                          .steps = steps[index],
-                          .diverged = last_round_[index].diverged || faults[index] > 0};
+                          .examples = counts(kExamples)[index],
+                          .steps = counts(kSteps)[index],
+                          .diverged = last_round_[index].diverged || counts(kFaults)[index] > 0};
   }
-  apply_sums(round, sums.as<std::int64_t>());
+  ++rounds_done_;
+  apply_sums(sums.as<std::int64_t>());
+  dealer_.reset();
+  dealt_before_.clear();
+  std::ranges::fill(tally_, 0);
 }
 
 /// Every rank draws the same noise, and so keeps the same models.
-void StreamingFedAvg::apply_sums(int round, std::int64_t* sums) {
+void StreamingFedAvg::apply_sums(std::int64_t* sums) {
   const std::int64_t size = plan_.shape.size();
   const std::int64_t parameters = plan_.shape.parameters();
   for (int index = 0; index < std::ssize(privacy_); ++index) {
     std::int64_t* sum = sums + index * size;
     stream_->run(op::AddNoise{.count = size,
-                              .key = privacy_[index].noise_key(round),
+                              .key = privacy_[index].noise_key(rounds_done_),
                               .first = 0,
                               .deviation = privacy_[index].noise_deviation(),
                               .fraction_bits = fraction_bits_,

@@ -8,7 +8,9 @@
 #include <span>
 #include <vector>
 
+#include "federation/checkpointer.hpp"
 #include "federation/chunk_trainer.hpp"
+#include "federation/client_dealer.hpp"
 #include "federation/phase_log.hpp"
 #include "federation/privacy.hpp"
 #include "kernels/device.hpp"
@@ -57,17 +59,22 @@ class StreamingFedAvg {
     Collectives& collectives;
     Device& device;
     PhaseLog& phases;
+    Checkpointer& checkpoints;
     ChunkLimits limits;
   };
 
-  /// Counts every client's examples, since a share needs the total. The plan's spans and sources
-  /// must outlive it.
+  /// Counts every client's examples, since a share needs the total, and takes up a resumed
+  /// checkpoint. The plan's spans and sources must outlive it.
   StreamingFedAvg(StreamingPlan plan, const Place& place);
 
   /// The examples that this rank expects to train on in a round.
   [[nodiscard]] double examples_per_round() const;
-  /// `advance` is told, from any thread, of the examples that have been trained on.
-  void run_round(int round, const std::function<void(double)>& advance);
+  /// `advance` is told, from any thread, of the examples that have been trained on. It takes
+  /// checkpoints on the way.
+  void run_round(const std::function<void(double)>& advance);
+  [[nodiscard]] int rounds_done() const { return rounds_done_; }
+  /// Adds the models, and the round so far, to a checkpoint. Every rank calls it.
+  void save_state() const;
 
   [[nodiscard]] const StreamedRound& last_round(int federation) const {
     return last_round_[federation];
@@ -77,17 +84,21 @@ class StreamingFedAvg {
   [[nodiscard]] std::vector<float> model(int federation) const;
 
  private:
-  class Dealer;
-
+  [[nodiscard]] std::unique_ptr<ClientDealer> new_dealer() const;
+  void restore_state();
   void take_census();
   /// The federations that still train, those with the longest clients first.
   [[nodiscard]] std::vector<int> training_order() const;
   /// Runs `work` once for each worker's number, side by side.
   void on_each_worker(const std::function<void(int)>& work) const;
   /// Returns what it did for each federation.
-  std::vector<StreamedRound> train_dealt_clients(int round, Dealer& dealer, ChunkTrainer& trainer,
+  std::vector<StreamedRound> train_dealt_clients(ChunkTrainer& trainer,
                                                  const std::function<void(double)>& advance) const;
-  void apply_sums(int round, std::int64_t* sums);
+  /// Adds to the tally, and returns whether this rank's clients have all trained.
+  bool train_clients(const std::function<void(double)>& advance);
+  /// One of the counts that follow the updates, for each federation.
+  std::span<std::int64_t> counts(int kind);
+  void apply_sums(std::int64_t* sums);
   [[nodiscard]] float* weights_of(int federation) const;
 
   StreamingPlan plan_;
@@ -102,6 +113,13 @@ class StreamingFedAvg {
   Buffer features_;
   Buffer models_;                       ///< [federations, shape.size()]
   std::vector<ChunkTrainer> trainers_;  ///< One for each worker.
+
+  // The round under way.
+  int rounds_done_ = 0;
+  std::unique_ptr<ClientDealer> dealer_;
+  std::vector<DealtClients> dealt_before_;  ///< By the ranks of earlier runs, if it was resumed.
+  /// This rank's part of the all-reduce: the sums of the updates, and then the counts.
+  std::vector<std::int64_t> tally_;
 };
 
 }  // namespace fedbench

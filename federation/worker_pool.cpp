@@ -6,6 +6,7 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 namespace fedbench {
@@ -21,14 +22,20 @@ class TaskQueue {
       find(task.graph)->waiting.push_back(&task);
       find(task.graph)->cost += task.cost;
     }
-    for (Group& group : groups_) std::ranges::stable_sort(group.waiting, {}, &Task::cost);
+    for (Group& group : groups_) {
+      std::ranges::stable_sort(group.waiting, {},
+                               [](const Task* task) { return std::pair(task->begun, task->cost); });
+    }
   }
 
   /// Runs tasks until none is left.
-  void serve(Worker& worker) {
+  void serve(Worker& worker, const Pause& pause) {
     try {
       Group* group = nullptr;
-      while (const Task* task = take(worker, group)) task->run(worker);
+      while (const Task* task = take(worker, group)) {
+        task->run(worker);
+        if (pause.wanted()) return;
+      }
     } catch (...) {
       const std::lock_guard lock(mutex_);
       if (!failure_) failure_ = std::current_exception();
@@ -56,7 +63,8 @@ class TaskQueue {
     Group* compiled = find(worker.compiled());
     if (compiled != nullptr && !compiled->waiting.empty()) return *compiled;
     return *std::ranges::max_element(groups_, {}, [](const Group& group) {
-      return std::pair(!group.waiting.empty(), group.cost / (group.workers + 1));
+      const bool any = !group.waiting.empty();
+      return std::tuple(any, any && group.waiting.back()->begun, group.cost / (group.workers + 1));
     });
   }
 
@@ -90,7 +98,7 @@ Network& Worker::network(const Graph& graph, const TrainingOptions& options) {
   return *network_;
 }
 
-void WorkerPool::run(std::span<const Task> tasks) {
+void WorkerPool::run(std::span<const Task> tasks, const Pause& pause) {
   const std::size_t wanted = std::min<std::size_t>(size_, tasks.size());
   while (workers_.size() < wanted) workers_.emplace_back(device_.open_stream(options_));
   TaskQueue queue(tasks);
@@ -98,7 +106,7 @@ void WorkerPool::run(std::span<const Task> tasks) {
     std::vector<std::jthread> threads;
     threads.reserve(wanted);
     for (Worker& worker : std::span(workers_).first(wanted)) {
-      threads.emplace_back([&queue, &worker] { queue.serve(worker); });
+      threads.emplace_back([&] { queue.serve(worker, pause); });
     }
   }
   queue.rethrow_failure();

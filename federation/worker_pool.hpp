@@ -35,6 +35,7 @@ struct Task {
   const Graph* graph = nullptr;  ///< The one whose network it will ask for, if any.
   double cost = 1;
   std::function<void(Worker&)> run;
+  bool begun = false;  ///< It has paused, and goes first, so that few are ever half done.
 };
 
 class WorkerPool {
@@ -45,8 +46,9 @@ class WorkerPool {
   [[nodiscard]] int size() const { return size_; }
 
   /// Runs every task, in no promised order. After an exception no further task starts, and it is
-  /// thrown again here once those under way have ended.
-  void run(std::span<const Task> tasks);
+  /// thrown again here once those under way have ended. Nor does a worker go on to another once
+  /// `pause` is wanted.
+  void run(std::span<const Task> tasks, const Pause& pause = {});
   /// Cuts [0, total) into a part for each worker, and runs `each(worker, first, count)` on them.
   void share_out(std::size_t total,
                  const std::function<void(Worker&, std::size_t, std::size_t)>& each);

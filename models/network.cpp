@@ -16,6 +16,9 @@ namespace {
 
 /// On a GPU, a weight gradient runs beside this many later steps. More holds more memory.
 constexpr int kGpuOverlap = 16;
+/// Work that may pause waits for the device after so many steps. A GPU's queue would otherwise hold
+/// the whole epoch by the time that a pause is asked for.
+constexpr int kStepsInFlight = 32;
 
 std::size_t float_bytes(std::int64_t count) { return count * sizeof(float); }
 
@@ -117,7 +120,8 @@ class Network::State {
     stream.fill(moments.as(), 0, moments.bytes());
   }
 
-  void start_feed(const DeviceImages& images, std::span<const std::int32_t> order, RandomKey key) {
+  void start_feed(const DeviceImages& images, std::span<const std::int32_t> order, RandomKey key,
+                  EpochPlace place = {}) {
     reserve(order_, order.size_bytes());
     stream.upload(order_.as(), order.data(), order.size_bytes());
     const Feed start{images.pixels.as<std::uint8_t>(),
@@ -125,8 +129,9 @@ class Network::State {
                      order_.as<std::int32_t>(),
                      probabilities.as<float>(),
                      images.channels,
-                     0,
-                     key};
+                     place.images,
+                     key,
+                     place.loss_sum};
     stream.upload(feed.as(), &start, sizeof start);
   }
 
@@ -151,15 +156,20 @@ class Network::State {
     return lower(graph, options, kind, memory, mode.arena);
   }
 
-  /// Queues the steps for the feed's `count` images.
-  void run(bool training, int count) {
-    for (int done = 0; done < count; done += options.batch) {
+  /// Queues the steps for the feed's images from `done`, which it moves, up to `count`. Returns
+  /// false if it paused, which it may do after the last step too.
+  bool run(bool training, int& done, int count, const Pause& pause) {
+    for (int step = 1; done < count; ++step) {
       const int batch = std::min(options.batch, count - done);
       std::unique_ptr<Program>& program =
           (training ? training_ : prediction_).programs[{batch, training && corrected}];
       if (!program) program = stream.compile(steps(training, batch));
       program->launch();
+      done += batch;
+      if (pause.possible() && step % kStepsInFlight == 0) stream.synchronise();
+      if (pause.wanted()) return false;
     }
+    return true;
   }
 
   Stream& stream;
@@ -227,6 +237,23 @@ void Network::restore_optimiser(const Buffer& saved) {
   state_->stream.copy(state_->clock.as(), saved.as() + moments, sizeof(OptimiserClock));
 }
 
+OptimiserState Network::optimiser() {
+  state_->ready_optimiser();
+  const Buffer& moments = state_->moments;
+  return {to_host(state_->stream, moments.as<float>(), moments.bytes() / sizeof(float)),
+          to_host(state_->stream, state_->clock.as<OptimiserClock>(), 1).front()};
+}
+
+void Network::set_optimiser(std::span<const float> moments, OptimiserClock clock) {
+  state_->optimiser_started = true;
+  state_->ready_optimiser();
+  if (moments.size_bytes() != state_->moments.bytes()) {
+    throw std::invalid_argument("an optimiser was given the moments of another");
+  }
+  state_->stream.upload(state_->moments.as(), moments.data(), moments.size_bytes());
+  state_->stream.upload(state_->clock.as(), &clock, sizeof clock);
+}
+
 const float* Network::device_weights() const { return state_->weights.as<float>(); }
 
 std::vector<float> Network::weights() const {
@@ -255,8 +282,20 @@ void Network::restore_kept_weights() {
   state_->weights_changed();
 }
 
+std::vector<float> Network::kept_weights() const {
+  if (state_->kept.bytes() == 0) throw std::logic_error("no weights were kept");
+  return to_host(state_->stream, state_->kept.as<float>(), graph().size);
+}
+
 double Network::train(const DeviceImages& images, std::span<const std::int32_t> order,
                       RandomKey dropout_key) {
+  EpochPlace place;
+  return *train(images, order, dropout_key, place, {});
+}
+
+std::optional<double> Network::train(const DeviceImages& images,
+                                     std::span<const std::int32_t> order, RandomKey dropout_key,
+                                     EpochPlace& place, const Pause& pause) {
   check_images(graph(), images, order);
   if (images.classes > graph().classes()) {
     throw InputError(fmt::format("the data has {} classes, but the model has {}", images.classes,
@@ -264,24 +303,37 @@ double Network::train(const DeviceImages& images, std::span<const std::int32_t> 
   }
   if (order.empty()) return std::numeric_limits<double>::quiet_NaN();
   state_->ready_optimiser();
-  state_->start_feed(images, order, dropout_key);
-  state_->run(true, static_cast<int>(order.size()));
-  const Feed end = to_host(state_->stream, state_->feed.as<Feed>(), 1).front();
-  return end.loss_sum / static_cast<double>(order.size());
+  state_->start_feed(images, order, dropout_key, place);
+  const bool ended = state_->run(true, place.images, static_cast<int>(order.size()), pause);
+  place.loss_sum = to_host(state_->stream, state_->feed.as<Feed>(), 1).front().loss_sum;
+  if (!ended) return std::nullopt;
+  return place.loss_sum / static_cast<double>(order.size());
 }
 
 std::vector<float> Network::predict(const DeviceImages& images,
                                     std::span<const std::int32_t> order) {
+  std::vector<float> probabilities;
+  predict(images, order, probabilities, {});
+  return probabilities;
+}
+
+bool Network::predict(const DeviceImages& images, std::span<const std::int32_t> order,
+                      std::vector<float>& probabilities, const Pause& pause) {
   check_images(graph(), images, order);
-  if (order.empty()) return {};
+  const std::size_t classes = graph().classes();
+  order = order.subspan(std::min(probabilities.size() / classes, order.size()));
+  if (order.empty()) return true;
   // Padding the last batch costs less than planning every convolution for one more size.
   std::vector<std::int32_t> padded(order.begin(), order.end());
   padded.resize(round_up<std::size_t>(order.size(), state_->options.batch), order.back());
   state_->reserve(state_->probabilities, float_bytes(std::ssize(padded) * graph().classes()));
   state_->start_feed(images, padded, {});
-  state_->run(false, static_cast<int>(padded.size()));
-  return to_host(state_->stream, state_->probabilities.as<float>(),
-                 order.size() * graph().classes());
+  int done = 0;
+  const bool ended = state_->run(false, done, static_cast<int>(padded.size()), pause);
+  const std::vector<float> more = to_host(state_->stream, state_->probabilities.as<float>(),
+                                          std::min<std::size_t>(done, order.size()) * classes);
+  probabilities.insert(probabilities.end(), more.begin(), more.end());
+  return ended;
 }
 
 std::vector<Step> Network::training_steps() {

@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "kernels/device.hpp"
 #include "models/graph.hpp"
+#include "models/pause.hpp"
 #include "models/training_options.hpp"
 
 namespace fedbench {
@@ -25,6 +27,17 @@ struct DeviceImages {
 /// There is one label for each image; for prediction alone they may all be 0.
 DeviceImages upload_images(Stream& stream, std::span<const std::uint8_t> pixels,
                            std::span<const std::int32_t> labels, int size, int channels);
+
+/// How far an epoch has come.
+struct EpochPlace {
+  int images = 0;
+  double loss_sum = 0;
+};
+
+struct OptimiserState {
+  std::vector<float> moments;
+  OptimiserClock clock;
+};
 
 /// One network serves any number of jobs in turn: no result depends on what it did before the last
 /// set_weights. It must not outlive its stream.
@@ -45,6 +58,9 @@ class Network {
   void save_optimiser(Buffer& saved);
   /// Goes on from a state that a network of the same graph and options saved.
   void restore_optimiser(const Buffer& saved);
+  /// The same two through host memory.
+  OptimiserState optimiser();
+  void set_optimiser(std::span<const float> moments, OptimiserClock clock);
   [[nodiscard]] std::vector<float> weights() const;
   /// The flat weights in device memory, for ops on this network's stream.
   [[nodiscard]] const float* device_weights() const;
@@ -54,13 +70,20 @@ class Network {
   /// Keeps a copy of the weights on the device, and brings it back: for early stopping.
   void keep_weights();
   void restore_kept_weights();
+  [[nodiscard]] std::vector<float> kept_weights() const;
 
   /// One step for each batch of `order`, the last perhaps short, with no wait between them. Returns
   /// the mean loss per image, which is not finite if the model has diverged.
   double train(const DeviceImages& images, std::span<const std::int32_t> order,
                RandomKey dropout_key);
+  /// The same from `place` on, which it moves. Returns nothing if it paused.
+  std::optional<double> train(const DeviceImages& images, std::span<const std::int32_t> order,
+                              RandomKey dropout_key, EpochPlace& place, const Pause& pause);
   /// Probabilities [order.size(), classes].
   std::vector<float> predict(const DeviceImages& images, std::span<const std::int32_t> order);
+  /// Appends those that `probabilities` lacks. Returns false if it paused.
+  bool predict(const DeviceImages& images, std::span<const std::int32_t> order,
+               std::vector<float>& probabilities, const Pause& pause);
 
   [[nodiscard]] const Graph& graph() const;
   /// The ops of one full training step, for profiles. They point into this network, and at the

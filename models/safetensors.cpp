@@ -66,23 +66,30 @@ bool shape_fits_bytes(const SafetensorsFile::Entry& entry) {
 
 }  // namespace
 
-std::string write_safetensors(std::span<const NamedTensor> tensors,
-                              const std::map<std::string, std::string>& metadata) {
+std::string safetensors_header(const std::map<std::string, SafetensorsFile::Entry>& entries,
+                               const std::map<std::string, std::string>& metadata) {
   Json index = Json::object();
   if (!metadata.empty()) index[kMetadataKey] = metadata;
-  std::size_t data_bytes = 0;
-  for (const NamedTensor& tensor : tensors) {
-    const std::size_t begin = std::exchange(data_bytes, data_bytes + tensor.values.size_bytes());
-    index[tensor.name] = {
-        {"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {begin, data_bytes}}};
+  for (const auto& [name, entry] : entries) {
+    index[name] = {
+        {"dtype", entry.type}, {"shape", entry.shape}, {"data_offsets", {entry.begin, entry.end}}};
   }
   std::string header = index.dump(-1, ' ', false, Json::error_handler_t::replace);
   header.resize((header.size() + 7) / 8 * 8, ' ');  // Aligns the data, for readers that map it.
-
   const std::uint64_t length = header.size();
-  std::string bytes;
-  bytes.reserve(kLengthBytes + length + data_bytes);
-  bytes.append(reinterpret_cast<const char*>(&length), kLengthBytes).append(header);
+  return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + header;
+}
+
+std::string write_safetensors(std::span<const NamedTensor> tensors,
+                              const std::map<std::string, std::string>& metadata) {
+  std::map<std::string, SafetensorsFile::Entry> entries;
+  std::size_t data_bytes = 0;
+  for (const NamedTensor& tensor : tensors) {
+    const std::size_t begin = std::exchange(data_bytes, data_bytes + tensor.values.size_bytes());
+    entries[tensor.name] = {"F32", tensor.shape, begin, data_bytes};
+  }
+  std::string bytes = safetensors_header(entries, metadata);
+  bytes.reserve(bytes.size() + data_bytes);
   for (const NamedTensor& tensor : tensors) {
     bytes.append(reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size_bytes());
   }

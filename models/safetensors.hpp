@@ -40,6 +40,14 @@ class SafetensorsFile {
   /// An F32, F16, BF16 or F64 tensor, row-major.
   std::vector<float> read(const std::string& name);
 
+  /// The first bytes of a tensor of any type, as they are stored.
+  void read_bytes(const Entry& entry, std::span<std::byte> bytes) {
+    stream_.seekg(static_cast<std::streamoff>(data_start_ + entry.begin));
+    if (!stream_.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
+      refuse("cannot be read");
+    }
+  }
+
   /// Throws an InputError: the file's name, then `problem`.
   [[noreturn]] void refuse(const std::string& problem) const;
 
@@ -55,5 +63,9 @@ class SafetensorsFile {
   std::map<std::string, Entry> entries_;
   std::map<std::string, std::string> metadata_;
 };
+
+/// All of a file that comes before its tensors' bytes.
+std::string safetensors_header(const std::map<std::string, SafetensorsFile::Entry>& entries,
+                               const std::map<std::string, std::string>& metadata = {});
 
 }  // namespace fedbench

@@ -21,6 +21,14 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
+inline void require_within(Seconds waited, Seconds deadline, std::string_view what) {
+  if (waited <= deadline) return;
+  throw std::runtime_error(
+      fmt::format("{} did not end within the deadline of {:g} s: another rank has stopped, or "
+                  "needs a longer run.deadline_seconds",
+                  what, deadline.count()));
+}
+
 /// Polls `done`. A transfer only advances while it is polled, so the first polls come at once;
 /// later pauses grow with the wait, and so add about a hundredth to it.
 template <class Done>
@@ -30,12 +38,7 @@ void wait_until(Done done, Seconds deadline, std::string_view what) {
   const Stopwatch stopwatch;
   while (!done()) {
     const Seconds waited = stopwatch.elapsed();
-    if (waited > deadline) {
-      throw std::runtime_error(
-          fmt::format("{} did not end within the deadline of {:g} s: another rank has stopped, or "
-                      "needs a longer run.deadline_seconds",
-                      what, deadline.count()));
-    }
+    require_within(waited, deadline, what);
     if (waited < kEager) {
       std::this_thread::yield();
     } else {

@@ -10,4 +10,4 @@ add_custom_target(fedbench_build_info
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 fedbench_library(record SOURCES ${sources} ${build_info} PUBLIC fedbench_kernels fedbench_mpi
-                 PRIVATE HDF5::HDF5)
+                 PRIVATE fedbench_models HDF5::HDF5)

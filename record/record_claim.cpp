@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "kernels/error.hpp"
+#include "record/durable_file.hpp"
 #include "record/weight_store.hpp"
 
 namespace fedbench {
@@ -44,8 +45,19 @@ RecordClaim::RecordClaim(const fs::path& file, bool force) : folder_(WeightStore
   replaces_ = fs::exists(file, ignored);
   if (replaces_ && !force) {
     release();
-    throw InputError(
-        fmt::format("{} exists: give --force to replace it, or another --out", file.string()));
+    throw InputError(fmt::format(
+        "{} exists: give --resume to go on with it, --force to replace it, or another --out",
+        file.string()));
+  }
+  const fs::path parent = folder_.has_parent_path() ? folder_.parent_path() : ".";
+  if (access(parent.c_str(), W_OK) != 0) {
+    const int error = errno;
+    release();
+    refuse_place(file, {error, std::generic_category()});
+  }
+  // What a run left that was killed while it wrote the record.
+  for (const auto& entry : fs::directory_iterator(parent, ignored)) {
+    if (target_of_partial(entry.path()).filename() == file.filename()) fs::remove(entry, ignored);
   }
 }
 

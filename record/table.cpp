@@ -55,6 +55,16 @@ std::vector<T> pick(const std::vector<T>& values, const std::vector<std::size_t>
   return picked;
 }
 
+Table rows_of(const std::vector<Column>& all, const std::vector<std::size_t>& rows) {
+  const auto picked = [&](const auto& values) { return Column::Values(pick(values, rows)); };
+  std::vector<Column> columns;
+  columns.reserve(all.size());
+  for (const Column& column : all) {
+    columns.push_back({column.name, std::visit(picked, column.values)});
+  }
+  return Table(std::move(columns));
+}
+
 }  // namespace
 
 Row operator+(Row left, const Row& right) {
@@ -141,13 +151,13 @@ Table Table::where(const Row& wanted) const {
     };
     std::visit(keep_equal, field.value);
   }
-  const auto picked = [&](const auto& values) { return Column::Values(pick(values, rows)); };
-  std::vector<Column> columns;
-  columns.reserve(columns_.size());
-  for (const Column& column : columns_) {
-    columns.push_back({column.name, std::visit(picked, column.values)});
-  }
-  return Table(std::move(columns));
+  return rows_of(columns_, rows);
+}
+
+Table Table::slice(std::size_t first, std::size_t end) const {
+  std::vector<std::size_t> rows(end - first);
+  std::iota(rows.begin(), rows.end(), first);
+  return rows_of(columns_, rows);
 }
 
 }  // namespace fedbench

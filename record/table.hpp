@@ -68,6 +68,8 @@ class Table {
 
   /// The rows that hold every one of these cells: `where({{"split", "test"}, {"client", -1}})`.
   [[nodiscard]] Table where(const Row& wanted) const;
+  /// The rows from `first` up to `end`.
+  [[nodiscard]] Table slice(std::size_t first, std::size_t end) const;
 
  private:
   std::vector<Column> columns_;

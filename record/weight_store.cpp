@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <fstream>
-#include <set>
 #include <vector>
 
 #include "kernels/error.hpp"
 #include "kernels/sha256.hpp"
+#include "models/safetensors.hpp"
 #include "record/durable_file.hpp"
 #include "record/record.hpp"
 
@@ -24,8 +24,29 @@ std::filesystem::path file_of(const std::filesystem::path& folder, std::string_v
   return folder / fmt::format("{}{}", sha256, kExtension);
 }
 
-/// Empty if the file cannot be opened.
-std::string hash_of(const std::filesystem::path& file) {
+bool is_weights(const std::filesystem::path& file) {
+  return file.extension() == kExtension && is_hash(file.stem().string());
+}
+
+bool is_checkpoint(const std::filesystem::path& file) try {
+  return SafetensorsFile(file).metadata().contains(kCheckpointMark);
+} catch (const InputError&) {
+  return false;
+}
+
+std::vector<std::filesystem::path> unnamed_files(const std::filesystem::path& folder,
+                                                 const Record& record) {
+  const std::set<std::string> named = files_named_by(record);
+  std::vector<std::filesystem::path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (!named.contains(entry.path().stem())) files.push_back(entry.path());
+  }
+  return files;
+}
+
+}  // namespace
+
+std::string hash_of_file(const std::filesystem::path& file) {
   std::ifstream input(file, std::ios::binary);
   if (!input) return "";
   Sha256 hash;
@@ -37,15 +58,27 @@ std::string hash_of(const std::filesystem::path& file) {
   return hash.finish();
 }
 
-}  // namespace
+std::set<std::string> files_named_by(const Record& record) {
+  std::set<std::string> named;
+  for (const Tables* tables : {&record.results, &record.measurements}) {
+    for (const auto& [name, table] : *tables) {
+      if (!table.has("sha256")) continue;
+      named.insert(table.texts("sha256").begin(), table.texts("sha256").end());
+    }
+  }
+  named.erase("");  // A model that diverged.
+  return named;
+}
 
 WeightStore::WeightStore(const std::filesystem::path& record_file)
     : folder_(record_file.string() + ".d") {}
 
-std::string WeightStore::put(std::string_view safetensors) const {
-  std::string sha256 = Sha256().add(safetensors).finish();
+std::string WeightStore::put(std::span<const std::string_view> pieces) const {
+  Sha256 hash;
+  for (const std::string_view piece : pieces) hash.add(piece);
+  std::string sha256 = hash.finish();
   const std::filesystem::path file = file_of(folder_, sha256);
-  if (hash_of(file) != sha256) replace_durably(file, safetensors);
+  if (hash_of_file(file) != sha256) replace_durably(file, pieces);
   return sha256;
 }
 
@@ -54,7 +87,7 @@ std::filesystem::path WeightStore::checked_file(std::string_view sha256) const {
     throw InputError(fmt::format("the record names weights by \"{}\", not by a SHA-256", sha256));
   }
   std::filesystem::path file = file_of(folder_, sha256);
-  const std::string found = hash_of(file);
+  const std::string found = hash_of_file(file);
   if (found.empty()) {
     throw InputError(fmt::format(
         "cannot read {}: a record's weights must be moved or renamed with it", file.string()));
@@ -66,17 +99,15 @@ std::filesystem::path WeightStore::checked_file(std::string_view sha256) const {
 }
 
 void WeightStore::keep_only_named_by(const Record& record) const {
-  std::set<std::string> named;
-  for (const Tables* tables : {&record.results, &record.measurements}) {
-    for (const auto& [name, table] : *tables) {
-      if (!table.has("sha256")) continue;
-      named.insert(table.texts("sha256").begin(), table.texts("sha256").end());
-    }
+  for (const std::filesystem::path& file : unnamed_files(folder_, record)) {
+    if (is_weights(file)) std::filesystem::remove(file);
   }
-  for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
-    const std::string stem = entry.path().stem();
-    if (entry.path().extension() == kExtension && is_hash(stem) && !named.contains(stem)) {
-      std::filesystem::remove(entry.path());
+}
+
+void WeightStore::drop_old_checkpoints(const Record& record) const {
+  for (const std::filesystem::path& file : unnamed_files(folder_, record)) {
+    if (is_weights(file) ? is_checkpoint(file) : is_weights(target_of_partial(file))) {
+      std::filesystem::remove(file);
     }
   }
 }

@@ -2,12 +2,22 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace fedbench {
 
 struct Record;
+
+/// The key in the metadata of each of a checkpoint's files. Its value is the format's version.
+inline constexpr const char* kCheckpointMark = "fedbench_checkpoint";
+
+/// Its SHA-256, or nothing if it cannot be opened.
+std::string hash_of_file(const std::filesystem::path& file);
+/// The hashes in all its columns "sha256".
+std::set<std::string> files_named_by(const Record& record);
 
 /// Any thread of any rank may use a store at the same time.
 class WeightStore {
@@ -16,11 +26,19 @@ class WeightStore {
 
   /// Stores the bytes of a safetensors file durably, once, and returns their hash, for a
   /// column "sha256" of the record.
-  [[nodiscard]] std::string put(std::string_view safetensors) const;
+  [[nodiscard]] std::string put(std::string_view safetensors) const {
+    return put({&safetensors, 1});
+  }
+  /// The same for a file given in pieces.
+  [[nodiscard]] std::string put(std::span<const std::string_view> pieces) const;
   /// The file of that hash. Throws InputError if it is missing or its content has changed.
   [[nodiscard]] std::filesystem::path checked_file(std::string_view sha256) const;
-  /// Removes the files that no column "sha256" names. Nothing may be storing at the time.
+  // Nothing may be storing during these two.
+  /// Removes the files that the record does not name.
   void keep_only_named_by(const Record& record) const;
+  /// The same only for a checkpoint's files, and those that a killed run left half written. Final
+  /// weights may belong to a record that was moved without them.
+  void drop_old_checkpoints(const Record& record) const;
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 

@@ -13,8 +13,8 @@ file(CONFIGURE OUTPUT embedded_toml.inc CONTENT "@embedded@" @ONLY)
 # What a suite is built on.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/suite_table\\.cpp$")
-fedbench_library(suites SOURCES ${sources} PUBLIC fedbench_kernels fedbench_record
-                 PRIVATE fedbench_datasets fedbench_federation tomlplusplus::tomlplusplus)
+fedbench_library(suites SOURCES ${sources} PUBLIC fedbench_federation
+                 PRIVATE tomlplusplus::tomlplusplus)
 target_include_directories(fedbench_suites PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "federation/checkpointer.hpp"
 #include "kernels/device.hpp"
 #include "record/record.hpp"
 #include "record/weight_store.hpp"
@@ -16,8 +17,6 @@
 #include "suites/settings.hpp"
 
 namespace fedbench {
-
-class World;
 
 struct RunContext {
   World& world;
@@ -31,10 +30,20 @@ struct RunContext {
   Record& record;                 ///< Only rank 0's is ever saved.
   const WeightStore& weights;
   Progress& progress;
-  /// Replaces the record's file; does nothing on other ranks than 0. Call it once the settings and
-  /// data have been accepted, since an older record survives until then, and after every round.
-  std::function<void()> save_record;
+  PhaseLog& phases;
+  /// Saves the record with each checkpoint, so its results must then be those of the saved state.
+  Checkpointer& checkpoints;
 
+  // Every rank calls these two once, in this order.
+  /// Once the record names the data and its checksum, and before a checkpoint is read. Throws if a
+  /// resumed or repeated run had other data, or if there is nothing left to do.
+  std::function<void()> accept_inputs;
+  /// Once nothing is left to refuse, since an older record survives until then. A resumed run's
+  /// tables replace those written so far.
+  std::function<void()> begin;
+
+  /// Adds the phases since the last call to the table "timing". Every rank calls it.
+  void flush_timing(int round) const { phases.flush(round, world, record.measurements["timing"]); }
   /// Prints a sentence now, and keeps it for the record's notes.
   void note(const std::string& sentence) const {
     record.notes.push_back(sentence);

@@ -1,5 +1,7 @@
 #include "federation/rounds/active_run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -33,8 +35,14 @@ ClientDesk::ClientDesk(Worker& worker, const RoundPlan& plan)
       ruler(stream),
       weights(stream.device().allocate(plan.graph.size * sizeof(float))) {}
 
-ActiveRun::ActiveRun(const RoundPlan& plan, const MethodRun& run)
-    : plan_(plan), run_(run), method_(find_method(run.method)), layout_(plan.graph) {
+ActiveRun::ActiveRun(const RoundPlan& plan, int index)
+    : plan_(plan),
+      index_(index),
+      prefix_(fmt::format("run/{}/", index)),
+      run_(plan.runs[index]),
+      method_(find_method(run_.method)),
+      layout_(plan.graph) {
+  const MethodRun& run = run_;
   for (const int shard : run.train) images_.push_back(std::ssize(plan.shards.at(shard)));
   check_run(run, images_);
   strategy_ = method_.is_baseline() ? std::make_unique<OwnModel>()
@@ -94,21 +102,26 @@ double ActiveRun::later_work() const {
   return all * (run_.privacy.enabled() ? run_.privacy.sampling_rate : sampling) * (1 - dropout);
 }
 
-std::span<const std::int32_t> ActiveRun::next_round() {
+void ActiveRun::next_round() {
   ++round_;
   attendance_ = method_.is_baseline() ? Attendance{} : attendance(run_, images_, round_);
   for (int site = 0; method_.is_baseline() && site < std::ssize(sites_); ++site) {
     if (sites_[site].images > 0) attendance_.reporting.push_back(site);
   }
-  return attendance_.reporting;
+  results_.assign(attendance_.reporting.size(), std::nullopt);
+  own_turns_.clear();
+  closed_ = false;
 }
 
-void ActiveRun::open_round(std::span<const int> ranks) {
+void ActiveRun::open_round(std::span<const int> ranks, int own_rank, Checkpointer& checkpoints) {
   std::vector<Sender> senders;
   for (const int rank : ranks) {
-    Site& site = sites_[attendance_.reporting[senders.size()]];
+    const std::size_t turn = senders.size();
+    Site& site = sites_[attendance_.reporting[turn]];
     if (!needs_.client_state.empty()) site.rank = rank;
     senders.push_back({site.images, rank});
+    if (rank != own_rank) continue;
+    own_turns_.try_emplace(turn, checkpoints, name_in_round(fmt::format("job/{}", turn)));
   }
   if (server_) server_->open_round(round_, std::move(senders));
 }
@@ -130,7 +143,7 @@ ClientTurn ActiveRun::begin_turn(const Site& site, ClientDesk& desk) const {
                   .steps = epochs_ * divide_up<std::int64_t>(site.images, plan_.training.batch),
                   .learning_rate = plan_.training.learning_rate};
   turn.maths.copy(turn.weights, turn.global);
-  if (site.trained) strategy_->personalise(turn);
+  if (site.trained()) strategy_->personalise(turn);
   return turn;
 }
 
@@ -149,8 +162,10 @@ void ActiveRun::warm_up(const Site& site, ClientDesk& desk, const ImageShelf& sh
 
 /// The keys count epochs over the whole run, and `central` has the first client's. So every method
 /// sees the same batches, however it groups the epochs into rounds.
-double ActiveRun::run_epochs(const Site& site, ClientDesk& desk, const ImageShelf& shelf,
-                             const std::function<void()>& after_epoch) const {
+std::optional<double> ActiveRun::run_epochs(const Site& site, ClientDesk& desk,
+                                            const ImageShelf& shelf, TurnProgress& progress,
+                                            const Pause& pause,
+                                            const std::function<void()>& after_epoch) const {
   DeviceImages images = shelf.images();
   std::vector<std::int32_t> rows;
   std::vector<std::int32_t> flipped;
@@ -165,42 +180,67 @@ double ActiveRun::run_epochs(const Site& site, ClientDesk& desk, const ImageShel
     images.labels = to_device<std::int32_t>(desk.stream, labels);
   }
 
-  double loss = 0;
-  for (int epoch = 1; epoch <= epochs_; ++epoch) {
-    const RandomKey key =
-        run_.key.with("epoch").with(std::max(site.client, 0)).with((round_ - 1) * epochs_ + epoch);
-    if (std::isfinite(loss)) {
-      loss = desk.network.train(images, shuffled(rows, key.with("order")), key.with("dropout"));
+  std::optional<double> loss = 0;
+  for (; progress.epochs < epochs_; ++progress.epochs) {
+    const int epoch = (round_ - 1) * epochs_ + progress.epochs + 1;
+    const RandomKey key = run_.key.with("epoch").with(std::max(site.client, 0)).with(epoch);
+    if (std::isfinite(*loss)) {
+      loss = desk.network.train(images, shuffled(rows, key.with("order")), key.with("dropout"),
+                                progress.place, pause);
     }
+    if (!loss) return std::nullopt;
+    progress.place = {};
     after_epoch();
   }
   return loss;
 }
 
-SiteResult ActiveRun::train(std::size_t turn, ClientDesk& desk, const ImageShelf& shelf,
-                            const std::function<void()>& after_epoch) {
+/// A turn that has paused goes through the strategy's first calls again, on the same state, and
+/// then takes up its network where that was.
+std::optional<SiteResult> ActiveRun::train(std::size_t turn, ClientDesk& desk,
+                                           const ImageShelf& shelf, const Pause& pause,
+                                           const std::function<void()>& after_epoch) {
   Site& site = sites_[attendance_.reporting[turn]];
   warm_up(site, desk, shelf);
   const Stopwatch stopwatch;
-  if (!site.trained) site.state.start(needs_.client_state, desk.stream);
+  if (!site.trained()) site.state.start(needs_.client_state, desk.stream);
+  desk.state_before.shape(needs_.client_state, desk.stream.device());
+  desk.state_before.copy_from(site.state, desk.stream);
   desk.payloads.shape(needs_.payloads, desk.stream.device());
   ClientTurn client = begin_turn(site, desk);
   client.payloads = desk.payloads.spans();
   strategy_->before_training(client);
 
   const bool keeps_optimiser = method_.is_baseline() && !run_.restart_optimiser;
-  desk.network.set_device_weights(client.weights.data);
+  PausedJob& paused = own_turns_.at(turn);
+  TurnProgress progress;
+  if (const std::optional<Snapshot> state = paused.take()) {
+    progress = {static_cast<int>(state->integer("epochs")), restore_training(*state, desk.network),
+                state->real("seconds")};
+  } else {
+    desk.network.set_device_weights(client.weights.data);
+    if (keeps_optimiser && site.trained()) desk.network.restore_optimiser(site.optimiser);
+  }
   desk.network.correct_steps(client.correction);
-  if (keeps_optimiser && site.trained) desk.network.restore_optimiser(site.optimiser);
-  client.training.loss = run_epochs(site, desk, shelf, after_epoch);
+  const std::optional<double> loss = run_epochs(site, desk, shelf, progress, pause, after_epoch);
+  if (!loss) {
+    site.state.copy_from(desk.state_before, desk.stream);
+    Snapshot state;
+    put_training(state, desk.network, progress.place);
+    state.put_integer("epochs", progress.epochs);
+    state.put_real("seconds", progress.seconds + stopwatch.elapsed().count());
+    paused.hold(std::move(state));
+    return std::nullopt;
+  }
+
+  client.training.loss = *loss;
   if (keeps_optimiser && !in_last_round()) desk.network.save_optimiser(site.optimiser);
   desk.stream.copy(client.weights.data, desk.network.device_weights(), desk.weights.bytes());
   strategy_->after_training(client);
-
-  const double loss = client.training.loss;
+  const double reported = client.training.loss;
   const bool sound = server_ ? send(turn, client, desk)
-                             : desk.ruler.all_finite(client.weights) && std::isfinite(loss);
-  return {loss, sound, stopwatch.elapsed().count()};
+                             : desk.ruler.all_finite(client.weights) && std::isfinite(reported);
+  return SiteResult{reported, sound, progress.seconds + stopwatch.elapsed().count()};
 }
 
 bool ActiveRun::send(std::size_t turn, const ClientTurn& client, ClientDesk& desk) {
@@ -211,25 +251,36 @@ bool ActiveRun::send(std::size_t turn, const ClientTurn& client, ClientDesk& des
   return server_->receive(turn, client.weights, client.payloads, desk.stream, desk.ruler);
 }
 
-void ActiveRun::close_round(std::span<const SiteResult> results, RoundReport& report,
-                            PhaseLog& phases) {
+void ActiveRun::end_turn(std::size_t turn, const SiteResult& result) {
+  results_[turn] = result;
+  sites_[attendance_.reporting[turn]].last_round = round_;
+}
+
+std::vector<ClientTraining> ActiveRun::trainings() const {
+  std::vector<ClientTraining> trained;
+  for (const std::optional<SiteResult>& result : results_) {
+    const Site& site = sites_[attendance_.reporting[trained.size()]];
+    trained.push_back({site.client, site.images, result.value().loss});
+  }
+  return trained;
+}
+
+void ActiveRun::close_round(RoundReport& report, PhaseLog& phases) {
+  closed_ = true;
   report.round = round_;
-  report.trained.clear();
+  report.trained = trainings();
   double slowest = 0;
-  for (const SiteResult& result : results) {
-    Site& site = sites_[attendance_.reporting[report.trained.size()]];
-    site.trained = true;
-    report.trained.push_back({site.client, site.images, result.loss});
-    report.training_seconds += result.seconds;
-    slowest = std::max(slowest, result.seconds);
+  for (const std::optional<SiteResult>& result : results_) {
+    report.training_seconds += result->seconds;
+    slowest = std::max(slowest, result->seconds);
+    report.diverged |= !result->sound;
   }
   report.fit_seconds += slowest;
-  report.diverged = !std::ranges::all_of(results, &SiteResult::sound);
   if (!server_) return;
 
   constexpr std::int64_t kFloat = sizeof(float);
   const std::int64_t model = layout_.values([](const Parameter& /*any*/) { return true; });
-  report.bytes_to_server += std::ssize(results) * (model + needs_.extra_to_server) * kFloat;
+  report.bytes_to_server += std::ssize(results_) * (model + needs_.extra_to_server) * kFloat;
   report.bytes_to_clients += attendance_.invited * (model + needs_.extra_to_client) * kFloat;
   if (report.diverged) return;
   const Stopwatch aggregating;
@@ -241,7 +292,7 @@ void ActiveRun::close_round(std::span<const SiteResult> results, RoundReport& re
 std::vector<int> ActiveRun::trained_sites() const {
   std::vector<int> trained;
   for (int site = 0; site < std::ssize(sites_); ++site) {
-    if (sites_[site].trained) trained.push_back(site);
+    if (sites_[site].trained()) trained.push_back(site);
   }
   return trained;
 }
@@ -250,7 +301,7 @@ std::vector<int> ActiveRun::models_that_score(const ScoredShard& shard) const {
   if (sites_.empty() || !needs_.personal_models) return {kGlobalModel};
   if (method_.kind == MethodKind::central) return {0};
   if (shard.client != kServer)
-    return {sites_.at(shard.client).trained ? shard.client : kGlobalModel};
+    return {sites_.at(shard.client).trained() ? shard.client : kGlobalModel};
   return server_ ? std::vector{kGlobalModel} : trained_sites();
 }
 

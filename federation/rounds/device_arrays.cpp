@@ -7,6 +7,14 @@
 #include <stdexcept>
 
 namespace fedbench {
+namespace {
+
+/// With its place, since nothing makes a strategy's names differ.
+std::string name_in_snapshot(std::span<const NamedArray> arrays, std::size_t index) {
+  return fmt::format("state/{}/{}", index, arrays[index].name);
+}
+
+}  // namespace
 
 void DeviceArrays::shape(std::span<const NamedArray> arrays, Device& device) {
   buffers_.resize(std::max(buffers_.size(), arrays.size()));
@@ -28,6 +36,30 @@ void DeviceArrays::start(std::span<const NamedArray> arrays, Stream& stream) {
   shape(arrays, stream.device());
   for (const DeviceSpan& span : spans_) {
     if (span.count > 0) SpanMaths(stream).zero(span);
+  }
+}
+
+void DeviceArrays::save(std::span<const NamedArray> arrays, Stream& stream, Snapshot& state) const {
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    if (spans_[i].count == 0) continue;
+    state.put(name_in_snapshot(arrays, i), SpanMaths(stream).read(spans_[i]));
+  }
+}
+
+void DeviceArrays::restore(std::span<const NamedArray> arrays, Stream& stream,
+                           const Snapshot& state) {
+  shape(arrays, stream.device());
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    if (spans_[i].count == 0) continue;
+    SpanMaths(stream).write(spans_[i],
+                            state.get<float>(name_in_snapshot(arrays, i), spans_[i].count));
+  }
+  stream.synchronise();
+}
+
+void DeviceArrays::copy_from(const DeviceArrays& other, Stream& stream) {
+  for (std::size_t i = 0; i < spans_.size(); ++i) {
+    if (spans_[i].count > 0) SpanMaths(stream).copy(spans_[i], other.spans_[i]);
   }
 }
 

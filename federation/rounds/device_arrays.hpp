@@ -7,6 +7,7 @@
 
 #include "federation/strategy.hpp"
 #include "kernels/device.hpp"
+#include "record/snapshot.hpp"
 
 namespace fedbench {
 
@@ -19,6 +20,12 @@ class DeviceArrays {
   /// The same, and queues their zeroing.
   void start(std::span<const NamedArray> arrays, Stream& stream);
   [[nodiscard]] std::span<const DeviceSpan> spans() const { return spans_; }
+  /// Under the names that `arrays` gives them.
+  void save(std::span<const NamedArray> arrays, Stream& stream, Snapshot& state) const;
+  /// Gives it these arrays, and waits for their values.
+  void restore(std::span<const NamedArray> arrays, Stream& stream, const Snapshot& state);
+  /// Queues a copy of each of the other's arrays, which have the same lengths.
+  void copy_from(const DeviceArrays& other, Stream& stream);
 
   static std::size_t bytes(std::span<const NamedArray> arrays);
 

@@ -10,12 +10,14 @@
 namespace fedbench {
 
 JobRunner::JobRunner(const RoundPlan& plan, const World& world, Stream& stream,
-                     Collectives& collectives, int workers, PhaseLog& phases)
+                     Collectives& collectives, int workers, PhaseLog& phases,
+                     Checkpointer& checkpoints)
     : plan_(plan),
       world_(world),
       stream_(stream),
       collectives_(collectives),
       phases_(phases),
+      checkpoints_(checkpoints),
       images_(plan.catalogue),
       workers_(stream.device(), plan.stream_options, workers) {
   for (const MethodRun& run : plan.runs) {
@@ -72,40 +74,57 @@ ClientDesk& JobRunner::desk_of(Worker& worker) {
   return desks_.try_emplace(&worker.stream(), worker, plan_).first->second;
 }
 
-std::vector<JobOutcome> JobRunner::run(const std::string& phase, std::span<const RoundJob> jobs) {
-  std::vector<JobOutcome> outcomes(jobs.size());
-  if (jobs.empty()) return outcomes;
+void JobRunner::run_here(std::span<const DeskWork> work) {
   std::vector<Task> tasks;
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    if (jobs[job].place.rank != world_.rank()) continue;
-    tasks.push_back({&plan_.graph, jobs[job].place.cost, [&, job](Worker& worker) {
-                       outcomes[job] = jobs[job].work(desk_of(worker));
-                     }});
+  for (const DeskWork& one : work) {
+    tasks.push_back({&plan_.graph, 1, [&](Worker& worker) { one(desk_of(worker)); }});
   }
-  world_.together([&] {
-    stock(jobs);
-    phases_.enter(phase);
-    workers_.run(tasks);
-    phases_.enter("wait");
-  });
-  share(jobs, outcomes);
-  return outcomes;
+  workers_.run(tasks);
 }
 
-void JobRunner::share(std::span<const RoundJob> jobs, std::span<JobOutcome> outcomes) {
+void JobRunner::run(const std::string& phase, std::vector<RoundJob> jobs, const Pause& pause) {
+  if (jobs.empty()) return;
+  world_.together([&] {
+    stock(jobs);
+    phases_.enter("wait");
+  });
+  for (;;) {
+    std::vector<std::optional<JobOutcome>> own(jobs.size());
+    std::vector<Task> tasks;
+    for (std::size_t job = 0; job < jobs.size(); ++job) {
+      if (jobs[job].place.rank != world_.rank()) continue;
+      tasks.push_back({&plan_.graph, jobs[job].place.cost,
+                       [&, job](Worker& worker) { own[job] = jobs[job].work(desk_of(worker)); },
+                       jobs[job].begun()});
+    }
+    phases_.enter(phase);
+    checkpoints_.work([&] {
+      workers_.run(tasks, pause);
+      return std::ranges::count_if(own, &std::optional<JobOutcome>::has_value) == std::ssize(tasks);
+    });
+    share(jobs, own);
+    if (jobs.empty()) return;
+    checkpoints_.take();
+  }
+}
+
+void JobRunner::share(std::vector<RoundJob>& jobs, std::span<const std::optional<JobOutcome>> own) {
   phases_.enter("gather");
   MessageWriter mine;
   for (std::size_t job = 0; job < jobs.size(); ++job) {
-    const auto& [training, probabilities, hash] = outcomes[job];
-    if (jobs[job].place.rank == world_.rank()) mine.write(training, probabilities, hash);
+    if (own[job]) mine.write(job, own[job]->training, own[job]->probabilities, own[job]->hash);
   }
-  const std::vector<std::string> messages = collectives_.all_gather(mine.bytes());
-  for (const std::string& message : messages) phases_.count(message.size());
-  std::vector<MessageReader> readers(messages.begin(), messages.end());
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    auto& [training, probabilities, hash] = outcomes[job];
-    readers[jobs[job].place.rank].read(training, probabilities, hash);
+  for (const std::string& message : collectives_.all_gather(mine.bytes())) {
+    phases_.count(message.size());
+    for (MessageReader reader(message); !reader.done();) {
+      std::size_t job = 0;
+      JobOutcome outcome;
+      reader.read(job, outcome.training, outcome.probabilities, outcome.hash);
+      jobs[job].ended(std::move(outcome));
+      jobs[job].work = nullptr;
+    }
   }
+  std::erase_if(jobs, [](const RoundJob& job) { return !job.work; });
 }
 
 }  // namespace fedbench

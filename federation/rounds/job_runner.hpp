@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,7 +25,9 @@ struct RoundJob {
   JobCost place;  ///< `rank` is set by JobRunner::place, unless it is set already.
   std::vector<std::span<const std::int32_t>>
       images;  ///< That it reads: parts of the plan's shards.
-  std::function<JobOutcome(ClientDesk&)> work;
+  std::function<std::optional<JobOutcome>(ClientDesk&)> work;  ///< Gives nothing if it paused.
+  std::function<void(JobOutcome)> ended;                       ///< Called on every rank.
+  std::function<bool()> begun = [] { return false; };
 };
 
 /// Every rank makes the same calls with the same jobs. An InputError on one is thrown on all.
@@ -32,7 +35,7 @@ class JobRunner {
  public:
   /// The arguments must outlive it.
   JobRunner(const RoundPlan& plan, const World& world, Stream& stream, Collectives& collectives,
-            int workers, PhaseLog& phases);
+            int workers, PhaseLog& phases, Checkpointer& checkpoints);
 
   [[nodiscard]] int workers() const { return workers_.size(); }
   /// For a job's work.
@@ -41,19 +44,23 @@ class JobRunner {
   void place(std::span<RoundJob> jobs) const;
   /// Decodes the images of these placed jobs, and makes sure that the plan's others can be read.
   void read_every_image(std::span<const RoundJob> jobs);
-  /// The jobs must have been placed.
-  std::vector<JobOutcome> run(const std::string& phase, std::span<const RoundJob> jobs);
+  /// The jobs must have been placed. It takes a checkpoint whenever they pause.
+  void run(const std::string& phase, std::vector<RoundJob> jobs, const Pause& pause);
+  /// Work of this rank alone.
+  void run_here(std::span<const DeskWork> work);
 
  private:
   void stock(std::span<const RoundJob> jobs);
   ClientDesk& desk_of(Worker& worker);
-  void share(std::span<const RoundJob> jobs, std::span<JobOutcome> outcomes);
+  /// Removes the jobs that have ended on any rank.
+  void share(std::vector<RoundJob>& jobs, std::span<const std::optional<JobOutcome>> own);
 
   const RoundPlan& plan_;
   const World& world_;
   Stream& stream_;
   Collectives& collectives_;
   PhaseLog& phases_;
+  Checkpointer& checkpoints_;
   int clients_ = 0;
   ImageBank images_;
   WorkerPool workers_;

@@ -1,5 +1,7 @@
 #include "federation/rounds/server.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,6 +15,8 @@ namespace {
 void require(bool holds, const char* otherwise) {
   if (!holds) throw std::logic_error(otherwise);
 }
+
+std::string payload_name(std::size_t index) { return fmt::format("payload/{}", index); }
 
 }  // namespace
 
@@ -44,6 +48,7 @@ void Server::open_round(int round, std::vector<Sender> senders) {
   round_images_ = 0;
   for (const Sender& sender : senders_) round_images_ += sender.images;
   reduced_bytes_ = 0;
+  has_sums_ = false;
 
   const auto empty = [&](Sum& sum) {
     if (sum.values.bytes() > 0) tools_.stream.fill(sum.values.as(), 0, sum.values.bytes());
@@ -91,6 +96,7 @@ bool Server::receive(std::size_t sender, DeviceSpan weights, std::span<const Dev
   stream.synchronise();  // So that others wait only for the sums.
 
   const std::lock_guard lock(summing_);
+  has_sums_ = !setup_.needs.every_model || !payloads_.empty();
   if (setup_.needs.every_model) {
     SpanMaths(stream).copy({held_[sender].weights, weights.count}, weights);
   } else {
@@ -107,6 +113,49 @@ bool Server::close_round(std::span<const ClientTraining> reports) {
   reports_ = setup_.privacy ? std::span<const ClientTraining>() : reports;
   setup_.strategy.aggregate(*this);
   return tools_.ruler.all_finite(setup_.global) && healthy_;
+}
+
+Snapshot Server::save_state(Stream& stream) const {
+  Snapshot state;
+  state.put("weights", SpanMaths(stream).read(setup_.global));
+  state_.save(setup_.needs.server_state, stream, state);
+  return state;
+}
+
+void Server::restore_state(const Snapshot& state, Stream& stream) {
+  SpanMaths(stream).write(setup_.global, state.get<float>("weights", setup_.global.count));
+  state_.restore(setup_.needs.server_state, stream, state);
+}
+
+Snapshot Server::save_sums(Stream& stream) const {
+  Snapshot sums;
+  const auto save = [&](const std::string& name, const Sum& sum) {
+    if (sum.values.bytes() == 0) return;
+    sums.put(name, to_host(stream, sum.values.as<std::int64_t>(), sum.encoding.count));
+  };
+  save("updates", updates_);
+  for (std::size_t i = 0; i < payloads_.size(); ++i) save(payload_name(i), payloads_[i]);
+  return sums;
+}
+
+void Server::add_sums(const Snapshot& sums, Stream& stream) {
+  const std::lock_guard lock(summing_);
+  const auto add = [&](const std::string& name, const Sum& sum) {
+    if (sum.values.bytes() == 0) return;
+    auto values = to_host(stream, sum.values.as<std::int64_t>(), sum.encoding.count);
+    std::ranges::transform(values, sums.get<std::int64_t>(name, values.size()), values.begin(),
+                           std::plus());
+    stream.upload(sum.values.as(), values.data(), sum.values.bytes());
+  };
+  add("updates", updates_);
+  for (std::size_t i = 0; i < payloads_.size(); ++i) add(payload_name(i), payloads_[i]);
+  stream.synchronise();
+  has_sums_ = true;
+}
+
+DeviceSpan Server::held_model(std::size_t sender) const {
+  if (!setup_.needs.every_model || held_[sender].weights == nullptr) return {};
+  return {held_[sender].weights, setup_.graph.size};
 }
 
 std::int64_t* Server::take(Sum& sum) {

@@ -68,6 +68,18 @@ class Server final : private ServerTurn {
   /// What this rank gave to collectives in the last round.
   [[nodiscard]] std::size_t reduced_bytes() const { return reduced_bytes_; }
 
+  // For checkpoints. These wait for the stream.
+  /// The global model and the strategy's state.
+  [[nodiscard]] Snapshot save_state(Stream& stream) const;
+  void restore_state(const Snapshot& state, Stream& stream);
+  /// Whether this rank's sums have anything of the open round.
+  [[nodiscard]] bool has_sums() const { return has_sums_; }
+  [[nodiscard]] Snapshot save_sums(Stream& stream) const;
+  /// Adds those that any rank saved in this round. Any thread may call it.
+  void add_sums(const Snapshot& sums, Stream& stream);
+  /// Under StrategyNeeds::every_model, where a sender's model lies; empty if on another rank.
+  [[nodiscard]] DeviceSpan held_model(std::size_t sender) const;
+
  private:
   /// This rank's updates so far, in fixed point. Averaging uses them up.
   struct Sum {
@@ -105,6 +117,7 @@ class Server final : private ServerTurn {
   DeviceArrays models_;  ///< Of this rank's senders, for StrategyNeeds::every_model.
   Buffer refused_;       ///< An int32, set by an update that cannot be summed.
   std::mutex summing_;
+  bool has_sums_ = false;
 
   int round_ = 0;
   std::vector<Sender> senders_;

@@ -116,6 +116,12 @@ std::vector<Candidate> Experiments::fine_tune(const Ensemble& global, int round)
 }
 
 Ensemble Experiments::close_round(int round, std::span<const Kept> kept, Ensemble vote) {
+  // A checkpoint may be taken while it predicts, and this is then called again: so rows come after.
+  Federation& federation = study_.federation;
+  Ensemble global = study_.options.average ? federation.average(vote) : vote;
+  federation.keep_only(std::vector{std::move(vote), global});
+  federation.predict(global, study_.sites.all.test);
+
   local_.clear();
   int changed = 0;
   for (const Site& site : study_.sites.hospitals) {
@@ -125,11 +131,6 @@ Ensemble Experiments::close_round(int round, std::span<const Kept> kept, Ensembl
     study_.scribe.write_kept(round, site.client, own);
     study_.scribe.write_candidate({kLocalEnsemble, std::string(kVote), round, site, local_.back()});
   }
-
-  Federation& federation = study_.federation;
-  Ensemble global = study_.options.average ? federation.average(vote) : vote;
-  federation.keep_only(std::vector{std::move(vote), global});
-  federation.predict(global, study_.sites.all.test);
   const Metrics metrics = study_.scribe.write_test(
       {kGlobalEnsemble, std::string(kVote), round, study_.sites.all, global});
   study_.context.progress.say(fmt::format(
@@ -137,14 +138,9 @@ Ensemble Experiments::close_round(int round, std::span<const Kept> kept, Ensembl
       "{:.4f} and AUC {:.4f}",
       round, changed, kept.size(), global.size(), metrics.accuracy, metrics.auc));
 
-  flush_timing(round);
-  study_.context.save_record();
+  study_.context.phases.enter("save");
+  study_.context.flush_timing(round);
   return global;
-}
-
-void Experiments::flush_timing(int round) {
-  study_.phases.enter("save");
-  study_.phases.flush(round, study_.context.world, study_.context.record.measurements["timing"]);
 }
 
 void Experiments::conclude(const Conclusion& conclusion) {
@@ -156,7 +152,8 @@ void Experiments::conclude(const Conclusion& conclusion) {
   const Ensemble& global = conclusion.global;
   scribe.write_final({kGlobalEnsemble, std::string(kVote), round, study_.sites.all, global});
   scribe.write_final_models(global, study_.federation.save(global, study_.context.weights));
-  flush_timing(round);
+  study_.context.phases.enter("save");
+  study_.context.flush_timing(round);
 }
 
 }  // namespace fedbench::ensemble

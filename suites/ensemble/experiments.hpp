@@ -20,7 +20,6 @@ struct Study {
   std::size_t members_per_slot;
   Federation& federation;
   Scribe& scribe;
-  PhaseLog& phases;
 };
 
 class Experiments final : public Hospitals {
@@ -34,6 +33,7 @@ class Experiments final : public Hospitals {
   std::vector<std::vector<Candidate>> train_architectures() override;
   std::vector<Candidate> fine_tune(const Ensemble& global, int round) override;
   Ensemble close_round(int round, std::span<const Kept> kept, Ensemble vote) override;
+  void between_rounds() override { study_.context.checkpoints.offer(); }
   /// Writes the last round to "final", and the global ensemble's weights beside the record.
   void conclude(const Conclusion& conclusion);
 
@@ -45,7 +45,6 @@ class Experiments final : public Hospitals {
   std::vector<Candidate> write_architectures(std::string_view method, const Site& site,
                                              std::span<const Trained> trained);
   void write_baselines(std::span<const Trained> trained);
-  void flush_timing(int round);
 
   Study study_;
   std::vector<TrainingJob> first_jobs_;

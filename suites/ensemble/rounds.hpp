@@ -30,6 +30,17 @@ Kept best_of(std::vector<Candidate> candidates);
 /// The vote of these models, each with an equal say: for a hospital's, its local ensemble.
 Ensemble vote_of(std::span<const Candidate> models);
 
+/// How far the rounds have come. With the hospitals' own state, it is all that they go on from.
+struct Standing {
+  int round = 1;
+  bool trained = false;    ///< `kept` is this round's, which is yet to be closed.
+  std::vector<Kept> kept;  ///< For each hospital.
+  Ensemble global;         ///< Of the round before.
+};
+
+Snapshot snapshot_of(const Standing& standing);
+Standing standing_from(const Snapshot& state);
+
 /// The training and the book-keeping, which the algorithms leave to others.
 class Hospitals {
  public:
@@ -41,6 +52,8 @@ class Hospitals {
   virtual std::vector<Candidate> fine_tune(const Ensemble& global, int round) = 0;
   /// Ends a round, given the vote of all local ensembles, and returns the global ensemble.
   virtual Ensemble close_round(int round, std::span<const Kept> kept, Ensemble vote) = 0;
+  /// Called when the standing has gone on to another round.
+  virtual void between_rounds() {}
 };
 
 enum class Ending : std::uint8_t { no_change, max_rounds, diverged };
@@ -51,6 +64,7 @@ struct Conclusion {
   Ending ending = Ending::max_rounds;
 };
 
-Conclusion run_rounds(Hospitals& hospitals, int max_rounds);
+/// Goes on from `standing`, which is up to date whenever the hospitals are called.
+Conclusion run_rounds(Hospitals& hospitals, int max_rounds, Standing& standing);
 
 }  // namespace fedbench::ensemble

@@ -16,12 +16,12 @@
 namespace fedbench::ensemble {
 namespace {
 
-using Checkpoints = std::vector<std::filesystem::path>;
+using WeightFiles = std::vector<std::filesystem::path>;
+
+constexpr const char* kStanding = "standing";
 
 void describe_data(RunContext& context, const FederationPlan& plan, const DataOptions& options) {
   const Catalogue& catalogue = plan.catalogue;
-  name_data(context, catalogue);
-
   std::size_t used = 0;
   for (const SampleIndices& shard : plan.shards) used += shard.size();
   context.progress.say(fmt::format("{}: {} images of {} classes at {} hospitals",
@@ -56,11 +56,11 @@ void name_sources(RunContext& context, const FederationPlan& plan, const Sites& 
   context.note(fmt::format("Each hospital is one source: {}.", fmt::join(hospitals, ", ")));
 }
 
-void describe_models(RunContext& context, const Options& options, const Checkpoints& checkpoints) {
+void describe_models(RunContext& context, const Options& options, const WeightFiles& weights) {
   std::vector<std::string> from_scratch;
   std::vector<std::string> pretrained;
-  for (std::size_t model = 0; model < checkpoints.size(); ++model) {
-    (checkpoints[model].empty() ? from_scratch : pretrained)
+  for (std::size_t model = 0; model < weights.size(); ++model) {
+    (weights[model].empty() ? from_scratch : pretrained)
         .push_back(options.models[model].architecture);
   }
   if (!pretrained.empty()) {
@@ -94,40 +94,56 @@ void load_first_images(Federation& federation, std::span<const TrainingJob> jobs
 }  // namespace
 
 void run(RunContext& context) {
-  PhaseLog phases("scan");
+  PhaseLog& phases = context.phases;
+  phases.enter("scan");
   const RandomKey key{context.seed};
   const Options options = read_options(context);
   context.world.set_deadline(options.deadline);
-  Checkpoints checkpoints;
-  context.world.together([&] { checkpoints = find_checkpoints(options); });
+  WeightFiles weights;
+  context.world.together([&] { weights = find_checkpoints(options); });
 
   FederationPlan plan{.catalogue = load_catalogue(context, options.data),
                       .stopping = options.stopping,
                       .stream_options = context.stream_options};
+  name_data(context, plan.catalogue);
+  name_starting_weights(context, weights);
+  context.accept_inputs();
   const Sites sites = divide_among_hospitals(plan, options.data, key);
   const std::size_t share = members_per_slot(options, plan.clients, context.settings);
   phases.enter("initialise");
   plan.models = build_models(options, static_cast<int>(plan.catalogue.classes.size()));
 
-  Federation federation(plan, options.resources, context.world, context.device, phases);
+  Federation federation(plan, options.resources, context.world, context.device, phases,
+                        context.checkpoints);
   Scribe scribe(context.record, plan, sites, federation.scores());
   const std::vector<Member> starts = federation.create([&](int model) {
-    return starting_weights(plan.models[model].graph, checkpoints[model],
+    return starting_weights(plan.models[model].graph, weights[model],
                             key.with("start").with(plan.models[model].spec.architecture));
   });
-  Experiments experiments({context, options, sites, share, federation, scribe, phases}, starts);
-  load_first_images(federation, experiments.first_jobs(), plan, context.world);
+  Experiments experiments({context, options, sites, share, federation, scribe}, starts);
+  Standing standing;
+  if (context.checkpoints.resumes()) {
+    federation.restore_state();
+    standing = standing_from(context.checkpoints.load(kStanding));
+  } else {
+    load_first_images(federation, experiments.first_jobs(), plan, context.world);
+  }
 
   phases.enter("save");
   describe_data(context, plan, options.data);
   if (options.data.partition.kind == PartitionKind::by_source) name_sources(context, plan, sites);
-  describe_models(context, options, checkpoints);
+  describe_models(context, options, weights);
   context.note(federation.description());
   scribe.write_hospitals();
-  scribe.write_architectures(checkpoints);
-  context.save_record();
+  scribe.write_architectures(weights);
+  context.begin();
 
-  const Conclusion conclusion = run_rounds(experiments, options.max_rounds);
+  context.checkpoints.on_save([&] {
+    federation.save_state();
+    if (context.world.rank() == 0) context.checkpoints.put(kStanding, snapshot_of(standing));
+    context.flush_timing(standing.round);
+  });
+  const Conclusion conclusion = run_rounds(experiments, options.max_rounds, standing);
   experiments.conclude(conclusion);
   context.note(describe_ending(conclusion));
 }

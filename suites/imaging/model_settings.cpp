@@ -37,4 +37,14 @@ std::vector<float> starting_weights(const Graph& graph, const std::filesystem::p
   return read_pretrained(graph, checkpoint, key).weights;
 }
 
+void name_starting_weights(const RunContext& context,
+                           std::span<const std::filesystem::path> files) {
+  if (context.world.rank() != 0) return;
+  for (const std::filesystem::path& file : files) {
+    if (file.empty()) continue;
+    context.record.measurements["inputs"].append(
+        {{"file", file.filename().string()}, {"checksum", hash_of_file(file)}});
+  }
+}
+
 }  // namespace fedbench

@@ -9,7 +9,7 @@
 #include "kernels/random.hpp"
 #include "models/architectures.hpp"
 #include "models/training_options.hpp"
-#include "suites/settings.hpp"
+#include "suites/suite.hpp"
 
 namespace fedbench {
 
@@ -23,5 +23,8 @@ std::string read_weights_path(const Settings& settings);
 /// From scratch if `checkpoint` is empty.
 std::vector<float> starting_weights(const Graph& graph, const std::filesystem::path& checkpoint,
                                     RandomKey key);
+
+/// Lists these files' checksums in the record's table "inputs". An empty path is passed over.
+void name_starting_weights(const RunContext& context, std::span<const std::filesystem::path> files);
 
 }  // namespace fedbench

@@ -179,7 +179,6 @@ void note_privacy(const Design& design, const PrivacyOptions& privacy, const Run
 void describe_study(const Design& design, const Options& options, const RunContext& context) {
   const Catalogue& catalogue = design.plan.catalogue;
   Record& record = context.record;
-  name_data(context, catalogue);
   write_images(record.measurements[std::string(kImages)], design);
   for (const Division& division : design.divisions) write_division(record, design, division);
   context.progress.say(fmt::format("{}: {} images of {} classes; clients: {}; runs: {}",

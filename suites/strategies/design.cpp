@@ -8,6 +8,7 @@
 #include "kernels/error.hpp"
 #include "models/weights.hpp"
 #include "suites/imaging/image_data.hpp"
+#include "suites/imaging/model_settings.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
@@ -105,6 +106,9 @@ Design design_study(const Options& options, const RunContext& context, PhaseLog&
   context.world.together([&] { design.checkpoint = checkpoint_of(options); });
   plan.catalogue = context.data.empty() ? fundus_catalogue(options.data.synthetic_images)
                                         : scan_for_all_ranks(context);
+  name_data(context, plan.catalogue);
+  name_starting_weights(context, {&design.checkpoint, 1});
+  context.accept_inputs();
   design.model.classes = static_cast<int>(plan.catalogue.classes.size());
   plan.graph = build_model(design.model);
   design.model.input_size = plan.graph.input_size();

@@ -1,6 +1,7 @@
 #include "suites/strategies/scribe.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -11,6 +12,8 @@
 
 namespace fedbench::strategies {
 namespace {
+
+constexpr std::array kTablesByRun{kRounds, kFinal, kRuns, kWeights, kCosts};
 
 struct Scored {
   std::vector<std::int32_t> labels;
@@ -120,8 +123,21 @@ void Scribe::write_ending(const RoundReport& report, const Row& axes) {
   if (!report.models.empty()) rows.first_model = report.models.front().hash;
 }
 
+void Scribe::take_up(const Record& record) {
+  for (const std::string_view name : kTablesByRun) {
+    const Table& table = record.table(name);
+    for (std::size_t first = 0, end = 0; first < table.rows(); first = end) {
+      const std::vector<std::int64_t>& runs = table.integers("run");
+      while (end < runs.size() && runs[end] == runs[first]) ++end;
+      RunRows& rows = by_run_.at(runs[first]);
+      rows.tables[name] = table.slice(first, end);
+      if (name == kWeights) rows.first_model = table.texts("sha256")[first];
+    }
+  }
+}
+
 void Scribe::publish(Record& record) const {
-  for (const std::string_view name : {kRounds, kFinal, kRuns, kWeights, kCosts}) {
+  for (const std::string_view name : kTablesByRun) {
     Table& table = (name == kCosts ? record.measurements : record.results)[std::string(name)];
     table.clear();
     for (const RunRows& rows : by_run_) {

@@ -15,6 +15,8 @@ class Scribe {
  public:
   explicit Scribe(const Design& design) : design_(design), by_run_(design.places.size()) {}
 
+  /// Goes on from what `publish` left in a record.
+  void take_up(const Record& record);
   void write(const RoundReport& report);
   /// Replaces the record's tables with the rows so far, in the order of the runs, which need not be
   /// that of the reports.

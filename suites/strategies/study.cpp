@@ -15,32 +15,10 @@
 namespace fedbench::strategies {
 namespace {
 
-/// Saves after each round, unless rounds are so short that saving would take over a tenth of the
-/// time: the record is written whole, and grows with every round.
-class RecordSaver {
- public:
-  RecordSaver(const RunContext& context, const Scribe& scribe)
-      : context_(context), scribe_(scribe) {}
-
-  void save_if_due() {
-    if (since_saved_.elapsed() < 10 * last_took_) return;
-    const Stopwatch saving;
-    scribe_.publish(context_.record);
-    context_.save_record();
-    last_took_ = saving.elapsed();
-    since_saved_ = {};
-  }
-
- private:
-  const RunContext& context_;
-  const Scribe& scribe_;
-  Stopwatch since_saved_;
-  Seconds last_took_{};
-};
+constexpr const char* kStudy = "study";
 
 std::unique_ptr<RoundLoop> start_loop(const Design& design, const Options& options,
-                                      const RunContext& context, PhaseLog& phases,
-                                      const double& step_work) {
+                                      const RunContext& context, const double& step_work) {
   const RoundPlan& plan = design.plan;
   const RoundHooks hooks{
       .starting_weights =
@@ -59,7 +37,7 @@ std::unique_ptr<RoundLoop> start_loop(const Design& design, const Options& optio
   });
   try {
     return std::make_unique<RoundLoop>(plan, options.resources, hooks, context.world,
-                                       context.device, phases);
+                                       context.device, context.phases, context.checkpoints);
   } catch (const InputError&) {
     list_unreadable(plan.catalogue, plan.shards, context.world);
     throw;
@@ -67,34 +45,46 @@ std::unique_ptr<RoundLoop> start_loop(const Design& design, const Options& optio
 }
 
 void run_study(RunContext& context) {
-  PhaseLog phases("scan");
+  PhaseLog& phases = context.phases;
+  Checkpointer& checkpoints = context.checkpoints;
+  phases.enter("scan");
   const Options options = read_options(context);
   context.world.set_deadline(options.deadline);
   const Design design = design_study(options, context, phases);
   double step_work = 0;
-  const std::unique_ptr<RoundLoop> loop = start_loop(design, options, context, phases, step_work);
+  const std::unique_ptr<RoundLoop> loop = start_loop(design, options, context, step_work);
+  int step = checkpoints.resumes() ? static_cast<int>(checkpoints.load(kStudy).integer("step")) : 1;
 
   phases.enter("save");
   describe_study(design, options, context);
   context.note(loop->description());
+  const bool writes = context.world.rank() == 0;
   Scribe scribe(design);
-  RecordSaver saver(context, scribe);
-  saver.save_if_due();
+  scribe.publish(context.record);
+  context.begin();
+  scribe.take_up(context.record);
 
-  std::size_t finished = 0;
-  for (int step = 1; !loop->done(); ++step) {
+  checkpoints.on_save([&] {
+    loop->save_state();
+    context.flush_timing(step);
+    if (!writes) return;
+    scribe.publish(context.record);
+    Snapshot study;
+    study.put_integer("step", step);
+    checkpoints.put(kStudy, study);
+  });
+  while (!loop->done()) {
     step_work = loop->next_work();
-    context.progress.begin(
-        fmt::format("step {}, {} of {} runs finished", step, finished, design.places.size()),
-        step_work, loop->work_left() - step_work);
+    context.progress.begin(fmt::format("step {}, {} of {} runs finished", step, loop->runs_ended(),
+                                       design.places.size()),
+                           step_work, loop->work_left() - step_work);
     const std::vector<RoundReport> reports = loop->step();
     phases.enter("save");
     for (const RoundReport& report : reports) {
-      if (context.world.rank() == 0) scribe.write(report);
-      if (report.last) ++finished;
+      if (writes) scribe.write(report);
     }
-    phases.flush(step, context.world, context.record.measurements["timing"]);
-    saver.save_if_due();
+    context.flush_timing(step++);
+    if (!loop->done()) checkpoints.offer();
   }
   scribe.publish(context.record);
 }

@@ -19,6 +19,7 @@ namespace {
 
 /// As a real cohort would be, it is the same under every seed.
 constexpr RandomKey kSyntheticCohortKey{};
+constexpr const char* kStudy = "study";
 
 Cohort read_cohort(const RunContext& context, const Options& options) try {
   if (std::filesystem::is_directory(context.data)) {
@@ -90,11 +91,14 @@ void note_divergence(const RunContext& context, std::span<const FederationOutcom
 }
 
 void run_study(RunContext& context) {
-  PhaseLog phases("scan");
+  PhaseLog& phases = context.phases;
+  Checkpointer& checkpoints = context.checkpoints;
+  phases.enter("scan");
   const Options options = read_options(context.settings);
   World& world = context.world;
   world.set_deadline(Seconds(options.deadline_seconds));
   const Cohort cohort = load_cohort(context, options);
+  context.accept_inputs();
   const Outbreak outbreak(cohort, options, context.settings);
   const Trials trials = plan_trials(outbreak, options);
 
@@ -102,30 +106,42 @@ void run_study(RunContext& context) {
   const int workers = device == DeviceKind::cuda ? std::min(context.threads, options.jobs_per_gpu)
                                                  : context.threads;
   WorkerPool pool(context.device, context.stream_options, workers);
-  PackedLoop loop(trials.plan, options.steps_between_saves, world, pool, device, phases);
+  PackedLoop loop(trials.plan, options.steps_between_saves, world, pool, device, phases,
+                  checkpoints);
+  const auto earlier_waves =
+      checkpoints.resumes() ? static_cast<int>(checkpoints.load(kStudy).integer("waves")) : 0;
 
   phases.enter("save");
   const bool writes = world.rank() == 0;
   Scribe scribe(context.record, outbreak, options, trials);
   describe_study(context, outbreak, options, trials.plan);
   if (writes) scribe.write_setting();
-  context.save_record();
+  context.begin();
 
-  for (int wave = 1; !loop.done(); ++wave) {
-    context.progress.begin(
-        loop.waves() == 1 ? "training" : fmt::format("wave {} of {}", wave, loop.waves()),
-        loop.next_steps(), loop.later_steps());
+  int waves = earlier_waves;
+  checkpoints.on_save([&] {
+    loop.save_state();
+    context.flush_timing(waves + 1);
+    if (!writes) return;
+    scribe.write_scores(loop.outcomes());
+    Snapshot study;
+    study.put_integer("waves", waves);
+    checkpoints.put(kStudy, study);
+  });
+  for (const std::size_t all = earlier_waves + loop.waves(); !loop.done();) {
+    context.progress.begin(all == 1 ? "training" : fmt::format("wave {} of {}", waves + 1, all),
+                           loop.next_steps(), loop.later_steps());
     loop.run_wave([&](double steps) { context.progress.advance(steps); });
     context.progress.end();
     phases.enter("save");
-    if (writes) scribe.write_scores(loop.outcomes());
     if (writes && loop.done()) {
+      scribe.write_scores(loop.outcomes());
       scribe.write_tep();
       scribe.write_weights(loop.outcomes(), context.weights);
       note_divergence(context, loop.outcomes());
     }
-    phases.flush(wave, world, context.record.measurements["timing"]);
-    if (!loop.done()) context.save_record();
+    context.flush_timing(++waves);
+    if (!loop.done()) checkpoints.offer();
   }
 }
 

@@ -85,7 +85,8 @@ void record_round(RunContext& context, const Options& options, const Corpus& cor
 }
 
 void run(RunContext& context) {
-  PhaseLog phases("load");
+  PhaseLog& phases = context.phases;
+  phases.enter("load");
   const RandomKey key{context.seed};
   const Options options = read_options(context.settings);
   context.world.set_deadline(options.deadline);
@@ -98,11 +99,11 @@ void run(RunContext& context) {
       choose_collectives(options.collectives, context.world, context.device);
 
   describe_data(context, options, corpus);
+  context.accept_inputs();
   context.note(fmt::format("Federations: {}, of a {} network. Collectives: {}.",
                            options.experiments.size(), describe(shape), server.description));
   state_privacy(context.record, options.privacy, options.rounds,
                 "the record's counts of clients, reports and steps");
-  context.save_record();
 
   const std::vector<float> start = initial_mlp(shape, key.with("start"), MlpStart::torch);
   StreamingPlan plan{.shape = shape,
@@ -119,28 +120,27 @@ void run(RunContext& context) {
   }
   StreamingFedAvg federations(
       std::move(plan),
-      {context.world, *server.collectives, context.device, phases,
+      {context.world, *server.collectives, context.device, phases, context.checkpoints,
        chunk_limits(context.device.info(), server.ranks_on_device, context.threads, shape)});
 
-  Stopwatch since_saved;
-  Seconds saving{};
-  for (int round = 1; round <= options.rounds; ++round) {
+  phases.enter("save");
+  context.begin();
+
+  context.checkpoints.on_save([&] {
+    federations.save_state();
+    context.flush_timing(federations.rounds_done() + 1);
+  });
+  for (int round = federations.rounds_done() + 1; round <= options.rounds; ++round) {
     const double work = federations.examples_per_round();
     context.progress.begin(fmt::format("round {} of {}", round, options.rounds), work,
                            work * (options.rounds - round));
-    federations.run_round(round, [&](double examples) { context.progress.advance(examples); });
+    federations.run_round([&](double examples) { context.progress.advance(examples); });
     phases.enter("evaluate");
     if (context.world.rank() == 0)
       record_round(context, options, corpus, shape, federations, round);
     phases.enter("save");
-    // A save rewrites every score so far, so after each of many short rounds it would be the run.
-    if (round < options.rounds && since_saved.elapsed() > 20 * saving) {
-      const Stopwatch watch;
-      context.save_record();
-      saving = watch.elapsed();
-      since_saved = {};
-    }
-    phases.flush(round, context.world, context.record.measurements["timing"]);
+    context.flush_timing(round);
+    if (round < options.rounds) context.checkpoints.offer();
   }
 }
 

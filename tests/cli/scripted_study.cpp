@@ -38,7 +38,8 @@ void run(RunContext& context) {
   context.progress.advance(1);
   context.record.results["steps"].append({{"seed", context.seed}, {"name", "a\"\xE9\x1B"}});
   context.record.notes = {"a note \x1B[2J"};
-  context.save_record();
+  context.accept_inputs();
+  context.begin();
   context.world.barrier();
   meet_fault("late", context.world);
   const std::string weights = context.weights.put(std::to_string(context.seed));

@@ -72,9 +72,14 @@ class Replay final : public Hospitals {
   int members_ = 0;
 };
 
+Conclusion run_from_start(Hospitals& hospitals, int max_rounds) {
+  Standing standing;
+  return run_rounds(hospitals, max_rounds, standing);
+}
+
 TEST(Table4, GivesThePapersKeptPairsAndStopsAtRound7) {
   Replay replay(0);
-  const Conclusion conclusion = run_rounds(replay, 10);
+  const Conclusion conclusion = run_from_start(replay, 10);
   EXPECT_EQ(conclusion.rounds, 7);
   EXPECT_EQ(conclusion.ending, Ending::no_change);
 
@@ -102,20 +107,20 @@ TEST(Table4, GivesThePapersKeptPairsAndStopsAtRound7) {
 TEST(Table4, ImpliesAnEnsembleThatGrowsFivefoldEachRound) {
   Replay replay(0);
   double total = 0;
-  for (const Voter& voter : run_rounds(replay, 10).global) total += voter.weight;
+  for (const Voter& voter : run_from_start(replay, 10).global) total += voter.weight;
   EXPECT_THAT(replay.sizes, ElementsAre(10, 28, 55, 235, 1162, 5464, 5464));
   EXPECT_NEAR(total, 1, 1e-12);
 }
 
 TEST(Table4, ThreeMembersASlotStayWithinThirty) {
   Replay replay(3);
-  run_rounds(replay, 10);
+  run_from_start(replay, 10);
   EXPECT_THAT(replay.sizes, ElementsAre(10, 14, 16, 20, 26, 28, 28));
 }
 
 TEST(Rounds, StopAtTheLimit) {
   Replay replay(0);
-  const Conclusion conclusion = run_rounds(replay, 3);
+  const Conclusion conclusion = run_from_start(replay, 3);
   EXPECT_EQ(conclusion.ending, Ending::max_rounds);
   EXPECT_EQ(conclusion.global.size(), 55);
 }

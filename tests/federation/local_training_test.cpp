@@ -32,14 +32,16 @@ class LocalTrainingTest : public testing::Test {
       history.push_back(network.weights());
       return losses.at(history.size() - 1);
     };
-    const int epochs =
-        train_locally(network, {.images = bank_.shelf(32).images(),
-                                .rows = bank_.shelf(32).rows_of(samples),
-                                .stopping = {static_cast<int>(losses.size()), patience},
-                                .selection_loss = next_loss,
-                                .on_best_epoch = [] {}});
+    LocalProgress progress;
+    train_locally(network,
+                  {.images = bank_.shelf(32).images(),
+                   .rows = bank_.shelf(32).rows_of(samples),
+                   .stopping = {static_cast<int>(losses.size()), patience},
+                   .selection_loss = next_loss,
+                   .on_best_epoch = [] {}},
+                  progress);
     const auto left_with = std::ranges::find(history, network.weights());
-    return {epochs, static_cast<int>(left_with - history.begin()) + 1};
+    return {progress.epochs, static_cast<int>(left_with - history.begin()) + 1};
   }
 
   std::unique_ptr<Device> device_ = choose_device("cpu").device;

@@ -83,7 +83,9 @@ void drive_loop(const RoundPlan& plan, const fs::path& folder, const World& worl
     return hash;
   };
   PhaseLog phases("start");
-  RoundLoop loop(plan, {.jobs_per_gpu = 2}, {tiny_start, save_model}, world, device, phases);
+  Checkpointer checkpoints(world, phases);
+  RoundLoop loop(plan, {.jobs_per_gpu = 2}, {tiny_start, save_model}, world, device, phases,
+                 checkpoints);
   std::vector<MessageWriter> reported(plan.runs.size());
   while (!loop.done()) {
     for (const RoundReport& report : loop.step()) {

@@ -32,7 +32,7 @@ class PlanRunner {
              {.starting_weights = tiny_start,
               .save = [this](auto weights) { return save(weights); },
               .advance = [this](double fraction) { add_progress(fraction); }},
-             test_world(), *device_, phases_) {}
+             test_world(), *device_, phases_, checkpoints_) {}
 
   void step() {
     for (const RoundReport& report : loop.step()) {
@@ -57,6 +57,7 @@ class PlanRunner {
 
   std::unique_ptr<Device> device_ = choose_device("cpu").device;
   PhaseLog phases_{"start"};
+  Checkpointer checkpoints_{test_world(), phases_};
   std::mutex mutex_;
   std::map<std::string, Weights> saved_;
 

@@ -40,9 +40,9 @@ class Streaming : public testing::Test {
   }
 
   StreamingFedAvg streamed(int rounds, ChunkLimits limits = {2, 4, 30}) {
-    StreamingFedAvg federations(plan_,
-                                {test_world(), *server_.collectives, *device_, phases_, limits});
-    for (int round = 1; round <= rounds; ++round) federations.run_round(round, [](double) {});
+    StreamingFedAvg federations(
+        plan_, {test_world(), *server_.collectives, *device_, phases_, checkpoints_, limits});
+    for (int round = 1; round <= rounds; ++round) federations.run_round([](double) {});
     return federations;
   }
 
@@ -85,6 +85,7 @@ class Streaming : public testing::Test {
   std::unique_ptr<Device> device_ = open_cpu_device();
   ChosenCollectives server_ = choose_collectives("mpi", test_world(), *device_);
   PhaseLog phases_{"test"};
+  Checkpointer checkpoints_{test_world(), phases_};
   UnevenClients many_{50};
   UnevenClients few_{3};
   std::vector<float> features_ = std::vector<float>(kRows * kInputs);

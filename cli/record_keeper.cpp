@@ -1,0 +1,159 @@
+#include "cli/record_keeper.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <ctime>
+
+#include "cli/resume.hpp"
+#include "kernels/error.hpp"
+#include "mpi/message.hpp"
+#include "suites/progress.hpp"
+
+namespace fedbench {
+
+CheckpointFiles RecordKeeper::claim(const RunOptions& options) {
+  const std::tm now = fmt::gmtime(std::time(nullptr));
+  record_.started = world_.broadcast_text(fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", now));
+  std::filesystem::path file = options.out;
+  MessageWriter resumed;
+  world_.together([&] {
+    if (world_.rank() != 0) return;
+    if (file.empty()) {
+      file = reserve_record_name(
+          "results", fmt::format("{}-{}-{:%Y%m%d-%H%M%S}", options.suite, options.preset, now));
+    }
+    claim_.emplace(file, options.force || options.resume);
+    if (!options.resume || !claim_->replaces()) return;
+    earlier_ = read_record(file);
+    require_same_settings(*earlier_, record_, file);
+    earlier_seconds_ = earlier_->wall_seconds;
+    for (const auto& [name, sha256] : checkpoint_of(*earlier_)) resumed.write(name, sha256);
+  });
+  file_ = world_.broadcast_text(file);
+  world_.together([&] { require_writable_folder(); });
+
+  CheckpointFiles files;
+  const std::string message = world_.broadcast_text(resumed.bytes());
+  for (MessageReader reader(message); !reader.done();) {
+    std::string name;
+    reader.read(name);
+    reader.read(files[name]);
+  }
+  return files;
+}
+
+void RecordKeeper::require_writable_folder() const {
+  const std::filesystem::path folder = WeightStore(file_).folder();
+  if (access(folder.c_str(), W_OK | X_OK) == 0) return;
+  throw InputError(
+      fmt::format("rank {} cannot write to {}: {}; --out must be on a file system that every node "
+                  "shares",
+                  world_.rank(), folder.string(), std::strerror(errno)));
+}
+
+bool RecordKeeper::accept_inputs(const RunOptions& options) {
+  world_.together([&] {
+    if (world_.rank() != 0) return;
+    if (!options.required_checksum.empty() && options.required_checksum != record_.data_checksum) {
+      throw InputError(
+          fmt::format("the data ({}) is not that of the original run: its checksum is {}, not {}",
+                      record_.data, record_.data_checksum, options.required_checksum));
+    }
+    if (earlier_) require_same_inputs(*earlier_, record_, file_);
+  });
+  std::int64_t complete = earlier_ && earlier_->status == RunStatus::complete ? 1 : 0;
+  world_.sum({&complete, 1});
+  finished_ = complete > 0;
+  if (finished_ && earlier_) record_ = std::move(*earlier_);
+  if (!finished_) check_files();
+  return !finished_;
+}
+
+/// All at the start, though some are not needed for hours.
+void RecordKeeper::check_files() {
+  MessageWriter named;
+  if (earlier_ && !checkpoint_of(*earlier_).empty()) {
+    for (const std::string& sha256 : files_named_by(*earlier_)) named.write(sha256);
+  }
+  const std::string message = world_.broadcast_text(named.bytes());
+  world_.together([&] {
+    MessageReader reader(message);
+    for (int dealt = 0; !reader.done(); ++dealt) {
+      std::string sha256;
+      reader.read(sha256);
+      if (dealt % world_.size() != world_.rank()) continue;
+      try {
+        (void)WeightStore(file_).checked_file(sha256);
+      } catch (const InputError& error) {
+        throw InputError(fmt::format(
+            "cannot resume {} from its checkpoint: {}. Restore that file, or start again with "
+            "--force",
+            file_.string(), error.what()));
+      }
+    }
+  });
+}
+
+std::string RecordKeeper::begin() {
+  std::string news;
+  if (world_.rank() == 0) {
+    if (earlier_) {
+      news = checkpoint_of(*earlier_).empty()
+                 ? "the record has no checkpoint, so the run starts from its beginning"
+                 : "resuming from the checkpoint at " + format_duration(earlier_seconds_);
+    }
+    if (open_session(record_, earlier_ ? &*earlier_ : nullptr)) news += '\n' + record_.notes.back();
+    save();
+    if (claim_->replaces() && !earlier_) WeightStore(file_).keep_only_named_by(record_);
+    earlier_.reset();
+    begun_ = true;
+  }
+  world_.barrier();
+  begun_ = true;
+  return news;
+}
+
+void RecordKeeper::save() {
+  record_.wall_seconds = earlier_seconds_ + stopwatch_.elapsed().count();
+  write_record(record_, file_);
+  WeightStore(file_).drop_old_checkpoints(record_);
+}
+
+void RecordKeeper::save_checkpoint(const CheckpointFiles& files, bool stopping) {
+  if (world_.rank() != 0) return;
+  set_checkpoint(record_, files);
+  record_.status = stopping ? RunStatus::interrupted : RunStatus::running;
+  save();
+}
+
+void RecordKeeper::complete() {
+  // Every rank's weights are stored before the record calls itself complete.
+  world_.barrier();
+  set_checkpoint(record_, {});
+  record_.status = RunStatus::complete;
+  if (world_.rank() == 0) save();
+  finished_ = true;
+}
+
+void RecordKeeper::fail(const std::string& message, bool bad_input) {
+  if (file_.empty() || finished_) return;
+  if (begun_) {
+    // What is in memory may be ahead of the checkpoint. What a full disk cut short makes room.
+    record_ = read_record(file_);
+    if (record_.status == RunStatus::complete) return;
+    WeightStore(file_).drop_old_checkpoints(record_);
+  } else {
+    // A run that never began is not worth a file if its input was bad, nor ever an older record.
+    if (bad_input || std::filesystem::exists(file_)) return;
+    record_.wall_seconds = stopwatch_.elapsed().count();
+  }
+  record_.status = RunStatus::failed;
+  record_.error = message;
+  write_record(record_, file_);
+}
+
+}  // namespace fedbench

@@ -1,0 +1,54 @@
+// The life of one run's record on disk: claimed, perhaps resumed, checkpointed, and completed or
+// marked as failed. Only rank 0 writes it, unless another rank fails alone.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "cli/commands.hpp"
+#include "federation/checkpointer.hpp"
+#include "record/record.hpp"
+#include "record/record_claim.hpp"
+
+namespace fedbench {
+
+/// Every rank makes the same calls in the order below, but for `fail`.
+class RecordKeeper {
+ public:
+  explicit RecordKeeper(const World& world) : world_(world) {}
+
+  [[nodiscard]] Record& record() { return record_; }
+  [[nodiscard]] const Record& record() const { return record_; }
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+
+  /// Once the record has its settings. Returns the checkpoint to go on from, if any.
+  CheckpointFiles claim(const RunOptions& options);
+  /// Once it names its data. Returns false if the file is complete, and has become the record.
+  [[nodiscard]] bool accept_inputs(const RunOptions& options);
+  /// The first save. Returns what the user should be told of a resume.
+  std::string begin();
+  void save_checkpoint(const CheckpointFiles& files, bool stopping);
+  void complete();
+
+  /// On the one rank that reports a failure. The file keeps its last checkpoint.
+  void fail(const std::string& message, bool bad_input);
+  void release() { claim_.reset(); }
+
+ private:
+  void require_writable_folder() const;
+  void check_files();
+  void save();
+
+  const World& world_;
+  Stopwatch stopwatch_;
+  Record record_;
+  std::filesystem::path file_;        ///< Set once rank 0 has the claim to it.
+  std::optional<RecordClaim> claim_;  ///< Rank 0's.
+  std::optional<Record> earlier_;     ///< Rank 0's, from `claim` to `begin`, if it resumes.
+  double earlier_seconds_ = 0;
+  bool begun_ = false;     ///< The file is now this run's.
+  bool finished_ = false;  ///< It is complete, and stays so if the summary cannot be printed.
+};
+
+}  // namespace fedbench
