@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <utility>
 
 #include "kernels/error.hpp"
@@ -46,6 +47,20 @@ Precision parse_precision(std::string_view name) {
 
 std::unique_ptr<Program> Stream::compile(std::vector<Step> steps) {
   return std::make_unique<SerialProgram>(*this, std::move(steps));
+}
+
+std::vector<double> Stream::time_each(std::size_t count,
+                                      const std::function<void(std::size_t)>& queue) {
+  std::vector<double> seconds(count);
+  synchronise();
+  for (std::size_t index = 0; index < count; ++index) {
+    const auto start = std::chrono::steady_clock::now();
+    queue(index);
+    synchronise();
+    seconds[index] =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  return seconds;
 }
 
 std::unique_ptr<Stream> Device::open_stream(const StreamOptions& options) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -27,11 +28,17 @@ inline Element activation_element(Precision precision) {
   return precision == Precision::bf16 ? Element::bfloat16 : Element::float32;
 }
 
+/// An op's name to the variant that runs it. An op that is left out has the default kernel.
+using KernelChoice = std::map<std::string, std::string>;
+/// An op's name to the names of its variants, the default kernel apart.
+using VariantNames = std::map<std::string, std::vector<std::string>>;
+
 struct StreamOptions {
   Precision precision = Precision::fp32;
   bool deterministic = true;  ///< If false, cuDNN times its algorithms and takes the fastest.
   bool cuda_graphs = true;    ///< Replay a program as one CUDA graph.
   int threads = 1;            ///< CPU threads in a convolution. Gradient bits depend on it.
+  KernelChoice kernels;
 };
 
 /// Uninitialised device memory on a 256-byte boundary, freed with its last copy.
@@ -57,6 +64,8 @@ struct Step {
   /// This step may run beside so many of the steps after it: none of them reads what it writes, or
   /// writes what it touches.
   int overlap = 0;
+  /// Names the step in a profile, if it is set. The text must outlive the step.
+  const char* layer = nullptr;
 };
 
 /// A fixed list of steps, ready to be queued many times. It must not outlive its stream.
@@ -89,6 +98,12 @@ class Stream {
   virtual void fill(void* target, std::uint8_t byte, std::size_t bytes) = 0;
   virtual void synchronise() = 0;
 
+  /// Calls queue(0) to queue(count - 1), waits, and returns the seconds that the work of each call
+  /// took: between events on a GPU, and by default on the wall clock. A GPU that runs out of queued
+  /// work counts the time that it waits for more.
+  virtual std::vector<double> time_each(std::size_t count,
+                                        const std::function<void(std::size_t)>& queue);
+
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] const StreamOptions& options() const { return options_; }
 
@@ -107,6 +122,8 @@ struct DeviceInfo {
   std::size_t memory_bytes = 0;  ///< A GPU's total memory.
   std::vector<Precision> precisions;
   std::map<std::string, std::string> libraries;  ///< Name to version.
+  std::size_t cache_bytes = 0;                   ///< Of the last level; 0 if it is not known.
+  VariantNames variants;
 };
 
 /// A back end on one piece of hardware. Any thread may call it.
@@ -117,11 +134,34 @@ class Device {
   virtual Buffer allocate(std::size_t bytes) = 0;
   /// Host memory that transfers reach fastest: pinned, where the device is a GPU.
   virtual Buffer allocate_host(std::size_t bytes) { return allocate(bytes); }
-  /// Throws InputError for a precision that this device lacks.
+  /// Throws InputError for a precision or a variant that this device lacks.
   std::unique_ptr<Stream> open_stream(const StreamOptions& options = {});
+
+  /// Ranges name what the calling thread does, for Nsight Systems. They nest, and copy their name.
+  virtual void push_range(const char* /*name*/) {}
+  virtual void pop_range() {}
+  /// Bracket the work that Nsight's tools are to capture.
+  virtual void start_profiler() {}
+  virtual void stop_profiler() {}
 
  private:
   virtual std::unique_ptr<Stream> make_stream(const StreamOptions& options) = 0;
+};
+
+/// A range that lasts as long as this object. A null name makes none.
+class NamedRange {
+ public:
+  NamedRange(Device& device, const char* name) : device_(name == nullptr ? nullptr : &device) {
+    if (device_ != nullptr) device_->push_range(name);
+  }
+  NamedRange(const NamedRange&) = delete;
+  NamedRange& operator=(const NamedRange&) = delete;
+  ~NamedRange() {
+    if (device_ != nullptr) device_->pop_range();
+  }
+
+ private:
+  Device* device_;
 };
 
 /// A new buffer that holds `values`.

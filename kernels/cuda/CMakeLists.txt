@@ -6,7 +6,8 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
 add_library(fedbench_cuda MODULE ${sources})
 set_target_properties(fedbench_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(fedbench_cuda PRIVATE fedbench_kernels CUDA::cudart CUDA::cublas nvidia::cudnn)
+target_link_libraries(fedbench_cuda PRIVATE fedbench_kernels CUDA::cudart CUDA::cublas CUDA::nvtx3
+                      nvidia::cudnn)
 target_link_options(fedbench_cuda PRIVATE LINKER:--no-undefined)
 
 # ptxas prints each kernel's registers, and warns if one spills.

@@ -1,7 +1,9 @@
 #include <cublas_v2.h>
+#include <cuda_profiler_api.h>
 #include <cudnn.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <span>
 #include <stdexcept>
@@ -48,7 +50,8 @@ DeviceInfo describe(int ordinal) {
           .libraries = {{"CUDA driver", cuda_version(cudaDriverGetVersion)},
                         {"CUDA runtime", cuda_version(cudaRuntimeGetVersion)},
                         {"cuBLAS", library_version(cublasGetProperty)},
-                        {"cuDNN", library_version(cudnnGetProperty)}}};
+                        {"cuDNN", library_version(cudnnGetProperty)}},
+          .cache_bytes = static_cast<std::size_t>(gpu.l2CacheSize)};
 }
 
 class CudaDevice final : public Device {
@@ -68,6 +71,17 @@ class CudaDevice final : public Device {
   Buffer allocate_host(std::size_t bytes) override {
     return acquire(bytes, "pinned", cudaFreeHost,
                    [&](void** memory) { return cudaMallocHost(memory, bytes); });
+  }
+
+  void push_range(const char* name) override { nvtxRangePushA(name); }
+  void pop_range() override { nvtxRangePop(); }
+  void start_profiler() override {
+    use_gpu(ordinal_);
+    check(cudaProfilerStart(), "cudaProfilerStart");
+  }
+  void stop_profiler() override {
+    use_gpu(ordinal_);
+    check(cudaProfilerStop(), "cudaProfilerStop");
   }
 
  private:

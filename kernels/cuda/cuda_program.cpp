@@ -5,17 +5,10 @@
 #include <utility>
 
 #include "kernels/cuda/check.hpp"
+#include "kernels/cuda/event.hpp"
 
 namespace fedbench::cuda {
 namespace {
-
-using Event = Owned<cudaEvent_t, cudaEventDestroy>;
-
-Event new_event() {
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-  return Event(event);
-}
 
 void record(const Event& event, const Lane& lane) {
   check(cudaEventRecord(event.get(), lane.stream()), "cudaEventRecord");
@@ -27,8 +20,14 @@ void wait(const Lane& lane, const Event& event) {
 
 class CudaProgram final : public Program {
  public:
-  CudaProgram(int ordinal, Lane& main, Lane* side, std::vector<Step> steps, bool as_graph)
-      : ordinal_(ordinal), main_(main), side_(side), steps_(std::move(steps)), as_graph_(as_graph) {
+  CudaProgram(Device& device, int ordinal, Lane& main, Lane* side, std::vector<Step> steps,
+              bool as_graph)
+      : device_(device),
+        ordinal_(ordinal),
+        main_(main),
+        side_(side),
+        steps_(std::move(steps)),
+        as_graph_(as_graph) {
     for (std::size_t index = 0; index < steps_.size(); ++index) {
       if (steps_[index].overlap > 0) joins_.emplace(last_beside(index), new_event());
     }
@@ -48,6 +47,7 @@ class CudaProgram final : public Program {
 
   void queue_steps() {
     for (std::size_t index = 0; index < steps_.size(); ++index) {
+      const NamedRange range(device_, as_graph_ ? nullptr : steps_[index].layer);
       if (steps_[index].overlap == 0) {
         main_.run(steps_[index].op);
       } else {
@@ -83,6 +83,7 @@ class CudaProgram final : public Program {
     workspaces_ = {main_.workspace(), side_ == nullptr ? Buffer() : side_->workspace()};
   }
 
+  Device& device_;
   int ordinal_;
   Lane& main_;
   Lane* side_;
@@ -97,9 +98,9 @@ class CudaProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> make_program(int ordinal, Lane& main, Lane* side, std::vector<Step> steps,
-                                      bool as_graph) {
-  return std::make_unique<CudaProgram>(ordinal, main, side, std::move(steps), as_graph);
+std::unique_ptr<Program> make_program(Device& device, int ordinal, Lane& main, Lane* side,
+                                      std::vector<Step> steps, bool as_graph) {
+  return std::make_unique<CudaProgram>(device, ordinal, main, side, std::move(steps), as_graph);
 }
 
 }  // namespace fedbench::cuda

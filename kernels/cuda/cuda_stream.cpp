@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/check.hpp"
 #include "kernels/cuda/cuda_program.hpp"
+#include "kernels/cuda/event.hpp"
 #include "kernels/cuda/lane.hpp"
 
 namespace fedbench::cuda {
@@ -32,7 +33,8 @@ std::unique_ptr<Program> CudaStream::compile(std::vector<Step> steps) {
   if (!side_ && std::ranges::any_of(steps, [](const Step& step) { return step.overlap > 0; })) {
     side_ = std::make_unique<Lane>(device(), options());
   }
-  return make_program(ordinal_, *main_, side_.get(), std::move(steps), options().cuda_graphs);
+  return make_program(device(), ordinal_, *main_, side_.get(), std::move(steps),
+                      options().cuda_graphs);
 }
 
 void CudaStream::transfer(void* target, const void* source, std::size_t bytes,
@@ -60,5 +62,25 @@ void CudaStream::fill(void* target, std::uint8_t byte, std::size_t bytes) {
 }
 
 void CudaStream::synchronise() { check(cudaStreamSynchronize(native()), "cudaStreamSynchronize"); }
+
+std::vector<double> CudaStream::time_each(std::size_t count,
+                                          const std::function<void(std::size_t)>& queue) {
+  use_gpu(ordinal_);
+  std::vector<Event> marks(count + 1);
+  for (Event& mark : marks) mark = new_event(cudaEventDefault);
+  for (std::size_t index = 0; index <= count; ++index) {
+    check(cudaEventRecord(marks[index].get(), native()), "cudaEventRecord");
+    if (index < count) queue(index);
+  }
+  synchronise();
+  std::vector<double> seconds(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, marks[index].get(), marks[index + 1].get()),
+          "cudaEventElapsedTime");
+    seconds[index] = milliseconds * 1e-3;
+  }
+  return seconds;
+}
 
 }  // namespace fedbench::cuda

@@ -23,6 +23,8 @@ class CudaStream final : public Stream {
   void copy(void* target, const void* source, std::size_t bytes) override;
   void fill(void* target, std::uint8_t byte, std::size_t bytes) override;
   void synchronise() override;
+  std::vector<double> time_each(std::size_t count,
+                                const std::function<void(std::size_t)>& queue) override;
 
   /// Also makes this stream's GPU the calling thread's current one.
   [[nodiscard]] cudaStream_t native() const;

@@ -68,7 +68,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
   return runtime_call([&] {
     require_gpu(gpu);
-    *properties = {"host stand-in", {{static_cast<char>(gpu + 1)}}, kDeviceBytes, 9, 0};
+    *properties = {"host stand-in", {{static_cast<char>(gpu + 1)}}, kDeviceBytes, 9, 0, 64 << 10};
   });
 }
 

@@ -1,10 +1,13 @@
 // Streams, events, capture and graphs.
 #include "tests/cuda_host/stand_in/streams.hpp"
 
+#include <chrono>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "tests/cuda_host/stand_in/device_memory.hpp"
+#include "tests/cuda_host/stand_in/profiler.hpp"
 #include "tests/cuda_host/stand_in/refusal.hpp"
 
 namespace cuda_host {
@@ -31,7 +34,11 @@ struct StandInStream {
   Ticket& last() { return capture ? captured : queued; }
 };
 
+using Moment = std::optional<std::chrono::steady_clock::time_point>;
+
 struct StandInEvent {
+  bool timed = false;
+  std::shared_ptr<Moment> reached;  ///< Filled when the stream gets to its last record.
   int gpu = current_gpu;
   Ticket ticket = 0;
   std::shared_ptr<Capture> capture;  ///< The one in which it was last recorded.
@@ -88,7 +95,10 @@ void join(StandInStream& stream, const std::shared_ptr<Capture>& capture) {
 
 }  // namespace
 
-void cuda_host::enqueue(cudaStream_t stream, Task task) { append(usable(stream), std::move(task)); }
+void cuda_host::enqueue(cudaStream_t stream, Task task) {
+  append(usable(stream), std::move(task));
+  note_work();
+}
 
 bool cuda_host::is_capturing(cudaStream_t stream) { return usable(stream).capture != nullptr; }
 
@@ -130,8 +140,8 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return ready ? status : cudaErrorNotReady;
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
-  return runtime_call([&] { *event = new StandInEvent; });
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  return runtime_call([&] { *event = new StandInEvent{(flags & cudaEventDisableTiming) == 0}; });
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
@@ -142,8 +152,22 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return runtime_call([&] {
     require(event->gpu == usable(stream).gpu, cudaErrorInvalidResourceHandle,
             "another GPU's event");
+    if (event->timed) {
+      event->reached = std::make_shared<Moment>();
+      append(*stream, [reached = event->reached] { *reached = std::chrono::steady_clock::now(); });
+    }
     event->ticket = stream->last();
     event->capture = stream->capture;
+  });
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  return runtime_call([&] {
+    require(start->reached && end->reached, cudaErrorInvalidResourceHandle,
+            "an event without timing, or one that was never recorded");
+    require(*start->reached && *end->reached, cudaErrorNotReady, "an event is still to come");
+    *milliseconds =
+        std::chrono::duration<float, std::milli>(**end->reached - **start->reached).count();
   });
 }
 

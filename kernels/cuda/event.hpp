@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "kernels/cuda/check.hpp"
+#include "kernels/cuda/handles.hpp"
+
+namespace fedbench::cuda {
+
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+inline Event new_event(unsigned flags = cudaEventDisableTiming) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "cudaEventCreateWithFlags");
+  return Event(event);
+}
+
+}  // namespace fedbench::cuda
