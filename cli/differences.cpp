@@ -9,6 +9,7 @@
 #include <set>
 #include <sstream>
 
+#include "suites/presets.hpp"
 #include "suites/settings.hpp"
 
 namespace fedbench {
@@ -57,15 +58,24 @@ std::vector<Difference> differences(const Values& first, const Values& second) {
   return result;
 }
 
-Values settings_of(const Record& record) {
+Values values_of(const Settings& settings) {
   constexpr std::string_view kEquals = " = ";
   Values values;
-  std::istringstream lines(Settings(record.config).toml());
+  std::istringstream lines(settings.toml());
   for (std::string line; std::getline(lines, line);) {
     const std::size_t equals = line.find(kEquals);
     if (equals != std::string::npos) {
       values[line.substr(0, equals)] = line.substr(equals + kEquals.size());
     }
+  }
+  return values;
+}
+
+/// A setting that the record lacks is newer than it, and had in effect its preset's value.
+Values settings_of(const Record& record) {
+  Values values = values_of(Settings(record.config));
+  if (std::ranges::count(presets_of(record.suite), record.preset, &Preset::name) > 0) {
+    values.merge(values_of(Settings::preset(record.suite, record.preset)));
   }
   return values;
 }

@@ -18,7 +18,8 @@ struct Difference {
   bool operator==(const Difference&) const = default;
 };
 
-/// Every setting that differs, in order of key, with its values as TOML.
+/// Every setting that differs, in order of key, with its values as TOML. One that an older record
+/// lacks has its default.
 std::vector<Difference> settings_differences(const Record& first, const Record& second);
 
 /// What differs in the fingerprint, which docs/repeatability.md defines: all that can change a

@@ -102,7 +102,7 @@ def test_a_setting_newer_than_the_record_keeps_its_default(fedbench, patients):
     rerun = edited_copy(fedbench, "old.h5", lambda text: text.replace("run.jobs_per_gpu = 8\n", ""))
     result = fedbench(*rerun)
     assert verdict(result) == "SAME"
-    assert "(not set)" in result.stdout.split("run.jobs_per_gpu")[1].splitlines()[0]
+    assert "run.jobs_per_gpu" not in result.stdout
 
 
 def test_a_setting_newer_than_the_program_is_refused(fedbench, patients):
