@@ -9,17 +9,18 @@ TWO_RANKS = ["--ranks-per-node=2", "--threads=1"]
 
 class TestRequeue:
     @pytest.fixture(scope="class")
-    def warned(self, slurm, tmp_path_factory):
+    def requeued(self, slurm, tmp_path_factory):
         def printed(*options):
             job = Job.printed(slurm, tmp_path_factory.mktemp("job"), *STUDY, *TWO_RANKS, *options)
             job.wait_for("results/*.h5")
-            job.warn()
             return job
 
-        jobs = {
-            "srun": printed(),
-            "mpirun": printed("--launcher=mpirun", "--out=results/run.h5", "--force"),
-        }
+        jobs = {"srun": printed()}
+        jobs["srun"].warn()
+        jobs["mpirun"] = printed("--launcher=mpirun", "--out=results/run.h5", "--force")
+        jobs["mpirun"].warn()
+        jobs["from outside"] = printed()
+        slurm.run("scontrol", "requeue", jobs["from outside"].id)
         options = ["--array=0-1", "--cpus-per-task=1", HOME / "slurm/seeds.sbatch"]
         jobs["array"] = Job(slurm, tmp_path_factory.mktemp("array"), *options, *STUDY)
         # The last task has the number of the whole array.
@@ -28,11 +29,11 @@ class TestRequeue:
         return jobs
 
     @pytest.fixture(scope="class")
-    def digest(self, slurm, warned, tmp_path_factory):
+    def digest(self, slurm, requeued, tmp_path_factory):
         return digest_alone(slurm, tmp_path_factory.mktemp("alone"), *STUDY)
 
     @pytest.mark.parametrize("launcher", ["srun", "mpirun"])
-    def test_a_cancelled_job_stays_cancelled(self, slurm, warned, tmp_path, launcher):
+    def test_a_cancelled_job_stays_cancelled(self, slurm, requeued, tmp_path, launcher):
         job = Job.printed(slurm, tmp_path, *ENDLESS, *TWO_RANKS, f"--launcher={launcher}")
         job.wait_for("results/*.h5")
         slurm.run("scancel", job.id)
@@ -58,16 +59,16 @@ class TestRequeue:
         job.ends("FAILED")
         assert shown(*job.records())["status"] == "interrupted"
 
-    @pytest.mark.parametrize("launcher", ["srun", "mpirun"])
-    def test_a_warned_job_resumes_to_the_uninterrupted_digest(self, warned, digest, launcher):
-        warned[launcher].ends("COMPLETED", restarts="1")
-        record = shown(*warned[launcher].records())
+    @pytest.mark.parametrize("name", ["srun", "mpirun", "from outside"])
+    def test_a_requeued_job_resumes_to_the_uninterrupted_digest(self, requeued, digest, name):
+        requeued[name].ends("COMPLETED", restarts="1")
+        record = shown(*requeued[name].records())
         assert (record["status"], record["digest"], record["ranks"]) == ("complete", digest, 2)
         assert len(record["tables"]["sessions"]) == 2
 
-    def test_a_task_of_an_array_requeues_only_itself(self, warned, digest):
-        warned["array"].ends("COMPLETED", restarts="0 1")
-        records = [shown(record) for record in warned["array"].records()]
+    def test_a_task_of_an_array_requeues_only_itself(self, requeued, digest):
+        requeued["array"].ends("COMPLETED", restarts="0 1")
+        records = [shown(record) for record in requeued["array"].records()]
         assert [record["config"]["seed"] for record in records] == [0, 1]
         assert [record["status"] for record in records] == ["complete"] * 2
         assert [record["digest"] == digest for record in records] == [True, False]
