@@ -1,11 +1,10 @@
 #include "federation/member_store.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
-#include <fstream>
-#include <stdexcept>
 #include <system_error>
 #include <utility>
 
@@ -14,14 +13,23 @@
 namespace fedbench {
 namespace {
 
-std::streamsize bytes_of(const std::vector<float>& weights) {
-  return static_cast<std::streamsize>(weights.size() * sizeof(float));
-}
-
-[[noreturn]] void fail_to_spill(const std::filesystem::path& path) {
+[[noreturn]] void fail(std::string_view action, const std::filesystem::path& scratch) {
   const int error = errno;
   throw std::system_error(error, std::generic_category(),
-                          fmt::format("cannot spill a model to {} (see --scratch)", path.string()));
+                          fmt::format("cannot {} {} (see --scratch)", action, scratch.string()));
+}
+
+/// Calls pread or pwrite until all the bytes have moved. Sets errno if it fails.
+template <class Call, class Byte>
+bool transfer(Call call, int file, std::span<Byte> bytes, std::size_t offset) {
+  while (!bytes.empty()) {
+    const ssize_t moved = call(file, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (moved == 0) errno = EIO;
+    if (moved <= 0) return false;
+    bytes = bytes.subspan(moved);
+    offset += moved;
+  }
+  return true;
 }
 
 }  // namespace
@@ -34,51 +42,48 @@ MemberStore::MemberStore(std::size_t budget_bytes, std::filesystem::path scratch
     : budget_bytes_(budget_bytes), scratch_(std::move(scratch)) {}
 
 MemberStore::~MemberStore() {
-  std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+  if (file_ >= 0) close(file_);
 }
 
-void MemberStore::make_folder() {
-  std::string name = scratch_ / "fedbench-members-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail_to_spill(scratch_);
-  folder_ = name;
+std::size_t MemberStore::find_room(std::size_t bytes) {
+  if (file_ < 0) {
+    std::string name = scratch_ / "fedbench-members-XXXXXX";
+    file_ = mkstemp(name.data());
+    if (file_ < 0) fail("spill a model to", scratch_);
+    unlink(name.c_str());
+  }
+  if (const auto gap = gaps_.extract(bytes)) return gap.mapped();
+  return std::exchange(file_bytes_, file_bytes_ + bytes);
 }
 
 void MemberStore::put(const MemberId& id, std::vector<float> weights) {
-  const std::size_t bytes = bytes_of(weights);
   const auto shared = std::make_shared<const std::vector<float>>(std::move(weights));
+  const std::span bytes = std::as_bytes(std::span(*shared));
   std::unique_lock lock(mutex_);
   if (!entries_.try_emplace(id, Entry{shared, shared->size()}).second) return;
-  if (resident_bytes_ + bytes <= budget_bytes_) {
-    resident_bytes_ += bytes;
+  if (resident_bytes_ + bytes.size() <= budget_bytes_) {
+    resident_bytes_ += bytes.size();
     return;
   }
-  if (folder_.empty()) make_folder();
-  const std::filesystem::path path = folder_ / id;
+  const std::size_t offset = find_room(bytes.size());
 
   lock.unlock();
-  std::ofstream file(path, std::ios::binary);
-  file.write(reinterpret_cast<const char*>(shared->data()), bytes_of(*shared));
-  file.close();
-  if (!file) fail_to_spill(path);
+  if (!transfer(pwrite, file_, bytes, offset)) fail("spill a model to", scratch_);
 
   lock.lock();
-  entries_.at(id).weights = nullptr;
-  spilled_bytes_ += bytes;
+  entries_.at(id) = {nullptr, shared->size(), offset};
+  spilled_bytes_ += bytes.size();
 }
 
 MemberStore::Weights MemberStore::get(const MemberId& id) const {
   std::unique_lock lock(mutex_);
   const Entry entry = entries_.at(id);
   if (entry.weights) return entry.weights;
-  const std::filesystem::path path = folder_ / id;
   lock.unlock();
 
   auto weights = std::make_shared<std::vector<float>>(entry.count);
-  std::ifstream file(path, std::ios::binary);
-  if (!file.read(reinterpret_cast<char*>(weights->data()), bytes_of(*weights))) {
-    throw std::runtime_error(
-        fmt::format("the spilled model {} is missing or cut short", path.string()));
+  if (!transfer(pread, file_, std::as_writable_bytes(std::span(*weights)), entry.offset)) {
+    fail("read a model back from", scratch_);
   }
   return weights;
 }
@@ -89,9 +94,9 @@ void MemberStore::keep_only(const std::set<MemberId>& wanted) {
     const auto& [id, entry] = item;
     if (wanted.contains(id)) return false;
     if (entry.weights) {
-      resident_bytes_ -= bytes_of(*entry.weights);
+      resident_bytes_ -= entry.count * sizeof(float);
     } else {
-      std::filesystem::remove(folder_ / id);
+      gaps_.emplace(entry.count * sizeof(float), entry.offset);
     }
     return true;
   });

@@ -26,7 +26,7 @@ class MemberStore {
  public:
   using Weights = std::shared_ptr<const std::vector<float>>;
 
-  /// On the first spill it makes a folder in `scratch`, which it removes in the end.
+  /// It spills to one file in `scratch` that has no name, so that even a kill leaves nothing there.
   MemberStore(std::size_t budget_bytes, std::filesystem::path scratch);
   MemberStore(const MemberStore&) = delete;
   MemberStore& operator=(const MemberStore&) = delete;
@@ -45,14 +45,17 @@ class MemberStore {
   struct Entry {
     Weights weights;  ///< Null once it is on disk.
     std::size_t count;
+    std::size_t offset = 0;  ///< In the file, in bytes.
   };
 
-  void make_folder();
+  std::size_t find_room(std::size_t bytes);
 
   std::size_t budget_bytes_;
   std::filesystem::path scratch_;
   mutable std::mutex mutex_;
-  std::filesystem::path folder_;
+  int file_ = -1;
+  std::size_t file_bytes_ = 0;
+  std::multimap<std::size_t, std::size_t> gaps_;  ///< Offsets that are free again, by their bytes.
   std::map<MemberId, Entry> entries_;
   std::size_t resident_bytes_ = 0;
   std::size_t spilled_bytes_ = 0;

@@ -24,6 +24,7 @@ void train_round(Hospitals& hospitals, Standing& standing) {
   } else {
     std::vector<Candidate> tuned = hospitals.fine_tune(standing.global, standing.round);
     for (std::size_t client = 0; client < tuned.size(); ++client) {
+      tuned[client].round = standing.round;
       offer(standing.kept[client], std::move(tuned[client]));
     }
   }

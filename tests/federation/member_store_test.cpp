@@ -15,15 +15,16 @@ class MemberStoreTest : public testing::Test {
   MemberStoreTest() { fs::create_directories(scratch_); }
   ~MemberStoreTest() override { fs::remove_all(scratch_); }
 
-  [[nodiscard]] std::vector<fs::path> files() const {
-    std::vector<fs::path> found;
-    for (const auto& entry : fs::recursive_directory_iterator(scratch_)) {
-      if (entry.is_regular_file()) found.push_back(entry);
+  /// The store's file, which has no name but its descriptor's.
+  [[nodiscard]] fs::path spill_file() const {
+    for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
+      if (fs::equivalent(fs::read_symlink(entry).parent_path(), scratch_, ignored_)) return entry;
     }
-    return found;
+    return {};
   }
   static std::vector<float> hundred(float value) { return std::vector(100, value); }
 
+  mutable std::error_code ignored_;
   fs::path scratch_ = fs::path(testing::TempDir()) / ("member-store-" + std::to_string(getpid()));
 };
 
@@ -38,27 +39,30 @@ TEST_F(MemberStoreTest, StoresOnceAndSpillsPastItsBudget) {
   for (const int i : {0, 0, 1, 2, 3, 3}) store.put(std::to_string(i), hundred(i));
   EXPECT_EQ(store.resident_bytes(), 800);
   EXPECT_EQ(store.spilled_bytes(), 800);
-  EXPECT_EQ(files().size(), 2);
+  EXPECT_EQ(fs::file_size(spill_file()), 800);
   for (const int i : {0, 1, 2, 3}) EXPECT_EQ(*store.get(std::to_string(i)), hundred(i));
 
   store.keep_only({"1", "3"});
   EXPECT_EQ(store.resident_bytes(), 400);
-  EXPECT_EQ(files().size(), 1);
+  for (const int i : {4, 5}) store.put(std::to_string(i), hundred(i));
+  EXPECT_EQ(fs::file_size(spill_file()), 800) << "the dropped member's room is used again";
+  EXPECT_EQ(*store.get("5"), hundred(5));
   EXPECT_EQ(*store.get("3"), hundred(3));
   EXPECT_THROW(std::ignore = store.get("2"), std::out_of_range);
 }
 
-TEST_F(MemberStoreTest, LeavesNothingBehind) {
-  MemberStore(0, scratch_).put("a", hundred(1));
+TEST_F(MemberStoreTest, HasNothingThatAKillCouldLeaveBehind) {
+  MemberStore store(0, scratch_);
+  store.put("a", hundred(1));
   EXPECT_TRUE(fs::is_empty(scratch_));
 }
 
 TEST_F(MemberStoreTest, NamesAFileThatWasCutShortAndAFolderThatIsGone) {
   MemberStore store(0, scratch_);
   store.put("a", hundred(1));
-  fs::resize_file(files().at(0), 399);
+  fs::resize_file(spill_file(), 399);
   EXPECT_THAT([&] { return store.get("a"); },
-              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr(files().at(0))));
+              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr(scratch_)));
   EXPECT_THAT([&] { MemberStore(0, scratch_ / "gone").put("a", hundred(1)); },
               testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("--scratch")));
 }

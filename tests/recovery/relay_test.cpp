@@ -153,7 +153,7 @@ TEST(Relay, Surveillance) {
   for (const char* variant : {"privacy.clip=0", "privacy.clip=0.1", "fedadam.eta=1e30"}) {
     Relay relay("surveillance",
                 {variant, "clients=2", "partitions=iid", "rounds=4", "data.synthetic_patients=400",
-                 "step_patients=150", "run.steps_between_saves=1000"});
+                 "step_patients=50", "run.steps_between_saves=1000"});
     relay.expect_unbroken_digest(2);
     EXPECT_THAT(relay.kinds_resumed, IsSupersetOf({"finished", "paused"}));
   }

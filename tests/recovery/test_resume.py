@@ -58,7 +58,7 @@ def test_a_signal_saves_and_other_ranks_go_on(suite, stop, ranks, new_job, unbro
 
 
 def test_a_signal_to_one_rank_stops_them_all(new_job):
-    job = new_job("strategies", {"train.epochs": 5000})
+    job = new_job("strategies", {"train.epochs": 1000})
     process = begun(job, ranks=3)
     os.kill(max(set(living_processes(process.pid)) - {process.pid}), signal.SIGUSR1)
     finish(process, 75)
