@@ -18,7 +18,7 @@ using SampleIndices = std::vector<std::int32_t>;
 
 enum class Split : std::uint8_t { train, val, test, unspecified };
 
-enum class SampleFormat : std::uint8_t { files, npz, phantom, drawn_fundus };
+enum class SampleFormat : std::uint8_t { files, npz, phantom, drawn_fundus, drawn_shapes };
 
 struct Sample {
   std::string name;  ///< A file's path from Catalogue::location, or the like of "test_images[17]".
@@ -47,7 +47,7 @@ struct Catalogue {
   std::string checksum;
 
   [[nodiscard]] bool synthetic() const {
-    return storage == SampleFormat::phantom || storage == SampleFormat::drawn_fundus;
+    return storage != SampleFormat::files && storage != SampleFormat::npz;
   }
   /// Those with images outside the test split, in alphabetical order. No name counts as one, "".
   [[nodiscard]] std::vector<std::string> sources() const;

@@ -11,6 +11,7 @@
 #include "datasets/phantom.hpp"
 #include "datasets/readers/medmnist.hpp"
 #include "datasets/readers/text.hpp"
+#include "datasets/shapes.hpp"
 #include "kernels/error.hpp"
 
 namespace fedbench {
@@ -27,6 +28,7 @@ class SampleLoader {
       return draw_phantom(catalogue_.phantom_key.with(sample.row), sample.label == 1);
     }
     if (catalogue_.storage == SampleFormat::drawn_fundus) return draw_fundus(sample.row);
+    if (catalogue_.storage == SampleFormat::drawn_shapes) return draw_shape(sample.row);
     if (catalogue_.storage == SampleFormat::npz) {
       return arrays_.try_emplace(sample.split, catalogue_.location, sample.split)
           .first->second.advance_to(sample.row);

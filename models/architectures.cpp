@@ -11,6 +11,7 @@
 
 #include "kernels/error.hpp"
 #include "models/graph_builder.hpp"
+#include "models/zoo/cross_device.hpp"
 #include "models/zoo/zoo.hpp"
 
 namespace fedbench {
@@ -29,6 +30,10 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {"resnet152v2", "resnetv2_152", "head.fc", 32, kCentred, zoo::resnet152v2, true},
     {"vgg16", "vgg16", "head.fc", 32, kImageNet, zoo::vgg16},
 });
+
+/// Not among the studies' eight, nor in timm.
+constexpr Architecture kCrossDevice{
+    zoo::kCrossDeviceCnn, zoo::kCrossDeviceCnn, "fc2", 6, kCentred, nullptr};
 
 constexpr int kMostClasses = 200'000;
 constexpr int kLargestInput = 2048;
@@ -62,12 +67,15 @@ const Architecture& find_architecture(std::string_view name) {
     if (name == architecture.name || name == architecture.timm_name) return architecture;
     choices.push_back(architecture.name);
   }
+  if (name == kCrossDevice.name) return kCrossDevice;
+  choices.push_back(kCrossDevice.name);
   throw InputError(fmt::format("unknown model \"{}\": use {}", name, fmt::join(choices, ", ")));
 }
 
 Graph build_model(const ModelSpec& spec) {
   const Architecture& architecture = find_architecture(spec.architecture);
   check(spec);
+  if (&architecture == &kCrossDevice) return zoo::cross_device_cnn(architecture, spec);
   GraphBuilder net(std::max(spec.input_size, architecture.smallest_input),
                    architecture.normalisation);
   Value x = architecture.features(net, spec.width);

@@ -8,6 +8,7 @@
 #include "suites/imaging/model_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/run_settings.hpp"
+#include "suites/scale.hpp"
 
 namespace fedbench::ensemble {
 namespace {
@@ -18,15 +19,15 @@ constexpr int kMostSynthetic = 1'000'000;
 DataOptions read_data(const Settings& settings) {
   const std::string kind = settings.choice("partition", {"iid", "dirichlet", "by_source"});
   return {.partition = {.kind = parse_partition_kind(kind),
-                        .clients = settings.integer("clients", 1, kMostClients),
+                        .clients = read_scaled(settings, "clients", 1, kMostClients),
                         .alpha = settings.positive("dirichlet_alpha", 1e6)},
           .select_on_test = settings.choice("selection", {"val", "test"}) == "test",
           .validation_fraction = settings.positive("validation_fraction", 0.9),
           .test_fraction = settings.positive("data.test_fraction", 0.9),
           .max_train = settings.integer("data.max_train", 0),
           .max_test = settings.integer("data.max_test", 0),
-          .synthetic_train = settings.integer("data.synthetic_train", 2, kMostSynthetic),
-          .synthetic_test = settings.integer("data.synthetic_test", 2, kMostSynthetic)};
+          .synthetic_train = read_scaled(settings, "data.synthetic_train", 2, kMostSynthetic),
+          .synthetic_test = read_scaled(settings, "data.synthetic_test", 2, kMostSynthetic)};
 }
 
 std::vector<ModelSpec> read_models(const Settings& settings) {

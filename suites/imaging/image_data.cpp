@@ -27,6 +27,7 @@ void name_data(const RunContext& context, const Catalogue& catalogue) {
   record.data = context.data.string();
   if (catalogue.storage == SampleFormat::phantom) record.data = "synthetic chest phantoms";
   if (catalogue.storage == SampleFormat::drawn_fundus) record.data = "synthetic fundus images";
+  if (catalogue.storage == SampleFormat::drawn_shapes) record.data = "synthetic shapes";
   record.data_checksum = catalogue.checksum;
 }
 

@@ -2,10 +2,15 @@
 
 #include "kernels/error.hpp"
 #include "models/weights.hpp"
+#include "models/zoo/cross_device.hpp"
 
 namespace fedbench {
 
 ModelSpec read_model_spec(const Settings& settings, std::string_view architecture) {
+  if (architecture == zoo::kCrossDeviceCnn &&
+      settings.stream_options().precision == Precision::bf16) {
+    settings.refuse("precision", "must be fp32 or tf32 for " + std::string(architecture));
+  }
   return {.architecture = std::string(find_architecture(architecture).name),
           .input_size = settings.integer("model.size", 1),
           .width = settings.positive("model.width", 4),

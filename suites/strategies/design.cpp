@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "datasets/shapes.hpp"
 #include "kernels/error.hpp"
 #include "models/weights.hpp"
 #include "suites/imaging/image_data.hpp"
@@ -27,6 +28,12 @@ std::filesystem::path checkpoint_of(const Options& options) {
       "model.weights: {} is neither a safetensors file nor a folder with {}.safetensors; set "
       "model.weights=none to train from scratch",
       options.weights, architecture.timm_name));
+}
+
+Catalogue load_catalogue(const DataOptions& options, const RunContext& context) {
+  if (!context.data.empty()) return scan_for_all_ranks(context);
+  return options.synthetic_shapes ? shapes_catalogue(options.synthetic_images)
+                                  : fundus_catalogue(options.synthetic_images);
 }
 
 int add_shard(Design& design, SampleIndices samples, std::string_view split) {
@@ -104,8 +111,7 @@ Design design_study(const Options& options, const RunContext& context, PhaseLog&
                 .model = options.model};
   RoundPlan& plan = design.plan;
   context.world.together([&] { design.checkpoint = checkpoint_of(options); });
-  plan.catalogue = context.data.empty() ? fundus_catalogue(options.data.synthetic_images)
-                                        : scan_for_all_ranks(context);
+  plan.catalogue = load_catalogue(options.data, context);
   name_data(context, plan.catalogue);
   name_starting_weights(context, {&design.checkpoint, 1});
   context.accept_inputs();

@@ -32,7 +32,7 @@ std::vector<Dependence> dependences_of(const Options& options, const RunContext&
       {{"dirichlet_alpha"}, partition == "dirichlet", "partition=dirichlet"},
       {{"clients"}, partition != "by_source", "a partition other than by_source"},
       {{"quality."}, options.needs_quality(), "the distributor or the reject filter"},
-      {{"data.synthetic_images"}, context.data.empty(), "a run without --data"},
+      {{"data.synthetic", "data.synthetic_images"}, context.data.empty(), "a run without --data"},
       {{"train.momentum"}, settings.text("train.optimiser") == "sgd", "train.optimiser=sgd"},
       {{"sampling", "dropout", "faults.scaled", "faults.scale"},
        any_strategy,

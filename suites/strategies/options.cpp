@@ -13,6 +13,7 @@
 #include "suites/imaging/model_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/run_settings.hpp"
+#include "suites/scale.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
@@ -94,7 +95,8 @@ DataOptions read_data(const Settings& settings) {
       .outsider_fraction = settings.positive("data.outsider_fraction", 0.9),
       .max_train = settings.integer("data.max_train", 0),
       .max_outsiders = settings.integer("data.max_outsiders", 0),
-      .synthetic_images = settings.integer("data.synthetic_images", 2, kMostImages),
+      .synthetic_images = read_scaled(settings, "data.synthetic_images", 2, kMostImages),
+      .synthetic_shapes = settings.choice("data.synthetic", {"fundus", "shapes"}) == "shapes",
       .trust_manifest = settings.choice("quality.from", {"manifest", "estimator"}) == "manifest",
       .graded_mix = {settings.real("quality.good", 0, 1), settings.real("quality.reject", 0, 1)}};
   if (options.validation_fraction + options.test_fraction > 0.9 + kRounding) {
@@ -103,7 +105,7 @@ DataOptions read_data(const Settings& settings) {
   if (options.graded_mix.good + options.graded_mix.reject > 1 + kRounding) {
     settings.refuse("quality.good", "and quality.reject add up to over 1");
   }
-  const int clients = settings.integer("clients", 1, kMostClients);
+  const int clients = read_scaled(settings, "clients", 1, kMostClients);
   const double alpha = settings.real("dirichlet_alpha", 1e-6, 1e6);
   const std::string kind =
       settings.choice("partition", {"distributor", "iid", "dirichlet", "by_source"});

@@ -29,8 +29,9 @@ struct DataOptions {
   int max_train = 0;
   int max_outsiders = 0;
   int synthetic_images = 0;
-  bool trust_manifest = true;  ///< On quality.
-  QualityMix graded_mix;       ///< Where the thresholds on a quality score lie.
+  bool synthetic_shapes = false;  ///< In place of fundus images.
+  bool trust_manifest = true;     ///< On quality.
+  QualityMix graded_mix;          ///< Where the thresholds on a quality score lie.
 };
 
 /// A method with a value for each of its hyperparameters.

@@ -9,6 +9,7 @@
 #include "models/mlp.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/run_settings.hpp"
+#include "suites/scale.hpp"
 
 namespace fedbench::surveillance {
 namespace {
@@ -123,7 +124,7 @@ Options read_options(const Settings& settings) {
       .step_patients = settings.integer("step_patients", 1, kMostPatients),
       .steps = read_steps(settings),
       .methods = read_methods(settings),
-      .repeats = settings.integer("repeats", 1, 100'000),
+      .repeats = read_scaled(settings, "repeats", 1, 100'000),
       .rounds = settings.integer("rounds", 1, kMostRounds),
       .hidden = settings.integers("model.hidden", 1),
       .schedule = read_schedule(settings),

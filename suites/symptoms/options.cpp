@@ -8,6 +8,7 @@
 #include "models/mlp.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/run_settings.hpp"
+#include "suites/scale.hpp"
 
 namespace fedbench::symptoms {
 namespace {
@@ -28,10 +29,11 @@ Simulation read_simulation(const Settings& settings, const std::string& name) {
   if (people.empty() || people.size() > 2 || people.front() > people.back()) {
     settings.refuse(people_key(name), "must be one number, or the least and the most, as [2, 12]");
   }
-  return {.name = name,
-          .clients = settings.integer(fmt::format("simulation.{}.clients", name), 1, kMostClients),
-          .least_people = people.front(),
-          .most_people = people.back()};
+  return {
+      .name = name,
+      .clients = read_scaled(settings, fmt::format("simulation.{}.clients", name), 1, kMostClients),
+      .least_people = people.front(),
+      .most_people = people.back()};
 }
 
 /// The noise sweep, then the Laplace sweep.
