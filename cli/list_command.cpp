@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "federation/methods.hpp"
 #include "kernels/devices/devices.hpp"
+#include "kernels/error.hpp"
 #include "models/architectures.hpp"
 #include "suites/presets.hpp"
 #include "suites/suite.hpp"
@@ -24,6 +25,22 @@ TextRow device_row(const DeviceInfo& device) {
                          [](Precision precision) { return name_of(precision); });
   return {std::string(name_of(device.kind)),
           fmt::format("{}; {}", device.model, fmt::join(precisions, ", "))};
+}
+
+std::vector<TextRow> variant_rows() {
+  std::vector<TextRow> rows;
+  const auto add = [&rows](const char* device, const VariantNames& variants) {
+    for (const auto& [op, names] : variants) {
+      rows.push_back({device, "kernel." + op, fmt::format("default, {}", fmt::join(names, ", "))});
+    }
+  };
+  add("cpu", choose_device("cpu").device->info().variants);
+  try {
+    add("cuda", cuda_variants());
+  } catch (const InputError&) {
+    rows.push_back({"cuda", "", "none: the CUDA module does not load"});
+  }
+  return rows;
 }
 
 }  // namespace
@@ -56,6 +73,8 @@ void list_command() {
                           fmt::format("{}", fmt::join(settings, ", "))});
   }
   print_section("\nStrategies", strategies);
+
+  print_section("\nKernel variants", variant_rows());
 
   const ChosenDevice best = choose_device("auto");
   const bool has_gpu = best.device->info().kind == DeviceKind::cuda;

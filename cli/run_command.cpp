@@ -51,7 +51,8 @@ Settings RunCommand::resolve_settings(const RunOptions& options) const {
 }
 
 void RunCommand::open_device(const std::string& request, const StreamOptions& stream_options) {
-  world_.together([&] { chosen_ = choose_device(request, world_.local_rank()); });
+  world_.together(
+      [&] { chosen_ = choose_device(request, world_.local_rank(), stream_options.kernels); });
   Device& device = *chosen_.device;
   const std::vector<std::string> kinds = world_.all_gather(name_of(device.info().kind));
   for (std::size_t rank = 1; rank < kinds.size(); ++rank) {
@@ -92,6 +93,9 @@ void RunCommand::execute(const RunOptions& options) {
   if (device.info().kind == DeviceKind::cuda) {
     world_.together([&] { quick_check(device, stream_options); });
     progress.say("the GPU's kernels agree with the reference");
+  } else if (!stream_options.kernels.empty()) {
+    world_.together([&] { quick_check(device, stream_options); });
+    progress.say("the chosen kernels agree with the reference");
   }
   progress.say(fmt::format("ranks: {}, threads on rank 0: {}, record: {}", world_.size(), threads,
                            keeper_.file().string()));

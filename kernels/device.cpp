@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "kernels/error.hpp"
+#include "kernels/variants.hpp"
 
 namespace fedbench {
 namespace {
@@ -68,6 +69,7 @@ std::unique_ptr<Stream> Device::open_stream(const StreamOptions& options) {
     throw InputError(fmt::format("precision {} is not available on {} ({}): use fp32",
                                  name_of(options.precision), name_of(info().kind), info().model));
   }
+  require_variants(info(), options.kernels);
   return make_stream(options);
 }
 

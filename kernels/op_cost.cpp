@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "kernels/ops.hpp"
+#include "kernels/variants.hpp"
 
 namespace fedbench {
 namespace {
@@ -206,6 +207,8 @@ Cost cost(const op::PredictMlps& op) { return mlp_cost(op); }
 Cost cost(const op::SumMlpUpdates& op) { return mlp_cost(op); }
 
 }  // namespace
+
+std::span<const std::string_view> op_names() { return kNames; }
 
 std::string_view name_of(const Op& op) { return kNames.at(op.index()); }
 

@@ -12,6 +12,7 @@
 
 #include "datasets/readers/text.hpp"
 #include "kernels/error.hpp"
+#include "kernels/variants.hpp"
 #include "suites/nearest.hpp"
 #include "suites/presets.hpp"
 #include "suites/setting_text.hpp"
@@ -24,6 +25,7 @@ using Scalar = Settings::Scalar;
 
 constexpr std::size_t kLargestConfig = std::size_t{1} << 20;
 constexpr int kMostThreadsPerJob = 1024;
+constexpr std::string_view kKernelKeys = "kernel.";
 
 [[noreturn]] void refuse_entry(std::string_view key, const Entry& entry, std::string_view why) {
   throw InputError(fmt::format("{} = {} ({}) {}", key, to_toml(entry), entry.origin, why));
@@ -81,9 +83,23 @@ std::string read_config(const std::filesystem::path& file) {
   return text;
 }
 
+bool is_default_kernel(std::string_view key, const Entry& entry) {
+  return key.starts_with(kKernelKeys) &&
+         entry.values == std::vector<Scalar>{std::string(kDefaultKernel)};
+}
+
 }  // namespace
 
 Settings::Settings(std::string_view toml) : entries_(parse_toml(toml, "the configuration")) {}
+
+Settings Settings::kernels_alone() {
+  Settings settings("");
+  for (const std::string_view op : op_names()) {
+    settings.entries_[fmt::format("{}{}", kKernelKeys, op)] = {
+        {std::string(kDefaultKernel)}, false, "common.toml"};
+  }
+  return settings;
+}
 
 Settings Settings::preset(std::string_view suite, std::string_view name) {
   const std::vector<Preset> presets = presets_of(suite);
@@ -94,7 +110,7 @@ Settings Settings::preset(std::string_view suite, std::string_view name) {
     throw InputError(
         fmt::format("{} has no preset \"{}\": use {}", suite, name, fmt::join(names, ", ")));
   }
-  Settings settings("");
+  Settings settings = kernels_alone();
   for (const std::string& file :
        {fmt::format("{}/defaults.toml", suite), std::string("common.toml")}) {
     settings.entries_.merge(parse_toml(embedded_toml(file), file));
@@ -241,16 +257,28 @@ std::uint64_t Settings::seed() const {
   return seed;
 }
 
+KernelChoice Settings::kernels() const {
+  KernelChoice choice;
+  for (const auto& [key, held] : entries_) {
+    if (!key.starts_with(kKernelKeys) || is_default_kernel(key, held)) continue;
+    choice[key.substr(kKernelKeys.size())] = text(key);
+  }
+  return choice;
+}
+
 StreamOptions Settings::stream_options() const {
   return {.precision = parse_precision(text("precision")),
           .deterministic = flag("deterministic"),
           .cuda_graphs = flag("cuda_graphs"),
-          .threads = integer("threads_per_job", 1, kMostThreadsPerJob)};
+          .threads = integer("threads_per_job", 1, kMostThreadsPerJob),
+          .kernels = kernels()};
 }
 
 std::string Settings::toml() const {
   std::string lines;
-  for (const auto& [key, held] : entries_) lines += fmt::format("{} = {}\n", key, to_toml(held));
+  for (const auto& [key, held] : entries_) {
+    if (!is_default_kernel(key, held)) lines += fmt::format("{} = {}\n", key, to_toml(held));
+  }
   return lines;
 }
 

@@ -35,6 +35,9 @@ class Settings {
   /// A suite's defaults under one of its presets.
   static Settings preset(std::string_view suite, std::string_view name);
 
+  /// Only `kernel.OP` for each op, at its default. Every preset has these keys too.
+  static Settings kernels_alone();
+
   void apply_file(const std::filesystem::path& file);
   /// "KEY=VALUE". The value is TOML, and a bare word is a string.
   void apply_assignment(std::string_view assignment);
@@ -70,10 +73,13 @@ class Settings {
 
   /// From `seed`.
   [[nodiscard]] std::uint64_t seed() const;
-  /// From `precision`, `deterministic`, `cuda_graphs` and `threads_per_job`.
+  /// From each `kernel.OP` that is not the default.
+  [[nodiscard]] KernelChoice kernels() const;
+  /// From those, `precision`, `deterministic`, `cuda_graphs` and `threads_per_job`.
   [[nodiscard]] StreamOptions stream_options() const;
 
   [[nodiscard]] const Entries& entries() const { return entries_; }
+  /// It leaves out the kernels that are the default.
   [[nodiscard]] std::string toml() const;
 
  private:

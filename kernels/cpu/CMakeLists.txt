@@ -6,3 +6,10 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 
 fedbench_library(cpu PUBLIC fedbench_kernels PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
 target_include_directories(fedbench_cpu SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+
+# Nothing calls a variant by name, so a linker would leave it in an archive: its object is linked.
+file(GLOB variants CONFIGURE_DEPENDS variants/*.cpp)
+add_library(fedbench_cpu_variants OBJECT ${variants})
+target_link_libraries(fedbench_cpu_variants PRIVATE fedbench_kernels hwy::hwy)
+target_include_directories(fedbench_cpu_variants SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+target_link_libraries(fedbench_cpu INTERFACE fedbench_cpu_variants $<TARGET_OBJECTS:fedbench_cpu_variants>)

@@ -9,6 +9,7 @@
 
 #include "kernels/cpu/kernels.hpp"
 #include "kernels/cpu/onednn.hpp"
+#include "kernels/cpu/variant.hpp"
 #include "kernels/host_device.hpp"
 
 namespace fedbench {
@@ -41,7 +42,7 @@ bool is_exact(const Op& op) {
 class CpuStream final : public HostStream {
  public:
   CpuStream(Device& device, const StreamOptions& options)
-      : HostStream(device, options), onednn_(options.threads) {}
+      : HostStream(device, options), onednn_(options.threads), variants_(options.kernels) {}
 
   void run(const Op& op) override {
     if (is_exact(op)) return dispatch(op);
@@ -51,6 +52,7 @@ class CpuStream final : public HostStream {
 
  private:
   void dispatch(const Op& op) {
+    if (variants_.run(op)) return;
     std::visit(
         [this](const auto& typed) {
           if constexpr (requires { onednn_.run(typed); }) {
@@ -63,27 +65,33 @@ class CpuStream final : public HostStream {
   }
 
   cpu::OneDnn onednn_;
+  cpu::Variant::Chosen variants_;
 };
 
 class CpuDevice final : public HostDevice {
  public:
-  CpuDevice()
+  explicit CpuDevice(KernelChoice kernels)
       : HostDevice(
             {.kind = DeviceKind::cpu,
              .model = fmt::format("{}, {}", cpu::instruction_set(), cpu::OneDnn::instruction_set()),
              .precisions = {Precision::fp32},
-             .libraries = {
-                 {"oneDNN", cpu::OneDnn::version()},
-                 {"Highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)}}}) {}
+             .libraries = {{"oneDNN", cpu::OneDnn::version()},
+                           {"Highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)}},
+             .variants = cpu::Variant::names()}),
+        kernels_(std::move(kernels)) {}
 
  private:
   std::unique_ptr<Stream> make_stream(const StreamOptions& options) override {
-    return std::make_unique<CpuStream>(*this, options);
+    return std::make_unique<CpuStream>(*this, with_kernels(options, kernels_));
   }
+
+  KernelChoice kernels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device() { return std::make_unique<CpuDevice>(); }
+std::unique_ptr<Device> open_cpu_device(const KernelChoice& kernels) {
+  return std::make_unique<CpuDevice>(kernels);
+}
 
 }  // namespace fedbench

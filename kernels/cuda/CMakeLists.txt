@@ -3,7 +3,7 @@ if(NOT FEDBENCH_HAVE_CUDA)
 endif()
 
 # Loaded at run time from beside the program, so that the program starts without NVIDIA's libraries.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu variants/*.cu)
 add_library(fedbench_cuda MODULE ${sources})
 set_target_properties(fedbench_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(fedbench_cuda PRIVATE fedbench_kernels CUDA::cudart CUDA::cublas CUDA::nvtx3

@@ -12,6 +12,7 @@
 #include "kernels/cuda/cuda_stream.hpp"
 #include "kernels/cuda/handles.hpp"
 #include "kernels/cuda/module.hpp"
+#include "kernels/cuda/variant.hpp"
 #include "kernels/error.hpp"
 
 namespace fedbench::cuda {
@@ -51,12 +52,14 @@ DeviceInfo describe(int ordinal) {
                         {"CUDA runtime", cuda_version(cudaRuntimeGetVersion)},
                         {"cuBLAS", library_version(cublasGetProperty)},
                         {"cuDNN", library_version(cudnnGetProperty)}},
-          .cache_bytes = static_cast<std::size_t>(gpu.l2CacheSize)};
+          .cache_bytes = static_cast<std::size_t>(gpu.l2CacheSize),
+          .variants = Variant::names()};
 }
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int ordinal) : ordinal_(ordinal), info_(describe(ordinal)) {
+  CudaDevice(int ordinal, KernelChoice kernels)
+      : ordinal_(ordinal), info_(describe(ordinal)), kernels_(std::move(kernels)) {
     use_gpu(ordinal_);
     // A thread that waits for the GPU sleeps: each job has one.
     check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "cudaSetDeviceFlags");
@@ -100,21 +103,26 @@ class CudaDevice final : public Device {
   }
 
   std::unique_ptr<Stream> make_stream(const StreamOptions& options) override {
-    return std::make_unique<CudaStream>(*this, ordinal_, options);
+    return std::make_unique<CudaStream>(*this, ordinal_, with_kernels(options, kernels_));
   }
 
   int ordinal_;
   DeviceInfo info_;
+  KernelChoice kernels_;
 };
 
 }  // namespace
 }  // namespace fedbench::cuda
 
-fedbench::Device* fedbench_open_cuda(int local_rank) {
+fedbench::Device* fedbench_open_cuda(int local_rank, const fedbench::KernelChoice& kernels) {
   int count = 0;  // A failed call leaves it unwritten.
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) {
     throw fedbench::InputError(fmt::format("CUDA finds none ({})", cudaGetErrorString(status)));
   }
-  return new fedbench::cuda::CudaDevice(local_rank % count);
+  return new fedbench::cuda::CudaDevice(local_rank % count, kernels);
+}
+
+void fedbench_cuda_variants(fedbench::VariantNames& names) {
+  names = fedbench::cuda::Variant::names();
 }

@@ -19,7 +19,8 @@ Lane::Lane(Device& device, const StreamOptions& options)
       arrivals_(device.allocate(sizeof(unsigned) * kReductionBlocks)),
       resources_(device),
       cublas_(device, stream(), options.precision),
-      cudnn_(device, stream(), options) {
+      cudnn_(device, stream(), options),
+      variants_(options.kernels) {
   check(cudaMemsetAsync(arrivals_.as(), 0, arrivals_.bytes(), stream()), "cudaMemsetAsync");
 }
 
@@ -27,6 +28,7 @@ Lane::~Lane() { static_cast<void>(cudaStreamSynchronize(stream())); }
 
 void Lane::run(const Op& op) {
   const Queue queue{stream(), partials_.as<float>(), arrivals_.as<unsigned>()};
+  if (variants_.run(queue, op)) return;
   std::visit(
       [&](const auto& typed) {
         if constexpr (requires { cudnn_.run(typed); }) {

@@ -2,7 +2,7 @@
 
 #include "kernels/cuda/cublas.hpp"
 #include "kernels/cuda/cudnn.hpp"
-#include "kernels/cuda/kernels.hpp"
+#include "kernels/cuda/variant.hpp"
 
 namespace fedbench::cuda {
 
@@ -23,6 +23,7 @@ class Lane {
   BlockResources resources_;
   Cublas cublas_;
   Cudnn cudnn_;
+  Variant::Chosen variants_;
 };
 
 }  // namespace fedbench::cuda

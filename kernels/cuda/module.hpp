@@ -1,7 +1,11 @@
-// The entry point of the module that is loaded at run time. It names no type of NVIDIA's.
+// The entry points of the module that is loaded at run time. It names no type of NVIDIA's.
 #pragma once
 
 #include "kernels/device.hpp"
 
 /// A new device that the caller owns. Throws InputError where no GPU can be used.
-extern "C" fedbench::Device* fedbench_open_cuda(int local_rank);
+extern "C" fedbench::Device* fedbench_open_cuda(int local_rank,
+                                                const fedbench::KernelChoice& kernels = {});
+
+/// It needs no GPU.
+extern "C" void fedbench_cuda_variants(fedbench::VariantNames& names);

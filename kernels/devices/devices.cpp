@@ -26,10 +26,10 @@ void* load_cuda_module() {
   return module;
 }
 
-std::unique_ptr<Device> open_cuda_device(int local_rank) {
+std::unique_ptr<Device> open_cuda_device(int local_rank, const KernelChoice& kernels) {
   auto* open =
       reinterpret_cast<decltype(&fedbench_open_cuda)>(cuda_module_function("fedbench_open_cuda"));
-  return std::unique_ptr<Device>(open(local_rank));
+  return std::unique_ptr<Device>(open(local_rank, kernels));
 }
 
 }  // namespace
@@ -39,15 +39,24 @@ void* cuda_module_function(const char* name) {
   return dlsym(module, name);
 }
 
-ChosenDevice choose_device(std::string_view request, int local_rank) {
-  if (request == "cpu") return {open_cpu_device(), "as asked"};
+VariantNames cuda_variants() {
+  VariantNames names;
+  reinterpret_cast<decltype(&fedbench_cuda_variants)>(
+      cuda_module_function("fedbench_cuda_variants"))(names);
+  return names;
+}
+
+ChosenDevice choose_device(std::string_view request, int local_rank, const KernelChoice& kernels) {
+  if (request == "cpu") return {open_cpu_device(kernels), "as asked"};
   if (request != "cuda" && request != "auto") {
     throw InputError(fmt::format("unknown device \"{}\": use auto, cpu or cuda", request));
   }
   try {
-    return {open_cuda_device(local_rank), request == "cuda" ? "as asked" : "a GPU is present"};
+    return {open_cuda_device(local_rank, kernels),
+            request == "cuda" ? "as asked" : "a GPU is present"};
   } catch (const InputError& error) {
-    if (request == "auto") return {open_cpu_device(), fmt::format("no GPU: {}", error.what())};
+    if (request == "auto")
+      return {open_cpu_device(kernels), fmt::format("no GPU: {}", error.what())};
     throw InputError(fmt::format("--device cuda needs a GPU, but {}", error.what()));
   }
 }

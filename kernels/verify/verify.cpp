@@ -117,7 +117,7 @@ Verdict judge_surroundings(const Operand& operand, const Bytes& before, Bytes af
 
 Verdict compare(const OpCase& op_case, Stream& stream) {
   const auto reference = open_reference_device();
-  const auto oracle = reference->open_stream(stream.options());
+  const auto oracle = reference->open_stream({.precision = stream.options().precision});
   const PreparedCase wanted = prepare(op_case, *oracle);
   oracle->run(wanted.op);
 
@@ -158,12 +158,17 @@ Verdict check_case(const OpCase& op_case, Stream& stream) {
 
 void quick_check(Device& device, const StreamOptions& options) {
   const auto stream = device.open_stream(options);
+  const KernelChoice& kernels = stream->options().kernels;
   for (const OpCase& op_case : op_cases()) {
-    if (op_case.tier != Tier::quick || !op_case.suits(options.precision)) continue;
+    const auto variant = kernels.find(op_case.name.substr(0, op_case.name.find('/')));
+    const bool varied = variant != kernels.end();
+    if (op_case.tier > (varied ? Tier::thorough : Tier::quick)) continue;
+    if (!op_case.suits(options.precision)) continue;
     const Verdict verdict = check_case(op_case, *stream);
     if (verdict.passed()) continue;
     throw CheckFailed(fmt::format(
-        "{} fails the check {} in {}: {}. No time from it can be trusted; see `fedbench verify`",
+        "{}{} fails the check {} in {}: {}. No time from it can be trusted; see `fedbench verify`",
+        varied ? fmt::format("kernel.{} = {} on ", variant->first, variant->second) : "",
         device.info().model, op_case.name, name_of(options.precision), verdict.failure));
   }
 }

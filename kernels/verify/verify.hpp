@@ -24,8 +24,8 @@ Verdict worse(const Verdict& first, const Verdict& second);
 /// Runs the case on `stream` and on the reference. An exception from the back end is a failure.
 Verdict check_case(const OpCase& op_case, Stream& stream);
 
-/// Checks the quick cases on a new stream with these options. Throws CheckFailed, naming the first
-/// case that fails.
+/// Checks the quick cases, and the thorough ones of each op that has a variant chosen, on a new
+/// stream with these options. Throws CheckFailed, naming the first case that fails.
 void quick_check(Device& device, const StreamOptions& options);
 
 }  // namespace fedbench

@@ -2,7 +2,7 @@
 find_package(Boost REQUIRED COMPONENTS context)
 
 set(shipped ${PROJECT_SOURCE_DIR}/kernels/cuda)
-file(GLOB kernels CONFIGURE_DEPENDS ${shipped}/*.cu)
+file(GLOB kernels CONFIGURE_DEPENDS ${shipped}/*.cu ${shipped}/variants/*.cu)
 file(GLOB host_code CONFIGURE_DEPENDS ${shipped}/*.cpp ${PROJECT_SOURCE_DIR}/mpi/nccl/*.cpp)
 file(GLOB stand_in CONFIGURE_DEPENDS stand_in/*.cpp)
 file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)

@@ -1,0 +1,6 @@
+add_library(broken_variant OBJECT broken_variant.cpp)
+target_link_libraries(broken_variant PRIVATE fedbench_kernels)
+target_compile_options(broken_variant PRIVATE -O0)
+
+add_executable(fedbench_broken)
+target_link_libraries(fedbench_broken PRIVATE fedbench_cli fedbench_suite_table broken_variant)
