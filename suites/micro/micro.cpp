@@ -79,10 +79,9 @@ void add_entries(std::vector<Entry>& entries, Device& device, Precision precisio
     const auto make = std::bind_front(train_step, model.name);
     entries.push_back({fmt::format("train_step/{}/{}", model.name, place), &device, options, make});
     if (device.info().kind != DeviceKind::cuda) continue;
-    entries.push_back({fmt::format("autotuned_step/{}/{}", model.name, place),
-                       &device,
-                       {.precision = precision, .deterministic = false},
-                       make});
+    const StreamOptions tuned{.precision = precision, .deterministic = false};
+    entries.push_back(
+        {fmt::format("autotuned_step/{}/{}", model.name, place), &device, tuned, make});
   }
   for (const OpCase& op_case : op_cases()) {
     if (op_case.tier != Tier::benchmark || !op_case.suits(precision)) continue;
