@@ -11,6 +11,8 @@ job=${SLURM_ARRAY_JOB_ID:-${SLURM_JOB_ID:?submit this script with sbatch}}
 job+=${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
 all_ranks=${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * ${SLURM_NTASKS_PER_NODE:-1}))}
 
+results=$(mktemp)
+trap 'rm -f "$results"' EXIT
 warned='' ending='' child=''
 trap 'warned=yes; [[ -z $child ]] || kill -USR1 "$child" 2>/dev/null || true' USR1
 # scancel and preemption signal the ranks too. The shell only waits for them to save.
@@ -64,14 +66,20 @@ requeue() {
   exit 75
 }
 
-# run_to_the_end RANKS COMMAND...
-# Returns once the command has succeeded. Otherwise the job ends, to start again if that can help.
+# run_to_the_end RANKS FEDBENCH run ARGUMENT...
+# Returns once the run is complete. Otherwise the job ends, to start again if that can help.
 run_to_the_end() {
   local status=0
   check_time_limit
   [[ -z $warned$ending ]] || requeue
-  launch "$@" || status=$?
-  ((status != 0)) || return 0
+  launch "$@" >"$results" || status=$?
+  cat "$results"
+  if ((status == 0)); then
+    # srun can end with 0 although it could not start the tasks.
+    grep -q '^digest: ' "$results" && return
+    echo "The launcher ended without running the program." >&2
+    exit 3
+  fi
   # 138 is death by the warning, before the program was ready for it.
   [[ $status == 75 || $status$warned == 138yes ]] || exit "$status"
   requeue

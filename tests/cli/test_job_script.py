@@ -18,7 +18,7 @@ def directives(script):
 
 def launched(script, folder, **variables):
     """Runs the script with an srun that prints its folder and its arguments."""
-    stubs = {"srun": 'printf "%s\\0" "$PWD" "$@"', "squeue": "echo 1:00:00"}
+    stubs = {"srun": 'printf "%s\\0" "$PWD" "$@"; printf "\\ndigest: 0"', "squeue": "echo 1:00:00"}
     for name, body in stubs.items():
         (folder / name).write_text(f"#!/bin/bash\n{body}\n")
         (folder / name).chmod(0o755)

@@ -19,6 +19,7 @@ StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
+TmpFS={folder}
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin={task_plugin}

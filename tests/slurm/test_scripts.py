@@ -32,8 +32,22 @@ class TestScripts:
 
     def test_a_gpu_job_does_not_fall_back_to_the_cpu(self, slurm, tmp_path):
         job = Job(slurm, tmp_path, script("gpu-node"), *STUDY, FEDBENCH="/bin/echo")
-        job.ends("COMPLETED")
+        slurm.ending(job.id)
         assert job.log().count("--device=cuda") == 4
+
+    def test_a_launch_that_fails_is_a_failed_job(self, slurm, tmp_path):
+        (tmp_path / "file").touch()
+        job = Job(slurm, tmp_path, script("cpu"), *STUDY, SLURM_PMIX_TMPDIR=f"{tmp_path}/file")
+        job.ends("FAILED")
+        assert "launch failed" in job.log()
+
+    def test_a_second_job_leaves_complete_records_alone(self, slurm, tmp_path):
+        contents = []
+        for _ in range(2):
+            job = Job(slurm, tmp_path, script("cpu"), *STUDY, FEDBENCH_RECORDS="results")
+            job.ends("COMPLETED")
+            contents.append([record.read_bytes() for record in job.records()])
+        assert contents[0] == contents[1] != []
 
     def test_strong_scaling(self, slurm, tmp_path, digest):
         job = Job(slurm, tmp_path, "--ntasks-per-node=3", script("strong-scaling"), *STUDY)
