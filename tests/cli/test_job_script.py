@@ -82,7 +82,7 @@ def test_a_short_limit_gets_a_short_warning(fedbench, time, seconds):
     ("arguments", "complaint"),
     [
         (["--set", "round=2"], 'did you mean "rounds"'),
-        (["--preset", "tiny"], "paper, small, smoke"),
+        (["--preset", "tiny"], "no preset"),
         (["--config", "absent.toml"], "absent.toml"),
         (["--device", "cuda"], "--gpus 0"),
         (["--nodes", "0"], "--nodes"),
