@@ -5,7 +5,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(fedbench_cli OBJECT ${sources})
 target_link_libraries(fedbench_cli PRIVATE
   fedbench_suites fedbench_micro fedbench_record fedbench_mpi fedbench_datasets fedbench_models
-  fedbench_verify fedbench_devices CLI11::CLI11 nlohmann_json::nlohmann_json MPI::MPI_CXX)
+  fedbench_verify fedbench_devices CLI11::CLI11 nlohmann_json::nlohmann_json MPI::MPI_CXX
+  fedbench_score)
 # The scripts that `fedbench slurm` prints carry the same functions as those in slurm/.
 set(functions_file ${PROJECT_SOURCE_DIR}/slurm/requeue.sh)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${functions_file})

@@ -79,7 +79,8 @@ void add_tolerance(CLI::App& app, std::optional<double>& tolerance) {
 /// What is run.
 void add_study(CLI::App& app, RunOptions& options) {
   add_text(app, "suite", options.suite, "", "The study; `fedbench list` names them")->required();
-  add_text(app, "--preset", options.preset, "NAME", "smoke, small or paper");
+  add_text(app, "--preset", options.preset, "NAME",
+           "smoke, small, paper, scale, or another that `list` names");
   add_path(app, "--config", options.config, "FILE.toml", "Settings that override the preset");
   add_assignments(app, options, "A setting that overrides both");
   add_path(app, "--data", options.data, "PATH", "The data; without it, synthetic data is made");
@@ -107,6 +108,7 @@ CLI::Option* add_place(CLI::App& app, RunOptions& options, const std::string& ab
 void declare_run(CLI::App& run, RunOptions& options) {
   add_study(run, options);
   add_place(run, options, "The record; by default a new name under results/");
+  run.add_flag("--weak", options.weak, "Multiply the work by the ranks, for weak scaling");
   CLI::Option* dry_run = run.add_flag("--dry-run", options.dry_run,
                                       "Check the settings and data, print the plan, train nothing");
   add_count(run, "--ranks", options.planned_ranks, 1, kMostPlannedRanks,
@@ -163,6 +165,33 @@ void declare_slurm(CLI::App& slurm, SlurmOptions& options) {
       "  fedbench slurm ensemble --preset paper --data chest_xray --gpus 4 --time 4:00:00 > "
       "job.sh\n"
       "  sbatch job.sh");
+}
+
+void declare_score(CLI::App& score, ScoreOptions& options) {
+  CLI::Option* baseline = add_path(score, "--baseline", options.baseline, "FILE.json",
+                                   "An earlier --json; falling short of it is exit code 1");
+  const auto store = [&options](const std::string& text) {
+    double value = -1;
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, value).ptr != end || !(value >= 0 && value < 1)) {
+      throw CLI::ValidationError("--tolerance", "it must be from 0 to below 1: 0.1 is 10%");
+    }
+    options.tolerance = value;
+  };
+  score.add_option_function<std::string>("--tolerance", store, "How far short; 0.1 by default")
+      ->type_name("X")
+      ->needs(baseline);
+  score.add_flag("--json", options.json, "Everything as one JSON object");
+  score.add_option("--set", options.assignments, "Score a variant of an op; may be repeated")
+      ->type_name("kernel.OP=NAME")
+      ->allow_extra_args(false);
+  add_device(score, options.device);
+  add_count(score, "--threads", options.threads, 1, kMostThreads,
+            "For each CPU rank; by default its share of the cores");
+  score.footer(
+      "Examples:\n"
+      "  mpirun -n 4 fedbench score --json > accepted.json\n"
+      "  mpirun -n 4 fedbench score --baseline accepted.json");
 }
 
 void declare_show(CLI::App& show, ShowOptions& options) {
@@ -246,6 +275,7 @@ Command parse_arguments(int count, const char* const* arguments) {
   CompareOptions compare;
   RerunOptions rerun;
   SlurmOptions slurm;
+  ScoreOptions score;
   const ListOptions list;
   declare_run(add_command(app, command, run, "run", "Run a study, alone or under mpirun or srun"),
               run);
@@ -264,6 +294,9 @@ Command parse_arguments(int count, const char* const* arguments) {
       add_command(app, command, verify, "verify", "Check every kernel against the reference"),
       verify);
   app.add_subcommand("bench", "Time kernels and training steps; takes Google Benchmark's flags");
+  declare_score(
+      add_command(app, command, score, "score", "Give a machine one checked figure of merit"),
+      score);
   add_command(app, command, list, "list", "Name the suites, presets, models and devices")
       .footer("Example:\n  fedbench list");
 

@@ -14,7 +14,7 @@ struct PrintText {
 
 using Command =
     std::variant<PrintText, RunOptions, ShowOptions, ListOptions, VerifyOptions, PredictOptions,
-                 BenchOptions, CompareOptions, RerunOptions, SlurmOptions>;
+                 BenchOptions, CompareOptions, RerunOptions, SlurmOptions, ScoreOptions>;
 
 /// Throws InputError for bad usage.
 Command parse_arguments(int count, const char* const* arguments);

@@ -23,6 +23,7 @@ struct RunOptions {
   std::filesystem::path out;
   bool force = false;
   bool resume = false;
+  bool weak = false;  ///< See resolve_weak_scaling.
   bool dry_run = false;
   int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
   /// For `rerun`: data with another checksum is refused. Empty accepts any.
@@ -48,6 +49,19 @@ struct RerunOptions {
 };
 /// As for compare_command on rank 0, and true on the others.
 bool rerun_command(const RerunOptions& options, RunCommand& run);
+
+class World;
+
+struct ScoreOptions {
+  std::filesystem::path baseline;
+  double tolerance = 0.1;
+  bool json = false;
+  std::vector<std::string> assignments;
+  std::string device = "auto";
+  int threads = 0;  ///< As for `run`.
+};
+/// On rank 0, whether the score is valid and meets its baseline. True on the others.
+bool score_command(const ScoreOptions& options, const World& world);
 
 struct SlurmOptions {
   RunOptions run;

@@ -8,6 +8,7 @@
 
 #include "cli/arguments.hpp"
 #include "cli/run_command.hpp"
+#include "cli/weak_scaling.hpp"
 #include "mpi/launcher.hpp"
 
 namespace fedbench {
@@ -19,6 +20,9 @@ struct Dispatch {
 
   bool operator()(const CompareOptions& options) const { return compare_command(options); }
   bool operator()(const RerunOptions& options) const { return rerun_command(options, run.value()); }
+  bool operator()(const ScoreOptions& options) const {
+    return score_command(options, run.value().world());
+  }
   bool operator()(const auto& options) const {
     perform(options);
     return true;
@@ -50,10 +54,13 @@ bool is_a_separate_copy(const World& world) {
 ExitCode execute(int count, const char* const* arguments) {
   std::optional<RunCommand> run;
   try {
-    const Command command = parse_arguments(count, arguments);
+    Command command = parse_arguments(count, arguments);
     const bool has_ranks = std::holds_alternative<RunOptions>(command) ||
-                           std::holds_alternative<RerunOptions>(command);
+                           std::holds_alternative<RerunOptions>(command) ||
+                           std::holds_alternative<ScoreOptions>(command);
     if (has_ranks && is_a_separate_copy(run.emplace().world())) return ExitCode::bad_input;
+    if (auto* study = std::get_if<RunOptions>(&command))
+      resolve_weak_scaling(*study, run.value().world());
     const bool agrees = std::visit(Dispatch{run}, command);
     if (std::fflush(stdout) != 0) {
       throw std::system_error(errno, std::generic_category(), "cannot write the output");
@@ -63,7 +70,7 @@ ExitCode execute(int count, const char* const* arguments) {
     const Failure failure = failure_of(error);
     // Every rank has refused the same arguments, and only MPI can tell which should say so.
     const std::string_view name = count > 1 ? arguments[1] : "";
-    if (!run && (name == "run" || name == "rerun")) run.emplace();
+    if (!run && (name == "run" || name == "rerun" || name == "score")) run.emplace();
     if (run) {
       run->fail(failure);
     } else {

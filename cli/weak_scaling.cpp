@@ -1,0 +1,26 @@
+#include "cli/weak_scaling.hpp"
+
+#include <fmt/format.h>
+
+#include "record/record.hpp"
+#include "suites/settings.hpp"
+
+namespace fedbench {
+
+void resolve_weak_scaling(RunOptions& options, const World& world) {
+  if (!options.weak) return;
+  int ranks = options.planned_ranks > 0 ? options.planned_ranks : world.size();
+  world.together([&] {
+    std::error_code absent;
+    if (world.rank() != 0 || !options.resume ||
+        !std::filesystem::is_regular_file(options.out, absent)) {
+      return;
+    }
+    const Settings recorded(read_record(options.out).config);
+    ranks = recorded.entries().contains("scale.ranks") ? recorded.integer("scale.ranks", 1) : 1;
+  });
+  options.assignments.insert(options.assignments.begin(),
+                             world.broadcast_text(fmt::format("scale.ranks={}", ranks)));
+}
+
+}  // namespace fedbench

@@ -1,0 +1,51 @@
+// Comparisons that the parts share. Each throws CheckFailed, and fails on NaN.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "kernels/error.hpp"
+#include "kernels/sha256.hpp"
+
+namespace fedbench::score {
+
+/// By the Euclidean distance, as a share of that from `origin` to `wanted`. Over many steps or
+/// layers, rounding puts a sum on the other side of ReLU's kink, which moves single values far.
+/// An empty origin is zeros.
+inline void require_near(std::string_view what, std::span<const float> got,
+                         std::span<const float> wanted, std::span<const float> origin,
+                         double tolerance) {
+  double error = 0;
+  double length = 0;
+  for (std::size_t at = 0; at < wanted.size(); ++at) {
+    error = std::hypot(error, got[at] - wanted[at]);
+    length = std::hypot(length, wanted[at] - (origin.empty() ? 0 : origin[at]));
+  }
+  if (error <= tolerance * length) return;
+  throw CheckFailed(fmt::format("{} is {:.3g} from the reference's, whose length is {:.3g}", what,
+                                error, length));
+}
+
+/// Holds the results of every pass to the bits of the first.
+class RepeatedResult {
+ public:
+  void require(std::string_view what, std::span<const float> values) {
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+      throw CheckFailed(fmt::format("{} are not finite", what));
+    }
+    const std::string hash = Sha256().add(std::as_bytes(values)).finish();
+    if (first_.empty()) first_ = hash;
+    if (hash != first_) throw CheckFailed(fmt::format("{} differ from pass to pass", what));
+  }
+
+ private:
+  std::string first_;
+};
+
+}  // namespace fedbench::score

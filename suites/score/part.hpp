@@ -1,0 +1,44 @@
+// The parts of the score's workload.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "kernels/device.hpp"
+#include "mpi/collectives.hpp"
+#include "suites/score/workload.hpp"
+
+namespace fedbench::score {
+
+/// One copy of a part's work, on a stream that outlives it.
+class Copy {
+ public:
+  virtual ~Copy() = default;
+  /// Goes back to the start, and spoils the last pass's results, so that none passes a check twice.
+  virtual void reset() = 0;
+  /// What is timed.
+  virtual void run() = 0;
+  /// Throws CheckFailed if the results of `run` are wrong. Checks that need doing only
+  /// once on a rank are done when `first` is set.
+  virtual void check(bool first) = 0;
+};
+
+struct Part {
+  std::string_view name;
+  std::string_view unit;  ///< Of work, in the plural.
+  double work;            ///< Of one copy, in one pass.
+  double work_in_a_round;
+  /// All ranks do it together, each with one copy, so its time is no single rank's.
+  bool joint = false;
+  std::size_t bytes;  ///< Of device memory for a copy, roughly.
+  std::function<std::unique_ptr<Copy>(Stream&)> make_copy;
+};
+
+Part cnn_part(const Workload& workload);
+Part aggregation_part(const Workload& workload);
+Part collective_part(const Workload& workload, Collectives& collectives);
+Part tiny_clients_part(const Workload& workload);
+
+}  // namespace fedbench::score
