@@ -49,8 +49,10 @@ class TestScripts:
             contents.append([record.read_bytes() for record in job.records()])
         assert contents[0] == contents[1] != []
 
-    def test_strong_scaling(self, slurm, tmp_path, digest):
-        job = Job(slurm, tmp_path, "--ntasks-per-node=3", script("strong-scaling"), *STUDY)
+    def test_strong_scaling(self, slurm, tmp_path, tmp_path_factory):
+        study = [*STUDY, "--set=simulation.IV.clients=100"]
+        digest = digest_alone(slurm, tmp_path_factory.mktemp("alone"), *study, "--set=scale.size=3")
+        job = Job(slurm, tmp_path, "--ntasks-per-node=3", script("strong-scaling"), *study)
         job.ends("COMPLETED")
         assert [threads(record) for record in job.records()] == [[1], [1, 1], [1, 1, 1]]
         assert {shown(record)["digest"] for record in job.records()} == {digest}
