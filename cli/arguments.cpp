@@ -114,6 +114,9 @@ void declare_run(CLI::App& run, RunOptions& options) {
   add_count(run, "--ranks", options.planned_ranks, 1, kMostPlannedRanks,
             "Plan a dry run for so many ranks")
       ->needs(dry_run);
+  add_path(run, "--profile", options.profile, "FILE.json",
+           "Write a trace for Perfetto or Chrome, and print the costliest ops")
+      ->excludes(dry_run);
   run.footer(
       "Examples:\n"
       "  fedbench run ensemble\n"

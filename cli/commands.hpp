@@ -24,6 +24,7 @@ struct RunOptions {
   bool force = false;
   bool resume = false;
   bool weak = false;  ///< See resolve_weak_scaling.
+  std::filesystem::path profile;
   bool dry_run = false;
   int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
   /// For `rerun`: data with another checksum is refused. Empty accepts any.

@@ -11,6 +11,7 @@
 #include "cli/differences.hpp"
 #include "cli/record_text.hpp"
 #include "cli/table_comparison.hpp"
+#include "federation/phase_log.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench {
@@ -77,10 +78,10 @@ std::map<std::string, double> phase_seconds(const Record& record) {
   const auto& rounds = timing.integers("round");
   const auto& ranks = timing.integers("rank");
   const auto& seconds = timing.reals("seconds");
-  // A round that was interrupted has several rows for one rank and phase.
+  // An older record has activities for its phases, so several rows may add up to one.
   std::map<std::pair<std::string, std::int64_t>, std::map<std::int64_t, double>> by_rank;
   for (std::size_t row = 0; row < timing.rows(); ++row) {
-    by_rank[{phases[row], rounds[row]}][ranks[row]] += seconds[row];
+    by_rank[{std::string(phase_of(phases[row])), rounds[row]}][ranks[row]] += seconds[row];
   }
   std::map<std::string, double> totals;
   for (const auto& [phase_and_round, times] : by_rank) {

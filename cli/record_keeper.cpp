@@ -118,7 +118,7 @@ std::string RecordKeeper::begin() {
 }
 
 void RecordKeeper::save() {
-  record_.wall_seconds = earlier_seconds_ + stopwatch_.elapsed().count();
+  record_.wall_seconds = seconds();
   write_record(record_, file_);
   WeightStore(file_).drop_old_checkpoints(record_);
 }

@@ -22,6 +22,9 @@ class RecordKeeper {
   [[nodiscard]] const Record& record() const { return record_; }
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
 
+  /// Since the run started, over all its sessions.
+  [[nodiscard]] double seconds() const { return earlier_seconds_ + stopwatch_.elapsed().count(); }
+
   /// Once the record has its settings. Returns the checkpoint to go on from, if any.
   CheckpointFiles claim(const RunOptions& options);
   /// Once it names its data. Returns false if the file is complete, and has become the record.

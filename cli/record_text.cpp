@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "cli/figures.hpp"
+#include "cli/profiler.hpp"
 #include "suites/suite.hpp"
 #include "suites/text_table.hpp"
 
@@ -45,6 +47,8 @@ std::string record_text(const Record& record, const std::filesystem::path& file)
         "The data is synthetic: these figures do not reproduce the paper's, and say nothing "
         "about patients.\n";
   }
+  if (record.measurements.contains("ops")) text += costliest_ops_text(record.table("ops"));
+  text += figures_text(record);
   return printable(fmt::format("{}record: {}\ndigest: {}\n", text, file.string(), record.digest()));
 }
 

@@ -104,7 +104,8 @@ bool open_session(Record& run, Record* earlier) {
   if (goes_on) {
     run.results = std::move(earlier->results);
     for (auto& [name, table] : earlier->measurements) {
-      if (name != "provenance" && name != "ranks") run.measurements[name] = std::move(table);
+      if (name != "provenance" && name != "ranks" && name != "ops")
+        run.measurements[name] = std::move(table);
     }
   }
   Table& sessions = run.measurements[kSessions];

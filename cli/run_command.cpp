@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "cli/profiler.hpp"
 #include "cli/record_text.hpp"
 #include "kernels/error.hpp"
 #include "kernels/verify/verify.hpp"
@@ -102,7 +103,14 @@ void RunCommand::execute(const RunOptions& options) {
   if (record.synthetic) progress.say("no --data was given, so the data is synthetic");
 
   const WeightStore weights(keeper_.file());
-  PhaseLog phases;
+  MeteredDevice meter(device);
+  std::optional<Profiler> profiler;
+  if (!options.profile.empty()) profiler.emplace(world_, meter, options.profile, keeper_.file());
+  PhaseLog phases(&meter);
+  const auto write_trace = [&] {
+    phases.close_ranges();
+    if (profiler) progress.say(printable(profiler->write_trace()));
+  };
   Checkpointer checkpoints(world_, phases,
                            {.store = &weights,
                             .resumed = std::move(resumed),
@@ -119,7 +127,7 @@ void RunCommand::execute(const RunOptions& options) {
     if (const std::string news = keeper_.begin(); !news.empty()) progress.say(printable(news));
   };
   RunContext context{.world = world_,
-                     .device = device,
+                     .device = meter,
                      .settings = settings,
                      .stream_options = stream_options,
                      .data = options.data,
@@ -132,11 +140,17 @@ void RunCommand::execute(const RunOptions& options) {
                      .phases = phases,
                      .checkpoints = checkpoints,
                      .accept_inputs = accept_inputs,
-                     .begin = begin};
+                     .begin = begin,
+                     .seconds_so_far = [this] { return keeper_.seconds(); }};
   try {
     suite.run(context);
     progress.end();
+    if (profiler) record.measurements["ops"] = profiler->ops();
     keeper_.complete();
+    write_trace();
+  } catch (const Interrupted&) {
+    write_trace();
+    throw;
   } catch (const NothingToDo&) {
     progress.say("the record is complete, so there is nothing to resume");
   }

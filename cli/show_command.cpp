@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/figures.hpp"
 #include "cli/record_text.hpp"
 #include "suites/settings.hpp"
 
@@ -31,6 +32,19 @@ Json config_json(const Settings& settings) {
   return config;
 }
 
+Json figures_json(const Record& record) {
+  const std::optional<Figures> figures = figures_of(record);
+  if (!figures) return nullptr;
+  return {{"samples_per_second", figures->samples_per_second},
+          {"client_updates_per_second", figures->client_updates_per_second},
+          {"flops_per_second", figures->flops_per_second},
+          {"load_imbalance", figures->load_imbalance},
+          {"peak_memory_bytes", figures->peak_memory_bytes},
+          {"peak_device_bytes", figures->peak_device_bytes},
+          {"target_accuracy", figures->target_accuracy},
+          {"seconds_to_target", figures->seconds_to_target}};
+}
+
 /// A row at a time, since a whole table would take many times its size as a JSON tree.
 void print_rows(const Table& table) {
   for (std::size_t row = 0; row < table.rows(); ++row) {
@@ -56,6 +70,7 @@ void print_json(const Record& record) {
                              {"ranks", record.ranks},
                              {"started", record.started},
                              {"wall_seconds", record.wall_seconds},
+                             {"figures", figures_json(record)},
                              {"notes", record.notes},
                              {"config", config_json(Settings(record.config))}});
   head.pop_back();  // The closing brace.

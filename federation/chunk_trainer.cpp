@@ -1,5 +1,7 @@
 #include "federation/chunk_trainer.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -65,6 +67,7 @@ void ChunkTrainer::upload_staged() {
 
 std::int64_t ChunkTrainer::train() {
   if (clients_.empty()) return 0;
+  const NamedRange range(stream_->device(), fmt::format("clients: {}", clients_.size()).c_str());
   upload_staged();
   stream_->upload(device_clients_.as(), clients_.data(), std::span(clients_).size_bytes());
   stream_->upload(device_shares_.as(), shares_.data(), std::span(shares_).size_bytes());

@@ -66,15 +66,26 @@ std::optional<Federation::Outcome> Federation::train_one(
     const TrainingJob& job, PausedJob& paused, Worker& worker,
     const std::function<void(double)>& advance) {
   const Stopwatch stopwatch;
+  const std::string name = fmt::format("{}: {}", client_name(job.client),
+                                       plan_.models[job.start.model].spec.architecture);
+  const NamedRange range(worker.stream().device(), name.c_str());
   Network& network = load(job.start, worker);
   JobProgress progress;
   if (const std::optional<Snapshot> state = paused.take()) progress = restore_job(*state, network);
 
   const ImageShelf& shelf = images_.shelf(network.graph().input_size());
   const double epoch_fraction = 1.0 / plan_.stopping.max_epochs;
+  WorkDone done;
+  const auto score = [&](const Shards& shards, std::vector<std::vector<float>>& probabilities) {
+    const Stopwatch scoring;
+    const NamedRange inner(worker.stream().device(), "evaluate");
+    const bool ended = predict_each(network, shards, probabilities);
+    done.scoring_seconds += scoring.elapsed().count();
+    return ended;
+  };
   std::vector<std::vector<float>> scored;
   const auto selection_loss = [&]() -> std::optional<double> {
-    if (!predict_each(network, job.selection, progress.latest)) return std::nullopt;
+    if (!score(job.selection, progress.latest)) return std::nullopt;
     scored = std::exchange(progress.latest, {});
     std::vector<float> joined;
     for (const auto& part : scored) joined.insert(joined.end(), part.begin(), part.end());
@@ -85,18 +96,23 @@ std::optional<Federation::Outcome> Federation::train_one(
   std::ranges::copy_if(job.scored, std::back_inserter(shards),
                        [&](int shard) { return std::ranges::count(job.selection, shard) == 0; });
 
-  const bool ended = train_locally(network,
-                                   {.images = shelf.images(),
-                                    .rows = shelf.rows_of(scores_.samples(job.train)),
-                                    .stopping = plan_.stopping,
-                                    .key = job.key,
-                                    .selection_loss = selection_loss,
-                                    .on_best_epoch = [&] { progress.best = std::move(scored); },
-                                    .pause = checkpoints_.pause()},
-                                   progress.training) &&
-                     (progress.best.empty() || predict_each(network, shards, progress.best));
+  const LocalTraining training{.images = shelf.images(),
+                               .rows = shelf.rows_of(scores_.samples(job.train)),
+                               .stopping = plan_.stopping,
+                               .key = job.key,
+                               .selection_loss = selection_loss,
+                               .on_best_epoch = [&] { progress.best = std::move(scored); },
+                               .pause = checkpoints_.pause()};
+  const bool ended = train_locally(network, training, progress.training) &&
+                     (progress.best.empty() || score(shards, progress.best));
+  done.seconds = stopwatch.elapsed().count();
+  if (ended) {
+    done.samples = std::ssize(training.rows) * progress.training.epochs;
+    done.client_updates = 1;
+  }
+  phases_.add(done);
   if (!ended) {
-    progress.seconds += stopwatch.elapsed().count();
+    progress.seconds += done.seconds;
     paused.hold(snapshot_of(progress, network));
     return std::nullopt;
   }

@@ -42,8 +42,13 @@ class RunningPack {
     train_clients(round);
     if (course_.privacy.noise_multiplier > 0) add_noise(round);
     apply_updates(round);
+    stream_.synchronise();  // So that only scoring is timed as such.
+    const Stopwatch scoring;
     evaluate();
+    done_.scoring_seconds += scoring.elapsed().count();
   }
+
+  [[nodiscard]] const WorkDone& done() const { return done_; }
 
   void keep_weights() {
     const std::vector<float> models =
@@ -160,6 +165,8 @@ class RunningPack {
         member.outcome->client_steps += plan_.round_steps(member.federation->course, count);
       }
     }
+    done_.samples += examples * course_.schedule.epochs;
+    done_.client_updates += std::ssize(clients);
     if (clients.empty()) return;
     stream_.upload(clients_.as(), clients.data(), std::span(clients).size_bytes());
     stream_.upload(shares_.as(), shares.data(), std::span(shares).size_bytes());
@@ -256,6 +263,7 @@ class RunningPack {
   std::int64_t test_rows_ = 0;  ///< Over all members.
   std::vector<float> host_probabilities_;
   BinaryScorer scorer_;
+  WorkDone done_;
   Buffer features_, examples_, queries_, probabilities_;
   Buffer models_, sums_, diverged_;
   Buffer moments_;                     ///< [2, members, size]
@@ -276,15 +284,16 @@ double PackedPlan::planned_steps(const SmallFederation& federation) const {
   return static_cast<double>(steps) * courses[federation.course].rounds;
 }
 
-void run_pack(const PackedPlan& plan, std::span<const int> members, Stream& stream,
-              std::span<FederationOutcome> outcomes, const std::function<void(double)>& advance,
-              const Pause& pause) {
+WorkDone run_pack(const PackedPlan& plan, std::span<const int> members, Stream& stream,
+                  std::span<FederationOutcome> outcomes, const std::function<void(double)>& advance,
+                  const Pause& pause) {
   const int rounds = plan.courses[plan.federations[members.front()].course].rounds;
   double steps = 0;
   for (const int index : members) {
     steps += plan.planned_steps(plan.federations[index]);
     outcomes[index].scores.reserve(rounds);
   }
+  const Stopwatch stopwatch;
   RunningPack pack(plan, members, stream, outcomes);
   auto round = static_cast<int>(outcomes[members.front()].scores.size());
   do {
@@ -293,6 +302,9 @@ void run_pack(const PackedPlan& plan, std::span<const int> members, Stream& stre
   } while (round < rounds && !pause.wanted());
   pack.keep_weights();
   if (round < rounds) pack.keep_moments();
+  WorkDone done = pack.done();
+  done.seconds = stopwatch.elapsed().count();
+  return done;
 }
 
 }  // namespace fedbench

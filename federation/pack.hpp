@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "federation/binary_metrics.hpp"
+#include "federation/phase_log.hpp"
 #include "federation/privacy.hpp"
 #include "federation/server_optimiser.hpp"
 #include "kernels/device.hpp"
@@ -70,8 +71,8 @@ struct FederationOutcome {
 /// Runs the plan's federations `members`, which share a course and have had the same rounds, on
 /// from their places in `outcomes`. After each round, `advance` is told of that round's planned
 /// steps.
-void run_pack(const PackedPlan& plan, std::span<const int> members, Stream& stream,
-              std::span<FederationOutcome> outcomes, const std::function<void(double)>& advance,
-              const Pause& pause = {});
+WorkDone run_pack(const PackedPlan& plan, std::span<const int> members, Stream& stream,
+                  std::span<FederationOutcome> outcomes, const std::function<void(double)>& advance,
+                  const Pause& pause = {});
 
 }  // namespace fedbench

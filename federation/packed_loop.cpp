@@ -137,7 +137,10 @@ void PackedLoop::run_wave(const std::function<void(double)>& advance) {
       const FederationOutcome& first = outcomes_[pack.members.front()];
       if (first.finished()) continue;
       const auto run = [&, index](Worker& worker) {
-        run_pack(plan_, pack.members, worker.stream(), outcomes_, advance, checkpoints_.pause());
+        const std::string name = fmt::format("clients of {} federations", pack.members.size());
+        const NamedRange range(worker.stream().device(), name.c_str());
+        phases_.add(run_pack(plan_, pack.members, worker.stream(), outcomes_, advance,
+                             checkpoints_.pause()));
         ran[index] = 1;
       };
       tasks.push_back({.cost = pack.steps, .run = run, .begun = first.paused()});

@@ -1,40 +1,79 @@
-// Where a rank's time goes, for the record's table "timing".
+// Where a rank's time goes and what it gets done, for the record's tables "timing", "timing_detail"
+// and "work". docs/performance.md defines them.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
+#include <mutex>
 #include <string>
-#include <utility>
+#include <string_view>
 
+#include "kernels/meter.hpp"
 #include "mpi/world.hpp"
-#include "record/table.hpp"
+#include "record/record.hpp"
 
 namespace fedbench {
 
-/// Phases follow one another with no gap, so a rank's seconds add up to its wall time.
+/// The phase of "timing" that an activity is part of.
+std::string_view phase_of(std::string_view activity);
+
+/// For a range in a profile: "client 3", or "central".
+std::string client_name(int client);
+
+/// What one worker did within the current activity.
+struct WorkDone {
+  std::int64_t samples = 0;  ///< Trained on, once for each epoch.
+  std::int64_t client_updates = 0;
+  double seconds = 0;
+  /// Of those. That share of the activity's time counts as "evaluate".
+  double scoring_seconds = 0;
+};
+
+/// Activities follow one another with no gap, so a rank's seconds add up to its wall time. With a
+/// device, the round and the activity are also ranges of the calling thread, for profilers.
 class PhaseLog {
  public:
-  /// With no first phase, the time until one is entered counts towards that.
-  PhaseLog() = default;
-  explicit PhaseLog(std::string first_phase) : phase_(std::move(first_phase)) {}
+  /// The time until the first `enter` counts towards that activity.
+  explicit PhaseLog(MeteredDevice* device = nullptr) : device_(device) {}
+  explicit PhaseLog(const std::string& first_activity) { enter(first_activity); }
+  PhaseLog(const PhaseLog&) = delete;
+  PhaseLog& operator=(const PhaseLog&) = delete;
+  ~PhaseLog() { close_ranges(); }
 
-  void enter(std::string phase);
-  [[nodiscard]] const std::string& current() const { return phase_; }
-  /// Adds to the bytes of the current phase.
-  void count(std::size_t bytes) { count(phase_, bytes); }
-  void count(const std::string& phase, std::size_t bytes) { totals_[phase].bytes += bytes; }
-  /// Appends every rank's totals since the last call to `timing`. Every rank calls it.
-  void flush(int round, const World& world, Table& timing);
+  void enter(const std::string& activity);
+  [[nodiscard]] const std::string& current() const { return activity_; }
+  /// What has not been flushed yet, such as the set-up, counts towards this round.
+  void enter_round(int round);
+  /// Adds to the bytes of the current activity.
+  void count(std::size_t bytes) { count(activity_, bytes); }
+  void count(const std::string& activity, std::size_t bytes) { totals_[activity].bytes += bytes; }
+  /// Any thread may call it.
+  void add(const WorkDone& work);
+
+  /// Adds every rank's totals since the last call to the round's rows in rank 0's `measurements`.
+  /// Every rank calls it.
+  void flush(const World& world, Tables& measurements);
+  /// Ends the ranges, so that a profile has them.
+  void close_ranges();
 
  private:
   struct Total {
     double seconds = 0;
-    std::size_t bytes = 0;
+    std::int64_t bytes = 0;
   };
 
-  std::string phase_;
+  void book_time();
+  void open_range(const std::string& name);
+
+  MeteredDevice* device_ = nullptr;
+  int open_ranges_ = 0;
+  int round_ = 1;
+  std::string activity_;
   Stopwatch since_;
   std::map<std::string, Total> totals_;
+  std::mutex mutex_;
+  WorkDone work_;
 };
 
 }  // namespace fedbench

@@ -196,10 +196,15 @@ class RoundLoop::State {
     ActiveRun& run = entry.run;
     const int site = run.reporting()[turn];
     const auto images = static_cast<double>(run.sites()[site].images);
-    const auto train = [this, &run, turn, images](ClientDesk& desk) -> std::optional<JobOutcome> {
+    const auto train = [this, &run, site, turn,
+                        images](ClientDesk& desk) -> std::optional<JobOutcome> {
+      const std::string name =
+          fmt::format("{}: {}", client_name(run.sites()[site].client), run.run().method);
+      const NamedRange range(desk.stream.device(), name.c_str());
       const auto advance = [&] { hooks_.advance(images / own_work_); };
       const auto result = run.train(turn, desk, runner_.shelf(), checkpoints_.pause(), advance);
       if (!result) return std::nullopt;
+      phases_.add({.samples = run.sites()[site].images * run.epochs(), .client_updates = 1});
       return JobOutcome{*result};
     };
     return {entry.place_of(site, kServer, images * run.epochs()), run.images_of(site), train,

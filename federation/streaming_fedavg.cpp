@@ -207,6 +207,7 @@ bool StreamingFedAvg::train_clients(const std::function<void(double)>& advance) 
       counts(kClients)[index] += done[index].clients;
       counts(kExamples)[index] += done[index].examples;
       counts(kSteps)[index] += done[index].steps;
+      place_.phases.add({done[index].examples * plan_.schedule.epochs, done[index].clients});
     }
   });
   return dealer_->exhausted();

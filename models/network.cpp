@@ -10,6 +10,7 @@
 
 #include "kernels/error.hpp"
 #include "models/compile/lowering.hpp"
+#include "models/layer_names.hpp"
 
 namespace fedbench {
 namespace {
@@ -152,7 +153,8 @@ class Network::State {
                             displaced(moments.as<float>(), graph.trainable_end),
                             feed.as<Feed>(),
                             clock.as<OptimiserClock>(),
-                            corrected ? correction.as<StepCorrection>() : nullptr};
+                            corrected ? correction.as<StepCorrection>() : nullptr,
+                            layers_.data()};
     return lower(graph, options, kind, memory, mode.arena);
   }
 
@@ -188,6 +190,7 @@ class Network::State {
   bool corrected = false;
 
  private:
+  std::vector<std::string> layers_ = layer_names(graph);
   Buffer rounded_;
   Buffer order_;
   Mode prediction_;

@@ -8,6 +8,7 @@
 
 #include "kernels/devices/devices.hpp"
 #include "kernels/error.hpp"
+#include "kernels/meter.hpp"
 #include "mpi/nccl/module.hpp"
 
 namespace fedbench {
@@ -81,7 +82,7 @@ auto* nccl_factory() {
 
 std::unique_ptr<Collectives> open_nccl(const World& world, Device& device) {
   const NcclSetup setup{
-      .device = &device,
+      .device = &MeteredDevice::back_end_of(device),
       .rank = world.rank(),
       .ranks = world.size(),
       .deadline = world.deadline(),

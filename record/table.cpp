@@ -124,6 +124,11 @@ void Table::append_rows(const Table& other) {
   pad_all(columns_, rows_);
 }
 
+void Table::truncate(std::size_t rows) {
+  rows_ = std::min(rows_, rows);
+  pad_all(columns_, rows_);
+}
+
 bool Table::has(std::string_view column) const {
   return std::ranges::find(columns_, column, &Column::name) != columns_.end();
 }

@@ -54,6 +54,8 @@ class Table {
   void append(const Row& row);
   /// Every row of `other`, in the same way.
   void append_rows(const Table& other);
+  /// Keeps the first so many rows.
+  void truncate(std::size_t rows);
   void clear() { *this = {}; }
 
   [[nodiscard]] std::size_t rows() const { return rows_; }

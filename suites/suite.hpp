@@ -42,8 +42,12 @@ struct RunContext {
   /// tables replace those written so far.
   std::function<void()> begin;
 
-  /// Adds the phases since the last call to the table "timing". Every rank calls it.
-  void flush_timing(int round) const { phases.flush(round, world, record.measurements["timing"]); }
+  std::function<double()> seconds_so_far = [] { return 0.0; };
+
+  /// Adds the time and work since the last call to the record. Every rank calls it.
+  void flush_timing() const { phases.flush(world, record.measurements); }
+  /// A federated model has just been scored. Each new best goes in the table "milestones".
+  void reach(std::string_view method, std::string_view split, int round, double accuracy) const;
   /// Prints a sentence now, and keeps it for the record's notes.
   void note(const std::string& sentence) const {
     record.notes.push_back(sentence);

@@ -63,8 +63,8 @@ class Run:
             if at.get("dtype") == "F32"
         }
 
-    def bytes_in(self, phase):
-        return self.table("timing", phase=phase)["bytes"].sum()
+    def bytes_in(self, activity):
+        return self.table("timing_detail", activity=activity)["bytes"].sum()
 
 
 def study_runner(suite, tmp_path_factory, usual_settings=None, result=Run):

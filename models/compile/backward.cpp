@@ -161,8 +161,10 @@ class BackwardPass {
 void lower_backward(Lowering& program, const Tensor& dlogits) {
   BackwardPass pass(program, dlogits);
   for (auto value = static_cast<Value>(program.graph.nodes.size()) - 1; value > 0; --value) {
+    program.enter_layer(value);
     pass.lower(value);
   }
+  program.leave_layers();
 }
 
 }  // namespace fedbench

@@ -128,7 +128,11 @@ class ForwardPass {
 
 void lower_forward(Lowering& program) {
   ForwardPass pass(program);
-  for (Value value = 0; value < std::ssize(program.graph.nodes); ++value) pass.lower(value);
+  for (Value value = 0; value < std::ssize(program.graph.nodes); ++value) {
+    program.enter_layer(value);
+    pass.lower(value);
+  }
+  program.leave_layers();
 }
 
 }  // namespace fedbench

@@ -21,6 +21,7 @@ struct Persistent {
   Feed* feed = nullptr;
   OptimiserClock* clock = nullptr;
   const StepCorrection* correction = nullptr;  ///< Null for a plain optimiser step.
+  const std::string* layer_names = nullptr;    ///< For Step::layer, one for each node; or null.
 };
 
 struct StepKind {
@@ -89,13 +90,19 @@ class Lowering {
   [[nodiscard]] const void* filter(Value value) const;
   [[nodiscard]] void* filter_gradient(Value value) const;
 
-  void emit(const Op& op, int overlap = 0) { steps.push_back({op, overlap}); }
+  /// The steps from now on belong to this node.
+  void enter_layer(Value value) {
+    layer_ = memory.layer_names == nullptr ? nullptr : memory.layer_names[value].c_str();
+  }
+  void leave_layers() { layer_ = nullptr; }
+  void emit(const Op& op, int overlap = 0) { steps.push_back({op, overlap, layer_}); }
 
  private:
   std::byte* touch(int block, std::size_t offset, int overlap = 0);
   [[nodiscard]] std::int64_t offset(Value value, int which) const;
 
   Arena& arena_;
+  const char* layer_ = nullptr;
   std::vector<bool> needs_gradient_;
 };
 

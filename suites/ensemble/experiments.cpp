@@ -133,14 +133,20 @@ Ensemble Experiments::close_round(int round, std::span<const Kept> kept, Ensembl
   }
   const Metrics metrics = study_.scribe.write_test(
       {kGlobalEnsemble, std::string(kVote), round, study_.sites.all, global});
+  study_.context.reach(kGlobalEnsemble, "test", round, metrics.accuracy);
   study_.context.progress.say(fmt::format(
       "round {}: {} of {} hospitals kept a new model; the global ensemble of {} has test accuracy "
       "{:.4f} and AUC {:.4f}",
       round, changed, kept.size(), global.size(), metrics.accuracy, metrics.auc));
 
   study_.context.phases.enter("save");
-  study_.context.flush_timing(round);
+  study_.context.flush_timing();
   return global;
+}
+
+void Experiments::begin_round(int round) {
+  study_.context.checkpoints.offer();
+  study_.context.phases.enter_round(round);
 }
 
 void Experiments::conclude(const Conclusion& conclusion) {
@@ -153,7 +159,7 @@ void Experiments::conclude(const Conclusion& conclusion) {
   scribe.write_final({kGlobalEnsemble, std::string(kVote), round, study_.sites.all, global});
   scribe.write_final_models(global, study_.federation.save(global, study_.context.weights));
   study_.context.phases.enter("save");
-  study_.context.flush_timing(round);
+  study_.context.flush_timing();
 }
 
 }  // namespace fedbench::ensemble

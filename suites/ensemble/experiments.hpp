@@ -33,7 +33,7 @@ class Experiments final : public Hospitals {
   std::vector<std::vector<Candidate>> train_architectures() override;
   std::vector<Candidate> fine_tune(const Ensemble& global, int round) override;
   Ensemble close_round(int round, std::span<const Kept> kept, Ensemble vote) override;
-  void between_rounds() override { study_.context.checkpoints.offer(); }
+  void begin_round(int round) override;
   /// Writes the last round to "final", and the global ensemble's weights beside the record.
   void conclude(const Conclusion& conclusion);
 

@@ -118,7 +118,7 @@ Conclusion run_rounds(Hospitals& hospitals, int max_rounds, Standing& standing) 
     standing.round = round + 1;
     standing.trained = false;
     standing.global = std::move(global);
-    hospitals.between_rounds();
+    hospitals.begin_round(standing.round);
   }
 }
 

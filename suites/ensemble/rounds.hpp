@@ -53,7 +53,7 @@ class Hospitals {
   /// Ends a round, given the vote of all local ensembles, and returns the global ensemble.
   virtual Ensemble close_round(int round, std::span<const Kept> kept, Ensemble vote) = 0;
   /// Called when the standing has gone on to another round.
-  virtual void between_rounds() {}
+  virtual void begin_round(int /*round*/) {}
 };
 
 enum class Ending : std::uint8_t { no_change, max_rounds, diverged };

@@ -141,8 +141,9 @@ void run(RunContext& context) {
   context.checkpoints.on_save([&] {
     federation.save_state();
     if (context.world.rank() == 0) context.checkpoints.put(kStanding, snapshot_of(standing));
-    context.flush_timing(standing.round);
+    context.flush_timing();
   });
+  phases.enter_round(standing.round);
   const Conclusion conclusion = run_rounds(experiments, options.max_rounds, standing);
   experiments.conclude(conclusion);
   context.note(describe_ending(conclusion));

@@ -96,6 +96,10 @@ void Scribe::write_scores(const RoundReport& report, const Row& axes) {
     const Row row = axes + score_columns(place.second, place.first, metrics);
     tables[kRounds].append(row);
     if (report.last) tables[kFinal].append(row);
+    const Method& method = *design_.places[report.run].variant->method;
+    if (place.second == kServer && !method.is_baseline()) {
+      context_.reach(method.name, place.first, report.round, metrics.accuracy);
+    }
   }
 }
 

@@ -13,7 +13,8 @@ namespace fedbench::strategies {
 
 class Scribe {
  public:
-  explicit Scribe(const Design& design) : design_(design), by_run_(design.places.size()) {}
+  Scribe(const Design& design, const RunContext& context)
+      : design_(design), context_(context), by_run_(design.places.size()) {}
 
   /// Goes on from what `publish` left in a record.
   void take_up(const Record& record);
@@ -34,6 +35,7 @@ class Scribe {
   void publish_product(Record& record) const;
 
   const Design& design_;
+  const RunContext& context_;
   std::vector<RunRows> by_run_;
 };
 

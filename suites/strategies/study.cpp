@@ -59,14 +59,14 @@ void run_study(RunContext& context) {
   describe_study(design, options, context);
   context.note(loop->description());
   const bool writes = context.world.rank() == 0;
-  Scribe scribe(design);
+  Scribe scribe(design, context);
   scribe.publish(context.record);
   context.begin();
   scribe.take_up(context.record);
 
   checkpoints.on_save([&] {
     loop->save_state();
-    context.flush_timing(step);
+    context.flush_timing();
     if (!writes) return;
     scribe.publish(context.record);
     Snapshot study;
@@ -74,16 +74,18 @@ void run_study(RunContext& context) {
     checkpoints.put(kStudy, study);
   });
   while (!loop->done()) {
+    phases.enter_round(step);
     step_work = loop->next_work();
     context.progress.begin(fmt::format("step {}, {} of {} runs finished", step, loop->runs_ended(),
                                        design.places.size()),
                            step_work, loop->work_left() - step_work);
     const std::vector<RoundReport> reports = loop->step();
-    phases.enter("save");
+    phases.enter("evaluate");
     for (const RoundReport& report : reports) {
       if (writes) scribe.write(report);
     }
-    context.flush_timing(step++);
+    context.flush_timing();
+    ++step;
     if (!loop->done()) checkpoints.offer();
   }
   scribe.publish(context.record);

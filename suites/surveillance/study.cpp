@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "datasets/readers/text.hpp"
 #include "federation/packed_loop.hpp"
@@ -90,6 +91,23 @@ void note_divergence(const RunContext& context, std::span<const FederationOutcom
                            diverged, outcomes.size()));
 }
 
+/// Of the federations so far, in any round.
+void note_best(const RunContext& context, const Options& options, const Trials& trials,
+               std::span<const FederationOutcome> outcomes) {
+  std::tuple<double, int, int> best{-1, 0, 0};
+  for (std::size_t index = 0; index < outcomes.size(); ++index) {
+    const int method = trials.list[index].method;
+    if (!options.methods[method].federated()) continue;
+    for (int round = 1; const BinaryScore& score : outcomes[index].scores) {
+      const double accuracy = (score.tp + score.tn) / static_cast<double>(score.n);
+      if (!score.diverged() && accuracy > std::get<0>(best)) best = {accuracy, method, round};
+      ++round;
+    }
+  }
+  const auto [accuracy, method, round] = best;
+  if (round > 0) context.reach(options.methods[method].name, "test", round, accuracy);
+}
+
 void run_study(RunContext& context) {
   PhaseLog& phases = context.phases;
   Checkpointer& checkpoints = context.checkpoints;
@@ -121,7 +139,7 @@ void run_study(RunContext& context) {
   int waves = earlier_waves;
   checkpoints.on_save([&] {
     loop.save_state();
-    context.flush_timing(waves + 1);
+    context.flush_timing();
     if (!writes) return;
     scribe.write_scores(loop.outcomes());
     Snapshot study;
@@ -129,18 +147,21 @@ void run_study(RunContext& context) {
     checkpoints.put(kStudy, study);
   });
   for (const std::size_t all = earlier_waves + loop.waves(); !loop.done();) {
+    phases.enter_round(waves + 1);
     context.progress.begin(all == 1 ? "training" : fmt::format("wave {} of {}", waves + 1, all),
                            loop.next_steps(), loop.later_steps());
     loop.run_wave([&](double steps) { context.progress.advance(steps); });
     context.progress.end();
     phases.enter("save");
+    if (writes) note_best(context, options, trials, loop.outcomes());
     if (writes && loop.done()) {
       scribe.write_scores(loop.outcomes());
       scribe.write_tep();
       scribe.write_weights(loop.outcomes(), context.weights);
       note_divergence(context, loop.outcomes());
     }
-    context.flush_timing(++waves);
+    context.flush_timing();
+    ++waves;
     if (!loop.done()) checkpoints.offer();
   }
 }

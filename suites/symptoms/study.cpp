@@ -76,6 +76,7 @@ void record_round(RunContext& context, const Options& options, const Corpus& cor
     const std::vector<float> scores = federations.predict(index);
     const Row row = write_round(context.record, corpus, method,
                                 {options.experiments[index], round, work, scores});
+    context.reach(method, "test", round, context.record.table("rounds").reals("accuracy").back());
     if (round < options.rounds) continue;
     const std::vector<float> model = federations.model(index);
     const std::string file =
@@ -128,9 +129,10 @@ void run(RunContext& context) {
 
   context.checkpoints.on_save([&] {
     federations.save_state();
-    context.flush_timing(federations.rounds_done() + 1);
+    context.flush_timing();
   });
   for (int round = federations.rounds_done() + 1; round <= options.rounds; ++round) {
+    phases.enter_round(round);
     const double work = federations.examples_per_round();
     context.progress.begin(fmt::format("round {} of {}", round, options.rounds), work,
                            work * (options.rounds - round));
@@ -139,7 +141,7 @@ void run(RunContext& context) {
     if (context.world.rank() == 0)
       record_round(context, options, corpus, shape, federations, round);
     phases.enter("save");
-    context.flush_timing(round);
+    context.flush_timing();
     if (round < options.rounds) context.checkpoints.offer();
   }
 }

@@ -6,5 +6,6 @@ set_tests_properties(recovery.three_ranks PROPERTIES LABELS recovery TIMEOUT 600
 fedbench_study_test(recovery resume)
 fedbench_study_test(recovery faults)
 fedbench_study_test(recovery kills)
+fedbench_study_test(recovery released)
 fedbench_study_test(recovery cuda_host cuda-host)
 fedbench_study_test(recovery many_kills full)

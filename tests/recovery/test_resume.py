@@ -52,7 +52,7 @@ def test_a_signal_saves_and_other_ranks_go_on(suite, stop, ranks, new_job, unbro
     assert job.column("sessions", "ranks") == [ranks, 4 - ranks]
     assert job.column("sessions", "wall_seconds_before") == [0, seconds]
     assert job.column("sessions", "changes") == ["", ""]
-    assert {"checkpoint", "resume"} <= set(job.column("timing", "phase"))
+    assert {"checkpoint", "resume"} <= set(job.column("timing_detail", "activity"))
     assert set(job.weights.iterdir()) == job.named_files()
     assert not job.column("checkpoint", "name")
 

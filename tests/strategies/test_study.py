@@ -46,7 +46,7 @@ def test_ranks_share_the_scoring_of_many_outsiders(study):
     assert got["n"] == 300
     assert (got["loss"], got["auc"]) == pytest.approx((wanted["loss"], wanted["auc"]), abs=1e-4)
     assert three.digest == study(settings).digest
-    decoded = three.table("timing", phase="decode")["bytes"]
+    decoded = three.table("timing_detail", activity="decode")["bytes"]
     assert decoded.max() < 0.6 * decoded.sum()
 
 

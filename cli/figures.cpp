@@ -1,0 +1,108 @@
+#include "cli/figures.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "federation/metrics.hpp"
+#include "suites/settings.hpp"
+#include "suites/text_table.hpp"
+
+namespace fedbench {
+namespace {
+
+template <class T>
+double total_of(const std::vector<T>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
+/// How much longer the rounds' training took than if every rank had had the same share of it.
+double load_imbalance(const Table& timing) {
+  const Table training = timing.where({{"phase", "train"}});
+  std::map<std::int64_t, std::vector<double>> by_round;
+  for (std::size_t row = 0; row < training.rows(); ++row) {
+    by_round[training.integers("round")[row]].push_back(training.reals("seconds")[row]);
+  }
+  double slowest = 0;
+  double mean = 0;
+  for (const auto& [round, seconds] : by_round) {
+    slowest += std::ranges::max(seconds);
+    mean += total_of(seconds) / static_cast<double>(seconds.size());
+  }
+  return mean > 0 ? std::max(0.0, slowest / mean - 1) : kUndefined;
+}
+
+void find_milestone(const Record& record, Figures& figures) {
+  if (!record.measurements.contains("milestones")) return;
+  const Table& table = record.table("milestones");
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const double accuracy = table.reals("accuracy")[row];
+    figures.milestone =
+        fmt::format("{:.4f} on {}, by {} in round {}", accuracy, table.texts("split")[row],
+                    table.texts("method")[row], table.integers("round")[row]);
+    if (accuracy < figures.target_accuracy) continue;
+    figures.seconds_to_target = table.reals("seconds")[row];
+    return;
+  }
+}
+
+std::string target_text(const Figures& figures) {
+  if (figures.milestone.empty()) return "no federated model has been scored";
+  if (std::isnan(figures.seconds_to_target)) return "not reached; the best is " + figures.milestone;
+  return fmt::format("{:.1f} s: {}", figures.seconds_to_target, figures.milestone);
+}
+
+}  // namespace
+
+std::optional<Figures> figures_of(const Record& record) {
+  if (!record.measurements.contains("work") || record.table("work").rows() == 0) return {};
+  const Table& work = record.table("work");
+  const auto peak = [&](const char* column) {
+    return static_cast<double>(std::ranges::max(work.integers(column)));
+  };
+  Figures figures{
+      .samples_per_second = total_of(work.integers("samples")) / record.wall_seconds,
+      .client_updates_per_second = total_of(work.integers("client_updates")) / record.wall_seconds,
+      .flops_per_second = total_of(work.reals("flops")) / record.wall_seconds,
+      .load_imbalance = load_imbalance(record.table("timing")),
+      .peak_memory_bytes = peak("peak_memory_bytes"),
+      .peak_device_bytes = peak("peak_device_bytes"),
+      .target_accuracy = Settings(record.config).real("run.target_accuracy", 0, 1),
+      .seconds_to_target = kUndefined};
+  find_milestone(record, figures);
+  return figures;
+}
+
+std::string figures_text(const Record& record) {
+  const std::optional<Figures> figures = figures_of(record);
+  if (!figures) return "";
+  std::string memory = with_prefix(figures->peak_memory_bytes) + "B on one rank";
+  if (record.device != "cpu") {
+    memory +=
+        fmt::format(", and {}B of buffers on its GPU", with_prefix(figures->peak_device_bytes));
+  }
+  const double imbalance = figures->load_imbalance;
+  return fmt::format("As a benchmark, over the whole run of {:.1f} s:\n", record.wall_seconds) +
+         align_columns({{"samples/s", with_prefix(figures->samples_per_second)},
+                        {"client updates/s", with_prefix(figures->client_updates_per_second)},
+                        {"achieved FLOP/s", with_prefix(figures->flops_per_second)},
+                        {"load imbalance",
+                         std::isnan(imbalance) ? "-" : fmt::format("{:.1f}%", 100 * imbalance)},
+                        {"peak memory", memory},
+                        {fmt::format("time to accuracy {:g}", figures->target_accuracy),
+                         target_text(*figures)}},
+                       2);
+}
+
+std::string with_prefix(double value) {
+  constexpr std::array kPrefixes{"", "k", "M", "G", "T", "P", "E"};
+  std::size_t prefix = 0;
+  for (; value >= 999.5 && prefix + 1 < kPrefixes.size(); ++prefix) value /= 1000;
+  return fmt::format("{:.3g} {}", value, kPrefixes[prefix]);
+}
+
+}  // namespace fedbench

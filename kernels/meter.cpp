@@ -1,0 +1,183 @@
+#include "kernels/meter.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace fedbench {
+namespace {
+
+/// A thread's row in the trace, and its open ranges. Workers' threads are short-lived, so each
+/// takes the lowest row that is free.
+class Lane {
+ public:
+  Lane() {
+    const std::lock_guard lock(mutex);
+    while (!taken.insert(number).second) ++number;
+  }
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+  ~Lane() {
+    const std::lock_guard lock(mutex);
+    taken.erase(number);
+  }
+
+  static Lane& of_this_thread() {
+    thread_local Lane lane;
+    return lane;
+  }
+
+  int number = 0;
+  std::vector<TraceEvent> open;
+
+ private:
+  static inline std::mutex mutex;
+  static inline std::set<int> taken;
+};
+
+class CalledProgram final : public Program {
+ public:
+  explicit CalledProgram(std::function<void()> call) : call_(std::move(call)) {}
+  void launch() override { call_(); }
+
+ private:
+  std::function<void()> call_;
+};
+
+}  // namespace
+
+class MeteredDevice::MeteredStream final : public Stream {
+ public:
+  MeteredStream(MeteredDevice& meter, const StreamOptions& options)
+      : Stream(meter, options), meter_(meter), own_(meter.back_end_.open_stream(options)) {}
+
+  void run(const Op& op) override {
+    meter_.flops_ += cost_of(op).flops;
+    if (!meter_.profiling_) return own_->run(op);
+    const Step step{op};
+    meter_.run_timed(*own_, {&step, 1});
+  }
+
+  std::unique_ptr<Program> compile(std::vector<Step> steps) override {
+    double flops = 0;
+    for (const Step& step : steps) flops += cost_of(step.op).flops;
+    if (meter_.profiling_) {
+      return std::make_unique<CalledProgram>([this, flops, steps = std::move(steps)] {
+        meter_.flops_ += flops;
+        meter_.run_timed(*own_, steps);
+      });
+    }
+    const std::shared_ptr<Program> program = own_->compile(std::move(steps));
+    return std::make_unique<CalledProgram>([this, flops, program] {
+      meter_.flops_ += flops;
+      program->launch();
+    });
+  }
+
+  void upload(void* target, const void* host, std::size_t bytes) override {
+    own_->upload(target, host, bytes);
+  }
+  void download(void* host, const void* source, std::size_t bytes) override {
+    own_->download(host, source, bytes);
+  }
+  void copy(void* target, const void* source, std::size_t bytes) override {
+    own_->copy(target, source, bytes);
+  }
+  void fill(void* target, std::uint8_t byte, std::size_t bytes) override {
+    own_->fill(target, byte, bytes);
+  }
+  void synchronise() override { own_->synchronise(); }
+  std::vector<double> time_each(std::size_t count,
+                                const std::function<void(std::size_t)>& queue) override {
+    return own_->time_each(count, queue);
+  }
+
+ private:
+  MeteredDevice& meter_;
+  std::unique_ptr<Stream> own_;
+};
+
+std::unique_ptr<Stream> MeteredDevice::make_stream(const StreamOptions& options) {
+  return std::make_unique<MeteredStream>(*this, options);
+}
+
+Device& MeteredDevice::back_end_of(Device& device) {
+  auto* meter = dynamic_cast<MeteredDevice*>(&device);
+  return meter == nullptr ? device : meter->back_end_;
+}
+
+Buffer MeteredDevice::allocate(std::size_t bytes) {
+  const Buffer buffer = back_end_.allocate(bytes);
+  {
+    const std::lock_guard lock(memory_->mutex);
+    memory_->held += bytes;
+    memory_->peak = std::max<std::size_t>(memory_->peak, memory_->held);
+  }
+  const auto release = [buffer, memory = memory_](void* /*freed with the copy of buffer*/) {
+    const std::lock_guard lock(memory->mutex);
+    memory->held -= buffer.bytes();
+  };
+  return {{buffer.as<void>(), release}, bytes};
+}
+
+void MeteredDevice::begin_profile(std::size_t most_events) {
+  Lane::of_this_thread();
+  profiling_ = true;
+  room_for_ops_ = room_for_ranges_ = most_events;
+  began_ = std::chrono::steady_clock::now();
+}
+
+double MeteredDevice::now() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
+}
+
+void MeteredDevice::push_range(const char* name) {
+  back_end_.push_range(name);
+  if (!profiling_) return;
+  Lane& lane = Lane::of_this_thread();
+  lane.open.push_back({.name = name, .lane = lane.number, .start = now()});
+}
+
+void MeteredDevice::pop_range() {
+  back_end_.pop_range();
+  if (!profiling_) return;
+  std::vector<TraceEvent>& open = Lane::of_this_thread().open;
+  TraceEvent event = std::move(open.back());
+  open.pop_back();
+  event.seconds = now() - event.start;
+  const std::lock_guard lock(mutex_);
+  if (room_for_ranges_ == 0) {
+    ++profile_.dropped;
+    return;
+  }
+  --room_for_ranges_;
+  profile_.events.push_back(std::move(event));
+}
+
+/// Only the steps' lengths are known, so they are laid end to end from when they were queued.
+void MeteredDevice::run_timed(Stream& stream, std::span<const Step> steps) {
+  const double queued = now();
+  const std::vector<double> seconds = stream.time_each(steps.size(), [&](std::size_t step) {
+    const NamedRange layer(back_end_, steps[step].layer);
+    stream.run(steps[step].op);
+  });
+  const double ended = now();
+  const int lane = Lane::of_this_thread().number;
+  const std::lock_guard lock(mutex_);
+  double start = queued;
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const Step& step = steps[index];
+    profile_.ops[name_of(step.op)] += {1, seconds[index], cost_of(step.op)};
+    if (room_for_ops_ == 0) {
+      ++profile_.dropped;
+      continue;
+    }
+    --room_for_ops_;
+    const double length = std::min(seconds[index], ended - start);
+    profile_.events.push_back(
+        {step.layer == nullptr ? "" : step.layer, name_of(step.op), lane, start, length});
+    start += length;
+  }
+}
+
+}  // namespace fedbench

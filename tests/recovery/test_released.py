@@ -1,0 +1,57 @@
+"""Records and checkpoints as a release wrote them. A new format adds files, and changes none."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from jobs import SUITES, Job
+from studies import Run
+
+RELEASED = Path(__file__).parent / "released"
+RECORDS = [(version.name, suite) for version in sorted(RELEASED.iterdir()) for suite in SUITES]
+
+
+def fedbench(*arguments):
+    command = [os.environ["FEDBENCH"], *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("state", ["complete", "interrupted"])
+@pytest.mark.parametrize(("version", "suite"), RECORDS)
+def test_it_opens_whole(version, suite, state):
+    file = RELEASED / version / f"{suite}-{state}.h5"
+    shown = json.loads(fedbench("show", file, "--json"))
+    with h5py.File(file) as record:
+        assert record.attrs["status"] == state
+        assert dict(record.attrs).items() <= shown.items()
+        for name, table in record.items():
+            if isinstance(table, h5py.Group):
+                assert [len(column) for column in table.values()] == [
+                    len(shown["tables"][name])
+                ] * len(table)
+    assert shown["digest"] in fedbench("show", file)
+
+
+@pytest.mark.parametrize(("version", "suite"), RECORDS)
+def test_it_resumes_to_the_results_that_its_release_had(version, suite, tmp_path):
+    """Another build or processor has other last bits, which these gentle settings do not magnify."""
+    job = Job(suite, tmp_path / "job")
+    stopped = RELEASED / version / f"{suite}-interrupted.h5"
+    shutil.copytree(f"{stopped}.d", job.weights)
+    shutil.copy(stopped, job.file)
+    with h5py.File(stopped) as record:
+        (tmp_path / "settings.toml").write_bytes(record["config"][()])
+    assert "resuming" in job.run("--resume", "--config", tmp_path / "settings.toml", ranks=2)
+
+    got, wanted = (
+        Run(file, "", "").table("rounds")
+        for file in (job.file, RELEASED / version / f"{suite}-complete.h5")
+    )
+    for column in ("method", "round", "client", "n"):
+        assert got[column].tolist() == wanted[column].tolist()
+    np.testing.assert_allclose(got.loss, wanted.loss, rtol=2e-4)
