@@ -21,6 +21,40 @@ void add_flat_cases(CaseList& cases);
 void add_server_cases(CaseList& cases);
 void add_mlp_cases(CaseList& cases);
 
+/// case_like for the ops of each part, and nothing for any other.
+std::optional<OpCase> product_case_like(const Op& op);
+std::optional<OpCase> channelwise_case_like(const Op& op);
+std::optional<OpCase> pooling_case_like(const Op& op);
+std::optional<OpCase> feeding_case_like(const Op& op);
+std::optional<OpCase> flat_case_like(const Op& op);
+
+/// like(op), if the op is of one of the types.
+template <class... Types, class Like>
+std::optional<OpCase> case_if(const Op& op, Like like) {
+  std::optional<OpCase> found;
+  ((std::holds_alternative<Types>(op) ? void(found = like(std::get<Types>(op))) : void()), ...);
+  return found;
+}
+
+/// "16x56x56x64"
+std::string text_of(const Shape& shape);
+/// "_3x3_stride2_pad1x1"
+std::string text_of(const Window& window);
+Addend addend_of(const View& addend, const View& result);
+/// "", "_addend" or "_aliased"
+std::string_view text_of(Addend addend);
+
+/// "", "_relu" or "_relu6"
+std::string_view text_of(Activation activation);
+
+struct NamedView {
+  const char* name;  ///< As the case names it to its OperandMaker.
+  View view;
+};
+/// OP/SHAPE and then `traits`. A view whose stride is not its channel count adds, say, "_x256".
+OpCase shaped_case(const Op& op, const Shape& shape, std::string_view traits,
+                   std::initializer_list<NamedView> views, std::function<Op(OperandMaker&)> make);
+
 using MakeWithViews = std::function<Op(OperandMaker&, const Shape&)>;
 
 enum class Timed : bool { no, yes };

@@ -186,9 +186,19 @@ op::Combine combine(OperandMaker& maker, const Shape& shape, const CombineVarian
           .y = y.result};
 }
 
-Op combine_in_place(OperandMaker& maker, const Shape& shape) {
+Op combine_onto_x(OperandMaker& maker, const Shape& shape, const CombineVariant& variant) {
   const View x = maker.updated("x", shape, maker.tolerance());
-  return op::Combine{shape, maker.element(), x, bias(maker, shape), {}, Activation::relu, x};
+  return op::Combine{shape,
+                     maker.element(),
+                     x,
+                     variant.bias ? bias(maker, shape) : nullptr,
+                     variant.addend == Addend::none ? View{} : maker.input("addend", shape),
+                     variant.activation,
+                     x};
+}
+
+Op combine_in_place(OperandMaker& maker, const Shape& shape) {
+  return combine_onto_x(maker, shape, {"", Activation::relu, true, Addend::none});
 }
 
 Op combine_gradient(OperandMaker& maker, const Shape& shape, Activation activation, const Sum& dx,
@@ -245,7 +255,70 @@ void add_combines(CaseList& cases, const CombineVariant& variant) {
                    .feeds_nan = true});
 }
 
+OpCase like(const op::Moments& op) {
+  return shaped_case(op, op.shape, "", {{"x", op.x}}, [=](OperandMaker& maker) {
+    return moments(maker, op.shape, maker.uniform(op.shape.size(), -1, 3), kFloatTolerance);
+  });
+}
+
+OpCase like(const op::Normalise& op) {
+  const NormVariant variant{"", op.activation, static_cast<bool>(op.residual),
+                            op.running_mean != nullptr, Addend::none};
+  const std::string traits = fmt::format("{}{}{}", variant.residual ? "_residual" : "",
+                                         text_of(op.activation), variant.running ? "" : "_frozen");
+  return shaped_case(op, op.shape, traits, {{"x", op.x}, {"residual", op.residual}, {"y", op.y}},
+                     [=](OperandMaker& maker) { return normalise(maker, op.shape, variant); });
+}
+
+OpCase like(const op::NormaliseGradient& op) {
+  const NormVariant variant{"", op.activation, static_cast<bool>(op.y), false,
+                            addend_of(op.addend, op.dx)};
+  const std::string traits = fmt::format("{}{}{}", variant.residual ? "_residual" : "",
+                                         text_of(op.activation), text_of(variant.addend));
+  return shaped_case(
+      op, op.shape, traits,
+      {{"x", op.x},
+       {"y", op.y},
+       {"dy", op.dy},
+       {"addend", op.addend},
+       {"dx", op.dx},
+       {"dresidual", op.dresidual}},
+      [=](OperandMaker& maker) { return normalise_gradient(maker, op.shape, variant); });
+}
+
+OpCase like(const op::Combine& op) {
+  const CombineVariant variant{"", op.activation, op.bias != nullptr, addend_of(op.addend, op.y)};
+  const bool in_place = op.x.data == op.y.data;
+  const std::string traits =
+      fmt::format("{}{}{}{}", variant.bias ? "_bias" : "", text_of(op.activation),
+                  text_of(variant.addend), in_place ? "_in_place" : "");
+  return shaped_case(op, op.shape, traits, {{"x", op.x}, {"addend", op.addend}, {"y", op.y}},
+                     [=](OperandMaker& maker) {
+                       return in_place ? combine_onto_x(maker, op.shape, variant)
+                                       : Op(combine(maker, op.shape, variant));
+                     });
+}
+
+OpCase like(const op::CombineGradient& op) {
+  const Addend addend = addend_of(op.addend, op.dx);
+  const bool with_bias = op.dbias != nullptr;
+  const std::string traits =
+      fmt::format("{}{}{}{}", with_bias ? "_bias" : "", op.dx ? "" : "_alone",
+                  text_of(op.activation), text_of(addend));
+  return shaped_case(op, op.shape, traits,
+                     {{"y", op.y}, {"dy", op.dy}, {"addend", op.addend}, {"dx", op.dx}},
+                     [=](OperandMaker& maker) {
+                       const Sum dx = op.dx ? maker.sum("dx", op.shape, addend) : Sum{};
+                       return combine_gradient(maker, op.shape, op.activation, dx, with_bias);
+                     });
+}
+
 }  // namespace
+
+std::optional<OpCase> channelwise_case_like(const Op& op) {
+  return case_if<op::Moments, op::Normalise, op::NormaliseGradient, op::Combine,
+                 op::CombineGradient>(op, [](const auto& typed) { return like(typed); });
+}
 
 void add_channelwise_cases(CaseList& cases) {
   add_moments(cases);

@@ -27,17 +27,17 @@ Feed feed_of(OperandMaker& maker, int batch) {
           .loss_sum = 0.75};
 }
 
-void add_dropout(CaseList& cases, int count, float rate, Tier tier) {
-  cases.push_back({.name = fmt::format("dropout/{}_at_{}", count, rate),
-                   .tier = tier,
-                   .make = [=](OperandMaker& maker) {
-                     return op::Dropout{.count = count,
-                                        .rate = rate,
-                                        .layer = 5,
-                                        .feed = maker.feed(feed_of(maker, 1)),
-                                        .x = maker.input("x", maker.uniform(count)),
-                                        .y = maker.output<float>("y", count, kFloatTolerance)};
-                   }});
+OpCase dropout(int count, float rate, Tier tier) {
+  return {.name = fmt::format("dropout/{}_at_{}", count, rate),
+          .tier = tier,
+          .make = [=](OperandMaker& maker) {
+            return op::Dropout{.count = count,
+                               .rate = rate,
+                               .layer = 5,
+                               .feed = maker.feed(feed_of(maker, 1)),
+                               .x = maker.input("x", maker.uniform(count)),
+                               .y = maker.output<float>("y", count, kFloatTolerance)};
+          }};
 }
 
 Op assemble_batch(OperandMaker& maker, const Shape& images) {
@@ -120,12 +120,44 @@ Op advance(OperandMaker& maker, bool with_clock) {
   return op;
 }
 
+OpCase like(const op::Dropout& op) { return dropout(op.count, op.rate, Tier::benchmark); }
+
+OpCase like(const op::AssembleBatch& op) {
+  const Shape images{op.batch, op.size, op.size, 3};
+  return {.name = "assemble_batch/" + text_of(images),
+          .tier = Tier::benchmark,
+          .make = [=](OperandMaker& maker) { return assemble_batch(maker, images); }};
+}
+
+OpCase like(const op::Loss& op) {
+  const bool training = op.dlogits != nullptr;
+  return {
+      .name = fmt::format("loss/{}x{}_{}", op.batch, op.outputs, training ? "train" : "predict"),
+      .tier = Tier::benchmark,
+      .make = [=](OperandMaker& maker) {
+        return loss(maker, {"", op.batch, op.outputs}, training);
+      }};
+}
+
+OpCase like(const op::Advance& op) {
+  const bool with_clock = op.clock != nullptr;
+  return {.name = with_clock ? "advance/train" : "advance/predict",
+          .tier = Tier::benchmark,
+          .make = [=](OperandMaker& maker) { return advance(maker, with_clock); }};
+}
+
 }  // namespace
 
+std::optional<OpCase> feeding_case_like(const Op& op) {
+  return case_if<op::Dropout, op::AssembleBatch, op::Loss, op::Advance>(
+      op, [](const auto& typed) { return like(typed); });
+}
+
 void add_feeding_cases(CaseList& cases) {
-  add_dropout(cases, 1003, 0.3F, Tier::quick);
-  add_dropout(cases, 37, 0, Tier::thorough);
-  add_dropout(cases, 16 * 2048, 0.9F, Tier::thorough);
+  cases.push_back(dropout(1003, 0.3F, Tier::quick));
+  cases.push_back(dropout(37, 0, Tier::thorough));
+  cases.push_back(dropout(16 * 2048, 0.9F, Tier::thorough));
+  cases.push_back(dropout(16 * 2048, 0.2F, Tier::benchmark));
   add_assembly(cases, 3, 7, Tier::quick);
   add_assembly(cases, 1, 1, Tier::thorough);
   add_assembly(cases, 5, 32, Tier::thorough);

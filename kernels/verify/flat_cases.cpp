@@ -107,15 +107,33 @@ Op cancelling_vote(OperandMaker& maker) {
   return vote_among(maker, twice, {1.0 / 3, -1.0 / 3});
 }
 
+OpCase at_length(const std::string& name, const std::function<Op(OperandMaker&, int)>& make,
+                 int count, Tier tier) {
+  const auto resized = [=](std::span<const int> sizes) -> std::optional<OpCase> {
+    if (sizes.size() != 1 || sizes[0] % 8 != 0) return {};
+    return at_length(name, make, sizes[0], Tier::benchmark);
+  };
+  return {.name = fmt::format("{}{}", name, count),
+          .tier = tier,
+          .make = [=](OperandMaker& maker) { return make(maker, count); },
+          .resized = resized};
+}
+
+OpCase like(const op::Adam& op) {
+  return at_length("adam/", adam, static_cast<int>(op.values.count), Tier::benchmark);
+}
+
 }  // namespace
+
+std::optional<OpCase> flat_case_like(const Op& op) {
+  return case_if<op::Adam>(op, [](const auto& typed) { return like(typed); });
+}
 
 void add_at_every_length(CaseList& cases, std::string_view name,
                          const std::function<Op(OperandMaker&, int)>& make, Timed timed) {
   for (const Length& length : kLengths) {
     if (length.tier == Tier::benchmark && timed == Timed::no) continue;
-    cases.push_back({.name = fmt::format("{}{}", name, length.count),
-                     .tier = length.tier,
-                     .make = [=](OperandMaker& maker) { return make(maker, length.count); }});
+    cases.push_back(at_length(std::string(name), make, length.count, length.tier));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "kernels/verify/case_list.hpp"
@@ -69,7 +70,63 @@ void add_on_every_shape(CaseList& cases, std::string_view name, const MakeWithVi
                        maker.use(test.layout);
                        return make(maker, test.shape);
                      }});
+    if (test.tier != Tier::benchmark) continue;
+    cases.back().resized = [make, window, stem = std::string(name)](
+                               std::span<const int> sizes) -> std::optional<OpCase> {
+      if (sizes.size() != 4) return {};
+      const Shape shape{sizes[0], sizes[1], sizes[2], sizes[3]};
+      if (!fits(window, shape)) return {};
+      return OpCase{fmt::format("{}_{}", stem, text_of(shape)), Tier::benchmark,
+                    shape.channels % 8 != 0,
+                    [make, shape](OperandMaker& maker) { return make(maker, shape); }};
+    };
   }
+}
+
+std::string text_of(const Shape& shape) {
+  return fmt::format("{}x{}x{}x{}", shape.batch, shape.height, shape.width, shape.channels);
+}
+
+std::string text_of(const Window& window) {
+  return fmt::format("_{}x{}_stride{}_pad{}x{}", window.height, window.width, window.stride,
+                     window.pad_height, window.pad_width);
+}
+
+Addend addend_of(const View& addend, const View& result) {
+  if (!addend) return Addend::none;
+  return addend.data == result.data ? Addend::aliased : Addend::separate;
+}
+
+std::string_view text_of(Addend addend) {
+  return std::array{"", "_addend", "_aliased"}.at(static_cast<std::size_t>(addend));
+}
+
+std::string_view text_of(Activation activation) {
+  return std::array{"", "_relu", "_relu6"}.at(static_cast<std::size_t>(activation));
+}
+
+OpCase shaped_case(const Op& op, const Shape& shape, std::string_view traits,
+                   std::initializer_list<NamedView> views, std::function<Op(OperandMaker&)> make) {
+  std::string name = fmt::format("{}/{}{}", name_of(op), text_of(shape), traits);
+  Strides strides;
+  for (const auto& [operand, view] : views) {
+    if (!view || view.stride == shape.channels) continue;
+    strides[operand] = view.stride;
+    name += fmt::format("_{}{}", operand, view.stride);
+  }
+  return {name, Tier::benchmark, shape.channels % 8 != 0,
+          [strides, make = std::move(make)](OperandMaker& maker) {
+            maker.use(strides);
+            return make(maker);
+          }};
+}
+
+OpCase case_like(const Op& op) {
+  for (auto* part : {product_case_like, channelwise_case_like, pooling_case_like, feeding_case_like,
+                     flat_case_like}) {
+    if (std::optional<OpCase> found = part(op)) return *found;
+  }
+  throw std::logic_error(fmt::format("no case can take the shape of a model's {}", name_of(op)));
 }
 
 std::span<const OpCase> op_cases() {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,7 +28,12 @@ struct OpCase {
   bool float32_only = false;  ///< Its channel count or alignment rules out bfloat16 views.
   std::function<Op(OperandMaker&)> make;
   bool feeds_nan = false;  ///< Its results must be NaN just where the reference's are.
+  /// Optional: leaves on the reference's stream what running the op would, with less work.
+  std::function<void(const Op&, Stream&)> shortcut;
+  /// Optional: the same case at a user's sizes, if they are of the op's form.
+  std::function<std::optional<OpCase>(std::span<const int>)> resized;
 
+  [[nodiscard]] std::string op() const { return name.substr(0, name.find('/')); }
   [[nodiscard]] bool suits(Precision precision) const {
     return !float32_only || precision != Precision::bf16;
   }
@@ -35,6 +41,10 @@ struct OpCase {
 
 /// Sorted by name. Listing them allocates no operand.
 std::span<const OpCase> op_cases();
+
+/// A benchmark case with the shape, the strides and the optional operands of an op of a lowered
+/// float32 step, all of which its name tells. The op's pointers are only compared.
+OpCase case_like(const Op& op);
 
 /// An op, ready for `stream.run`, and the memory that it points into.
 struct PreparedCase {

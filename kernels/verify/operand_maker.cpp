@@ -32,7 +32,8 @@ Numbers OperandMaker::rounded(Numbers values) const {
 }
 
 View OperandMaker::input(std::string name, const Shape& shape, const Numbers& values) {
-  return place_view(std::move(name), matrix(shape, false), values, {});
+  const Region region = matrix(name, shape, false);
+  return place_view(std::move(name), region, values, {});
 }
 
 View OperandMaker::input(std::string name, const Shape& shape) {
@@ -40,13 +41,18 @@ View OperandMaker::input(std::string name, const Shape& shape) {
 }
 
 View OperandMaker::output(std::string name, const Shape& shape, double tolerance) {
-  const Region region = matrix(shape, true);
+  const Region region = matrix(name, shape, true);
   return place_view(std::move(name), region, {}, {{region, tolerance}});
 }
 
 View OperandMaker::updated(std::string name, const Shape& shape, double tolerance) {
-  const Region region = matrix(shape, true);
-  return place_view(std::move(name), region, uniform(shape.size()), {{region, tolerance}});
+  return updated(std::move(name), shape, uniform(shape.size()), tolerance);
+}
+
+View OperandMaker::updated(std::string name, const Shape& shape, const Numbers& values,
+                           double tolerance) {
+  const Region region = matrix(name, shape, true);
+  return place_view(std::move(name), region, values, {{region, tolerance}});
 }
 
 Sum OperandMaker::sum(std::string name, const Shape& shape, Addend addend) {
@@ -65,10 +71,11 @@ Feed* OperandMaker::feed(const Feed& value) {
   return static_cast<Feed*>(place("feed", flat<Feed>(1), &value, {cursor, loss}));
 }
 
-Region OperandMaker::matrix(const Shape& shape, bool written) const {
+Region OperandMaker::matrix(const std::string& name, const Shape& shape, bool written) const {
   const Scalar scalar = element() == Element::float32 ? Scalar::float32 : Scalar::bfloat16;
   const auto columns = static_cast<std::size_t>(shape.channels);
   Region region{scalar, 0, static_cast<std::size_t>(shape.rows()), columns, columns};
+  if (strides_.contains(name)) region.stride = strides_.at(name);
   if (layout_ == Layout::packed) return region;
   const std::size_t odd = layout_ == (written ? Layout::odd_outputs : Layout::odd_inputs) ? 1 : 0;
   region.offset = (8 + odd) * size_of(scalar);

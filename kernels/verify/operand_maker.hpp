@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -29,6 +30,9 @@ enum class Layout : std::uint8_t {
   odd_outputs,  ///< Sliced, and the rows of views that are written have no alignment.
 };
 
+/// Of views, by their names.
+using Strides = std::map<std::string, int>;
+
 enum class Addend : std::uint8_t { none, separate, aliased };
 
 struct Sum {
@@ -54,10 +58,12 @@ class OperandMaker {
 
   /// Of the views that are made from here on. They are of element().
   void use(Layout layout) { layout_ = layout; }
+  void use(Strides strides) { strides_ = std::move(strides); }
   View input(std::string name, const Shape& shape, const Numbers& values);
   View input(std::string name, const Shape& shape);
   View output(std::string name, const Shape& shape, double tolerance);
   View updated(std::string name, const Shape& shape, double tolerance);
+  View updated(std::string name, const Shape& shape, const Numbers& values, double tolerance);
   Sum sum(std::string name, const Shape& shape, Addend addend);
 
   template <class T>
@@ -93,7 +99,7 @@ class OperandMaker {
     return {.scalar = Scalar::uint8, .columns = count * sizeof(T)};
   }
 
-  [[nodiscard]] Region matrix(const Shape& shape, bool written) const;
+  [[nodiscard]] Region matrix(const std::string& name, const Shape& shape, bool written) const;
   View place_view(std::string name, const Region& region, const Numbers& values,
                   std::vector<Result> results);
   /// `values` are packed, and null leaves the region poisoned. Returns the region's address.
@@ -103,6 +109,7 @@ class OperandMaker {
   RandomKey key_;
   std::uint64_t drawn_ = 0;
   Layout layout_ = Layout::packed;
+  Strides strides_;
   std::vector<Operand> operands_;
 };
 

@@ -81,6 +81,30 @@ std::vector<std::uint8_t> winners(OperandMaker& maker, const Shape& shape, const
   return places;
 }
 
+Op max_pool_gradient(OperandMaker& maker, const Shape& shape, const Window& window, Addend addend) {
+  const Sum dx = maker.sum("dx", shape, addend);
+  return op::MaxPoolGradient{shape,
+                             window,
+                             maker.element(),
+                             maker.input("dy", pooled(shape, window)),
+                             maker.input("winners", winners(maker, shape, window)),
+                             dx.addend,
+                             dx.result};
+}
+
+Op average_pool(OperandMaker& maker, const Shape& shape, const Window& window) {
+  return op::AveragePool{shape, window, maker.element(), maker.input("x", shape),
+                         maker.output("y", pooled(shape, window), maker.tolerance())};
+}
+
+Op average_pool_gradient(OperandMaker& maker, const Shape& shape, const Window& window,
+                         Addend addend) {
+  const Sum dx = maker.sum("dx", shape, addend);
+  return op::AveragePoolGradient{shape,           window,
+                                 maker.element(), maker.input("dy", pooled(shape, window)),
+                                 dx.addend,       dx.result};
+}
+
 void add_window(CaseList& cases, const NamedWindow& test) {
   const Window window = test.window;
   const auto add = [&](std::string_view op, const MakeWithViews& make) {
@@ -90,24 +114,12 @@ void add_window(CaseList& cases, const NamedWindow& test) {
     return max_pool(maker, shape, window, tied(maker, shape), true);
   });
   add("max_pool_gradient", [=](OperandMaker& maker, const Shape& shape) {
-    const Sum dx = maker.sum("dx", shape, test.addend);
-    return op::MaxPoolGradient{shape,
-                               window,
-                               maker.element(),
-                               maker.input("dy", pooled(shape, window)),
-                               maker.input("winners", winners(maker, shape, window)),
-                               dx.addend,
-                               dx.result};
+    return max_pool_gradient(maker, shape, window, test.addend);
   });
-  add("average_pool", [=](OperandMaker& maker, const Shape& shape) {
-    return op::AveragePool{shape, window, maker.element(), maker.input("x", shape),
-                           maker.output("y", pooled(shape, window), maker.tolerance())};
-  });
+  add("average_pool",
+      [=](OperandMaker& maker, const Shape& shape) { return average_pool(maker, shape, window); });
   add("average_pool_gradient", [=](OperandMaker& maker, const Shape& shape) {
-    const Sum dx = maker.sum("dx", shape, test.addend);
-    return op::AveragePoolGradient{shape,           window,
-                                   maker.element(), maker.input("dy", pooled(shape, window)),
-                                   dx.addend,       dx.result};
+    return average_pool_gradient(maker, shape, window, test.addend);
   });
 }
 
@@ -127,7 +139,56 @@ Op global_pool_gradient(OperandMaker& maker, const Shape& shape, Addend addend) 
                                 dx.addend, dx.result};
 }
 
+OpCase like(const op::MaxPool& op) {
+  const bool with_winners = op.winners != nullptr;
+  return shaped_case(op, op.input, text_of(op.window) + (with_winners ? "" : "_no_winners"),
+                     {{"x", op.x}, {"y", op.y}}, [=](OperandMaker& maker) {
+                       return max_pool(maker, op.input, op.window, maker.uniform(op.input.size()),
+                                       with_winners);
+                     });
+}
+
+OpCase like(const op::MaxPoolGradient& op) {
+  const Addend addend = addend_of(op.addend, op.dx);
+  return shaped_case(
+      op, op.input, text_of(op.window).append(text_of(addend)),
+      {{"dy", op.dy}, {"addend", op.addend}, {"dx", op.dx}},
+      [=](OperandMaker& maker) { return max_pool_gradient(maker, op.input, op.window, addend); });
+}
+
+OpCase like(const op::AveragePool& op) {
+  return shaped_case(op, op.input, text_of(op.window), {{"x", op.x}, {"y", op.y}},
+                     [=](OperandMaker& maker) { return average_pool(maker, op.input, op.window); });
+}
+
+OpCase like(const op::AveragePoolGradient& op) {
+  const Addend addend = addend_of(op.addend, op.dx);
+  return shaped_case(op, op.input, text_of(op.window).append(text_of(addend)),
+                     {{"dy", op.dy}, {"addend", op.addend}, {"dx", op.dx}},
+                     [=](OperandMaker& maker) {
+                       return average_pool_gradient(maker, op.input, op.window, addend);
+                     });
+}
+
+OpCase like(const op::GlobalPool& op) {
+  return shaped_case(op, op.input, "", {{"x", op.x}},
+                     [=](OperandMaker& maker) { return global_pool(maker, op.input); });
+}
+
+OpCase like(const op::GlobalPoolGradient& op) {
+  const Addend addend = addend_of(op.addend, op.dx);
+  return shaped_case(
+      op, op.input, text_of(addend), {{"addend", op.addend}, {"dx", op.dx}},
+      [=](OperandMaker& maker) { return global_pool_gradient(maker, op.input, addend); });
+}
+
 }  // namespace
+
+std::optional<OpCase> pooling_case_like(const Op& op) {
+  return case_if<op::MaxPool, op::MaxPoolGradient, op::AveragePool, op::AveragePoolGradient,
+                 op::GlobalPool, op::GlobalPoolGradient>(
+      op, [](const auto& typed) { return like(typed); });
+}
 
 void add_pooling_cases(CaseList& cases) {
   for (const NamedWindow& test : kWindows) add_window(cases, test);

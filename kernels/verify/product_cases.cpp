@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "kernels/verify/case_list.hpp"
+#include "kernels/verify/large_convolutions.hpp"
 
 namespace fedbench {
 namespace {
@@ -41,18 +42,6 @@ constexpr auto kConvolutions = std::to_array<NamedConvolution>({
     {"1x7_16x12x12x192_to_192", {{16, 12, 12, 192}, 192, k1x7}, Tier::benchmark},
 });
 
-/// fp32 leaves room for Winograd's and FFT algorithms, but not for TF32. Under bf16 a library may
-/// round a partial sum as well as the result.
-double convolution_tolerance(Precision precision) {
-  if (precision == Precision::fp32) return 1e-4;
-  return precision == Precision::tf32 ? 5e-3 : 2 * kBfloat16Tolerance;
-}
-
-Shape weights_of(const ConvolutionShape& shape) {
-  return {shape.filters, shape.window.height, shape.window.width,
-          shape.input.channels / shape.groups};
-}
-
 Op forward(OperandMaker& maker, const ConvolutionShape& shape, double tolerance) {
   return op::Convolution{shape, maker.input("x", shape.input).data,
                          maker.input("weights", weights_of(shape)).data,
@@ -75,93 +64,167 @@ Op weight_gradient(OperandMaker& maker, const ConvolutionShape& shape, double to
 }
 
 void add_passes(CaseList& cases, const NamedConvolution& test) {
-  const auto add = [&](std::string_view prefix, bool float32_only, auto* make) {
+  const auto add = [&](std::string_view prefix, bool float32_only, auto* make,
+                       ConvolutionPass pass) {
     cases.push_back({fmt::format("{}{}", prefix, test.name), test.tier, float32_only,
                      [make, test](OperandMaker& maker) {
                        ConvolutionShape shape = test.shape;
                        shape.element = maker.element();
                        return make(maker, shape, convolution_tolerance(maker.precision()));
                      }});
+    cases.back().resized = [pass](std::span<const int> sizes) {
+      return large_convolution(pass, sizes);
+    };
   };
   // An image may have three bfloat16 channels, but has no gradient.
   const bool odd_filters = test.shape.filters % 8 != 0;
   const bool odd_channels = test.shape.input.channels % 8 != 0;
-  add("convolution/", odd_filters, forward);
-  add("convolution_weight_gradient/", odd_filters, weight_gradient);
+  add("convolution/", odd_filters, forward, ConvolutionPass::forward);
+  add("convolution_weight_gradient/", odd_filters, weight_gradient,
+      ConvolutionPass::weight_gradient);
   if (test.tier == Tier::benchmark && odd_channels) return;
-  add("convolution_input_gradient/", odd_channels, input_gradient<false>);
+  add("convolution_input_gradient/", odd_channels, input_gradient<false>,
+      ConvolutionPass::input_gradient);
   if (test.tier == Tier::benchmark) return;
-  add("convolution_input_gradient/accumulate_", odd_channels, input_gradient<true>);
+  add("convolution_input_gradient/accumulate_", odd_channels, input_gradient<true>,
+      ConvolutionPass::added_input_gradient);
+}
+
+Shape depthwise_output(const Shape& shape, int stride) {
+  return op::depthwise_window(stride).output(shape, shape.channels);
+}
+
+const float* depthwise_weights(OperandMaker& maker, const Shape& shape) {
+  return maker.input("weights", maker.uniform(std::int64_t{9} * shape.channels));
+}
+
+Op depthwise(OperandMaker& maker, const Shape& shape, int stride) {
+  return op::Depthwise{shape,
+                       stride,
+                       maker.element(),
+                       maker.input("x", shape),
+                       depthwise_weights(maker, shape),
+                       maker.output("y", depthwise_output(shape, stride), maker.tolerance())};
+}
+
+Op depthwise_weight_gradient(OperandMaker& maker, const Shape& shape, int stride) {
+  return op::DepthwiseWeightGradient{
+      shape,
+      stride,
+      maker.element(),
+      maker.input("x", shape),
+      maker.input("dy", depthwise_output(shape, stride)),
+      maker.output<float>("dweights", std::size_t{9} * shape.channels, kFloatTolerance)};
+}
+
+Op depthwise_input_gradient(OperandMaker& maker, const Shape& shape, int stride, Addend addend) {
+  const Sum dx = maker.sum("dx", shape, addend);
+  return op::DepthwiseInputGradient{shape,
+                                    stride,
+                                    maker.element(),
+                                    maker.input("dy", depthwise_output(shape, stride)),
+                                    depthwise_weights(maker, shape),
+                                    dx.addend,
+                                    dx.result};
 }
 
 void add_depthwise(CaseList& cases, int stride) {
-  const auto output = [stride](const Shape& shape) {
-    return op::depthwise_window(stride).output(shape, shape.channels);
-  };
-  const auto weights = [](OperandMaker& maker, const Shape& shape) {
-    return maker.input("weights", maker.uniform(std::int64_t{9} * shape.channels));
-  };
   add_on_every_shape(
       cases, fmt::format("depthwise/stride{}", stride),
-      [=](OperandMaker& maker, const Shape& shape) {
-        return op::Depthwise{shape,
-                             stride,
-                             maker.element(),
-                             maker.input("x", shape),
-                             weights(maker, shape),
-                             maker.output("y", output(shape), maker.tolerance())};
-      },
+      [=](OperandMaker& maker, const Shape& shape) { return depthwise(maker, shape, stride); },
       Timed::yes);
   add_on_every_shape(
       cases, fmt::format("depthwise_weight_gradient/stride{}", stride),
       [=](OperandMaker& maker, const Shape& shape) {
-        return op::DepthwiseWeightGradient{
-            shape,
-            stride,
-            maker.element(),
-            maker.input("x", shape),
-            maker.input("dy", output(shape)),
-            maker.output<float>("dweights", std::size_t{9} * shape.channels, kFloatTolerance)};
+        return depthwise_weight_gradient(maker, shape, stride);
       },
       Timed::yes);
   for (const AddendVariant& variant : kAddendVariants) {
     add_on_every_shape(
         cases, fmt::format("depthwise_input_gradient/stride{}_{}", stride, variant.name),
         [=](OperandMaker& maker, const Shape& shape) {
-          const Sum dx = maker.sum("dx", shape, variant.addend);
-          return op::DepthwiseInputGradient{shape,
-                                            stride,
-                                            maker.element(),
-                                            maker.input("dy", output(shape)),
-                                            weights(maker, shape),
-                                            dx.addend,
-                                            dx.result};
+          return depthwise_input_gradient(maker, shape, stride, variant.addend);
         },
         variant.timed);
   }
 }
 
-void add_matrix_product(CaseList& cases, int rows, int columns, int depth, Tier tier) {
+/// Bit 0 of `form` transposes a, and bit 1 transposes b.
+OpCase matrix_product(int rows, int columns, int depth, int form, Tier tier) {
   static constexpr std::array<std::string_view, 4> kForms{"nn", "tn", "nt", "tt"};
-  for (std::size_t form = 0; form < (tier == Tier::benchmark ? 1 : kForms.size()); ++form) {
-    cases.push_back(
-        {.name = fmt::format("matrix_product/{}x{}x{}_{}", rows, columns, depth, kForms.at(form)),
-         .tier = tier,
-         .make = [=](OperandMaker& maker) {
-           return op::MatrixProduct{
-               .rows = rows,
-               .columns = columns,
-               .depth = depth,
-               .a = maker.input("a", maker.uniform(std::int64_t{rows} * depth)),
-               .transpose_a = form % 2 == 1,
-               .b = maker.input("b", maker.uniform(std::int64_t{depth} * columns)),
-               .transpose_b = form >= 2,
-               .c = maker.output<float>("c", std::int64_t{rows} * columns, kFloatTolerance)};
-         }});
+  const auto make = [=](OperandMaker& maker) {
+    return op::MatrixProduct{
+        .rows = rows,
+        .columns = columns,
+        .depth = depth,
+        .a = maker.input("a", maker.uniform(std::int64_t{rows} * depth)),
+        .transpose_a = form % 2 == 1,
+        .b = maker.input("b", maker.uniform(std::int64_t{depth} * columns)),
+        .transpose_b = form >= 2,
+        .c = maker.output<float>("c", std::int64_t{rows} * columns, kFloatTolerance)};
+  };
+  const auto resized = [form](std::span<const int> sizes) -> std::optional<OpCase> {
+    if (sizes.size() != 3) return {};
+    return matrix_product(sizes[0], sizes[1], sizes[2], form, Tier::benchmark);
+  };
+  return {.name = fmt::format("matrix_product/{}x{}x{}_{}", rows, columns, depth, kForms.at(form)),
+          .tier = tier,
+          .make = make,
+          .resized = resized};
+}
+
+void add_matrix_product(CaseList& cases, int rows, int columns, int depth, Tier tier) {
+  for (int form = 0; form < (tier == Tier::benchmark ? 1 : 4); ++form) {
+    cases.push_back(matrix_product(rows, columns, depth, form, tier));
   }
 }
 
+OpCase like(const op::Convolution& op) {
+  return large_convolution(ConvolutionPass::forward, op.shape);
+}
+
+OpCase like(const op::ConvolutionInputGradient& op) {
+  return large_convolution(
+      op.accumulate ? ConvolutionPass::added_input_gradient : ConvolutionPass::input_gradient,
+      op.shape);
+}
+
+OpCase like(const op::ConvolutionWeightGradient& op) {
+  return large_convolution(ConvolutionPass::weight_gradient, op.shape);
+}
+
+OpCase like(const op::Depthwise& op) {
+  return shaped_case(op, op.input, fmt::format("_stride{}", op.stride), {{"x", op.x}, {"y", op.y}},
+                     [=](OperandMaker& maker) { return depthwise(maker, op.input, op.stride); });
+}
+
+OpCase like(const op::DepthwiseInputGradient& op) {
+  const Addend addend = addend_of(op.addend, op.dx);
+  return shaped_case(op, op.input, fmt::format("_stride{}{}", op.stride, text_of(addend)),
+                     {{"dy", op.dy}, {"addend", op.addend}, {"dx", op.dx}},
+                     [=](OperandMaker& maker) {
+                       return depthwise_input_gradient(maker, op.input, op.stride, addend);
+                     });
+}
+
+OpCase like(const op::DepthwiseWeightGradient& op) {
+  return shaped_case(
+      op, op.input, fmt::format("_stride{}", op.stride), {{"x", op.x}, {"dy", op.dy}},
+      [=](OperandMaker& maker) { return depthwise_weight_gradient(maker, op.input, op.stride); });
+}
+
+OpCase like(const op::MatrixProduct& op) {
+  const int form = (op.transpose_a ? 1 : 0) + (op.transpose_b ? 2 : 0);
+  return matrix_product(op.rows, op.columns, op.depth, form, Tier::benchmark);
+}
+
 }  // namespace
+
+std::optional<OpCase> product_case_like(const Op& op) {
+  return case_if<op::Convolution, op::ConvolutionInputGradient, op::ConvolutionWeightGradient,
+                 op::Depthwise, op::DepthwiseInputGradient, op::DepthwiseWeightGradient,
+                 op::MatrixProduct>(op, [](const auto& typed) { return like(typed); });
+}
 
 void add_product_cases(CaseList& cases) {
   for (const NamedConvolution& test : kConvolutions) add_passes(cases, test);

@@ -140,8 +140,7 @@ void add_apply_cases(CaseList& cases) {
                                    {"adagrad", ServerRule::adagrad}}) {
     add_at_every_length(
         cases, fmt::format("apply_update/{}_", name),
-        [rule = rule](OperandMaker& maker, int count) { return optimise(maker, count, rule); },
-        rule == ServerRule::yogi ? Timed::yes : Timed::no);
+        [rule = rule](OperandMaker& maker, int count) { return optimise(maker, count, rule); });
   }
 }
 
@@ -201,6 +200,7 @@ void add_robust_cases(CaseList& cases) {
   add_trimmed_mean(cases, 7, 1, 2, Tier::thorough);
   add_trimmed_mean(cases, 20, 1, 2, Tier::thorough);
   add_trimmed_mean(cases, 8, 3, 0, Tier::benchmark);
+  add_trimmed_mean(cases, 8, 1, 0, Tier::benchmark);
 
   add_at_every_length(cases, "squared_distances/3x",
                       [](OperandMaker& maker, int count) { return distances(maker, count, 3); });

@@ -119,7 +119,7 @@ Verdict compare(const OpCase& op_case, Stream& stream) {
   const auto reference = open_reference_device();
   const auto oracle = reference->open_stream({.precision = stream.options().precision});
   const PreparedCase wanted = prepare(op_case, *oracle);
-  oracle->run(wanted.op);
+  op_case.shortcut ? op_case.shortcut(wanted.op, *oracle) : oracle->run(wanted.op);
 
   const PreparedCase tried = prepare(op_case, stream);
   const std::vector<Bytes> before = contents(tried, stream);
@@ -160,7 +160,7 @@ void quick_check(Device& device, const StreamOptions& options) {
   const auto stream = device.open_stream(options);
   const KernelChoice& kernels = stream->options().kernels;
   for (const OpCase& op_case : op_cases()) {
-    const auto variant = kernels.find(op_case.name.substr(0, op_case.name.find('/')));
+    const auto variant = kernels.find(op_case.op());
     const bool varied = variant != kernels.end();
     if (op_case.tier > (varied ? Tier::thorough : Tier::quick)) continue;
     if (!op_case.suits(options.precision)) continue;

@@ -1,0 +1,30 @@
+// Convolutions at the sizes of real layers, where the reference would take minutes.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "kernels/verify/op_cases.hpp"
+
+namespace fedbench {
+
+enum class ConvolutionPass : std::uint8_t {
+  forward,
+  input_gradient,
+  added_input_gradient,
+  weight_gradient
+};
+
+double convolution_tolerance(Precision precision);
+/// The filters, as a view would hold them.
+Shape weights_of(const ConvolutionShape& shape);
+
+/// Each image is the first one times a signed power of two. The back end runs the whole batch and
+/// every value is compared, but the reference works out one image and scales it.
+OpCase large_convolution(ConvolutionPass pass, const ConvolutionShape& shape);
+
+/// From batch, height, width and channels, and then as far as given: the filters, the window's two
+/// sides, its stride and its two paddings. By default 3x3, padded to keep the size.
+std::optional<OpCase> large_convolution(ConvolutionPass pass, std::span<const int> sizes);
+
+}  // namespace fedbench
