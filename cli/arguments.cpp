@@ -229,11 +229,61 @@ void declare_predict(CLI::App& predict, PredictOptions& options) {
       "  fedbench predict --model resnet50 --weights model.safetensors --size 224 image.png");
 }
 
+void add_selection(CLI::App& app, micro::Selection& selection) {
+  constexpr int kLargestBatch = 1024;
+  constexpr int kLargestSize = 1024;
+  add_text(app, "--precision", selection.precision, "NAME",
+           "fp32, tf32, bf16, or all that the device has");
+  add_text(app, "--op", selection.op, "NAME", "One op, such as convolution or adam");
+  add_text(app, "--shape", selection.shape, "SHAPE",
+           "Such as 16x56x56x64; with --op, also one that no model has");
+  CLI::Option* model =
+      add_text(app, "--model", selection.model, "NAME", "One model's ops, at their real shapes");
+  add_text(app, "--layer", selection.layer, "NAME", "One of its layers or blocks, by timm's name")
+      ->needs(model);
+  add_count(app, "--batch", selection.batch, 1, kLargestBatch, "The models' batch")
+      ->capture_default_str();
+  add_count(app, "--size", selection.size, 1, kLargestSize, "Their input size in pixels")
+      ->capture_default_str();
+  app.add_option("--set", selection.assignments, "A variant of an op; may be repeated")
+      ->type_name("kernel.OP=NAME")
+      ->allow_extra_args(false);
+}
+
 void declare_verify(CLI::App& verify, VerifyOptions& options) {
   add_device(verify, options.device);
-  add_text(verify, "--precision", options.precision, "NAME",
-           "fp32, tf32, bf16, or all that the device has");
-  verify.footer("Example:\n  fedbench verify --device cuda --precision bf16");
+  add_selection(verify, options.selection);
+  verify.footer(
+      "Examples:\n"
+      "  fedbench verify --device cuda --precision bf16\n"
+      "  fedbench verify --model resnet50 --layer layer1.0.conv2\n"
+      "  fedbench verify --op moments --set kernel.moments=two_pass");
+}
+
+void declare_bench(CLI::App& bench, Command& command, BenchOptions& options) {
+  constexpr int kMostTurns = 10'000;
+  add_text(bench, "--device", options.device, "NAME", "all, auto, cpu or cuda")
+      ->check(CLI::IsMember({"all", "auto", "cpu", "cuda"}).description(""));
+  add_selection(bench, options.selection);
+  CLI::Option* against = add_text(bench, "--against", options.against, "NAME",
+                                  "Time this variant and the kernel in use, in turns");
+  add_count(bench, "--turns", options.turns, 3, kMostTurns, "So many turns each")
+      ->capture_default_str()
+      ->needs(against);
+  bench.add_flag("--once", options.once, "One warmed launch between cudaProfilerStart and Stop")
+      ->excludes(against);
+  bench.allow_extras()->callback([&] {
+    options.flags = bench.remaining();
+    command = options;
+  });
+  bench.footer(
+      "It also takes Google Benchmark's flags, such as:\n"
+      "  --benchmark_list_tests   --benchmark_filter=REGEX   --benchmark_min_time=SECONDS\n"
+      "  --benchmark_repetitions=N   --benchmark_format=json   --benchmark_out=FILE\n"
+      "Examples:\n"
+      "  fedbench bench --model resnet50 --layer layer1.0.conv2\n"
+      "  fedbench bench --op moments --shape 16x56x56x64 --against two_pass\n"
+      "  mpirun -n 4 fedbench bench --benchmark_filter=^collective/all_reduce");
 }
 
 std::string version_text() {
@@ -260,7 +310,6 @@ void check_predict(const PredictOptions& options) {
 
 Command parse_arguments(int count, const char* const* arguments) {
   const std::string_view first = count > 1 ? arguments[1] : "";
-  if (first == "bench") return BenchOptions{{arguments + 2, arguments + count}};
 
   CLI::App app("A benchmark suite for federated learning in medicine, on CPUs and GPUs.",
                "fedbench");
@@ -296,7 +345,9 @@ Command parse_arguments(int count, const char* const* arguments) {
   declare_verify(
       add_command(app, command, verify, "verify", "Check every kernel against the reference"),
       verify);
-  app.add_subcommand("bench", "Time kernels and training steps; takes Google Benchmark's flags");
+  BenchOptions bench;
+  declare_bench(*app.add_subcommand("bench", "Time ops, steps and collectives, each after a check"),
+                command, bench);
   declare_score(
       add_command(app, command, score, "score", "Give a machine one checked figure of merit"),
       score);

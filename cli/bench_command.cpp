@@ -1,8 +1,14 @@
+#include <csignal>
+
 #include "cli/commands.hpp"
 #include "suites/micro/micro.hpp"
 
 namespace fedbench {
 
-void bench_command(const BenchOptions& options) { micro::run(options.arguments); }
+void bench_command(const BenchOptions& options, const World& world) {
+  // There is no checkpoint to wait for.
+  for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, SIG_DFL);
+  micro::run(world, options);
+}
 
 }  // namespace fedbench

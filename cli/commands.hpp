@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "suites/micro/options.hpp"
+
 namespace fedbench {
 
 struct RunOptions {
@@ -33,6 +35,7 @@ struct RunOptions {
 // `run` is the class RunCommand, since its ranks and record must outlive an exception.
 
 class RunCommand;
+class World;
 
 struct CompareOptions {
   std::filesystem::path first;
@@ -88,7 +91,7 @@ void list_command();
 
 struct VerifyOptions {
   std::string device = "auto";
-  std::string precision = "all";
+  micro::Selection selection;
 };
 void verify_command(const VerifyOptions& options);
 
@@ -105,9 +108,7 @@ struct PredictOptions {
 };
 void predict_command(const PredictOptions& options);
 
-struct BenchOptions {
-  std::vector<std::string> arguments;  ///< Everything after "bench", as typed, --help included.
-};
-void bench_command(const BenchOptions& options);
+using BenchOptions = micro::BenchRequest;
+void bench_command(const BenchOptions& options, const World& world);
 
 }  // namespace fedbench

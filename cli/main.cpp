@@ -35,7 +35,7 @@ struct Dispatch {
   static void perform(const ListOptions& /*options*/) { list_command(); }
   static void perform(const VerifyOptions& options) { verify_command(options); }
   static void perform(const PredictOptions& options) { predict_command(options); }
-  static void perform(const BenchOptions& options) { bench_command(options); }
+  void perform(const BenchOptions& options) const { bench_command(options, run.value().world()); }
 };
 
 /// Says so, once, if the launcher started copies that do not know of each other.
@@ -56,6 +56,7 @@ ExitCode execute(int count, const char* const* arguments) {
   try {
     Command command = parse_arguments(count, arguments);
     const bool has_ranks = std::holds_alternative<RunOptions>(command) ||
+                           std::holds_alternative<BenchOptions>(command) ||
                            std::holds_alternative<RerunOptions>(command) ||
                            std::holds_alternative<ScoreOptions>(command);
     if (has_ranks && is_a_separate_copy(run.emplace().world())) return ExitCode::bad_input;
@@ -70,7 +71,8 @@ ExitCode execute(int count, const char* const* arguments) {
     const Failure failure = failure_of(error);
     // Every rank has refused the same arguments, and only MPI can tell which should say so.
     const std::string_view name = count > 1 ? arguments[1] : "";
-    if (!run && (name == "run" || name == "rerun" || name == "score")) run.emplace();
+    if (!run && (name == "run" || name == "rerun" || name == "score" || name == "bench"))
+      run.emplace();
     if (run) {
       run->fail(failure);
     } else {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -14,12 +15,13 @@ namespace {
 
 /// Compares a few of the timed clients with the reference, by their whole updates: over so many
 /// steps, a sum may fall on the other side of ReLU's kink and move some weights.
-void check_updates(const OpCase& op_case, Stream& stream, const op::TrainMlps& tried) {
+double check_updates(const OpCase& op_case, Stream& stream, const op::TrainMlps& tried) {
   constexpr double kTolerance = 0.01;
   const auto reference = open_reference_device();
   const auto oracle = reference->open_stream();
   const PreparedCase prepared = prepare(op_case, *oracle);
   const auto& op = std::get<op::TrainMlps>(prepared.op);
+  double worst = 0;
   for (const int client : {0, op.client_count / 2, op.client_count - 1}) {
     oracle->run(only_client(op, client));
     const std::vector<float> wanted = trained_model(*oracle, op, client);
@@ -31,10 +33,12 @@ void check_updates(const OpCase& op_case, Stream& stream, const op::TrainMlps& t
       error = std::hypot(error, got[i] - wanted[i]);
       update = std::hypot(update, wanted[i] - start[i]);
     }
+    worst = std::max(worst, error / update);
     if (error <= kTolerance * update) continue;
     throw CheckFailed(fmt::format("{}: client {}'s update of length {:.3g} is out by {:.3g}",
                                   op_case.name, client, update, error));
   }
+  return worst;
 }
 
 }  // namespace
@@ -52,15 +56,13 @@ Workload client_step(const ClientRound& round, Stream& stream) {
   const OpCase op_case = training_case({std::string(round.name), Tier::benchmark, round.shape,
                                         round.schedule, std::vector(clients, round.examples)});
   const PreparedCase prepared = prepare(op_case, stream);
-  const auto run = [&stream, prepared] {
-    stream.run(prepared.op);
-    stream.synchronise();
-  };
-  run();
-  check_updates(op_case, stream, std::get<op::TrainMlps>(prepared.op));
+  const auto once = [&stream, prepared] { stream.run(prepared.op); };
+  once();
+  const double error = check_updates(op_case, stream, std::get<op::TrainMlps>(prepared.op));
   const int steps = clients * round.schedule.epochs * (round.examples / round.schedule.batch);
-  const Cost cost = cost_of(prepared.op);
-  return {run, steps, {.flops = cost.flops / steps, .bytes = cost.bytes / steps}};
+  const Cost whole = cost_of(prepared.op);
+  const Cost cost{whole.flops / steps, whole.bytes / steps};
+  return {[&stream, once] { return seconds_of(stream, once); }, once, steps, {Piece{cost}}, error};
 }
 
 }  // namespace fedbench::micro

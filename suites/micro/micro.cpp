@@ -2,110 +2,88 @@
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <regex.h>
 
-#include <exception>
-#include <set>
-#include <tuple>
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
 
 #include "kernels/devices/devices.hpp"
 #include "kernels/error.hpp"
-#include "kernels/verify/verify.hpp"
-#include "models/architectures.hpp"
-#include "suites/micro/client_step.hpp"
-#include "suites/micro/workload.hpp"
+#include "suites/micro/against.hpp"
+#include "suites/micro/catalogue.hpp"
+#include "suites/micro/timed_run.hpp"
 
 namespace fedbench::micro {
 namespace {
 
-struct Entry {
-  std::string name;
-  Device* device;
-  StreamOptions options;
-  std::function<Workload(Stream&)> make;
-  benchmark::TimeUnit unit = benchmark::kMillisecond;
-};
+using Devices = std::vector<std::unique_ptr<Device>>;
 
-/// Google Benchmark calls a benchmark several times over. This sets each up on its first call, and
-/// holds the memory of one at a time.
-class Runner {
- public:
-  void measure(const Entry& entry, benchmark::State& state) {
-    try {
-      if (current_ != &entry) set_up(entry);
-      while (state.KeepRunningBatch(workload_.repeats)) workload_.run();
-      add_rate(state, "flops_per_second", workload_.cost.flops);
-      add_rate(state, "bytes_per_second", workload_.cost.bytes);
-    } catch (const std::exception& error) {
-      state.SkipWithError(error.what());
-      if (!first_failure_) first_failure_ = std::current_exception();
-    }
+void initialise(std::vector<std::string> flags) {
+  // Google Benchmark keeps this pointer, for the report's context.
+  static std::string name = "fedbench bench";
+  std::vector<char*> words{name.data()};
+  for (std::string& flag : flags) words.push_back(flag.data());
+  auto count = static_cast<int>(words.size());
+  benchmark::Initialize(&count, words.data(), [] {
+    throw InputError("a --benchmark_ flag has a bad value: see fedbench bench --help");
+  });
+  if (count > 1) {
+    throw InputError(fmt::format("unknown flag \"{}\": see fedbench bench --help", words[1]));
   }
-
-  void throw_first_failure() const {
-    if (first_failure_) std::rethrow_exception(first_failure_);
-  }
-
- private:
-  void set_up(const Entry& entry) {
-    current_ = nullptr;
-    workload_ = {};
-    stream_.reset();
-    const std::tuple kind{entry.device, entry.options.precision, entry.options.deterministic};
-    if (!checked_.contains(kind)) quick_check(*entry.device, entry.options);
-    checked_.insert(kind);
-    stream_ = entry.device->open_stream(entry.options);
-    workload_ = entry.make(*stream_);
-    workload_.run();
-    current_ = &entry;
-  }
-
-  static void add_rate(benchmark::State& state, const char* name, double amount) {
-    if (amount > 0) state.counters[name] = {amount, benchmark::Counter::kIsIterationInvariantRate};
-  }
-
-  std::set<std::tuple<Device*, Precision, bool>> checked_;
-  const Entry* current_ = nullptr;
-  std::unique_ptr<Stream> stream_;
-  Workload workload_;
-  std::exception_ptr first_failure_;
-};
-
-void add_entries(std::vector<Entry>& entries, Device& device, Precision precision) {
-  std::string place(name_of(device.info().kind));
-  if (precision != Precision::fp32) place += fmt::format("/{}", name_of(precision));
-  const StreamOptions options{.precision = precision};
-
-  for (const Architecture& model : architectures()) {
-    const auto make = std::bind_front(train_step, model.name);
-    entries.push_back({fmt::format("train_step/{}/{}", model.name, place), &device, options, make});
-    if (device.info().kind != DeviceKind::cuda) continue;
-    const StreamOptions tuned{.precision = precision, .deterministic = false};
-    entries.push_back(
-        {fmt::format("autotuned_step/{}/{}", model.name, place), &device, tuned, make});
-  }
-  for (const OpCase& op_case : op_cases()) {
-    if (op_case.tier != Tier::benchmark || !op_case.suits(precision)) continue;
-    if (precision == Precision::tf32 && !op_case.name.starts_with("convolution")) continue;
-    entries.push_back({fmt::format("op/{}/{}", op_case.name, place), &device, options,
-                       std::bind_front(single_op, std::cref(op_case)), benchmark::kMicrosecond});
-  }
-  if (precision != Precision::fp32) return;
-  for (const ClientRound& round : client_rounds()) {
-    entries.push_back({fmt::format("client_step/{}/{}", round.name, place), &device, options,
-                       std::bind_front(client_step, round), benchmark::kNanosecond});
-  }
-  entries.push_back({"copy/" + place, &device, options, copy});
 }
 
-/// The CPU, and the GPU if there is one. The report's context describes them.
-std::vector<std::unique_ptr<Device>> open_devices() {
-  std::vector<std::unique_ptr<Device>> devices;
-  devices.push_back(choose_device("cpu").device);
-  ChosenDevice best = choose_device("auto");
-  if (best.device->info().kind == DeviceKind::cuda) {
+/// Of one of Google Benchmark's flags, which has a variable for its default. A bare flag is "1".
+std::string value_of(const BenchRequest& request, const std::string& flag, const char* variable) {
+  const char* usual = std::getenv(variable);
+  std::string value = usual == nullptr ? "" : usual;
+  for (const std::string& word : request.flags) {
+    if (word == flag) value = "1";
+    if (word.starts_with(flag + "=")) value = word.substr(flag.size() + 1);
+  }
+  return value;
+}
+
+bool only_lists(const BenchRequest& request) {
+  const std::string value = value_of(request, "--benchmark_list_tests", "BENCHMARK_LIST_TESTS");
+  return !value.empty() && value != "off" &&
+         std::string_view("0fFnN").find(value[0]) == std::string_view::npos;
+}
+
+std::string out_format(const BenchRequest& request) {
+  if (value_of(request, "--benchmark_out", "BENCHMARK_OUT").empty()) return "";
+  const std::string format = value_of(request, "--benchmark_out_format", "BENCHMARK_OUT_FORMAT");
+  return format.empty() ? "json" : format;
+}
+
+/// As Google Benchmark's: an extended regular expression, which a leading minus turns round.
+void keep_matches(std::vector<Entry>& entries, const std::string& filter) {
+  if (filter.empty() || filter == "all") return;
+  const bool negated = filter.starts_with('-');
+  regex_t pattern;
+  if (regcomp(&pattern, filter.c_str() + (negated ? 1 : 0), REG_EXTENDED | REG_NOSUB) != 0) {
+    throw InputError(fmt::format("--benchmark_filter={} is no regular expression", filter));
+  }
+  std::erase_if(entries, [&](const Entry& entry) {
+    return (regexec(&pattern, (entry.name + kNameEnding).c_str(), 0, nullptr, 0) == 0) == negated;
+  });
+  regfree(&pattern);
+}
+
+/// The one asked for, or the CPU and the GPU if there is one. The report's context describes them.
+Devices open_devices(const World& world, const std::string& request) {
+  Devices devices;
+  world.together([&] {
+    ChosenDevice best = choose_device(request == "all" ? "auto" : request, world.local_rank());
+    const bool is_gpu = best.device->info().kind == DeviceKind::cuda;
+    if (request == "all" && is_gpu) devices.push_back(choose_device("cpu").device);
+    if (request != "cpu" && !is_gpu) benchmark::AddCustomContext("cuda", best.reason);
     devices.push_back(std::move(best.device));
-  } else {
-    benchmark::AddCustomContext("cuda", best.reason);
+  });
+  const std::vector<std::string> kinds = world.all_gather(name_of(devices.back()->info().kind));
+  if (std::ranges::count(kinds, kinds[0]) != world.size()) {
+    throw InputError("only some ranks have a GPU: give every rank one, or use --device cpu");
   }
   for (const auto& device : devices) {
     const std::string kind(name_of(device->info().kind));
@@ -117,40 +95,148 @@ std::vector<std::unique_ptr<Device>> open_devices() {
   return devices;
 }
 
-}  // namespace
-
-void run(std::vector<std::string> flags) {
-  flags.insert(flags.begin(), "fedbench bench");
-  std::vector<char*> words;
-  words.reserve(flags.size());
-  for (std::string& flag : flags) words.push_back(flag.data());
-  auto count = static_cast<int>(words.size());
-  benchmark::Initialize(&count, words.data());
-  if (count > 1) {
-    throw InputError(fmt::format("unknown flag \"{}\": see fedbench bench --help", words[1]));
-  }
-
-  const auto devices = open_devices();
-  std::vector<Entry> entries;
+/// A device that lacks the precision or a variant is left out, unless that leaves none.
+void add_devices(Catalogue& catalogue, const Devices& devices, const Selection& selection) {
+  const KernelChoice kernels = kernels_of(selection);
+  std::vector<std::string> refusals;
   for (const auto& device : devices) {
-    for (const Precision precision : device->info().precisions) {
-      add_entries(entries, *device, precision);
+    const std::vector<Precision> precisions =
+        selection.precision == "all" ? device->info().precisions
+                                     : std::vector{parse_precision(selection.precision)};
+    try {
+      if (!kernels.empty() || selection.precision != "all")
+        device->open_stream({.precision = precisions.front(), .kernels = kernels});
+    } catch (const InputError& error) {
+      refusals.emplace_back(error.what());
+      continue;
+    }
+    for (const Precision precision : precisions)
+      catalogue.add(*device, {.precision = precision, .kernels = kernels});
+  }
+  if (refusals.size() == devices.size())
+    throw InputError(fmt::to_string(fmt::join(refusals, "; ")));
+  for (const auto& [op, name] : kernels) benchmark::AddCustomContext("kernel." + op, name);
+}
+
+/// Whole steps stay only if a filter has asked for them.
+void keep_contested(std::vector<Entry>& entries, const Devices& devices,
+                    const BenchRequest& request, bool filtered) {
+  std::erase_if(entries, [&](const Entry& entry) {
+    if (entry.op.empty() && !(entry.family == Family::step && filtered)) return true;
+    return rival_kernels(entry, request.against, request.selection.op) == entry.options.kernels;
+  });
+  if (!entries.empty()) return;
+  std::vector<std::string> choices;
+  for (const auto& device : devices) {
+    for (const auto& [op, names] : device->info().variants) {
+      choices.push_back(
+          fmt::format("{} for {} on {}", fmt::join(names, ", "), op, name_of(device->info().kind)));
     }
   }
-  Runner runner;
-  for (const Entry& entry : entries) {
-    const auto measure = [&runner, &entry](benchmark::State& state) {
-      runner.measure(entry, state);
-    };
-    benchmark::RegisterBenchmark(entry.name.c_str(), measure)->UseRealTime()->Unit(entry.unit);
+  throw InputError(
+      fmt::format("no selected op has a variant \"{}\" other than the one in use: there are {}",
+                  request.against, fmt::join(choices, "; ")));
+}
+
+/// Drops the benchmarks that cannot run here, and says why.
+void skip_obstructed(const World& world, std::vector<Entry>& entries) {
+  std::map<std::string, std::vector<std::string>> skipped;
+  std::erase_if(entries, [&](const Entry& entry) {
+    const std::string reason = entry.obstacle ? entry.obstacle() : "";
+    if (!reason.empty()) skipped[reason].push_back(entry.name);
+    return !reason.empty();
+  });
+  std::vector<std::string> notes;
+  for (const auto& [reason, names] : skipped) {
+    const std::string others =
+        names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "";
+    notes.push_back(fmt::format("skipped {}{}: {}", names.front(), others, reason));
   }
-  const std::size_t matched = benchmark::RunSpecifiedBenchmarks();
-  benchmark::ClearRegisteredBenchmarks();
-  benchmark::Shutdown();
-  if (matched == 0) {
+  if (notes.empty()) return;
+  if (entries.empty()) throw InputError(fmt::to_string(fmt::join(notes, "; ")));
+  if (world.rank() == 0) fmt::print(stderr, "{}\n", fmt::join(notes, "\n"));
+}
+
+void warn_if_long(const std::vector<Entry>& entries, bool with_layers) {
+  // Rough seconds for checking and timing one benchmark, by Family. The checks run on the CPU.
+  constexpr std::array kGuesses{12.0, 5.0, 1.5, 2.0, 2.0, 1.5};
+  double seconds = 0;
+  for (const Entry& entry : entries) seconds += kGuesses.at(static_cast<std::size_t>(entry.family));
+  if (seconds < 60) return;
+  fmt::print(stderr,
+             "{} benchmarks, at a guess {:.0f} minutes. Narrow them with --op, --model, --layer, "
+             "--shape, --precision, --device or --benchmark_filter.\n",
+             entries.size(), std::ceil(seconds / 60));
+  if (!with_layers)
+    fmt::print(stderr,
+               "The models' single layers run only if one of those asks for them, as "
+               "--benchmark_filter=^layer does.\n");
+}
+
+void launch_once(const World& world, const std::vector<Entry>& entries) {
+  Preparer preparer(world);
+  for (const Entry& entry : entries) {
+    const auto ready = preparer.prepare(entry, entry.options);
+    entry.device->start_profiler();
+    {
+      const NamedRange range(*entry.device, entry.name.c_str());
+      ready->workload.once();
+      ready->stream->synchronise();
+    }
+    entry.device->stop_profiler();
+    if (world.rank() == 0) fmt::print("checked, warmed and launched once: {}\n", entry.name);
+  }
+}
+
+void refuse_report_flags(const BenchRequest& request) {
+  for (const std::string& flag : request.flags) {
+    if (flag.starts_with("--benchmark_filter") || flag.starts_with("--benchmark_list_tests"))
+      continue;
+    throw InputError(fmt::format("{} has no effect with --once or --against", flag));
+  }
+}
+
+}  // namespace
+
+void run(const World& world, const BenchRequest& request) {
+  initialise(request.flags);
+  const Selection& selection = request.selection;
+  const std::string filter = world.broadcast_text(benchmark::GetBenchmarkFilter());
+  const bool contest = !request.against.empty();
+  const bool narrowed = selection.narrows() || (!filter.empty() && filter != ".");
+  if (request.once || contest) refuse_report_flags(request);
+  if (request.once && !narrowed)
+    throw InputError(
+        "--once needs --op, --shape, --model or --benchmark_filter to say what to launch");
+
+  const Devices devices = open_devices(world, request.device);
+  const bool with_layers = narrowed || contest || only_lists(request);
+  Catalogue catalogue(world, selection, with_layers);
+  add_devices(catalogue, devices, selection);
+  std::vector<Entry> entries = catalogue.take_entries();
+  keep_matches(entries, filter);
+  std::set<std::string> seen;
+  std::erase_if(entries,
+                [&seen](const Entry& entry) { return !seen.insert(entry.identity).second; });
+  if (entries.empty()) {
     throw InputError("no benchmark matches the filter: --benchmark_list_tests names them all");
   }
-  runner.throw_first_failure();
+  if (contest) keep_contested(entries, devices, request, !filter.empty() && filter != ".");
+  if (only_lists(request)) {
+    for (const Entry& entry : entries) {
+      if (world.rank() == 0) fmt::print("{}{}\n", entry.name, kNameEnding);
+    }
+    return;
+  }
+
+  skip_obstructed(world, entries);
+  if (world.rank() == 0) warn_if_long(entries, with_layers);
+  if (request.once) return launch_once(world, entries);
+  if (contest) return run_against(world, entries, request);
+  benchmark::AddCustomContext("ranks", fmt::to_string(world.size()));
+  benchmark::AddCustomContext("images",
+                              fmt::format("{} of {} px", selection.batch, selection.size));
+  run_timed(world, entries, out_format(request));
 }
 
 }  // namespace fedbench::micro

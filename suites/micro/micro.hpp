@@ -1,13 +1,13 @@
 // The microbenchmarks, on Google Benchmark.
 #pragma once
 
-#include <string>
-#include <vector>
+#include "mpi/world.hpp"
+#include "suites/micro/options.hpp"
 
 namespace fedbench::micro {
 
-/// Takes Google Benchmark's flags. A benchmark that fails reports no time and does not stop the
-/// others; the first failure is thrown at the end.
-void run(std::vector<std::string> flags);
+/// Every rank runs every benchmark, and rank 0 prints. A benchmark that fails its check reports no
+/// time and does not stop the others; the first failure is thrown at the end.
+void run(const World& world, const BenchRequest& request);
 
 }  // namespace fedbench::micro

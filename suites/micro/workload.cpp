@@ -1,21 +1,25 @@
 #include "suites/micro/workload.hpp"
 
+#include <benchmark/benchmark.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 
 #include "kernels/error.hpp"
+#include "kernels/reference/reference_device.hpp"
 #include "kernels/verify/verify.hpp"
+#include "models/architectures.hpp"
 #include "models/network.hpp"
 #include "models/weights.hpp"
+#include "suites/micro/selection.hpp"
 
 namespace fedbench::micro {
 namespace {
 
-constexpr int kBatch = 16;
-constexpr int kSize = 224;
-constexpr int kDistinctImages = 4 * kBatch;
+constexpr int kDistinctBatches = 4;
+constexpr double kMostCopies = 1024;
 constexpr int kGpuRepeats = 20;
 
 bool on_gpu(const Stream& stream) { return stream.device().info().kind == DeviceKind::cuda; }
@@ -37,67 +41,151 @@ std::vector<std::int32_t> cycle(int count, int period) {
   return values;
 }
 
+std::shared_ptr<Network> new_network(Stream& stream, const ModelSpec& spec, int batch) {
+  auto network = std::make_shared<Network>(stream, build_model(spec),
+                                           TrainingOptions{.batch = batch, .learning_rate = 1e-5F});
+  network->set_weights(initial_weights(network->graph(), {}));
+  return network;
+}
+
+DeviceImages random_images(Stream& stream, int count, int size) {
+  return upload_images(stream, random_bytes(std::size_t{3} * count * size * size), cycle(count, 2),
+                       size, 3);
+}
+
+/// The gradients, or the probabilities, of a model that is small enough for the reference.
+std::vector<float> thin_outcome(const ModelStep& step, Device& device,
+                                const KernelChoice& kernels) {
+  constexpr int kImages = 4;
+  const auto stream = device.open_stream({.kernels = kernels});
+  const auto network = new_network(
+      *stream, {.architecture = std::string(step.model), .input_size = 64, .width = 1e-3}, kImages);
+  const DeviceImages images = random_images(*stream, kImages, network->graph().input_size());
+  if (!step.training) return network->predict(images, cycle(kImages, kImages));
+  network->train(images, cycle(kImages, kImages), {});
+  return network->gradients();
+}
+
+/// In fp32, since a thin network magnifies the rounding of the others past any tolerance.
+double check_thin_model(const ModelStep& step, Stream& stream) {
+  // A sum that falls on the other side of ReLU's kink moves some gradients.
+  const double tolerance = step.training ? 0.05 : 1e-3;
+  const std::vector<float> wanted = thin_outcome(step, *open_reference_device(), {});
+  const std::vector<float> got = thin_outcome(step, stream.device(), stream.options().kernels);
+  double apart = 0;
+  double whole = 0;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    apart = std::hypot(apart, got[i] - wanted[i]);
+    whole = std::hypot(whole, wanted[i]);
+  }
+  if (apart <= tolerance * whole) return apart / whole;
+  throw CheckFailed(fmt::format("the {} of a thin {} are out by {:.3g} of their length",
+                                step.training ? "gradients" : "probabilities", step.model,
+                                apart / whole));
+}
+
+std::vector<Piece> pieces_of(const ModelStep& step, const Graph& graph, Precision precision) {
+  std::vector<Piece> pieces;
+  for (const Step& each :
+       steps_without_memory(graph, {step.training, step.batch, activation_element(precision)})) {
+    pieces.push_back(piece_of(each.op));
+  }
+  return pieces;
+}
+
 }  // namespace
 
-Workload train_step(std::string_view model, Stream& stream) {
-  static const auto pixels = random_bytes(std::size_t{kDistinctImages} * kSize * kSize * 3);
-  const DeviceImages images = upload_images(stream, pixels, cycle(kDistinctImages, 2), kSize, 3);
-  const auto network = std::make_shared<Network>(
-      stream, build_model({.architecture = std::string(model), .input_size = kSize}),
-      TrainingOptions{.batch = kBatch, .learning_rate = 1e-5F});
-  network->set_weights(initial_weights(network->graph(), {}));
+Piece piece_of(const Op& op) { return {cost_of(op), name_of(op).starts_with("convolution")}; }
 
-  Workload workload{.repeats = repeats_on(stream)};
-  workload.run = [network, images, order = cycle(workload.repeats * kBatch, kDistinctImages)] {
-    const double loss = network->train(images, order, {});
-    if (!std::isfinite(loss)) throw CheckFailed(fmt::format("the training loss is {}", loss));
-  };
-  for (const Step& step : network->training_steps()) {
-    const Cost cost = cost_of(step.op);
-    workload.cost.flops += cost.flops;
-    workload.cost.bytes += cost.bytes;
+double seconds_of(Stream& stream, const std::function<void()>& queue) {
+  return stream.time_each(1, [&queue](std::size_t /*index*/) { queue(); }).front();
+}
+
+std::size_t cache_bytes(const Device& device) {
+  constexpr std::size_t kGuess = 64 << 20;
+  std::size_t bytes = device.info().cache_bytes;
+  if (device.info().kind == DeviceKind::cpu) {
+    for (const auto& cache : benchmark::CPUInfo::Get().caches)
+      bytes = std::max<std::size_t>(bytes, cache.size);
   }
+  return bytes == 0 ? kGuess : bytes;
+}
+
+Workload model_step(const ModelStep& step, Stream& stream) {
+  Workload workload{.repeats = repeats_on(stream), .error = check_thin_model(step, stream)};
+  const auto network = new_network(
+      stream, {.architecture = std::string(step.model), .input_size = step.size}, step.batch);
+  const DeviceImages images =
+      random_images(stream, kDistinctBatches * step.batch, network->graph().input_size());
+  const auto take = [step, network, images](int steps) {
+    const std::vector<std::int32_t> order = cycle(steps * step.batch, images.count);
+    if (step.training) {
+      const double loss = network->train(images, order, {});
+      if (!std::isfinite(loss)) throw CheckFailed(fmt::format("the training loss is {}", loss));
+    } else if (!std::ranges::all_of(network->predict(images, order),
+                                    [](float p) { return p >= 0 && p <= 1; })) {
+      throw CheckFailed("a prediction is no probability");
+    }
+  };
+  workload.run = [&stream, take, steps = workload.repeats] {
+    return seconds_of(stream, [&] { take(steps); });
+  };
+  workload.once = [take] { take(1); };
+  workload.pieces = pieces_of(step, network->graph(), stream.options().precision);
   return workload;
 }
 
 Workload single_op(const OpCase& op_case, Stream& stream) {
   const Verdict verdict = check_case(op_case, stream);
   if (!verdict.passed()) throw CheckFailed(fmt::format("{}: {}", op_case.name, verdict.failure));
-  const PreparedCase prepared = prepare(op_case, stream);
-  const int repeats = repeats_on(stream);
-  const std::shared_ptr<Program> program =
-      stream.compile(std::vector<Step>(repeats, Step{prepared.op}));
-  const auto run = [&stream, operands = prepared.operands, program] {
-    program->launch();
-    stream.synchronise();
-  };
-  return {run, repeats, cost_of(prepared.op)};
+  const auto copies = std::make_shared<std::vector<PreparedCase>>(1, prepare(op_case, stream));
+  const Piece piece = piece_of(copies->front().op);
+  const double wanted = 2 * static_cast<double>(cache_bytes(stream.device())) / piece.cost.bytes;
+  const auto count = static_cast<int>(std::min(std::ceil(wanted), kMostCopies));
+  while (std::ssize(*copies) < count) copies->push_back(prepare(op_case, stream));
+
+  std::vector<Step> steps(round_up(repeats_on(stream), count));
+  for (std::size_t index = 0; index < steps.size(); ++index)
+    steps[index].op = (*copies)[index % count].op;
+  const std::shared_ptr<Program> program = stream.compile(steps);
+  // A GPU's second launch builds its graph, and that is to be the warm-up.
+  if (on_gpu(stream)) program->launch();
+  return {
+      .run = [&stream, copies, program] { return seconds_of(stream, [&] { program->launch(); }); },
+      .once = [&stream, copies] { stream.run(copies->front().op); },
+      .repeats = static_cast<int>(steps.size()),
+      .pieces = {piece},
+      .error = verdict.error,
+      .working_set_bytes = count * piece.cost.bytes};
 }
 
-Workload copy(Stream& stream) {
-  const std::size_t bytes = std::size_t{1} << (on_gpu(stream) ? 30 : 29);
+Workload copy(std::size_t bytes, Stream& stream) {
+  const std::vector<std::uint8_t> pattern = random_bytes(1 << 20);
+  bytes = round_up(bytes, pattern.size());
   const Buffer source = stream.device().allocate(bytes);
   const Buffer target = stream.device().allocate(bytes);
-  const std::vector<std::uint8_t> pattern = random_bytes(1 << 20);
   for (std::size_t offset = 0; offset < bytes; offset += pattern.size()) {
     stream.upload(source.as() + offset, pattern.data(), pattern.size());
   }
   stream.fill(target.as(), 0, bytes);
 
-  const int repeats = repeats_on(stream);
-  const auto run = [&stream, source, target, repeats] {
-    for (int repeat = 0; repeat < repeats; ++repeat) {
-      stream.copy(target.as(), source.as(), source.bytes());
-    }
-    stream.synchronise();
+  const auto once = [&stream, source, target] {
+    stream.copy(target.as(), source.as(), source.bytes());
   };
-  run();
+  once();
   for (std::size_t offset = 0; offset < bytes; offset += pattern.size()) {
     if (to_host(stream, target.as<std::uint8_t>() + offset, pattern.size()) != pattern) {
       throw CheckFailed("a copy differs from its source");
     }
   }
-  return {run, repeats, {.bytes = 2 * static_cast<double>(bytes)}};
+  const int repeats = repeats_on(stream);
+  const auto run = [&stream, once, repeats] {
+    return seconds_of(stream, [&] {
+      for (int repeat = 0; repeat < repeats; ++repeat) once();
+    });
+  };
+  const Cost cost{.bytes = 2 * static_cast<double>(bytes)};
+  return {run, once, repeats, {Piece{cost}}};
 }
 
 }  // namespace fedbench::micro

@@ -3,24 +3,51 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "kernels/device.hpp"
 #include "kernels/verify/op_cases.hpp"
 
 namespace fedbench::micro {
 
+/// Work that meets one ceiling or the other as a whole.
+struct Piece {
+  Cost cost;
+  bool is_convolution = false;  ///< Only these run in the stream's precision.
+};
+Piece piece_of(const Op& op);
+
 struct Workload {
-  /// Does the work `repeats` times and waits for it: on a GPU, often enough to hide the wait.
-  std::function<void()> run;
+  /// Does the work `repeats` times, waits for it, and returns the seconds that it took.
+  std::function<double()> run;
+  /// Queues it a single time.
+  std::function<void()> once;
   int repeats = 1;
-  Cost cost;  ///< Of doing it once.
+  std::vector<Piece> pieces;            ///< Of doing it once.
+  double error = 0;                     ///< What its check found, as in Verdict.
+  double working_set_bytes = 0;         ///< Of an op: all copies of its operands.
+  std::map<std::string, double> rates;  ///< More counters, each to be divided by the time.
 };
 
-/// One step of Adam on 16 images of 224 x 224 pixels. The caller has checked the stream's ops.
-Workload train_step(std::string_view model, Stream& stream);
+/// The time of what `queue` queues, on the stream's own clock.
+double seconds_of(Stream& stream, const std::function<void()>& queue);
+/// Of the last level, or a guess on the large side if that is unknown.
+std::size_t cache_bytes(const Device& device);
+
+struct ModelStep {
+  std::string_view model;
+  bool training;  ///< With Adam.
+  int batch;
+  int size;
+};
+/// The caller has checked the stream's ops.
+Workload model_step(const ModelStep& step, Stream& stream);
+/// It takes turns among enough copies of the operands to fill the cache twice.
 Workload single_op(const OpCase& op_case, Stream& stream);
-/// A copy within device memory, larger than any cache.
-Workload copy(Stream& stream);
+/// A copy within device memory.
+Workload copy(std::size_t bytes, Stream& stream);
 
 }  // namespace fedbench::micro

@@ -1,0 +1,91 @@
+#include "suites/micro/against.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+
+#include "kernels/error.hpp"
+#include "kernels/variants.hpp"
+
+namespace fedbench::micro {
+namespace {
+
+constexpr double kLeastTurnSeconds = 0.02;
+constexpr const char* kRow = "{:>10} {:>10} {:>9} {:>9} {:>8} {:>11}  {}\n";
+
+double quantile(std::vector<double> values, double share) {
+  std::ranges::sort(values);
+  const double place = share * static_cast<double>(values.size() - 1);
+  return std::lerp(values[static_cast<std::size_t>(place)],
+                   values[static_cast<std::size_t>(std::ceil(place))], place - std::floor(place));
+}
+
+std::string compare(const World& world, Preparer& preparer, const Entry& entry,
+                    const BenchRequest& request) {
+  StreamOptions rival = entry.options;
+  rival.kernels = rival_kernels(entry, request.against, request.selection.op);
+  const std::array sides{preparer.prepare(entry, entry.options), preparer.prepare(entry, rival)};
+  const auto calls = static_cast<std::int64_t>(
+      std::ceil(kLeastTurnSeconds / std::max(1e-6, time_on_all(world, sides[0]->workload, 1))));
+  std::array<std::vector<double>, 2> micros;
+  std::vector<double> ratios;
+  for (int turn = 0; turn < request.turns; ++turn) {
+    // Each goes first in every other turn, so that a drift in the clock favours neither.
+    for (const int side : {turn % 2, 1 - turn % 2}) {
+      const Workload& workload = sides.at(side)->workload;
+      micros.at(side).push_back(1e6 * time_on_all(world, workload, calls) /
+                                static_cast<double>(calls * workload.repeats));
+    }
+    ratios.push_back(micros[0].back() / micros[1].back());
+  }
+  const auto time = [&](int side) { return fmt::format("{:.5g}", quantile(micros.at(side), 0.5)); };
+  const auto error = [&](int side) {
+    return fmt::format("{:.1e}", sides.at(side)->workload.error);
+  };
+  return fmt::format(
+      kRow, time(0), time(1), error(0), error(1), fmt::format("{:.3f}", quantile(ratios, 0.5)),
+      fmt::format("{:.3f}-{:.3f}", quantile(ratios, 0.25), quantile(ratios, 0.75)), entry.name);
+}
+
+}  // namespace
+
+KernelChoice rival_kernels(const Entry& entry, const std::string& name,
+                           const std::string& only_op) {
+  KernelChoice kernels = entry.options.kernels;
+  for (const auto& [op, names] : entry.device->info().variants) {
+    if ((!only_op.empty() && op != only_op) || (!entry.op.empty() && op != entry.op)) continue;
+    if (name == kDefaultKernel) kernels.erase(op);
+    if (std::ranges::count(names, name) > 0) kernels[op] = name;
+  }
+  return kernels;
+}
+
+void run_against(const World& world, std::span<const Entry> entries, const BenchRequest& request) {
+  const auto print = [&world](const std::string& text) {
+    if (world.rank() == 0) fmt::print("{}", text);
+    std::fflush(stdout);
+  };
+  std::string in_use;
+  for (const auto& [op, name] : entries.front().options.kernels)
+    in_use += fmt::format(", with kernel.{} = {}", op, name);
+  print(fmt::format(
+      "A is the default{}. B is {}. Medians of {} turns; the speed-up is A's time over B's.\n\n",
+      in_use, request.against, request.turns));
+  print(fmt::format(kRow, "A (us)", "B (us)", "A's error", "B's error", "speed-up", "quartiles",
+                    "benchmark"));
+  Preparer preparer(world);
+  std::string first_failure;
+  for (const Entry& entry : entries) {
+    try {
+      print(compare(world, preparer, entry, request));
+    } catch (const CheckFailed& error) {
+      print(fmt::format("not timed: {}: {}\n", entry.name, error.what()));
+      if (first_failure.empty()) first_failure = error.what();
+    }
+  }
+  if (!first_failure.empty()) throw CheckFailed(first_failure);
+}
+
+}  // namespace fedbench::micro

@@ -1,0 +1,34 @@
+// What `verify` and `bench` are asked for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace fedbench::micro {
+
+/// An empty text chooses nothing, and so leaves everything in.
+struct Selection {
+  std::string op;
+  std::string shape;
+  std::string model;
+  std::string layer;
+  int batch = 16;  ///< Of the models' steps and layers.
+  int size = 224;
+  std::string precision = "all";
+  std::vector<std::string> assignments;  ///< Each "kernel.OP=NAME".
+
+  [[nodiscard]] bool narrows() const {
+    return !op.empty() || !shape.empty() || !model.empty() || !layer.empty();
+  }
+};
+
+struct BenchRequest {
+  Selection selection;
+  std::string device = "all";
+  std::string against;
+  int turns = 15;
+  bool once = false;
+  std::vector<std::string> flags;  ///< Google Benchmark's.
+};
+
+}  // namespace fedbench::micro
