@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 
+#include <cmath>
 #include <exception>
 
 #include "kernels/error.hpp"
@@ -10,6 +11,11 @@
 
 namespace fedbench::micro {
 namespace {
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+using CsvReporter = benchmark::CSVReporter;
+#pragma GCC diagnostic pop
 
 /// Our times are "manual" to Google Benchmark, since they are a GPU's or the slowest rank's. This
 /// gives their names the ending that filters and scripts know.
@@ -24,7 +30,15 @@ class RenamingReporter final : public benchmark::BenchmarkReporter {
   }
   void ReportRuns(const std::vector<Run>& runs) override {
     std::vector<Run> renamed = runs;
-    for (Run& run : renamed) run.run_name.time_type = kNameEnding + 1;
+    for (Run& run : renamed) {
+      run.run_name.time_type = kNameEnding + 1;
+      if (dynamic_cast<CsvReporter*>(&inner_) == nullptr) continue;
+      // It takes its columns from the first row, and aborts at a counter that is new.
+      for (const char* name :
+           {"flops_per_second", "roofline_percent", "working_set_bytes", "algbw", "busbw"}) {
+        run.counters.try_emplace(name, std::nan(""));
+      }
+    }
     inner_.ReportRuns(renamed);
   }
   void Finalize() override { inner_.Finalize(); }
@@ -36,10 +50,7 @@ class RenamingReporter final : public benchmark::BenchmarkReporter {
 std::unique_ptr<benchmark::BenchmarkReporter> file_reporter(const std::string& format) {
   if (format == "console")
     return std::make_unique<benchmark::ConsoleReporter>(benchmark::ConsoleReporter::OO_None);
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-  if (format == "csv") return std::make_unique<benchmark::CSVReporter>();
-#pragma GCC diagnostic pop
+  if (format == "csv") return std::make_unique<CsvReporter>();
   return std::make_unique<benchmark::JSONReporter>();
 }
 
