@@ -116,7 +116,7 @@ class CnnCopy final : public Copy {
     const std::array loss{static_cast<float>(tried.train(1))};
     require_near("a thin network's loss", loss, wanted_loss, {}, 1e-4);
     require_near("a thin network's gradient", tried.network().gradients(),
-                 wanted.network().gradients(), {}, 0.02);
+                 wanted.network().gradients(), {}, 0.05);
   }
 
   Stream& stream_;

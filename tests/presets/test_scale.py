@@ -1,9 +1,12 @@
 """The scale presets, with less work in each job."""
 
+import hashlib
 import json
 import os
+import re
 import subprocess
 
+import h5py
 import pytest
 from studies import Run, study_runner
 
@@ -58,3 +61,16 @@ def test_a_size_past_a_limit_is_refused(suite, tmp_path_factory):
     study = runner(suite, tmp_path_factory)
     sizes = {"scale.size": 2**31 - 1, "scale.ranks": 2**31 - 1}
     assert "past its limit" in study(sizes, *PRESET, code=2).stderr
+
+
+def test_a_record_from_before_these_settings_resumes(tmp_path_factory):
+    run = study_runner("surveillance", tmp_path_factory)({"repeats": 1})
+    with h5py.File(run.file, "r+") as file:
+        config, removed = re.subn(r"scale\..*\n", "", file.pop("config").asstr()[()])
+        file["config"] = config
+        file["config"].attrs["sha256"] = hashlib.sha256(config.encode()).hexdigest()
+    assert removed == 2
+    resume = ["--set=repeats=1", "--device=cpu", "--resume", "--out", run.file]
+    assert run.digest in fedbench("run", "surveillance", *resume)
+    with pytest.raises(subprocess.CalledProcessError):
+        fedbench("run", "surveillance", *resume, "--set=scale.size=2")
