@@ -2,11 +2,11 @@
 #include <set>
 
 #include "kernels/reference/reference_device.hpp"
+#include "kernels/verify/verify.hpp"
 #include "models/architectures.hpp"
 #include "models/network.hpp"
 #include "models/weights.hpp"
 #include "suites/score/checks.hpp"
-#include "suites/score/convolution_check.hpp"
 #include "suites/score/part.hpp"
 
 namespace fedbench::score {
@@ -84,7 +84,7 @@ class CnnCopy final : public Copy {
 
   void check(bool first) override {
     if (first) {
-      check_convolutions();
+      check_timed_ops();
       check_thin_network();
     }
     if (!(later_loss_ < first_loss_)) {
@@ -96,12 +96,17 @@ class CnnCopy final : public Copy {
 
  private:
   /// A library picks its kernel by the shape, so small cases say nothing of the timed ones.
-  void check_convolutions() {
-    std::set<ConvolutionShape> shapes;
+  void check_timed_ops() {
+    std::set<std::string> checked;
     for (const Step& step : learner_.network().training_steps()) {
-      if (const auto* op = std::get_if<op::Convolution>(&step.op)) shapes.insert(op->shape);
+      // Its reference would take more memory than the whole workload.
+      if (std::holds_alternative<op::Adam>(step.op)) continue;
+      const OpCase op_case = case_like(step.op);
+      if (!checked.insert(op_case.name).second) continue;
+      const Verdict verdict = check_case(op_case, stream_);
+      if (!verdict.passed())
+        throw CheckFailed(fmt::format("{}: {}", op_case.name, verdict.failure));
     }
-    for (const ConvolutionShape& shape : shapes) check_by_channel_sums(shape, stream_);
   }
 
   /// The reference would take minutes over the timed one.
