@@ -54,8 +54,6 @@ struct RerunOptions {
 /// As for compare_command on rank 0, and true on the others.
 bool rerun_command(const RerunOptions& options, RunCommand& run);
 
-class World;
-
 struct ScoreOptions {
   std::filesystem::path baseline;
   double tolerance = 0.1;

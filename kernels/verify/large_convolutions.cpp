@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "kernels/verify/case_list.hpp"
 
 namespace fedbench {
@@ -30,10 +33,14 @@ Op make(OperandMaker& maker, Pass pass, ConvolutionShape shape) {
     return maker.input(name, of, scaled_images(maker, of, inverse)).data;
   };
   if (pass == Pass::weight_gradient) {
+    // float32's rounding grows with the root of a sum's length.
+    constexpr double kLongSum = 200'000;
+    const double of_sum =
+        convolution_tolerance(Precision::fp32) * std::sqrt(shape.output().rows() / kLongSum);
     // The two factors cancel, so every image adds the same.
     return op::ConvolutionWeightGradient{
         shape, images("x", shape.input), images("dy", shape.output(), true),
-        maker.output("dweights", weights_of(shape), tolerance).data};
+        maker.output("dweights", weights_of(shape), std::max(tolerance, of_sum)).data};
   }
   const void* weights = maker.input("weights", weights_of(shape)).data;
   if (pass == Pass::forward) {

@@ -57,9 +57,10 @@ def test_verify_checks_a_models_layers(model):
 )
 def test_a_shape_that_no_model_has_is_made(op, shape, case):
     assert names("--op", op, "--shape", shape) == [f"op/{op}/{case}"]
-    assert "All 1 cases passed" in fedbench(
-        "verify", "--device", "cpu", "--op", op, "--shape", shape
-    ).stdout
+    assert (
+        "All 1 cases passed"
+        in fedbench("verify", "--device", "cpu", "--op", op, "--shape", shape).stdout
+    )
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,13 @@ def test_once_profiles_one_launch_and_nothing_else(tmp_path):
     log = tmp_path / "log"
     options = ("--shape", 2048, "--precision", "fp32", "--once")
     fedbench("bench", *ADAM, *options, CUDA_HOST_PROFILE=str(log), **ON_STAND_IN)
-    assert log.read_text().splitlines() == ["start", "push op/adam/2048/cuda", "work", "pop", "stop"]
+    assert log.read_text().splitlines() == [
+        "start",
+        "push op/adam/2048/cuda",
+        "work",
+        "pop",
+        "stop",
+    ]
 
 
 def test_two_gpus_time_ops_with_events_and_collectives_over_both_transports():

@@ -8,6 +8,8 @@ from bench_programs import BRIEF, fedbench, launcher, report
 MOMENTS = ("--device", "cpu", "--op", "moments")
 TWO_PASS = ("--set", "kernel.moments=two_pass")
 TINY = ["run", "strategies", "--device", "cpu", "--set", "methods=fedavg", "--set", "rounds=1"]
+TINY += ["--set", "train.epochs=1", "--set", "data.synthetic_images=240"]
+TINY += ["--set", "distributor.size=[10]", "--set", "data.max_outsiders=10"]
 
 
 def broken(*arguments, **options):
