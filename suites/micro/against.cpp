@@ -12,7 +12,6 @@
 namespace fedbench::micro {
 namespace {
 
-constexpr double kLeastTurnSeconds = 0.02;
 constexpr const char* kRow = "{:>10} {:>10} {:>9} {:>9} {:>8} {:>11}  {}\n";
 
 double quantile(std::vector<double> values, double share) {
@@ -23,12 +22,12 @@ double quantile(std::vector<double> values, double share) {
 }
 
 std::string compare(const World& world, Preparer& preparer, const Entry& entry,
-                    const BenchRequest& request) {
+                    const BenchRequest& request, double least_seconds) {
   StreamOptions rival = entry.options;
   rival.kernels = rival_kernels(entry, request.against, request.selection.op);
   const std::array sides{preparer.prepare(entry, entry.options), preparer.prepare(entry, rival)};
-  const auto calls = static_cast<std::int64_t>(
-      std::ceil(kLeastTurnSeconds / std::max(1e-6, time_on_all(world, sides[0]->workload, 1))));
+  const auto calls = static_cast<std::int64_t>(std::ceil(
+      least_seconds / request.turns / std::max(1e-6, time_on_all(world, sides[0]->workload, 1))));
   std::array<std::vector<double>, 2> micros;
   std::vector<double> ratios;
   for (int turn = 0; turn < request.turns; ++turn) {
@@ -62,7 +61,8 @@ KernelChoice rival_kernels(const Entry& entry, const std::string& name,
   return kernels;
 }
 
-void run_against(const World& world, std::span<const Entry> entries, const BenchRequest& request) {
+void run_against(const World& world, std::span<const Entry> entries, const BenchRequest& request,
+                 double least_seconds) {
   const auto print = [&world](const std::string& text) {
     if (world.rank() == 0) fmt::print("{}", text);
     std::fflush(stdout);
@@ -79,7 +79,7 @@ void run_against(const World& world, std::span<const Entry> entries, const Bench
   std::string first_failure;
   for (const Entry& entry : entries) {
     try {
-      print(compare(world, preparer, entry, request));
+      print(compare(world, preparer, entry, request, least_seconds));
     } catch (const CheckFailed& error) {
       print(fmt::format("not timed: {}: {}\n", entry.name, error.what()));
       if (first_failure.empty()) first_failure = error.what();

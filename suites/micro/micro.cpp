@@ -51,6 +51,13 @@ bool only_lists(const BenchRequest& request) {
          std::string_view("0fFnN").find(value[0]) == std::string_view::npos;
 }
 
+double least_seconds(const BenchRequest& request) {
+  const std::string value = value_of(request, "--benchmark_min_time", "BENCHMARK_MIN_TIME");
+  const double seconds = value.empty() ? 0.5 : std::strtod(value.c_str(), nullptr);
+  if (seconds > 0 && seconds <= 3600) return seconds;
+  throw InputError("with --against, --benchmark_min_time must be above 0 and at most 3600");
+}
+
 std::string out_format(const BenchRequest& request) {
   if (value_of(request, "--benchmark_out", "BENCHMARK_OUT").empty()) return "";
   const std::string format = value_of(request, "--benchmark_out_format", "BENCHMARK_OUT_FORMAT");
@@ -192,6 +199,7 @@ void refuse_report_flags(const BenchRequest& request) {
   for (const std::string& flag : request.flags) {
     if (flag.starts_with("--benchmark_filter") || flag.starts_with("--benchmark_list_tests"))
       continue;
+    if (!request.once && flag.starts_with("--benchmark_min_time")) continue;
     throw InputError(fmt::format("{} has no effect with --once or --against", flag));
   }
 }
@@ -232,7 +240,7 @@ void run(const World& world, const BenchRequest& request) {
   skip_obstructed(world, entries);
   if (world.rank() == 0) warn_if_long(entries, with_layers);
   if (request.once) return launch_once(world, entries);
-  if (contest) return run_against(world, entries, request);
+  if (contest) return run_against(world, entries, request, least_seconds(request));
   benchmark::AddCustomContext("ranks", fmt::to_string(world.size()));
   benchmark::AddCustomContext("images",
                               fmt::format("{} of {} px", selection.batch, selection.size));

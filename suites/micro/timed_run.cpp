@@ -14,7 +14,12 @@ namespace {
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-using CsvReporter = benchmark::CSVReporter;
+std::unique_ptr<benchmark::BenchmarkReporter> csv_reporter() {
+  return std::make_unique<benchmark::CSVReporter>();
+}
+bool writes_csv(benchmark::BenchmarkReporter& reporter) {
+  return dynamic_cast<benchmark::CSVReporter*>(&reporter) != nullptr;
+}
 #pragma GCC diagnostic pop
 
 /// Our times are "manual" to Google Benchmark, since they are a GPU's or the slowest rank's. This
@@ -32,7 +37,7 @@ class RenamingReporter final : public benchmark::BenchmarkReporter {
     std::vector<Run> renamed = runs;
     for (Run& run : renamed) {
       run.run_name.time_type = kNameEnding + 1;
-      if (dynamic_cast<CsvReporter*>(&inner_) == nullptr) continue;
+      if (!writes_csv(inner_)) continue;
       // It takes its columns from the first row, and aborts at a counter that is new.
       for (const char* name :
            {"flops_per_second", "roofline_percent", "working_set_bytes", "algbw", "busbw"}) {
@@ -50,7 +55,7 @@ class RenamingReporter final : public benchmark::BenchmarkReporter {
 std::unique_ptr<benchmark::BenchmarkReporter> file_reporter(const std::string& format) {
   if (format == "console")
     return std::make_unique<benchmark::ConsoleReporter>(benchmark::ConsoleReporter::OO_None);
-  if (format == "csv") return std::make_unique<CsvReporter>();
+  if (format == "csv") return csv_reporter();
   return std::make_unique<benchmark::JSONReporter>();
 }
 
@@ -80,8 +85,8 @@ class Runner {
     }
     for (const auto& [kind, what] : wanted) {
       const Ceilings& found = ceilings_[kind] = measure_ceilings(world, *what.first, what.second);
-      const auto tell = [kind = kind](const std::string& key, double value) {
-        benchmark::AddCustomContext(fmt::format("{}/{}", name_of(kind), key),
+      const auto tell = [device = name_of(kind)](const std::string& key, double value) {
+        benchmark::AddCustomContext(fmt::format("{}/{}", device, key),
                                     fmt::format("{:.5g}", value));
       };
       tell("cache_bytes", static_cast<double>(cache_bytes(*what.first)));

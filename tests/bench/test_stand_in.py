@@ -16,6 +16,7 @@ def test_the_variant_passes_in_each_precision_and_past_the_end_of_its_grid():
 
 def test_against_finds_the_device_that_has_the_variant():
     options = ("--op", "adam", "--shape", 2048, "--precision", "bf16", "--turns", 3)
+    options += ("--benchmark_min_time=0.01",)
     done = fedbench("bench", *options, "--against", "grid_stride", **ON_STAND_IN)
     assert done.stdout.endswith(" op/adam/2048/cuda/bf16\n")
 
