@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "cli/fit_check.hpp"
 #include "cli/profiler.hpp"
 #include "cli/record_text.hpp"
 #include "kernels/error.hpp"
@@ -18,11 +19,13 @@ namespace {
 /// Leaves a study whose record turns out to be complete.
 class NothingToDo : public std::exception {};
 
-std::filesystem::path scratch_folder(std::filesystem::path folder) {
-  if (folder.empty()) {
-    const char* temporary = std::getenv("TMPDIR");
-    folder = temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary;
-  }
+std::filesystem::path scratch_path(const RunOptions& options) {
+  if (!options.scratch.empty()) return options.scratch;
+  const char* temporary = std::getenv("TMPDIR");
+  return temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary;
+}
+
+std::filesystem::path scratch_folder(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
@@ -71,8 +74,9 @@ void RunCommand::execute(const RunOptions& options) {
   const StreamOptions stream_options = settings.stream_options();
   const Seconds interval(settings.real("checkpoint_seconds", 0));
   const int threads = options.threads > 0 ? options.threads : world_.fair_cores();
+  if (options.dry_run) return dry_run(options, suite, settings, threads, scratch_path(options));
   std::filesystem::path scratch;
-  world_.together([&] { scratch = scratch_folder(options.scratch); });
+  world_.together([&] { scratch = scratch_folder(scratch_path(options)); });
   open_device(options.device, stream_options);
   Device& device = *chosen_.device;
 
@@ -122,6 +126,11 @@ void RunCommand::execute(const RunOptions& options) {
   const auto accept_inputs = [&] {
     if (!keeper_.accept_inputs(options)) throw NothingToDo();
   };
+  const auto go_ahead = [&](const Forecast& forecast) {
+    require_fit(forecast, started_layout(world_, device.info(), threads), world_,
+                {keeper_.file(), scratch, checkpoints.resumes()}, progress);
+    return true;
+  };
   const auto begin = [&] {
     StopSignals::work_begins();
     if (const std::string news = keeper_.begin(); !news.empty()) progress.say(printable(news));
@@ -140,6 +149,7 @@ void RunCommand::execute(const RunOptions& options) {
                      .phases = phases,
                      .checkpoints = checkpoints,
                      .accept_inputs = accept_inputs,
+                     .go_ahead = go_ahead,
                      .begin = begin,
                      .seconds_so_far = [this] { return keeper_.seconds(); }};
   try {

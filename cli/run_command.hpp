@@ -26,6 +26,8 @@ class RunCommand {
 
  private:
   [[nodiscard]] Settings resolve_settings(const RunOptions& options) const;
+  void dry_run(const RunOptions& options, const Suite& suite, const Settings& settings, int threads,
+               const std::filesystem::path& scratch);
   void open_device(const std::string& request, const StreamOptions& stream_options);
   void report(const Failure& failure);
 

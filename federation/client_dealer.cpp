@@ -6,18 +6,23 @@
 
 namespace fedbench {
 
+OwnClients deal(std::int64_t before, std::int64_t clients, int rank, int ranks) {
+  const std::int64_t first = (rank + ranks - before % ranks) % ranks;
+  return {first, divide_up<std::int64_t>(clients - first, ranks)};
+}
+
 ClientDealer::ClientDealer(std::span<const std::int64_t> clients, std::span<const int> order,
                            const World& world)
     : world_(world), ranks_(world.size()), federations_(clients.size()) {
-  std::vector<std::int64_t> first_own;
+  std::vector<OwnClients> own;
   std::int64_t dealt = 0;
   for (const std::int64_t count : clients) {
-    first_own.push_back((world.rank() + ranks_ - dealt % ranks_) % ranks_);
+    own.push_back(deal(dealt, count, world.rank(), world.size()));
     dealt += count;
   }
   for (const int federation : order) {
-    const std::int64_t count = divide_up(clients[federation] - first_own[federation], ranks_);
-    hands_.push_back({total_, count, {federation, first_own[federation]}});
+    const auto [first, count] = own[federation];
+    hands_.push_back({total_, count, {federation, first}});
     total_ += count;
   }
 }

@@ -22,6 +22,14 @@ struct DealtClients {
   }
 };
 
+/// A rank's clients of one federation: the first, and how many.
+struct OwnClients {
+  std::int64_t first;
+  std::int64_t count;
+};
+/// `before` is the clients of all the federations before this one.
+OwnClients deal(std::int64_t before, std::int64_t clients, int rank, int ranks);
+
 /// Hands this rank's clients to its workers, each once. All federations' clients, end to end, are
 /// dealt to the ranks like cards, which evens out their work without a list of their sizes.
 class ClientDealer {

@@ -21,6 +21,15 @@ double cost_of_image(const Graph& graph) {
   return cost;
 }
 
+}  // namespace
+
+double job_cost(const FederationPlan& plan, const TrainingJob& job) {
+  std::size_t images = 0;
+  for (const int shard : job.train) images += plan.shards[shard].size();
+  return cost_of_image(plan.models[job.start.model].graph) * plan.stopping.max_epochs *
+         static_cast<double>(images);
+}
+
 int worker_count(const FederationPlan& plan, const Resources& resources, const DeviceInfo& device,
                  int ranks_on_device) {
   if (device.kind != DeviceKind::cuda) return jobs_on_cpu(resources.threads, plan.stream_options);
@@ -41,8 +50,6 @@ int worker_count(const FederationPlan& plan, const Resources& resources, const D
                        resources.jobs_per_gpu);
 }
 
-}  // namespace
-
 Federation::Federation(const FederationPlan& plan, const Resources& resources, const World& world,
                        Device& device, PhaseLog& phases, Checkpointer& checkpoints)
     : plan_(plan),
@@ -60,11 +67,6 @@ Federation::Federation(const FederationPlan& plan, const Resources& resources, c
 
 std::string Federation::description() const {
   return describe_workers(world_.rank(), workers_.size(), server_.description);
-}
-
-double Federation::cost(const TrainingJob& job) const {
-  return cost_of_image(graph(job.start.model)) * plan_.stopping.max_epochs *
-         static_cast<double>(scores_.samples(job.train).size());
 }
 
 std::vector<Federation::Assignment> Federation::assign(std::span<const TrainingJob> jobs) const {

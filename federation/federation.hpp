@@ -62,6 +62,12 @@ struct TrainingJob {
   RandomKey key;
 };
 
+/// Proportional to the time that a job takes if it does not stop early.
+double job_cost(const FederationPlan& plan, const TrainingJob& job);
+/// Of one rank.
+int worker_count(const FederationPlan& plan, const Resources& resources, const DeviceInfo& device,
+                 int ranks_on_device);
+
 struct Trained {
   Ensemble model;  ///< The trained member alone, or nothing if it diverged in its first epoch.
   int epochs = 0;
@@ -83,8 +89,7 @@ class Federation {
   /// Such as "Rank 0 runs 2 jobs at a time. Collectives: MPI."
   [[nodiscard]] std::string description() const;
   [[nodiscard]] const ScoreBook& scores() const { return scores_; }
-  /// Proportional to the time that a job takes if it does not stop early.
-  [[nodiscard]] double cost(const TrainingJob& job) const;
+  [[nodiscard]] double cost(const TrainingJob& job) const { return job_cost(plan_, job); }
 
   /// A member for each model of the plan. One worker of one rank calls `make(model)`.
   std::vector<Member> create(const std::function<std::vector<float>(int)>& make);

@@ -68,17 +68,39 @@ std::vector<Pack> cut_into_packs(const PackedPlan& plan, int workers, int widest
     const double most_steps = row_of_lanes * std::clamp<double>(rows, 1, 1.0 * widest / kPackLanes);
     Pack& pack = packs.emplace_back();
     std::set<int> data;
-    for (std::int64_t values = 0; next != order.end() && values < kMostPackValues; ++next) {
+    for (; next != order.end() && pack.values < kMostPackValues; ++next) {
       const SmallFederation& federation = plan.federations[*next];
       const double steps = pack.steps + plan.planned_steps(federation);
       if (stage_of(*next) != stage || (steps > most_steps && !pack.members.empty())) break;
       pack.members.push_back(*next);
       pack.steps = steps;
-      values += values_held(plan, federation, data.insert(federation.data).second);
+      pack.values += values_held(plan, federation, data.insert(federation.data).second);
     }
   }
   std::ranges::stable_sort(packs, std::greater(), &Pack::steps);
   return packs;
+}
+
+std::vector<std::vector<Pack>> plan_waves(const PackedPlan& plan, double wave_steps, int workers,
+                                          int ranks, DeviceKind device,
+                                          std::span<const FederationOutcome> so_far) {
+  const std::vector<Pack> packs = cut_into_packs(
+      plan, workers, device == DeviceKind::cuda ? kWidestGpuPack : kWidestCpuPack, so_far);
+  std::vector<std::vector<Pack>> waves;
+  for (auto first = packs.begin(); first != packs.end();) {
+    auto end = first;
+    for (double steps = 0; end != packs.end(); steps += (end++)->steps) {
+      if (end - first >= workers && steps >= wave_steps * workers) break;
+    }
+    std::vector<Pack>& wave = waves.emplace_back(first, end);
+    // Packs share no data that would be worth keeping on a rank, so each is a client of its own.
+    std::vector<JobCost> costs;
+    for (const Pack& pack : wave) costs.push_back({static_cast<int>(costs.size()), pack.steps});
+    const std::vector<int> placed = place_jobs(costs, 0, ranks);
+    for (std::size_t index = 0; index < wave.size(); ++index) wave[index].rank = placed[index];
+    first = end;
+  }
+  return waves;
 }
 
 PackedLoop::PackedLoop(const PackedPlan& plan, double wave_steps, const World& world,
@@ -94,29 +116,14 @@ PackedLoop::PackedLoop(const PackedPlan& plan, double wave_steps, const World& w
   if (checkpoints.resumes()) restore_state();
   std::int64_t workers = pool.size();
   world.sum({&workers, 1});
-  const std::vector<Pack> packs =
-      cut_into_packs(plan, static_cast<int>(workers),
-                     device == DeviceKind::cuda ? kWidestGpuPack : kWidestCpuPack, outcomes_);
-  for (auto first = packs.begin(); first != packs.end();) {
-    auto end = first;
-    for (double steps = 0; end != packs.end(); steps += (end++)->steps) {
-      if (end - first >= workers && steps >= wave_steps * static_cast<double>(workers)) break;
+  for (const std::vector<Pack>& packs :
+       plan_waves(plan, wave_steps, static_cast<int>(workers), world.size(), device, outcomes_)) {
+    Wave& wave = waves_.emplace_back();
+    for (const Pack& pack : packs) {
+      if (pack.rank != world.rank()) continue;
+      wave.own.push_back(pack);
+      wave.own_steps += pack.steps;
     }
-    add_wave({first, end});
-    first = end;
-  }
-}
-
-void PackedLoop::add_wave(std::span<const Pack> packs) {
-  // Packs share no data that would be worth keeping on a rank, so each is a client of its own.
-  std::vector<JobCost> costs;
-  for (const Pack& pack : packs) costs.push_back({static_cast<int>(costs.size()), pack.steps});
-  const std::vector<int> ranks = place_jobs(costs, 0, world_.size());
-  Wave& wave = waves_.emplace_back();
-  for (std::size_t index = 0; index < packs.size(); ++index) {
-    if (ranks[index] != world_.rank()) continue;
-    wave.own.push_back(packs[index]);
-    wave.own_steps += packs[index].steps;
   }
 }
 

@@ -16,6 +16,8 @@ namespace fedbench {
 struct Pack {
   std::vector<int> members;  ///< Places in the plan.
   double steps = 0;          ///< Planned.
+  std::int64_t values = 0;   ///< The floats, or the like, that it holds on the device.
+  int rank = 0;              ///< Set by plan_waves.
 };
 
 /// Every federation once, in packs of one course, with clients of like size together and the
@@ -25,10 +27,16 @@ struct Pack {
 std::vector<Pack> cut_into_packs(const PackedPlan& plan, int workers, int widest,
                                  std::span<const FederationOutcome> so_far = {});
 
+/// The packs in waves, each with its rank. A wave has about `wave_steps` for each of the `workers`
+/// that all ranks have together.
+std::vector<std::vector<Pack>> plan_waves(const PackedPlan& plan, double wave_steps, int workers,
+                                          int ranks, DeviceKind device,
+                                          std::span<const FederationOutcome> so_far = {});
+
 /// Every rank makes one from the same plan, and calls `run_wave` until it is done.
 class PackedLoop {
  public:
-  /// A wave has about `wave_steps` for each worker of each rank. It takes up a resumed checkpoint.
+  /// It takes up a resumed checkpoint.
   PackedLoop(const PackedPlan& plan, double wave_steps, const World& world, WorkerPool& pool,
              DeviceKind device, PhaseLog& phases, Checkpointer& checkpoints);
 
@@ -51,7 +59,6 @@ class PackedLoop {
     std::vector<Pack> own;
     double own_steps = 0;
   };
-  void add_wave(std::span<const Pack> packs);
   void share_outcomes(std::span<const int> changed);
   void restore_state();
 

@@ -1,8 +1,5 @@
 #include "federation/round_loop.hpp"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <iterator>
@@ -14,13 +11,10 @@
 
 #include "federation/rounds/job_runner.hpp"
 #include "federation/rounds/run_entry.hpp"
-#include "kernels/error.hpp"
+#include "federation/rounds/scheduling.hpp"
 
 namespace fedbench {
 namespace {
-
-/// Enough to outweigh loading the model, which each job does.
-constexpr std::size_t kImagesInAScoringJob = 128;
 
 constexpr const char* kLoop = "round_loop";
 
@@ -35,42 +29,6 @@ std::list<RunEntry> entries_of(const RoundPlan& plan, const Checkpointer& checkp
     entries.emplace_back(plan, run);
   }
   return entries;
-}
-
-std::size_t bytes_of(const std::list<RunEntry>& entries, int ranks) {
-  std::size_t bytes = 0;
-  for (const RunEntry& entry : entries) bytes += entry.run.bytes(ranks);
-  return bytes;
-}
-
-/// By the memory that the GPU or the machine has, never by what happens to be free.
-void refuse_if_too_large(const ActiveRun& run, const World& world, const DeviceInfo& device,
-                         int ranks_on_device) {
-  constexpr double kGibibyte = 1 << 30;
-  const std::size_t share =
-      device.kind == DeviceKind::cuda
-          ? device.memory_bytes / ranks_on_device
-          : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / world.local_size();
-  const std::size_t needed = run.bytes(world.size());
-  if (needed <= share) return;
-  throw InputError(
-      fmt::format("{} keeps {:.1f} GiB of its clients' models and state on each rank, but a rank "
-                  "has {:.1f} GiB: use fewer clients, a smaller model or more machines",
-                  run.run().method, needed / kGibibyte, share / kGibibyte));
-}
-
-int worker_count(const RoundPlan& plan, const RoundResources& resources, const DeviceInfo& device,
-                 int ranks_on_device, std::size_t state_bytes) {
-  if (device.kind != DeviceKind::cuda) return jobs_on_cpu(resources.threads, plan.stream_options);
-  const std::size_t side = plan.graph.input_size();
-  std::size_t images = 0;
-  for (const SampleIndices& shard : plan.shards) images += shard.size();
-  images = std::min(images, plan.catalogue.samples.size());
-  return jobs_that_fit(
-      device.memory_bytes / ranks_on_device,
-      images * side * side * plan.catalogue.channels + std::min(state_bytes, resources.state_bytes),
-      Network::device_bytes(plan.graph, plan.training, plan.stream_options.precision),
-      resources.jobs_per_gpu);
 }
 
 bool all_finite(const ShardScore& score) {
@@ -97,11 +55,6 @@ class RoundLoop::State {
                 worker_count(plan, resources, device.info(), server_.ranks_on_device,
                              bytes_of(waiting_, world.size())),
                 phases, checkpoints) {
-    world.together([&] {
-      for (const RunEntry& entry : waiting_) {
-        refuse_if_too_large(entry.run, world, device.info(), server_.ranks_on_device);
-      }
-    });
     prepare_step();
     runner_.read_every_image(training_);
   }
@@ -170,15 +123,13 @@ class RoundLoop::State {
   }
 
  private:
-  /// In the plan's order, as many as fit. Returns those that go on from a checkpoint.
+  /// Returns those that go on from a checkpoint.
   std::vector<RunEntry*> start_waiting_runs() {
-    std::size_t bytes = bytes_of(active_, world_.size());
+    const auto waits = first_that_waits(active_, waiting_, state_bytes_, world_.size());
     std::map<int, std::vector<float>> starts;
     std::vector<RunEntry*> resumed;
-    while (!waiting_.empty()) {
+    while (waiting_.begin() != waits) {
       RunEntry& entry = waiting_.front();
-      bytes += entry.run.bytes(world_.size());
-      if (!active_.empty() && bytes > state_bytes_) break;
       const int start = entry.run.run().start;
       if (!starts.contains(start)) starts = {{start, hooks_.starting_weights(start)}};
       entry.run.start(starts.at(start), tools_);
@@ -207,7 +158,7 @@ class RoundLoop::State {
       phases_.add({.samples = run.sites()[site].images * run.epochs(), .client_updates = 1});
       return JobOutcome{*result};
     };
-    return {entry.place_of(site, kServer, images * run.epochs()), run.images_of(site), train,
+    return {training_place(entry, site), run.images_of(site), train,
             [&run, turn](const JobOutcome& outcome) { run.end_turn(turn, outcome.training); },
             [&run, turn] { return run.has_begun(turn); }};
   }
@@ -259,16 +210,6 @@ class RoundLoop::State {
     }
   }
 
-  /// Calls `each(place in MethodRun::scored, model)` for the scores that the report is to have.
-  static void for_each_score(const RunEntry& entry, const std::function<void(int, int)>& each) {
-    const std::vector<ScoredShard>& scored = entry.run.run().scored;
-    for (int index = 0; index < std::ssize(scored); ++index) {
-      if (!entry.report.last && !(scored[index].along_way && entry.run.scores_along_way()))
-        continue;
-      for (const int model : entry.run.models_that_score(scored[index])) each(index, model);
-    }
-  }
-
   RoundJob scoring_job(RunEntry& entry, std::size_t piece, std::span<const std::int32_t> samples,
                        int model, int client) {
     const auto score = [this, &entry, piece, samples, model](ClientDesk& desk) {
@@ -288,20 +229,17 @@ class RoundLoop::State {
             [&entry, piece] { return !entry.pieces[piece].probabilities.empty(); }};
   }
 
-  /// A job for each piece of a shard, so that many ranks and workers can score it. Pieces are whole
-  /// batches, so an image has the same batch as in one job.
   void add_scoring_jobs(RunEntry& entry, std::vector<RoundJob>& jobs) {
-    const auto most = round_up<std::size_t>(kImagesInAScoringJob, plan_.training.batch);
     std::size_t piece = 0;
     for_each_score(entry, [&](int index, int model) {
       entry.report.scores.push_back({index, entry.client_of(model)});
       const ScoredShard& scored = entry.run.run().scored[index];
-      for (std::span left(plan_.shards[scored.shard]); !left.empty(); ++piece) {
-        const auto samples = left.first(std::min(most, left.size()));
-        left = left.subspan(samples.size());
+      for (const auto samples : scoring_pieces(plan_, scored)) {
         if (piece == entry.pieces.size()) entry.pieces.emplace_back();
-        if (entry.pieces[piece].ended) continue;
-        jobs.push_back(scoring_job(entry, piece, samples, model, scored.client));
+        if (!entry.pieces[piece].ended) {
+          jobs.push_back(scoring_job(entry, piece, samples, model, scored.client));
+        }
+        ++piece;
       }
     });
   }

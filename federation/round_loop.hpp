@@ -36,7 +36,7 @@ struct RoundResources {
   int threads = 1;       ///< On the CPU.
   int jobs_per_gpu = 8;  ///< At most.
   /// A rank's memory for models and their state. Runs that do not fit wait for others to end; one
-  /// run always starts, unless the device itself is too small for it.
+  /// run always starts.
   std::size_t state_bytes = std::size_t{4} << 30;
   std::string collectives = "auto";
 };

@@ -134,12 +134,9 @@ int jobs_on_cpu(int threads, const StreamOptions& options) {
 
 int jobs_that_fit(std::size_t share_bytes, std::size_t other_bytes, std::size_t network_bytes,
                   int most) {
-  // For the context and the libraries, and then for each stream's cuDNN and cuBLAS workspace.
-  constexpr double kRankMargin = 1.5 * (1 << 30);
-  constexpr double kJobMargin = 1.5 * (1 << 30);
   const double room =
-      static_cast<double>(share_bytes) - static_cast<double>(other_bytes) - kRankMargin;
-  const double fit = room / (static_cast<double>(network_bytes) + kJobMargin);
+      static_cast<double>(share_bytes) - static_cast<double>(other_bytes) - kGpuRankMargin;
+  const double fit = room / (static_cast<double>(network_bytes) + kGpuJobMargin);
   return static_cast<int>(std::clamp<double>(fit, 1, most));
 }
 

@@ -63,6 +63,11 @@ class WorkerPool {
 /// Such as "Rank 0 runs 2 jobs at a time. Collectives: MPI."
 std::string describe_workers(int rank, int workers, std::string_view collectives);
 
+/// The bytes of a GPU that are allowed for a rank's context and libraries, and for each stream's
+/// cuDNN and cuBLAS workspace.
+inline constexpr double kGpuRankMargin = 1.5 * (1 << 30);
+inline constexpr double kGpuJobMargin = 1.5 * (1 << 30);
+
 /// How many jobs share so many threads.
 int jobs_on_cpu(int threads, const StreamOptions& options);
 /// How many networks of `network_bytes` fit a rank's share of a GPU beside `other_bytes`, from 1 to

@@ -13,6 +13,7 @@
 #include "kernels/device.hpp"
 #include "record/record.hpp"
 #include "record/weight_store.hpp"
+#include "suites/forecast.hpp"
 #include "suites/progress.hpp"
 #include "suites/settings.hpp"
 
@@ -34,10 +35,13 @@ struct RunContext {
   /// Saves the record with each checkpoint, so its results must then be those of the saved state.
   Checkpointer& checkpoints;
 
-  // Every rank calls these two once, in this order.
+  // Every rank calls these three once, in this order.
   /// Once the record names the data and its checksum, and before a checkpoint is read. Throws if a
   /// resumed or repeated run had other data, or if there is nothing left to do.
   std::function<void()> accept_inputs;
+  /// Once the data is divided, and before much is allocated. Throws InputError if the run cannot
+  /// fit. In a dry run it returns false, and the suite then returns at once.
+  std::function<bool(const Forecast&)> go_ahead;
   /// Once nothing is left to refuse, since an older record survives until then. A resumed run's
   /// tables replace those written so far.
   std::function<void()> begin;

@@ -113,13 +113,19 @@ void ActiveRun::next_round() {
   closed_ = false;
 }
 
+void ActiveRun::settle_sites(std::span<const int> ranks) {
+  if (needs_.client_state.empty()) return;
+  for (std::size_t turn = 0; turn < ranks.size(); ++turn) {
+    sites_[attendance_.reporting[turn]].rank = ranks[turn];
+  }
+}
+
 void ActiveRun::open_round(std::span<const int> ranks, int own_rank, Checkpointer& checkpoints) {
+  settle_sites(ranks);
   std::vector<Sender> senders;
   for (const int rank : ranks) {
     const std::size_t turn = senders.size();
-    Site& site = sites_[attendance_.reporting[turn]];
-    if (!needs_.client_state.empty()) site.rank = rank;
-    senders.push_back({site.images, rank});
+    senders.push_back({sites_[attendance_.reporting[turn]].images, rank});
     if (rank != own_rank) continue;
     own_turns_.try_emplace(turn, checkpoints, name_in_round(fmt::format("job/{}", turn)));
   }
@@ -302,7 +308,7 @@ std::vector<int> ActiveRun::models_that_score(const ScoredShard& shard) const {
   if (method_.kind == MethodKind::central) return {0};
   if (shard.client != kServer)
     return {sites_.at(shard.client).trained() ? shard.client : kGlobalModel};
-  return server_ ? std::vector{kGlobalModel} : trained_sites();
+  return method_.is_baseline() ? trained_sites() : std::vector{kGlobalModel};
 }
 
 std::vector<int> ActiveRun::final_models() const {

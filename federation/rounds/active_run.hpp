@@ -69,6 +69,7 @@ class ActiveRun {
   void start(std::span<const float> weights, ServerTools& tools);
 
   [[nodiscard]] const MethodRun& run() const { return run_; }
+  [[nodiscard]] const StrategyNeeds& needs() const { return needs_; }
   [[nodiscard]] std::span<const Site> sites() const { return sites_; }
   [[nodiscard]] std::vector<std::span<const std::int32_t>> images_of(int site) const;
   [[nodiscard]] int round() const { return round_; }
@@ -81,7 +82,9 @@ class ActiveRun {
   void next_round();
   /// The sites that train in this round. A site's place among them is its turn.
   [[nodiscard]] std::span<const std::int32_t> reporting() const { return attendance_.reporting; }
-  /// With a rank for each turn.
+  /// With a rank for each turn: a site that has state stays there.
+  void settle_sites(std::span<const int> ranks);
+  /// Does that too.
   void open_round(std::span<const int> ranks, int own_rank, Checkpointer& checkpoints);
   /// Gives nothing if it paused.
   std::optional<SiteResult> train(std::size_t turn, ClientDesk& desk, const ImageShelf& shelf,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "datasets/images.hpp"
+#include "federation/rounds/scheduling.hpp"
 #include "mpi/message.hpp"
 
 namespace fedbench {
@@ -18,12 +19,9 @@ JobRunner::JobRunner(const RoundPlan& plan, const World& world, Stream& stream,
       collectives_(collectives),
       phases_(phases),
       checkpoints_(checkpoints),
+      clients_(clients_of(plan)),
       images_(plan.catalogue),
-      workers_(stream.device(), plan.stream_options, workers) {
-  for (const MethodRun& run : plan.runs) {
-    clients_ = std::max(clients_, static_cast<int>(run.train.size()));
-  }
-}
+      workers_(stream.device(), plan.stream_options, workers) {}
 
 void JobRunner::place(std::span<RoundJob> jobs) const {
   std::vector<JobCost> costs(jobs.size());

@@ -61,7 +61,7 @@ class JobRunner {
   Collectives& collectives_;
   PhaseLog& phases_;
   Checkpointer& checkpoints_;
-  int clients_ = 0;
+  int clients_;
   ImageBank images_;
   WorkerPool workers_;
   std::mutex desks_mutex_;

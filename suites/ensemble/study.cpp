@@ -9,6 +9,7 @@
 
 #include "kernels/error.hpp"
 #include "suites/ensemble/experiments.hpp"
+#include "suites/ensemble/forecast.hpp"
 #include "suites/ensemble/starting_point.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
@@ -112,6 +113,7 @@ void run(RunContext& context) {
   const std::size_t share = members_per_slot(options, plan.clients, context.settings);
   phases.enter("initialise");
   plan.models = build_models(options, static_cast<int>(plan.catalogue.classes.size()));
+  if (!go_ahead(context, options, plan, sites, weights)) return;
 
   Federation federation(plan, options.resources, context.world, context.device, phases,
                         context.checkpoints);

@@ -9,6 +9,7 @@
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
 #include "suites/strategies/description.hpp"
+#include "suites/strategies/forecast.hpp"
 #include "suites/strategies/scribe.hpp"
 #include "suites/strategies/summary.hpp"
 
@@ -51,6 +52,7 @@ void run_study(RunContext& context) {
   const Options options = read_options(context);
   context.world.set_deadline(options.deadline);
   const Design design = design_study(options, context, phases);
+  if (!go_ahead(context, options, design)) return;
   double step_work = 0;
   const std::unique_ptr<RoundLoop> loop = start_loop(design, options, context, step_work);
   int step = checkpoints.resumes() ? static_cast<int>(checkpoints.load(kStudy).integer("step")) : 1;

@@ -12,6 +12,7 @@
 #include "models/mlp.hpp"
 #include "mpi/message.hpp"
 #include "suites/privacy_settings.hpp"
+#include "suites/surveillance/forecast.hpp"
 #include "suites/surveillance/scribe.hpp"
 #include "suites/surveillance/summary.hpp"
 
@@ -119,10 +120,10 @@ void run_study(RunContext& context) {
   context.accept_inputs();
   const Outbreak outbreak(cohort, options, context.settings);
   const Trials trials = plan_trials(outbreak, options);
+  if (!go_ahead(context, options, outbreak, trials)) return;
 
   const DeviceKind device = context.device.info().kind;
-  const int workers = device == DeviceKind::cuda ? std::min(context.threads, options.jobs_per_gpu)
-                                                 : context.threads;
+  const int workers = worker_count(options, context.threads, device);
   WorkerPool pool(context.device, context.stream_options, workers);
   PackedLoop loop(trials.plan, options.steps_between_saves, world, pool, device, phases,
                   checkpoints);

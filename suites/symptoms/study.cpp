@@ -12,6 +12,7 @@
 #include "models/mlp.hpp"
 #include "models/safetensors.hpp"
 #include "suites/privacy_settings.hpp"
+#include "suites/symptoms/forecast.hpp"
 #include "suites/symptoms/options.hpp"
 #include "suites/symptoms/scribe.hpp"
 #include "suites/symptoms/summary.hpp"
@@ -96,11 +97,12 @@ void run(RunContext& context) {
       context.world);
   const MlpShape shape = mlp_shape(corpus.dimension, options.hidden);
   check_size(options, context.settings, corpus, shape);
-  const ChosenCollectives server =
-      choose_collectives(options.collectives, context.world, context.device);
-
   describe_data(context, options, corpus);
   context.accept_inputs();
+  if (!go_ahead(context, options, corpus, shape)) return;
+
+  const ChosenCollectives server =
+      choose_collectives(options.collectives, context.world, context.device);
   context.note(fmt::format("Federations: {}, of a {} network. Collectives: {}.",
                            options.experiments.size(), describe(shape), server.description));
   state_privacy(context.record, options.privacy, options.rounds,

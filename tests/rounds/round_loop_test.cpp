@@ -142,13 +142,6 @@ TEST(RoundLoop, AnUnreadableImageIsFoundBeforeAnyTraining) {
   EXPECT_THAT([&] { PlanRunner{plan}; }, ThrowsMessage<InputError>(HasSubstr("cannot be read")));
 }
 
-TEST(RoundLoop, StateThatNoMachineHoldsIsRefusedBeforeAnyIsAllocated) {
-  RoundPlan plan = tiny_plan({1});
-  plan.graph.size = plan.graph.trainable_end = std::int64_t{1} << 30;
-  add_run(plan, "scaffold").train.resize(100'000);
-  EXPECT_THAT([&] { PlanRunner{plan}; }, ThrowsMessage<InputError>(HasSubstr("scaffold keeps")));
-}
-
 TEST(Attendance, InvitesEvenlyAmongClientsWithImagesAndLosesSome) {
   constexpr int kRounds = 4000;
   const std::vector<std::int64_t> images{3, 0, 900, 1, 5, 7};

@@ -1,0 +1,188 @@
+// `fedbench run --dry-run`, which makes no file and no folder.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "cli/fit_check.hpp"
+#include "cli/forecast_text.hpp"
+#include "cli/record_text.hpp"
+#include "cli/resume.hpp"
+#include "cli/run_command.hpp"
+#include "kernels/error.hpp"
+#include "mpi/collectives.hpp"
+
+namespace fedbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kImaginedGpuBytes = std::size_t{80} << 30;
+
+/// Why files could not be made in `folder` once it has been made, or nothing.
+std::string obstacle_to_writing(const fs::path& folder) {
+  const fs::path existing = nearest_existing(folder);
+  std::error_code ignored;
+  if (!fs::is_directory(existing, ignored)) return existing.string() + " is not a folder";
+  if (access(existing.c_str(), W_OK | X_OK) == 0) return "";
+  return std::error_code(errno, std::generic_category()).message();
+}
+
+/// What would stop a run from writing its record and its scratch files.
+std::vector<std::string> check_places(const RunOptions& options, const RunPlaces& places) {
+  std::vector<std::string> problems;
+  const fs::path& file = places.record;
+  std::error_code ignored;
+  const fs::file_status status = fs::status(file, ignored);
+  std::string obstacle = obstacle_to_writing(file.parent_path());
+  if (obstacle.empty()) obstacle = obstacle_to_writing(WeightStore(file).folder());
+  if (!file.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
+    problems.push_back(fmt::format(
+        "--out needs the name of a file, such as run.h5, and {} is not one", file.string()));
+  } else if (!obstacle.empty()) {
+    problems.push_back(
+        fmt::format("cannot write the record {}: {}; choose another place with --out",
+                    file.string(), obstacle));
+  } else if (fs::exists(status) && !options.force && !options.resume) {
+    problems.push_back(fmt::format(
+        "{} exists: give --resume to go on with it, --force to replace it, or another --out",
+        file.string()));
+  }
+  if (obstacle = obstacle_to_writing(places.scratch); !obstacle.empty()) {
+    problems.push_back(
+        fmt::format("cannot use {} for scratch files: {}; choose another with --scratch",
+                    places.scratch.string(), obstacle));
+  }
+  return problems;
+}
+
+std::string plural(int count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::vector<std::string> introduce(const RunOptions& options, const Forecast& forecast,
+                                   const Layout& layout) {
+  std::vector<std::string> lines{
+      fmt::format("Dry run of {}, preset {}: nothing is trained or written.", options.suite,
+                  options.preset),
+      options.data.empty() ? "No --data was given, so the data is synthetic."
+                           : fmt::format("The data is {}.", options.data.string())};
+  std::ranges::move(forecast.description(), std::back_inserter(lines));
+  if (options.resume) {
+    lines.emplace_back("The forecast is for the whole run, not for what --resume has left to do.");
+  }
+  lines.push_back(fmt::format("Planned for {} of {}, on {}.", plural(layout.ranks, "rank"),
+                              plural(layout.threads, "thread"),
+                              layout.on_gpu() ? "GPUs" : "the CPU"));
+  if (layout.on_gpu()) {
+    lines.push_back(fmt::format("A GPU ({}) has {} and {}.", layout.device.model,
+                                format_bytes(static_cast<double>(layout.device.memory_bytes)),
+                                plural(layout.ranks_on_device, "rank")));
+  }
+  return lines;
+}
+
+/// For ranks that were not started: their nodes are unknown, but the record's disk is at hand, and
+/// so is a GPU unless it is imagined.
+Fit judge_planned(const Needs& needs, const Layout& layout, const RunPlaces& places) {
+  std::vector claims{claim_on_disk(needs, places.record)};
+  if (!layout.on_gpu()) return judge(claims);
+  Limit gpu = gpu_memory_limit(layout.device);
+  if (layout.device.uuid.empty()) gpu.name = "the assumed GPU's memory";
+  gpu.enforced = !layout.device.uuid.empty() && !places.resumes;
+  claims.push_back(claim_on(gpu, needs, std::array{Store::device}, 0));
+  return judge(claims);
+}
+
+std::string closing_text(const Fit& fit, bool started) {
+  std::string text = "\n";
+  if (!started) {
+    text +=
+        "These ranks were not started, so their nodes' memory and scratch space are unknown and "
+        "not checked.\n";
+  }
+  for (const std::string& warning : fit.warnings) text += fmt::format("Warning: {}.\n", warning);
+  if (!fit.refusals.empty()) return text + "The run would be refused.\n";
+  if (!fit.warnings.empty()) return text;
+  return text + (started ? "The run fits, even at worst.\n" : "The rest fits, even at worst.\n");
+}
+
+}  // namespace
+
+void RunCommand::dry_run(const RunOptions& options, const Suite& suite, const Settings& settings,
+                         int threads, const fs::path& scratch) {
+  const StreamOptions stream_options = settings.stream_options();
+  std::optional<DeviceInfo> imagined;
+  try {
+    open_device(options.device, stream_options);
+  } catch (const InputError&) {
+    if (options.device != "cuda") throw;
+    open_device("cpu", {});
+    imagined = {DeviceKind::cuda, "assumed, as there is none here", "", kImaginedGpuBytes};
+  }
+  Device& device = *chosen_.device;
+  Layout layout = started_layout(world_, device.info(), threads);
+  const bool started =
+      !imagined && (options.planned_ranks == 0 || options.planned_ranks == world_.size());
+  if (!started) {
+    layout = {options.planned_ranks > 0 ? options.planned_ranks : world_.size(), threads,
+              imagined.value_or(device.info())};
+  }
+
+  std::error_code ignored;
+  const fs::path file = options.out.empty() ? "results/NEW.h5" : options.out;
+  const RunPlaces places{file, scratch, options.resume && fs::exists(file, ignored)};
+  const auto report = [&](const Forecast& forecast) {
+    const Needs needs = all_needs(forecast, layout);
+    if (!imagined && forecast.collectives() == "nccl") choose_collectives("nccl", world_, device);
+    forecast.check_inputs();
+    Fit fit =
+        started ? judge_ranks(needs, layout, world_, places) : judge_planned(needs, layout, places);
+    world_.together([&] {
+      if (world_.rank() != 0) return;
+      std::ranges::move(check_places(options, places), std::back_inserter(fit.refusals));
+      std::string text;
+      for (const std::string& line : introduce(options, forecast, layout)) text += line + '\n';
+      text += forecast_text(forecast, needs, layout) + closing_text(fit, started);
+      fmt::print("{}", printable(text));
+      refuse_for(fit.refusals);
+    });
+    return false;
+  };
+
+  Record record{.data = options.data.empty() ? "synthetic" : options.data.string(),
+                .synthetic = options.data.empty(),
+                .suite = std::string(suite.name),
+                .config = settings.toml()};
+  const auto accept_inputs = [&] {
+    world_.together([&] {
+      if (world_.rank() != 0 || !places.resumes) return;
+      const Record earlier = read_record(file);
+      require_same_settings(earlier, record, file);
+      require_same_inputs(earlier, record, file);
+    });
+  };
+  PhaseLog phases;
+  Checkpointer checkpoints(world_, phases);
+  const WeightStore weights(file);
+  Progress progress(world_.rank() == 0 ? stderr : nullptr);
+  RunContext context{.world = world_,
+                     .device = device,
+                     .settings = settings,
+                     .stream_options = stream_options,
+                     .data = options.data,
+                     .seed = settings.seed(),
+                     .threads = threads,
+                     .scratch = scratch,
+                     .record = record,
+                     .weights = weights,
+                     .progress = progress,
+                     .phases = phases,
+                     .checkpoints = checkpoints,
+                     .accept_inputs = accept_inputs,
+                     .go_ahead = report};
+  suite.run(context);
+}
+
+}  // namespace fedbench

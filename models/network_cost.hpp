@@ -1,0 +1,26 @@
+// What a network will cost, from its compiled steps and without any device.
+#pragma once
+
+#include "kernels/device.hpp"
+#include "models/graph.hpp"
+#include "models/training_options.hpp"
+
+namespace fedbench {
+
+/// As the ops declare them, optimiser included.
+struct NetworkFlops {
+  double per_image = 0;       ///< In training.
+  double per_step = 0;        ///< Whatever the step's batch.
+  double per_prediction = 0;  ///< Of one image.
+};
+NetworkFlops network_flops(const Graph& graph, const TrainingOptions& options);
+
+/// The bytes that one training step on a full batch is certain to use, on any device.
+struct TrainingBytes {
+  double state = 0;  ///< Weights, gradients and moments.
+  double activations = 0;
+};
+TrainingBytes training_bytes(const Graph& graph, const TrainingOptions& options,
+                             Precision precision);
+
+}  // namespace fedbench
