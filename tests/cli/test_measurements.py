@@ -90,7 +90,7 @@ def test_the_figures_follow_their_definitions(fedbench, pair):
         training.max(1).sum() / training.mean(1).sum() - 1
     )
     children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-    assert 0 < figures["peak_device_bytes"]
+    assert figures["peak_device_bytes"] > 0
     assert 10e6 < figures["peak_memory_bytes"] <= children
 
     first = next(row for row in plain.rows("milestones") if row["accuracy"] >= 0.3)

@@ -166,7 +166,7 @@ def finish(process: "subprocess.Popen[str]", code: int = 0) -> str:
 
 
 def survive_kills(job: Job, digest: str, seconds: float, kills: int, seed: int) -> None:
-    """Kills the job so many times, on changing ranks, and runs it to its end. A job that ends before
+    """Kills the job so many times, on changing ranks, and runs it to its end. One that ends before
     its kill is checked, and started anew. `seconds` is about what an unbroken run takes."""
     chance = random.Random(seed)
     resumed = 0

@@ -39,7 +39,7 @@ def test_it_opens_whole(version, suite, state):
 
 @pytest.mark.parametrize(("version", "suite"), RECORDS)
 def test_it_resumes_to_the_results_that_its_release_had(version, suite, tmp_path):
-    """Another build or processor has other last bits, which these gentle settings do not magnify."""
+    """Another build or processor has other last bits, which these settings do not magnify."""
     job = Job(suite, tmp_path / "job")
     stopped = RELEASED / version / f"{suite}-interrupted.h5"
     shutil.copytree(f"{stopped}.d", job.weights)
