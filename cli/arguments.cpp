@@ -19,7 +19,6 @@ namespace fedbench {
 namespace {
 
 constexpr int kMostThreads = 4096;
-constexpr int kMostPlannedRanks = 100'000;
 constexpr int kMostGpus = 64;
 constexpr int kMostWarningSeconds = 65'535;  // sbatch's own limit.
 
@@ -163,6 +162,8 @@ void declare_slurm(CLI::App& slurm, SlurmOptions& options) {
             "Save this long before the limit; by default 120, or a quarter of a short limit");
   add_text(slurm, "--launcher", options.launcher, "NAME", "srun or mpirun")
       ->check(CLI::IsMember({"srun", "mpirun"}).description(""));
+  slurm.add_flag("--no-dry-run", options.no_dry_run,
+                 "Do not check the run here, as when only the job's nodes see the data");
   slurm.footer(
       "Example:\n"
       "  fedbench slurm ensemble --preset paper --data chest_xray --gpus 4 --time 4:00:00 > "

@@ -12,6 +12,8 @@
 
 namespace fedbench {
 
+inline constexpr int kMostPlannedRanks = 100'000;
+
 struct RunOptions {
   std::string suite;
   std::string preset = "smoke";
@@ -75,6 +77,7 @@ struct SlurmOptions {
   std::string time = "1:00:00";
   int warning_seconds = 0;  ///< 0 follows from the time.
   std::string launcher = "srun";
+  bool no_dry_run = false;
 };
 void slurm_command(const SlurmOptions& options);
 

@@ -108,10 +108,9 @@ std::int64_t warning_seconds_of(const SlurmOptions& options) {
 
 /// The suite's name has been checked, and is the only text here that is not quoted or a number.
 std::vector<std::string> directives(const SlurmOptions& options, std::int64_t warning_seconds) {
-  const int ranks = options.ranks_per_node > 0 ? options.ranks_per_node : std::max(1, options.gpus);
   std::vector<std::string> lines{fmt::format("--job-name=fedbench-{}", options.run.suite),
                                  fmt::format("--nodes={}", options.nodes),
-                                 fmt::format("--ntasks-per-node={}", ranks)};
+                                 fmt::format("--ntasks-per-node={}", options.ranks_per_node)};
   if (options.gpus > 0) lines.push_back(fmt::format("--gpus-per-node={}", options.gpus));
   const int cpus =
       options.run.threads == 0 && options.gpus > 0 ? kCpusForAGpuRank : options.run.threads;

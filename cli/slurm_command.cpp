@@ -1,7 +1,12 @@
 #include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
 
 #include "cli/commands.hpp"
 #include "cli/job_script.hpp"
+#include "cli/run_command.hpp"
 #include "kernels/error.hpp"
 #include "suites/suite.hpp"
 
@@ -33,13 +38,53 @@ void check_settings(const RunOptions& run) {
   if (run.seed) settings.apply_assignment("seed=" + *run.seed);
 }
 
+/// While it lives, what is printed goes to stderr, since stdout is for the script alone.
+class OutputToErrors {
+ public:
+  OutputToErrors() { dup2(STDERR_FILENO, STDOUT_FILENO); }
+  OutputToErrors(const OutputToErrors&) = delete;
+  OutputToErrors& operator=(const OutputToErrors&) = delete;
+  ~OutputToErrors() {
+    std::fflush(stdout);
+    dup2(output_, STDOUT_FILENO);
+    close(output_);
+  }
+
+ private:
+  int output_ = dup(STDOUT_FILENO);
+};
+
+/// Finds now what the job would find only after its wait in the queue.
+void rehearse(const SlurmOptions& job) {
+  RunOptions run = job.run;
+  run.dry_run = true;
+  run.planned_ranks = job.nodes * job.ranks_per_node;
+  run.resume = !run.force;
+  run.scratch.clear();  // It may exist only on the job's nodes.
+  const OutputToErrors redirection;
+  try {
+    RunCommand().execute(run);
+  } catch (const InputError& error) {
+    throw InputError(
+        fmt::format("{}\nIf that holds only here, and not on the job's nodes, give --no-dry-run.",
+                    error.what()));
+  }
+}
+
 }  // namespace
 
 void slurm_command(const SlurmOptions& options) {
   SlurmOptions job = options;
   job.run.device = device_of(options);
+  if (job.ranks_per_node == 0) job.ranks_per_node = std::max(1, job.gpus);
+  if (job.nodes * job.ranks_per_node > kMostPlannedRanks) {
+    throw InputError(fmt::format("{} nodes of {} ranks are past the limit of {} ranks", job.nodes,
+                                 job.ranks_per_node, kMostPlannedRanks));
+  }
   check_settings(job.run);
-  fmt::print("{}", job_script(job, this_program(), fs::current_path()));
+  const std::string script = job_script(job, this_program(), fs::current_path());
+  if (!job.no_dry_run) rehearse(job);
+  fmt::print("{}", script);
 }
 
 }  // namespace fedbench

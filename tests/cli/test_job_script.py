@@ -48,6 +48,18 @@ def test_any_text_reaches_the_program_as_it_was_typed(fedbench, tmp_path, seed):
     assert not list(tmp_path.rglob("hit"))
 
 
+def test_the_plan_goes_to_stderr_and_nothing_is_written(fedbench):
+    result = fedbench(*SLURM, "--nodes", "3", "--ranks-per-node", "2")
+    assert "6 ranks" in result.stderr
+    assert result.stdout.startswith("#!/bin/bash\n")
+    assert not list(fedbench.folder.iterdir())
+
+
+def test_data_that_only_the_nodes_see_needs_no_dry_run(fedbench, tmp_path):
+    script = fedbench(*SLURM, "--data", "absent.csv", "--no-dry-run").stdout
+    assert "--data=absent.csv" in launched(script, tmp_path)
+
+
 def test_only_the_first_start_replaces_a_record(fedbench, tmp_path):
     script = fedbench(*SLURM, "--out", "run.h5", "--force").stdout
     assert launched(script, tmp_path)[-2] == "--force"
@@ -55,7 +67,7 @@ def test_only_the_first_start_replaces_a_record(fedbench, tmp_path):
 
 
 def test_a_gpu_job_has_a_rank_for_each_gpu_and_insists_on_them(fedbench, tmp_path):
-    script = fedbench(*SLURM, "--nodes", "2", "--gpus", "4", "--set", "precision=bf16").stdout
+    script = fedbench(*SLURM, "--nodes", "2", "--gpus", "4").stdout
     assert {"--nodes=2", "--ntasks-per-node=4", "--gpus-per-node=4"} <= set(directives(script))
     words = launched(script, tmp_path, SLURM_NTASKS="8", SLURM_JOB_NUM_NODES="2")
     assert {"--ntasks=8", "--nodes=2", "--device=cuda", "--resume"} <= set(words)
@@ -82,6 +94,12 @@ def test_a_short_limit_gets_a_short_warning(fedbench, time, seconds):
     ("arguments", "complaint"),
     [
         (["--set", "round=2"], 'did you mean "rounds"'),
+        (["--set", "rounds=0"], "rounds = 0"),
+        (["--set", "precision=bf16"], "bf16"),
+        (["--data", "absent.csv"], "--no-dry-run"),
+        (["--out", "."], "is not a file"),
+        (["--set", "round=2", "--no-dry-run"], 'did you mean "rounds"'),
+        (["--nodes", "100000", "--gpus", "2"], "past the limit"),
         (["--preset", "tiny"], "no preset"),
         (["--config", "absent.toml"], "absent.toml"),
         (["--device", "cuda"], "--gpus 0"),
