@@ -8,6 +8,7 @@
 #include "kernels/devices/devices.hpp"
 #include "kernels/error.hpp"
 #include "models/architectures.hpp"
+#include "models/zoo/cross_device.hpp"
 #include "suites/presets.hpp"
 #include "suites/suite.hpp"
 #include "suites/text_table.hpp"
@@ -63,6 +64,9 @@ void list_command() {
     models.push_back({std::string(model.name), fmt::format("timm's {}", model.timm_name),
                       fmt::format("from {} px", model.smallest_input)});
   }
+  const Architecture& small = find_architecture(zoo::kCrossDeviceCnn);
+  models.push_back({std::string(small.name), "of the preset cross-device",
+                    fmt::format("from {} px", small.smallest_input)});
   print_section("\nModels", models);
 
   std::vector<TextRow> strategies;

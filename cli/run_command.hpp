@@ -21,8 +21,6 @@ class RunCommand {
   void fail(const Failure& failure);
 
   [[nodiscard]] const World& world() const { return world_; }
-  /// After `execute`, rank 0's is what the file holds.
-  [[nodiscard]] const Record& record() const { return keeper_.record(); }
 
  private:
   [[nodiscard]] Settings resolve_settings(const RunOptions& options) const;

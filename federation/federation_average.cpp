@@ -28,26 +28,35 @@ Ensemble Federation::average(const Ensemble& ensemble) {
   return averaged;
 }
 
-/// Members need not share an ancestor that is still held, so the update is taken from zero.
+/// Members need not share an ancestor that is still held, so the update is taken from zero. They go
+/// through the device one at a time, since a rank may hold thousands.
 std::vector<float> Federation::average_weights(const Ensemble& members, double total_weight) {
+  const Graph& model = graph(members.front().member.model);
+  const Encoding encoding{nullptr, model.size, model.trainable_end};
+  Device& device = stream_->device();
+  const Buffer weights = device.allocate(model.size * sizeof(float));
+  const Buffer sum = device.allocate(model.size * sizeof(std::int64_t));
+  const Buffer refused = device.allocate(sizeof(std::int32_t));
+  for (const Buffer& zeros : {sum, refused}) stream_->fill(zeros.as(), 0, zeros.bytes());
+
   const std::vector<Assignment> assigned = assign_to_holders(members);
-  std::vector<Buffer> uploaded;
-  std::vector<Contribution> contributions;
   for (std::size_t i = 0; i < members.size(); ++i) {
     if (assigned[i].rank != world_.rank()) continue;
-    uploaded.push_back(to_device<float>(*stream_, *store_.get(members[i].member.id)));
-    contributions.push_back({uploaded.back().as<float>(), members[i].weight / total_weight});
+    stream_->upload(weights.as(), store_.get(members[i].member.id)->data(), weights.bytes());
+    const Contribution member{weights.as<float>(), members[i].weight / total_weight};
+    fold_updates(encoding, {&member, 1}, sum.as<std::int64_t>(), refused.as<std::int32_t>(),
+                 *stream_);
   }
+  const bool summed = to_host(*stream_, refused.as<std::int32_t>(), 1).front() == 0;
+  if (!server_.collectives->all_agree(summed)) return {};
 
-  const Graph& model = graph(members.front().member.model);
-  const Buffer result = stream_->device().allocate(model.size * sizeof(float));
-  phases_.count(model.size * sizeof(std::int64_t));
-  const Average average{.encoding = {nullptr, model.size, model.trainable_end},
-                        .contributions = contributions,
+  phases_.count(sum.bytes());
+  const Average average{.encoding = encoding,
                         .start = nullptr,
-                        .result = result.as<float>()};
+                        .result = weights.as<float>(),
+                        .folded = sum.as<std::int64_t>()};
   if (!ExactAverager(*stream_, *server_.collectives).average(average)) return {};
-  return to_host(*stream_, result.as<float>(), model.size);
+  return to_host(*stream_, weights.as<float>(), model.size);
 }
 
 }  // namespace fedbench

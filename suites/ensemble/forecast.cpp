@@ -310,7 +310,7 @@ class EnsembleForecast final : public Forecast {
     needs.push_back({Store::host, "models in transit", "lower model.width",
                      largest * (6 * workers + (layout.ranks > 1 ? 4 : 0))});
     if (options_.average) {
-      needs.push_back({Store::device, "averaging", fewer, (growth_.back().voters + 5) * largest});
+      needs.push_back({Store::device, "averaging", "lower model.width", 7 * largest});
     }
     if (on_a_rank > budget) {
       // A gap in the file is filled only by a member of its size.

@@ -32,7 +32,7 @@ def files(program):
         (["shwo"], 'did you mean "show"'),
         (["run"], "suite is required"),
         (["run", "ensembel"], "use ensemble"),
-        ([*RUN, "--preset", "tiny"], "paper, small, smoke"),
+        ([*RUN, "--preset", "tiny"], "paper, scale, small, smoke"),
         ([*RUN, "--set", "max_round=2"], 'did you mean "max_rounds"'),
         ([*RUN, "--set", "precision=fp8"], "fp8"),
         ([*RUN, "--seed", "-1"], "must not be negative"),
