@@ -104,18 +104,23 @@ CLI::Option* add_place(CLI::App& app, RunOptions& options, const std::string& ab
   return out;
 }
 
+/// Returns --profile.
+CLI::Option* add_measuring(CLI::App& app, RunOptions& options) {
+  app.add_flag("--weak", options.weak, "Multiply the work by the ranks, for weak scaling");
+  return add_path(app, "--profile", options.profile, "FILE.json",
+                  "Write a trace for Perfetto or Chrome, and print the costliest ops");
+}
+
 void declare_run(CLI::App& run, RunOptions& options) {
   add_study(run, options);
   add_place(run, options, "The record; by default a new name under results/");
-  run.add_flag("--weak", options.weak, "Multiply the work by the ranks, for weak scaling");
+  CLI::Option* profile = add_measuring(run, options);
   CLI::Option* dry_run = run.add_flag("--dry-run", options.dry_run,
                                       "Check the settings and data, print the plan, train nothing");
   add_count(run, "--ranks", options.planned_ranks, 1, kMostPlannedRanks,
             "Plan a dry run for so many ranks")
       ->needs(dry_run);
-  add_path(run, "--profile", options.profile, "FILE.json",
-           "Write a trace for Perfetto or Chrome, and print the costliest ops")
-      ->excludes(dry_run);
+  profile->excludes(dry_run);
   run.footer(
       "Examples:\n"
       "  fedbench run ensemble\n"
@@ -148,6 +153,7 @@ void declare_rerun(CLI::App& rerun, RerunOptions& options) {
 void declare_slurm(CLI::App& slurm, SlurmOptions& options) {
   add_study(slurm, options.run);
   add_place(slurm, options.run, "The record; by default named after the job, under results/");
+  add_measuring(slurm, options.run);
   slurm.get_option("--threads")->description("CPUs for each rank; by default 4 with GPUs, or all");
   add_count(slurm, "--nodes", options.nodes, 1, kMostPlannedRanks, "Nodes to ask for")
       ->capture_default_str();

@@ -33,6 +33,7 @@ struct RunOptions {
   int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
   /// For `rerun`: data with another checksum is refused. Empty accepts any.
   std::string required_checksum;
+  std::string required_weights;  ///< The same for starting_weights_of.
 };
 // `run` is the class RunCommand, since its ranks and record must outlive an exception.
 

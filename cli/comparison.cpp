@@ -60,6 +60,11 @@ std::string causes_text(const Record& first, const Record& second) {
   (first.data_checksum == second.data_checksum ? harmless : data)
       .push_back({"data", first.data, second.data});
   if (!data.empty()) data.push_back({"checksum", first.data_checksum, second.data_checksum});
+  const Difference weights{"model.weights", starting_weights_of(first),
+                           starting_weights_of(second)};
+  if (!weights.first.empty() && !weights.second.empty() && weights.first != weights.second) {
+    data.push_back(weights);
+  }
   std::erase_if(harmless, [](const Difference& each) { return each.first == each.second; });
 
   const std::string causes =

@@ -138,6 +138,11 @@ std::vector<Difference> circumstance_differences(const Record& first, const Reco
   return differences(circumstances_of(first), circumstances_of(second));
 }
 
+std::string starting_weights_of(const Record& record) {
+  if (!record.measurements.contains("inputs")) return "";
+  return fmt::format("checksum {:.12}", fmt::join(record.table("inputs").texts("checksum"), ", "));
+}
+
 bool changes_results(std::string_view setting) {
   return setting != "checkpoint_seconds" && !setting.starts_with("run.");
 }

@@ -29,6 +29,9 @@ std::vector<Difference> fingerprint_differences(const Record& first, const Recor
 /// What else differs in the provenance: ranks, hosts, threads, the launcher and so on.
 std::vector<Difference> circumstance_differences(const Record& first, const Record& second);
 
+/// The checksums of the files that a run started its models from, in brief; empty if it has none.
+std::string starting_weights_of(const Record& record);
+
 /// False for the settings that bear only on time and memory.
 bool changes_results(std::string_view setting);
 

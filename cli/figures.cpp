@@ -21,8 +21,10 @@ double total_of(const std::vector<T>& values) {
 }
 
 /// How much longer the rounds' training took than if every rank had had the same share of it.
-double load_imbalance(const Table& timing) {
-  const Table training = timing.where({{"phase", "train"}});
+double load_imbalance(const Record& record) {
+  // The rows of a round that two numbers of ranks shared would show an imbalance that never was.
+  if (distinct(record.table("sessions").integers("ranks")).size() > 1) return kUndefined;
+  const Table training = record.table("timing").where({{"phase", "train"}});
   std::map<std::int64_t, std::vector<double>> by_round;
   for (std::size_t row = 0; row < training.rows(); ++row) {
     by_round[training.integers("round")[row]].push_back(training.reals("seconds")[row]);
@@ -68,7 +70,7 @@ std::optional<Figures> figures_of(const Record& record) {
       .samples_per_second = total_of(work.integers("samples")) / record.wall_seconds,
       .client_updates_per_second = total_of(work.integers("client_updates")) / record.wall_seconds,
       .flops_per_second = total_of(work.reals("flops")) / record.wall_seconds,
-      .load_imbalance = load_imbalance(record.table("timing")),
+      .load_imbalance = load_imbalance(record),
       .peak_memory_bytes = peak("peak_memory_bytes"),
       .peak_device_bytes = peak("peak_device_bytes"),
       .target_accuracy = Settings(record.config).real("run.target_accuracy", 0, 1),

@@ -139,12 +139,24 @@ std::vector<std::string> run_words(const RunOptions& run) {
   add("--device", run.device);
   add("--threads", run.threads > 0 ? fmt::to_string(run.threads) : "");
   add("--scratch", run.scratch);
+  add("--profile", run.profile);
   words.push_back(run.out.empty() ? fmt::format("--out={}\"$job.h5\"",
                                                 shell_word(fmt::format("results/{}-{}-", run.suite,
                                                                        run.preset)))
                                   : "--out=" + shell_word(run.out.string()));
-  words.emplace_back(run.force ? "\"$force_or_resume\"" : "--resume");
+  words.emplace_back(run.force && !run.out.empty() ? "\"$force_or_resume\"" : "--resume");
   return words;
+}
+
+/// A turn may end before it has replaced the old record, which the next must then not resume.
+std::string choose_force(const std::filesystem::path& record) {
+  return fmt::format(R"(record={}
+marker=$record.until-$job
+if ((restarts == 0)) && [[ -e $record ]]; then touch --reference="$record" -- "$marker"; fi
+force_or_resume=--resume
+if ((restarts == 0)) || [[ -e $marker && ! $record -nt $marker ]]; then force_or_resume=--force; fi
+)",
+                     shell_word(record.string()));
 }
 
 }  // namespace
@@ -152,8 +164,7 @@ std::vector<std::string> run_words(const RunOptions& run) {
 std::string job_script(const SlurmOptions& options, const std::filesystem::path& program,
                        const std::filesystem::path& folder) {
   const std::int64_t warning_seconds = warning_seconds_of(options);
-  const std::string_view force =
-      "force_or_resume=--force\n((restarts == 0)) || force_or_resume=--resume\n";
+  const bool replaces = options.run.force && !options.run.out.empty();
   return fmt::format(R"(#!/bin/bash
 #SBATCH {}
 set -euo pipefail
@@ -164,12 +175,13 @@ launcher={}
 cd {}
 {}run_to_the_end "$all_ranks" {} \
   {}
-)",
+{})",
                      fmt::join(directives(options, warning_seconds), "\n#SBATCH "), warning_seconds,
                      shell_word(options.launcher),
                      kRequeueFunctions.substr(kRequeueFunctions.find('\n') + 1),
-                     shell_word(folder.string()), options.run.force ? force : "",
-                     shell_word(program.string()), fmt::join(run_words(options.run), " \\\n  "));
+                     shell_word(folder.string()), replaces ? choose_force(options.run.out) : "",
+                     shell_word(program.string()), fmt::join(run_words(options.run), " \\\n  "),
+                     replaces ? "rm -f -- \"$marker\"\n" : "");
 }
 
 }  // namespace fedbench

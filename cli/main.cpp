@@ -8,6 +8,7 @@
 
 #include "cli/arguments.hpp"
 #include "cli/run_command.hpp"
+#include "cli/signals.hpp"
 #include "cli/weak_scaling.hpp"
 #include "mpi/launcher.hpp"
 
@@ -55,13 +56,17 @@ ExitCode execute(int count, const char* const* arguments) {
   std::optional<RunCommand> run;
   try {
     Command command = parse_arguments(count, arguments);
+    auto* study = std::get_if<RunOptions>(&command);
+    // Before MPI, which can take seconds to start.
+    if (study != nullptr ? !study->dry_run : std::holds_alternative<RerunOptions>(command)) {
+      catch_stop_signals();
+    }
     const bool has_ranks = std::holds_alternative<RunOptions>(command) ||
                            std::holds_alternative<BenchOptions>(command) ||
                            std::holds_alternative<RerunOptions>(command) ||
                            std::holds_alternative<ScoreOptions>(command);
     if (has_ranks && is_a_separate_copy(run.emplace().world())) return ExitCode::bad_input;
-    if (auto* study = std::get_if<RunOptions>(&command))
-      resolve_weak_scaling(*study, run.value().world());
+    if (study != nullptr) resolve_weak_scaling(*study, run.value().world());
     const bool agrees = std::visit(Dispatch{run}, command);
     if (std::fflush(stdout) != 0) {
       throw std::system_error(errno, std::generic_category(), "cannot write the output");

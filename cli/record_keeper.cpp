@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <ctime>
 
+#include "cli/differences.hpp"
 #include "cli/resume.hpp"
 #include "kernels/error.hpp"
 #include "mpi/message.hpp"
@@ -27,6 +29,12 @@ CheckpointFiles RecordKeeper::claim(const RunOptions& options) {
           "results", fmt::format("{}-{}-{:%Y%m%d-%H%M%S}", options.suite, options.preset, now));
     }
     claim_.emplace(file, options.force || options.resume);
+    if (!claim_->locked()) {
+      std::fputs(
+          "Warning: the record's file system has no locks, so a second run with this --out "
+          "would not be refused, and the two would ruin each other's checkpoints.\n",
+          stderr);
+    }
     if (!options.resume || !claim_->replaces()) return;
     earlier_ = read_record(file);
     require_same_settings(*earlier_, record_, file);
@@ -63,12 +71,21 @@ bool RecordKeeper::accept_inputs(const RunOptions& options) {
           fmt::format("the data ({}) is not that of the original run: its checksum is {}, not {}",
                       record_.data, record_.data_checksum, options.required_checksum));
     }
+    const std::string weights = starting_weights_of(record_);
+    if (!options.required_weights.empty() && options.required_weights != weights) {
+      throw InputError(
+          fmt::format("model.weights is not that of the original run: it has {}, not {}",
+                      weights.empty() ? "no file" : weights, options.required_weights));
+    }
     if (earlier_) require_same_inputs(*earlier_, record_, file_);
   });
   std::int64_t complete = earlier_ && earlier_->status == RunStatus::complete ? 1 : 0;
   world_.sum({&complete, 1});
   finished_ = complete > 0;
-  if (finished_ && earlier_) record_ = std::move(*earlier_);
+  if (finished_ && earlier_) {
+    record_ = std::move(*earlier_);
+    WeightStore(file_).drop_old_checkpoints(record_);  // Its run may have been killed just then.
+  }
   if (!finished_) check_files();
   return !finished_;
 }
@@ -124,10 +141,14 @@ void RecordKeeper::save() {
 }
 
 void RecordKeeper::save_checkpoint(const CheckpointFiles& files, bool stopping) {
-  if (world_.rank() != 0) return;
-  set_checkpoint(record_, files);
-  record_.status = stopping ? RunStatus::interrupted : RunStatus::running;
-  save();
+  if (world_.rank() == 0) {
+    set_checkpoint(record_, files);
+    record_.status = stopping ? RunStatus::interrupted : RunStatus::running;
+    save();
+  }
+  awaits_rank_0_ = world_.rank() != 0;
+  world_.barrier();
+  awaits_rank_0_ = false;
 }
 
 void RecordKeeper::complete() {
@@ -140,7 +161,7 @@ void RecordKeeper::complete() {
 }
 
 void RecordKeeper::fail(const std::string& message, bool bad_input) {
-  if (file_.empty() || finished_) return;
+  if (file_.empty() || finished_ || awaits_rank_0_) return;
   if (begun_) {
     // What is in memory may be ahead of the checkpoint. What a full disk cut short makes room.
     record_ = read_record(file_);

@@ -50,8 +50,9 @@ class RecordKeeper {
   std::optional<RecordClaim> claim_;  ///< Rank 0's.
   std::optional<Record> earlier_;     ///< Rank 0's, from `claim` to `begin`, if it resumes.
   double earlier_seconds_ = 0;
-  bool begun_ = false;     ///< The file is now this run's.
-  bool finished_ = false;  ///< It is complete, and stays so if the summary cannot be printed.
+  bool awaits_rank_0_ = false;  ///< Which is writing the file, so that this rank must not.
+  bool begun_ = false;          ///< The file is now this run's.
+  bool finished_ = false;       ///< It is complete, and stays so if the summary cannot be printed.
 };
 
 }  // namespace fedbench

@@ -54,19 +54,9 @@ void require_same_inputs(const Record& earlier, const Record& run,
     };
     refuse(file, listed({{"the data", describe(earlier), describe(run)}}));
   }
-  if (!earlier.measurements.contains("inputs")) return;
-  const auto weights_of = [](const Record& record) {
-    const Table& inputs = record.table("inputs");
-    std::vector<std::string> files;
-    files.reserve(inputs.rows());
-    for (std::size_t row = 0; row < inputs.rows(); ++row) {
-      files.push_back(fmt::format("{} (checksum {:.12})", inputs.texts("file")[row],
-                                  inputs.texts("checksum")[row]));
-    }
-    return fmt::format("{}", fmt::join(files, ", "));
-  };
-  if (weights_of(earlier) != weights_of(run)) {
-    refuse(file, listed({{"model.weights", weights_of(earlier), weights_of(run)}}));
+  const std::string weights = starting_weights_of(earlier);
+  if (!weights.empty() && weights != starting_weights_of(run)) {
+    refuse(file, listed({{"the content of model.weights", weights, starting_weights_of(run)}}));
   }
 }
 

@@ -9,6 +9,7 @@
 #include "cli/fit_check.hpp"
 #include "cli/profiler.hpp"
 #include "cli/record_text.hpp"
+#include "cli/signals.hpp"
 #include "kernels/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "record/provenance.hpp"
@@ -119,8 +120,9 @@ void RunCommand::execute(const RunOptions& options) {
                            {.store = &weights,
                             .resumed = std::move(resumed),
                             .interval = interval,
-                            .stop_requested = StopSignals::received,
-                            .commit = [this](const CheckpointFiles& files, bool stopping) {
+                            .stop_requested = stop_requested,
+                            .commit = [&](const CheckpointFiles& files, bool stopping) {
+                              phases.flush(world_, record.measurements);
                               keeper_.save_checkpoint(files, stopping);
                             }});
   const auto accept_inputs = [&] {
@@ -132,7 +134,7 @@ void RunCommand::execute(const RunOptions& options) {
     return true;
   };
   const auto begin = [&] {
-    StopSignals::work_begins();
+    work_begins();
     if (const std::string news = keeper_.begin(); !news.empty()) progress.say(printable(news));
   };
   RunContext context{.world = world_,

@@ -5,7 +5,6 @@
 #include "cli/commands.hpp"
 #include "cli/failure.hpp"
 #include "cli/record_keeper.hpp"
-#include "cli/signals.hpp"
 #include "kernels/devices/devices.hpp"
 #include "mpi/world.hpp"
 #include "suites/suite.hpp"
@@ -29,7 +28,6 @@ class RunCommand {
   void open_device(const std::string& request, const StreamOptions& stream_options);
   void report(const Failure& failure);
 
-  StopSignals signals_;  ///< First, since MPI can take seconds to start.
   World world_;
   FailureChannel channel_{world_};
   RecordKeeper keeper_{world_};

@@ -36,7 +36,7 @@ void handle(int signal, void (*handler)(int), unsigned flags = 0) {
 
 }  // namespace
 
-StopSignals::StopSignals() {
+void catch_stop_signals() {
   handle(SIGALRM, exit_unless_begun);
   handle(SIGUSR1, note_stop);
   handle(SIGTERM, note_stop);
@@ -45,8 +45,8 @@ StopSignals::StopSignals() {
   handle(SIGXFSZ, SIG_IGN);
 }
 
-void StopSignals::work_begins() { has_begun = true; }
+void work_begins() { has_begun = true; }
 
-bool StopSignals::received() { return stop_received; }
+bool stop_requested() { return stop_received; }
 
 }  // namespace fedbench

@@ -81,6 +81,9 @@ void slurm_command(const SlurmOptions& options) {
     throw InputError(fmt::format("{} nodes of {} ranks are past the limit of {} ranks", job.nodes,
                                  job.ranks_per_node, kMostPlannedRanks));
   }
+  if (job.run.weak) {
+    job.run.assignments.push_back(fmt::format("scale.ranks={}", job.nodes * job.ranks_per_node));
+  }
   check_settings(job.run);
   const std::string script = job_script(job, this_program(), fs::current_path());
   if (!job.no_dry_run) rehearse(job);

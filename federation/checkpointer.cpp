@@ -100,8 +100,6 @@ void Checkpointer::take() {
     }
   }
   setup_.commit(latest_, stopping);
-  // Committing removes the files that the record does not name, so nobody may write one meanwhile.
-  world_.barrier();
   if (stopping) throw Interrupted("stopped by a signal, with a checkpoint saved");
   last_cost_ = taking.elapsed();
   since_taken_ = {};

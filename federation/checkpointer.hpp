@@ -35,7 +35,8 @@ struct CheckpointSetup {
   Seconds shortest_work{0.1};
   /// Whether this rank has been asked to stop. Any thread calls it.
   std::function<bool()> stop_requested = [] { return false; };
-  /// Called on every rank, once all the files are durable, to name them in the record.
+  /// Called on every rank, once all the files are durable, to name them in the record. If it
+  /// removes other files, no rank may return until it has.
   std::function<void(const CheckpointFiles&, bool stopping)> commit;
 };
 

@@ -282,7 +282,6 @@ class RoundLoop::State {
     });
   }
 
-  /// It never pauses: a checkpoint would remove the files, which the record does not name yet.
   void save() {
     std::vector<RoundJob> jobs;
     for (RunEntry& entry : active_) {

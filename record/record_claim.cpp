@@ -69,7 +69,8 @@ void RecordClaim::lock(const fs::path& file) {
   lock_ = open(lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (lock_ < 0) refuse_place(file, {errno, std::generic_category()});
   // Any other error means a file system without locks, which is no reason to stop a run.
-  const bool held = flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  locked_ = flock(lock_, LOCK_EX | LOCK_NB) == 0;
+  const bool held = !locked_ && errno == EWOULDBLOCK;
   struct stat opened{};
   const bool removed_meanwhile = fstat(lock_, &opened) != 0 || opened.st_nlink == 0;
   if (held || removed_meanwhile) {

@@ -20,6 +20,8 @@ class RecordClaim {
 
   /// Whether a file had the name already.
   [[nodiscard]] bool replaces() const { return replaces_; }
+  /// False on a file system without locks.
+  [[nodiscard]] bool locked() const { return locked_; }
 
  private:
   void lock(const std::filesystem::path& file);
@@ -27,6 +29,7 @@ class RecordClaim {
 
   std::filesystem::path folder_;
   int lock_ = -1;
+  bool locked_ = false;
   bool replaces_ = false;
 };
 

@@ -93,24 +93,28 @@ def main() -> None:
     network = measure_network(given.program, given.ranks)
     print(f"Latency {network.latency * 1e6:.1f} us, bandwidth {network.bandwidth / 1e9:.2f} GB/s.")
 
+    most = given.ranks
+    cases = [(3 * most, 1), (most, most), (most + 1, most), (4 * most, most)]
     for name in WORKLOADS:
-        rows = middle_rounds(given.program, name, clients=2, ranks=1)
+        # In turns, so that a machine whose speed drifts does not pass for a wrong model.
+        small, measured = [], []
+        for clients, ranks in cases:
+            small.append(middle_rounds(given.program, name, clients=2, ranks=1))
+            rows = middle_rounds(given.program, name, clients, ranks)
+            measured.append(median_round(rows, "load", "train", "communicate", "wait"))
         workload = Workload(
-            median_round(rows, "train") / 2,
-            median_round(rows, "load", "communicate"),
-            median_round(rows, "communicate", column="bytes"),
+            statistics.median(median_round(rows, "train") / 2 for rows in small),
+            statistics.median(median_round(rows, "load", "communicate") for rows in small),
+            median_round(small[0], "communicate", column="bytes"),
         )
         print(f"\n{name}: a client takes {workload.client_seconds:.3f} s.")
         print(f"The server takes {workload.server_seconds:.3f} s.")
         print(f"The sum has {workload.sum_bytes / 1e6:.0f} MB.\n")
         print("| Clients | Ranks | Model (s) | Measured (s) | Error |\n|--:|--:|--:|--:|--:|")
-        most = given.ranks
-        for clients, ranks in [(3 * most, 1), (most, most), (most + 1, most), (4 * most, most)]:
-            rows = middle_rounds(given.program, name, clients, ranks)
-            measured = median_round(rows, "load", "train", "communicate", "wait")
+        for (clients, ranks), seconds in zip(cases, measured, strict=True):
             model = workload.round_seconds(clients, ranks, network)
-            error = model / measured - 1
-            print(f"| {clients} | {ranks} | {model:.3f} | {measured:.3f} | {error:+.0%} |")
+            error = model / seconds - 1
+            print(f"| {clients} | {ranks} | {model:.3f} | {seconds:.3f} | {error:+.0%} |")
         cluster = Network(given.latency, given.bandwidth)
         alone = workload.round_seconds(4096, 1, cluster)
         shares = [

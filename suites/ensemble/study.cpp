@@ -143,7 +143,6 @@ void run(RunContext& context) {
   context.checkpoints.on_save([&] {
     federation.save_state();
     if (context.world.rank() == 0) context.checkpoints.put(kStanding, snapshot_of(standing));
-    context.flush_timing();
   });
   phases.enter_round(standing.round);
   const Conclusion conclusion = run_rounds(experiments, options.max_rounds, standing);

@@ -68,7 +68,6 @@ void run_study(RunContext& context) {
 
   checkpoints.on_save([&] {
     loop->save_state();
-    context.flush_timing();
     if (!writes) return;
     scribe.publish(context.record);
     Snapshot study;

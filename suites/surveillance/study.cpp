@@ -140,7 +140,6 @@ void run_study(RunContext& context) {
   int waves = earlier_waves;
   checkpoints.on_save([&] {
     loop.save_state();
-    context.flush_timing();
     if (!writes) return;
     scribe.write_scores(loop.outcomes());
     Snapshot study;

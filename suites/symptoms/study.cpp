@@ -129,10 +129,7 @@ void run(RunContext& context) {
   phases.enter("save");
   context.begin();
 
-  context.checkpoints.on_save([&] {
-    federations.save_state();
-    context.flush_timing();
-  });
+  context.checkpoints.on_save([&] { federations.save_state(); });
   for (int round = federations.rounds_done() + 1; round <= options.rounds; ++round) {
     phases.enter_round(round);
     const double work = federations.examples_per_round();

@@ -66,6 +66,23 @@ def test_only_the_first_start_replaces_a_record(fedbench, tmp_path):
     assert launched(script, tmp_path, SLURM_RESTART_COUNT="1")[-2] == "--resume"
 
 
+def test_a_turn_that_ended_before_replacing_a_record_does_not_resume_it(fedbench, tmp_path):
+    record = tmp_path / "old.h5"
+    record.touch()
+    script = fedbench(*SLURM, "--out", str(record), "--force").stdout
+    unfinished = script[: script.rindex("rm -f")]
+    launched(unfinished, tmp_path)
+    assert launched(unfinished, tmp_path, SLURM_RESTART_COUNT="1")[-2] == "--force"
+    os.utime(record, (0, record.stat().st_mtime + 5))
+    assert launched(script, tmp_path, SLURM_RESTART_COUNT="2")[-2] == "--resume"
+    assert list(tmp_path.glob("old.h5*")) == [record]
+
+
+def test_weak_scaling_and_a_profile_reach_the_run(fedbench, tmp_path):
+    script = fedbench(*SLURM, "--nodes", "2", "--weak", "--profile", "trace.json").stdout
+    assert {"--set=scale.ranks=2", "--profile=trace.json"} <= set(launched(script, tmp_path))
+
+
 def test_a_gpu_job_has_a_rank_for_each_gpu_and_insists_on_them(fedbench, tmp_path):
     script = fedbench(*SLURM, "--nodes", "2", "--gpus", "4").stdout
     assert {"--nodes=2", "--ntasks-per-node=4", "--gpus-per-node=4"} <= set(directives(script))

@@ -58,6 +58,7 @@ class Relay {
                        .phases = phases,
                        .checkpoints = checkpointer,
                        .accept_inputs = [] {},
+                       .go_ahead = [](const Forecast&) { return true; },
                        .begin = [&] { take_up(record); }};
     try {
       suite_.run(context);
@@ -152,7 +153,7 @@ TEST(Relay, StrategiesWithSamplingFaultsAndPrivacy) {
 TEST(Relay, Surveillance) {
   for (const char* variant : {"privacy.clip=0", "privacy.clip=0.1", "fedadam.eta=1e30"}) {
     Relay relay("surveillance",
-                {variant, "clients=2", "partitions=iid", "rounds=4", "data.synthetic_patients=400",
+                {variant, "clients=2", "partitions=iid", "rounds=16", "data.synthetic_patients=400",
                  "step_patients=50", "run.steps_between_saves=1000"});
     relay.expect_unbroken_digest(2);
     EXPECT_THAT(relay.kinds_resumed, IsSupersetOf({"finished", "paused"}));

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pytest
 from jobs import SUITES, finish, living_processes, wait_for
+from studies import Run
 
 NEVER = ("--set", "checkpoint_seconds=1e6")
 
@@ -44,6 +45,7 @@ def test_a_signal_saves_and_other_ranks_go_on(suite, stop, ranks, new_job, unbro
     assert job.attribute("status") == "interrupted"
     assert job.column("checkpoint", "name")
     assert "interrupted" in show(job)
+    assert Run(job.file, "", "").bytes_in("checkpoint") > 0
     started, seconds = job.attribute("started"), job.attribute("wall_seconds")
 
     assert "resuming" in job.run("--resume", ranks=4 - ranks)
@@ -55,6 +57,8 @@ def test_a_signal_saves_and_other_ranks_go_on(suite, stop, ranks, new_job, unbro
     assert {"checkpoint", "resume"} <= set(job.column("timing_detail", "activity"))
     assert set(job.weights.iterdir()) == job.named_files()
     assert not job.column("checkpoint", "name")
+    imbalance = json.loads(show(job, "--json"))["figures"]["load_imbalance"]
+    assert (imbalance is None) == (ranks != 4 - ranks)
 
 
 def test_a_signal_to_one_rank_stops_them_all(new_job):
@@ -130,6 +134,22 @@ def test_a_complete_record_is_left_as_it_is(unbroken, copy_of):
     assert job.contents() == before
 
 
+def test_a_checkpoint_that_outlived_its_run_is_dropped(stopped, unbroken, copy_of):
+    job = copy_of(unbroken("surveillance"))
+    shutil.copytree(stopped.weights, job.weights, dirs_exist_ok=True)
+    job.run("--resume")
+    assert set(job.weights.iterdir()) == job.named_files()
+
+
+def test_a_command_with_nothing_to_save_ends_on_a_signal_as_usual(tmp_path):
+    os.mkfifo(tmp_path / "settings.toml")
+    command = ["run", "symptoms", "--dry-run", "--config", tmp_path / "settings.toml"]
+    process = subprocess.Popen([os.environ["FEDBENCH"], *command])
+    with open(tmp_path / "settings.toml", "w"):
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+
+
 def test_other_settings_are_named_and_refused_unless_they_cannot_matter(stopped, copy_of, unbroken):
     job = copy_of(stopped)
     before = job.contents()
@@ -169,7 +189,15 @@ def test_other_starting_weights_are_refused(new_job, unbroken, tmp_path):
     job = new_job("strategies", {"model.weights": start})
     job.interrupt()
     shutil.copy(another, start)
-    assert f"start.safetensors (checksum {one.stem[:12]})" in job.run("--resume", code=2)
+    assert f"model.weights was checksum {one.stem[:12]}" in job.run("--resume", code=2)
+
+    other = new_job("strategies", job.settings)
+    rerun = [os.environ["FEDBENCH"], "rerun", job.file, "--out", other.file]
+    assert "model.weights is not" in subprocess.run(rerun, capture_output=True, text=True).stderr
+    assert not other.file.exists()
+    other.interrupt()
+    compare = [os.environ["FEDBENCH"], "compare", job.file, other.file]
+    assert another.stem[:12] in subprocess.run(compare, capture_output=True, text=True).stdout
 
 
 def test_another_fingerprint_warns_and_stays_in_the_record(stopped, copy_of):
