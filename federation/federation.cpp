@@ -71,6 +71,7 @@ std::string Federation::description() const {
 
 std::vector<Federation::Assignment> Federation::assign(std::span<const TrainingJob> jobs) const {
   std::vector<JobCost> costs;
+  costs.reserve(jobs.size());
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     costs.push_back({jobs[job].client, trained_.contains(job) ? 0 : cost(jobs[job])});
   }

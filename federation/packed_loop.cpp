@@ -95,6 +95,7 @@ std::vector<std::vector<Pack>> plan_waves(const PackedPlan& plan, double wave_st
     std::vector<Pack>& wave = waves.emplace_back(first, end);
     // Packs share no data that would be worth keeping on a rank, so each is a client of its own.
     std::vector<JobCost> costs;
+    costs.reserve(wave.size());
     for (const Pack& pack : wave) costs.push_back({static_cast<int>(costs.size()), pack.steps});
     const std::vector<int> placed = place_jobs(costs, 0, ranks);
     for (std::size_t index = 0; index < wave.size(); ++index) wave[index].rank = placed[index];

@@ -96,6 +96,7 @@ class EnsembleForecast final : public Forecast {
       networks.emplace_back(model.graph, model.training, plan_.stream_options.precision);
     }
     std::vector<FirstJob> first;
+    first.reserve(first_jobs_.size());
     for (const TrainingJob& job : first_jobs_) {
       first.push_back({placed[first.size()].rank, job.start.model, images_in(job.train)});
     }

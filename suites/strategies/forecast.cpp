@@ -72,6 +72,7 @@ class StrategiesForecast final : public Forecast {
         bytes_of(rehearsal.active(), layout.ranks) + bytes_of(rehearsal.waiting(), layout.ranks));
 
     std::vector<FirstJob> first;
+    first.reserve(jobs.places.size());
     for (const JobCost& place : jobs.places) {
       first.push_back({.rank = place.rank, .images = jobs.images[first.size()]});
     }

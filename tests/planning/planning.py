@@ -55,7 +55,7 @@ class Plan:
 
     @property
     def stages(self):
-        return number(re.search(r"Placement, in (\S+) stage", self.text)[1])
+        return number(re.findall(r"Placement, in (\S+) stage", self.text)[0])
 
     @property
     def first_jobs(self):

@@ -13,6 +13,7 @@ Schedule schedule_of(const std::vector<std::vector<double>>& stages, int ranks, 
   Schedule schedule(ranks, lanes);
   for (const std::vector<double>& costs : stages) {
     std::vector<JobCost> jobs;
+    jobs.reserve(costs.size());
     for (const double cost : costs) jobs.push_back({static_cast<int>(jobs.size()), cost});
     const std::vector<int> placed = place_jobs(jobs, 0, ranks);
     for (std::size_t job = 0; job < jobs.size(); ++job) jobs[job].rank = placed[job];
