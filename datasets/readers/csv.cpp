@@ -1,6 +1,5 @@
 #include "datasets/readers/csv.hpp"
 
-#include <csv.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,24 +14,17 @@ namespace {
 /// A row takes many times its size in memory.
 constexpr std::size_t kMostCsvRows = 2'000'000;
 
-/// Feeds libcsv one line at a time, since it keeps no line numbers.
+/// RFC 4180, and what people type: blanks may surround a quoted cell, and a quotation mark that
+/// neither starts nor ends a cell is text. Debian and conda-forge have no such library in common.
 class CsvTokeniser {
  public:
-  CsvTokeniser(char separator, std::size_t text_bytes) {
-    csv_init(&parser_, CSV_REPALL_NL);
-    csv_set_delim(&parser_, separator);
-    // By default the cell's buffer grows by 128 bytes at a time.
-    csv_set_blk_size(&parser_, std::min<std::size_t>(text_bytes + 1, 1 << 20));
-  }
-  CsvTokeniser(const CsvTokeniser&) = delete;
-  CsvTokeniser& operator=(const CsvTokeniser&) = delete;
-  ~CsvTokeniser() { csv_free(&parser_); }
+  explicit CsvTokeniser(char separator) : separator_(separator) {}
 
   std::vector<CsvRow>& read(std::string_view text) {
     while (!text.empty()) {
       const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-      feed(text.substr(0, end));
-      feed("\n");
+      for (const char letter : text.substr(0, end)) take(letter);
+      take('\n');
       text.remove_prefix(end);
       text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
       if (rows_.size() > kMostCsvRows) {
@@ -44,34 +36,53 @@ class CsvTokeniser {
   }
 
   void require_closed_quotes() const {
-    if (row_.line != line_) {
+    if (place_ == Place::in_quotes) {
       throw InputError(fmt::format("line {}: a quotation mark is never closed", row_.line));
     }
   }
 
  private:
-  void feed(std::string_view text) {
-    if (csv_parse(&parser_, text.data(), text.size(), end_cell, end_row, this) != text.size()) {
-      throw InputError(csv_strerror(csv_error(&parser_)));
+  /// After a quotation mark, the mark is in `cell_` until the cell's end shows that it closed it.
+  enum class Place { before_cell, in_bare_cell, in_quotes, after_mark };
+
+  void take(char letter) {
+    const bool is_mark = letter == '"';
+    const bool is_blank = letter == ' ' || letter == '\t';
+    if (place_ != Place::in_quotes && (letter == separator_ || letter == '\n')) {
+      end_cell();
+      if (letter == '\n') end_row();
+    } else if (place_ == Place::before_cell && (is_mark || is_blank)) {
+      if (is_mark) place_ = Place::in_quotes;
+    } else if (place_ == Place::before_cell || place_ == Place::in_bare_cell) {
+      place_ = Place::in_bare_cell;
+      cell_ += letter;
+    } else if (place_ == Place::after_mark && is_mark && cell_.ends_with('"')) {
+      place_ = Place::in_quotes;  // A doubled mark stands for one.
+    } else {
+      cell_ += letter;
+      if (!is_blank) place_ = is_mark ? Place::after_mark : Place::in_quotes;
     }
   }
 
-  static void end_cell(void* cell, std::size_t size, void* tokeniser) {
-    static_cast<CsvTokeniser*>(tokeniser)->row_.cells.emplace_back(
-        trimmed({static_cast<const char*>(cell), size}));
+  void end_cell() {
+    if (place_ == Place::after_mark) cell_.erase(cell_.rfind('"'));
+    row_.cells.emplace_back(trimmed(cell_));
+    cell_.clear();
+    place_ = Place::before_cell;
   }
 
-  static void end_row(int /*terminator*/, void* tokeniser) {
-    auto& self = *static_cast<CsvTokeniser*>(tokeniser);
-    CsvRow row = std::exchange(self.row_, {.line = self.line_ + 1});
+  void end_row() {
+    CsvRow row = std::exchange(row_, {.line = line_ + 1});
     row.width = row.cells.size();
-    row.separator = static_cast<char>(csv_get_delim(&self.parser_));
+    row.separator = separator_;
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
-    if (!row.cells.empty()) self.rows_.push_back(std::move(row));
+    if (!row.cells.empty()) rows_.push_back(std::move(row));
   }
 
-  csv_parser parser_{};
+  char separator_;
+  Place place_ = Place::before_cell;
   std::size_t line_ = 1;
+  std::string cell_;
   CsvRow row_{.line = 1};
   std::vector<CsvRow> rows_;
 };
@@ -102,7 +113,7 @@ std::vector<CsvRow> parse_csv(std::string_view text,
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   for (const char separator : {',', ';', '\t', '|'}) {
-    CsvTokeniser tokeniser(separator, text.size());
+    CsvTokeniser tokeniser(separator);
     std::vector<CsvRow>& rows = tokeniser.read(text);
     rows.erase(rows.begin(), std::ranges::find_if(rows, is_header));
     if (rows.empty()) continue;

@@ -11,10 +11,8 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
-foreach(library csv zip)
-  find_path(${library}_INCLUDE_DIR ${library}.h REQUIRED)
-  find_library(${library}_LIBRARY ${library} REQUIRED)
-endforeach()
+find_path(zip_INCLUDE_DIR zip.h REQUIRED)
+find_library(zip_LIBRARY zip REQUIRED)
 
 set(shipped
     datasets/readers/csv.cpp datasets/readers/manifest.cpp datasets/readers/medmnist.cpp
@@ -36,6 +34,6 @@ target_link_options(fuzzer PRIVATE ${sanitisers})
 # ASan misses an index past the end of a view or a vector that stays inside the allocation.
 target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS)
 target_include_directories(fuzzer PRIVATE ${root})
-target_include_directories(fuzzer SYSTEM PRIVATE ${csv_INCLUDE_DIR} ${zip_INCLUDE_DIR})
+target_include_directories(fuzzer SYSTEM PRIVATE ${zip_INCLUDE_DIR})
 target_link_libraries(fuzzer PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto JPEG::JPEG
-                                     PNG::PNG ${csv_LIBRARY} ${zip_LIBRARY})
+                                     PNG::PNG ${zip_LIBRARY})
