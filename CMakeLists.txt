@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+include(cmake/Environment.cmake)
 # C is here because FindHDF5 needs it.
 project(fedbench VERSION 0.1.0 LANGUAGES C CXX)
 

@@ -1,3 +1,5 @@
+set(FEDBENCH_PYTEST ${FEDBENCH_PYTHON} -B -m pytest -q -rs -p no:cacheprovider)
+
 # fedbench_library(NAME [SOURCES file...] [PUBLIC target...] [PRIVATE target...])
 # The static library fedbench_NAME, by default from the .cpp files of the current folder.
 function(fedbench_library name)
@@ -42,8 +44,7 @@ function(fedbench_study_test suite name)
     set(program ${PROJECT_BINARY_DIR}/tests/cuda_host/fedbench)
   endif()
   fedbench_mpirun_test(NAME ${suite}.${name}
-    COMMAND /usr/bin/python3 -B -m pytest -q -rs -p no:cacheprovider
-            ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+    COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set(labels ${suite} ${ARGN})
   set_tests_properties(${suite}.${name} PROPERTIES LABELS "${labels}" TIMEOUT 2400
                        ENVIRONMENT FEDBENCH=${program})

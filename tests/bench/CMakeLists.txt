@@ -9,8 +9,7 @@ set(programs FEDBENCH=$<TARGET_FILE:fedbench> FEDBENCH_BROKEN=$<TARGET_FILE:fedb
              FEDBENCH_ON_STAND_IN=${PROJECT_BINARY_DIR}/tests/cuda_host/fedbench)
 function(bench_test name)
   fedbench_mpirun_test(NAME bench.${name}
-    COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider
-            ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+    COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set(labels bench ${ARGN})
   set_tests_properties(bench.${name} PROPERTIES LABELS "${labels}" TIMEOUT 2400
                        ENVIRONMENT "${programs}")

@@ -62,7 +62,7 @@ add_custom_target(cuda_host_programs ALL
 add_dependencies(cuda_host_programs cuda_host_module)
 
 cuda_host_check(program
-  COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}
   ENVIRONMENT FEDBENCH=${CMAKE_CURRENT_BINARY_DIR}/fedbench)
 foreach(gpus 1 3)
   cuda_host_check(collectives_on_${gpus}_gpus

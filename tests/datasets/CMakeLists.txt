@@ -4,6 +4,6 @@ add_executable(dump_dataset dump_dataset.cpp)
 target_compile_options(dump_dataset PRIVATE -O0)
 target_link_libraries(dump_dataset PRIVATE fedbench_datasets)
 add_test(NAME datasets_readers
-         COMMAND /usr/bin/python3 -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+         COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(datasets_readers PROPERTIES LABELS datasets
                      ENVIRONMENT DUMP_DATASET=$<TARGET_FILE:dump_dataset>)

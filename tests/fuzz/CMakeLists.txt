@@ -4,7 +4,7 @@ target_link_libraries(fuzz_sources PRIVATE fedbench_kernels)
 target_include_directories(fuzz_sources SYSTEM PRIVATE ${zip_INCLUDE_DIR})
 
 foreach(target npz npy safetensors csv manifest cohort symptoms vectors)
-  add_test(NAME fuzz.${target} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.py
+  add_test(NAME fuzz.${target} COMMAND ${FEDBENCH_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.py
                                        ${PROJECT_BINARY_DIR}/fuzz ${target})
   # They share a build folder. The fuzzer keeps its own time.
   set_tests_properties(fuzz.${target} PROPERTIES LABELS full RESOURCE_LOCK fuzz SKIP_RETURN_CODE 77

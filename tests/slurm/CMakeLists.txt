@@ -1,8 +1,7 @@
 function(slurm_test name)
   add_test(NAME slurm.${name}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-namespaces ${CMAKE_CURRENT_BINARY_DIR}/packages
-            /usr/bin/python3 -B -m pytest -q -rs -p no:cacheprovider
-            ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+            ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set(labels slurm ${ARGN})
   set_tests_properties(slurm.${name} PROPERTIES LABELS "${labels}" TIMEOUT 900 SKIP_RETURN_CODE 77
                        RESOURCE_LOCK slurm ENVIRONMENT FEDBENCH=$<TARGET_FILE:fedbench>)

@@ -1,0 +1,38 @@
+# What ./run takes from conda-forge where it cannot install system packages: see docs/building.md.
+# scripts/make-environment reads the dependencies line by line, and leaves out those marked
+# "unless the site has". CUDA is always the site's.
+name: fedbench
+channels: [conda-forge, nodefaults]
+dependencies:
+  - openmpi=5  # unless the site has MPI
+  - gxx=13  # unless the site has a compiler
+  - cmake>=3.25
+  - ninja
+  # The other builds of HDF5 bring an MPI, and those of oneDNN may bring an hwloc.
+  - hdf5=*=nompi*
+  - onednn=3.*=omp*
+  - libhwy
+  - benchmark
+  - cli11
+  - tomlplusplus
+  - nlohmann_json
+  - fmt
+  - libjpeg-turbo
+  - libpng
+  - zlib
+  - libzip
+  - libcurl
+  - openssl
+  # Reports
+  - python
+  - h5py=*=nompi*
+  - pandas
+  - matplotlib-base
+  - jinja2
+  # Tests
+  - gtest
+  - gmock
+  - libboost-devel
+  - pytest
+  - pillow
+  - scikit-learn
