@@ -1,5 +1,5 @@
 # The shipped CUDA sources, built by the host compiler against a stand-in for NVIDIA's libraries.
-find_package(Boost REQUIRED COMPONENTS context)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 set(shipped ${PROJECT_SOURCE_DIR}/kernels/cuda)
 file(GLOB kernels CONFIGURE_DEPENDS ${shipped}/*.cu ${shipped}/variants/*.cu)
