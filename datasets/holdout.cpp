@@ -1,5 +1,5 @@
 // The stratified subsets of partition.hpp.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

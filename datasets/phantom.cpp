@@ -1,7 +1,7 @@
 // Densities run from 0 (air) to 1.
 #include "datasets/phantom.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

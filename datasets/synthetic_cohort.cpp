@@ -1,6 +1,6 @@
 // The names, ranges and counts are those of the paper's cohort. Every distribution is our
 // invention.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

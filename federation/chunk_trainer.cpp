@@ -1,6 +1,6 @@
 #include "federation/chunk_trainer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,5 +1,5 @@
 // The federation's state in a checkpoint.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,5 +1,5 @@
 // The federation's training jobs.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "federation/streaming_fedavg.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <future>

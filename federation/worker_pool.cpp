@@ -1,6 +1,6 @@
 #include "federation/worker_pool.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <exception>

@@ -1,6 +1,6 @@
 #include "models/layer_names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -21,6 +21,8 @@ def read_layers(root: Path) -> list[str]:
 
 
 def objection(source: str, header: str, quoted: bool, allowed: list[str]) -> str | None:
+    if header == "fmt/core.h":
+        return "newer versions of it lack fmt::format, so include fmt/format.h"
     for pattern, homes in VENDOR_HOMES.items():
         if re.fullmatch(pattern, header):
             return None if source.startswith(homes) else f"it belongs in {' or '.join(homes)}"

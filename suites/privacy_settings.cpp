@@ -1,6 +1,6 @@
 #include "suites/privacy_settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <string>

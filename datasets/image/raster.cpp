@@ -1,6 +1,6 @@
 #include "datasets/image/raster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Images in folders: [wrapper/...][split/]class/.../image, or class/split/.../image.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

@@ -1,6 +1,6 @@
 // A CSV with a row for each image: path and label, and optionally split, source, patient and
 // quality.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // The format of each array is in NumPy's documentation of numpy.lib.format.
 #include "datasets/readers/npz.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zip.h>
 
 #include <algorithm>

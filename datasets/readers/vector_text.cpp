@@ -1,6 +1,6 @@
 // GloVe's text format: a word and its numbers on each line. word2vec's and fastText's is the same
 // under a first line of two counts. The file is streamed, since it may hold gigabytes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "federation/rounds/active_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

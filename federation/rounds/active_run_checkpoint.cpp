@@ -1,6 +1,6 @@
 // A method run's state in a checkpoint. The server's file and each site's have the round of their
 // last change in their names, so that one is written only once.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "suites/symptoms/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

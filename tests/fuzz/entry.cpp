@@ -1,5 +1,5 @@
 // fuzzer --TARGET [libFuzzer's arguments]
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <cstdlib>

@@ -38,6 +38,7 @@ def test_bad_usage_does_nothing(arguments):
         ("models/a.hpp", '"tests/models/helper.hpp"', False),
         ("kernels/cuda/a.cu", "<cudnn.h>", True),
         ("kernels/cpu/a.cpp", "<cuda_runtime.h>", False),
+        ("models/a.cpp", "<fmt/core.h>", False),
         ("models/a.cpp", "<hwy/highway.h>", False),
     ],
 )
