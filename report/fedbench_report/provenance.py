@@ -1,0 +1,61 @@
+"""What was run, on what, and what a reader must know before its figures."""
+
+from collections.abc import Collection, Iterator
+
+from .page import Block, Heading, Listing, Table, facts
+from .record import Record
+from .words import counted, duration
+
+SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about real patients."
+
+
+def warnings(record: Record) -> list[str]:
+    found = [f"The data is synthetic. {SYNTHETIC}"] if record.synthetic else []
+    if record.status != "complete":
+        reason = f" ({record.attrs['error']})" if record.attrs["error"] else ""
+        found.append(
+            f"The run is unfinished: its status is {record.status}{reason}. "
+            "This is what it had saved; `fedbench run --resume` goes on from there."
+        )
+    return found
+
+
+def stamp(records: Collection[Record]) -> str:
+    """The warnings, short enough to stand in a figure."""
+    flags = {
+        "synthetic data": [record.synthetic for record in records],
+        "unfinished": [record.status != "complete" for record in records],
+    }
+    words = [name if all(each) else f"partly {name}" for name, each in flags.items() if any(each)]
+    return ", ".join(words).capitalize()
+
+
+def summary(record: Record) -> Iterator[Block]:
+    attrs = record.attrs
+    pairs = {
+        "Study": f"{record.suite}, preset {attrs['preset']}, seed {record.config['seed']}",
+        "Data": attrs["data"],
+        "Run": f"{record.status}, in {duration(attrs['wall_seconds'])} on "
+        f"{counted(attrs['ranks'], attrs['device'].upper() + ' rank')}",
+    }
+    for spent in record.rows("privacy").to_dict("records"):
+        pairs["DP-FedAvg"] = f"ε = {spent['epsilon']:.4g} at δ = {spent['delta']:g}"
+    yield facts("", pairs)
+    if record.notes:
+        yield " ".join(record.notes)
+
+
+def blocks(record: Record) -> Iterator[Block]:
+    yield Heading("Provenance")
+    pairs = {name: str(record.attrs[name]) for name in ("started", "digest", "data_checksum")}
+    pairs |= {row["key"]: row["value"] for row in record.rows("provenance").to_dict("records")}
+    yield facts("", {key: value for key, value in pairs.items() if value})
+    for name, title in {
+        "ranks": "Ranks",
+        "sessions": "Starts and resumes",
+        "inputs": "Starting weights",
+    }.items():
+        rows = record.rows(name)
+        if not rows.empty:
+            yield Table(title, rows.round(2).astype(str), names=rows.shape[1], folded=True)
+    yield Listing("Every setting", record.config_text)

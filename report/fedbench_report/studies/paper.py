@@ -1,0 +1,46 @@
+"""How a run differs from the paper that it follows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ..page import Block, Table
+from ..record import Record
+from ..words import setting
+
+# No paper has DP-FedAvg, or multiplies its work.
+_COMMON = {"privacy.clip": 0, "privacy.noise_multiplier": 0, "scale.size": 1, "scale.ranks": 1}
+
+
+@dataclass(frozen=True)
+class Paper:
+    title: str
+    # What it states, under our keys. What it leaves open is in the suite's page.
+    settings: dict[str, object]
+
+
+def ours(record: Record) -> str:
+    """The heading of our column beside the paper's."""
+    return "Synthetic" if record.synthetic else "This run"
+
+
+def differences(record: Record, paper: Paper, data: Iterable[str]) -> Iterator[Block]:
+    verdict = (
+        "This run's data is synthetic, so it is not a reproduction: the published values are "
+        "here for reference alone."
+        if record.synthetic
+        else "Read the published values beside this run's with these differences in mind."
+    )
+    yield f"The paper is “{paper.title}”. {verdict}"
+    yield " ".join(data)
+    rows = [
+        {"Setting": key, "Paper": setting(value), "This run": setting(record.config[key])}
+        for key, value in (paper.settings | _COMMON).items()
+        if record.config.get(key, value) != value
+    ]
+    choices = f"docs/{record.suite}.md has our choices where the paper is silent."
+    if rows:
+        yield Table("Settings that differ from the paper's", pd.DataFrame(rows), choices, names=3)
+    else:
+        yield f"The settings that the paper states are this run's too. {choices}"

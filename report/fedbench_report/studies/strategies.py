@@ -1,0 +1,251 @@
+"""The figures of the strategies study."""
+
+import itertools
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ..chart import Chart
+from ..marks import bars_height, crossed, line, stacked, whole_ticks
+from ..page import Block, Table
+from ..record import SERVER, Record, where
+from ..style import BLUE, GREEN, ORANGE, PALE, PURPLE, SKY, VERMILION, YELLOW, Style, styles
+from ..words import amount, duration, label, listed, spread
+
+MEASURE = "Accuracy on the outsiders (fraction)"
+# A *case* is the data that methods are compared on.
+CASE = ["distribution", "filter"]
+_OUTSIDERS = "Outsiders' accuracy (fraction)"
+_LOCAL = "Under local, the outsiders' score is that of the best client's model, as in the paper."
+
+
+def case_name(distribution: str, quality_filter: str) -> str:
+    return distribution + ("" if quality_filter == "none" else ", without Reject images")
+
+
+def named(record: Record, table: str) -> pd.DataFrame:
+    """The table with `variant`: the method, and its hyperparameters that have several values."""
+    rows = record.rows(table)
+    if rows.empty:
+        return rows
+    names = {}
+    for run in rows.drop_duplicates("run").to_dict("records"):
+        varied = [
+            f"{name}={value:g}"
+            for name, value in run.items()
+            if isinstance(values := record.config.get(f"{run['method']}.{name}"), list)
+            and len(values) > 1
+        ]
+        names[run["run"]] = " ".join([run["method"], *varied])
+    return rows.assign(variant=rows["run"].map(names))
+
+
+def pooled(rows: pd.DataFrame, split: str) -> pd.DataFrame:
+    """One row for each run and round: all clients' images together, or the outsiders'."""
+    rows = where(rows, split=split)
+    if rows.empty:
+        return rows
+    if split != "outsider":
+        return where(rows, client=SERVER)
+    best_first = rows.sort_values("accuracy", ascending=False, kind="stable")
+    return best_first.drop_duplicates(["run", "round"]).sort_index()
+
+
+def outcomes(record: Record) -> pd.DataFrame:
+    """Each finished run, with its costs and its last scores, which are NaN if it diverged."""
+    runs = named(record, "runs")
+    if runs.empty:
+        return runs
+    runs = runs.set_index("run")
+    costs = record["costs"].set_index("run")
+    runs["seconds"] = costs["fit_seconds"]
+    runs["bytes"] = costs["bytes_to_server"] + costs["bytes_to_clients"]
+    metrics = ["accuracy", "precision", "recall", "specificity", "f1", "auc", "single_class"]
+    for split, prefix in (("outsider", ""), ("test", "test_")):
+        rows = (
+            pooled(record.rows("final"), split).reindex(columns=["run", *metrics]).set_index("run")
+        )
+        runs = runs.join(rows.astype(float).add_prefix(prefix))
+    return runs
+
+
+def headline(record: Record) -> dict[str, float]:
+    runs = outcomes(record)
+    if runs.empty:
+        return {}
+    means = runs.groupby([*CASE, "variant"], sort=False)["accuracy"].mean()
+    return {
+        f"{variant} ({distribution}, {how})": mean
+        for (distribution, how, variant), mean in means.items()
+    }
+
+
+def _scores(runs: pd.DataFrame) -> Iterator[Block]:
+    for place, (case, rows) in enumerate(runs.groupby(CASE, sort=False)):
+        cells = []
+        for variant, own in rows.groupby("variant", sort=False):
+            flags = "*" * bool((own["single_class"] == 1).any()) + "†" * bool(
+                (own["status"] != "ok").any()
+            )
+            row = {("", "Method"): f"{variant} {flags}".rstrip()}
+            for name, column in {
+                "Accuracy": "accuracy",
+                "Recall": "recall",
+                "Specificity": "specificity",
+                "F1": "f1",
+                "AUC": "auc",
+            }.items():
+                row["Outsiders", name] = spread(own[column].mean(), own[column].std())
+            row["Clients' test", "Accuracy"] = spread(
+                own["test_accuracy"].mean(), own["test_accuracy"].std()
+            )
+            row["Cost", "Fit time"] = duration(own["seconds"].mean())
+            row["Cost", "Sent"] = amount(own["bytes"].mean(), "B")
+            cells.append(row)
+        frame = pd.DataFrame(cells)
+        frame.columns = pd.MultiIndex.from_tuples(frame.columns)
+        caption = (
+            "* predicts one class for every outsider. † diverged in a repeat, which is left out. "
+            + _LOCAL
+        )
+        yield Table(f"Scores: {case_name(*case)}", frame, caption, folded=place > 0)
+
+
+def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) -> Chart:
+    # FedSGD's round is one epoch.
+    epochs = rounds["round"] * rounds["method"].map(
+        lambda name: 1 if name == "fedsgd" else record.config["train.epochs"]
+    )
+    rounds = rounds.assign(epochs=epochs)
+    train = where(rounds, split="train")
+    sums = train.assign(loss=train["loss"] * train["n"]).groupby(
+        [*CASE, "variant", "run", "epochs"], sort=False
+    )[["loss", "n"]]
+    losses = sums.sum().where(sums.count().eq(sums.size(), axis=0)).reset_index()
+    curves = {
+        "Training loss (nats)": losses.assign(value=losses["loss"] / losses["n"]),
+        "Validation accuracy (fraction)": pooled(rounds, "val").assign(
+            value=lambda rows: rows["accuracy"]
+        ),
+        _OUTSIDERS: pooled(rounds, "outsider").assign(value=lambda rows: rows["accuracy"]),
+    }
+    curves = {name: rows for name, rows in curves.items() if not rows.empty}
+    cases = list(rounds[CASE].drop_duplicates().itertuples(index=False))
+    chart = Chart(
+        "convergence",
+        "Convergence",
+        "After each round, as the mean of the repeats. A line ends where its run diverged. "
+        + _LOCAL,
+        panels=len(cases) * len(curves),
+        columns=len(curves),
+        height=2.8,
+    )
+    panels = itertools.product(cases, curves.items())
+    for axes, (case, (quantity, rows)) in zip(chart.axes, panels, strict=False):
+        rows = where(rows, distribution=case.distribution, filter=case.filter)
+        for variant, style in looks.items():
+            values = where(rows, variant=variant).groupby("epochs")["value"].mean()
+            if not values.empty:
+                line(axes, values, variant, style | {"linewidth": 1.2})
+        # A run on its way to diverging would flatten the others.
+        if rows["value"].max() > 10 * rows["value"].median() > 0 and "loss" in quantity:
+            axes.set_ylim(0, 4 * rows["value"].median())
+        whole_ticks(axes.xaxis)
+        axes.set(title=label(case_name(*case)), xlabel="Local epochs", ylabel=quantity)
+    return chart
+
+
+def _mix(images: pd.DataFrame) -> Chart:
+    images = where(images, repeat=images["repeat"].min())
+    groups = list(images.groupby("distribution", sort=False))
+    chart = Chart(
+        "clients",
+        "Each client's labels and image quality",
+        "All splits together, in the first repeat.",
+        panels=2 * len(groups),
+        columns=2,
+        height=bars_height(images["client"].nunique()),
+    )
+    classes = "class " + images.groupby("label")["class"].first()
+    colours = dict(zip(classes, itertools.cycle([SKY, BLUE, PURPLE, YELLOW, PALE])))
+    grades = {"Good": GREEN, "Usable": ORANGE, "Reject": VERMILION}
+    for labels, quality, (distribution, rows) in zip(
+        chart.axes[::2], chart.axes[1::2], groups, strict=False
+    ):
+        rows = rows.assign(
+            who=rows["client"].map(
+                lambda client: "outsiders" if client == SERVER else f"client {client}"
+            )
+        )
+        stacked(labels, crossed(rows, "who", "label", "n", "sum").rename(columns=classes), colours)
+        counts = rows.groupby("who", sort=False)[["good", "usable", "reject"]].sum().clip(lower=0)
+        stacked(
+            quality,
+            100 * counts.div(counts.sum(axis=1), axis=0).rename(columns=str.capitalize),
+            grades,
+        )
+        labels.set(title=label(distribution), xlabel="Images")
+        quality.set(title=label(distribution), xlabel="Share of the images (%)", xlim=(0, 100))
+    return chart
+
+
+def _against(
+    runs: pd.DataFrame, looks: dict[str, Style], chart: Chart, across: dict[str, pd.Series]
+) -> Chart:
+    """The outsiders' accuracy against each quantity of `across`, for each case."""
+    panels = itertools.product(runs.groupby(CASE, sort=False), across.items())
+    for axes, ((case, rows), (quantity, values)) in zip(chart.axes, panels, strict=False):
+        means = rows.assign(x=values).groupby("variant", sort=False)[["x", "accuracy"]].mean()
+        for variant, point in means.dropna().iterrows():
+            look = looks[str(variant)] | {"linestyle": "", "markersize": 8, "alpha": 0.85}
+            axes.plot(point["x"], point["accuracy"], label=label(variant), **look)
+        axes.margins(0.08)
+        axes.set(title=label(case_name(*case)), xlabel=quantity, ylabel=_OUTSIDERS)
+    return chart
+
+
+def _trade_offs(runs: pd.DataFrame, looks: dict[str, Style]) -> Iterator[Block]:
+    cases = runs.groupby(CASE).ngroups
+    if runs["test_accuracy"].notna().any():
+        caption = "Below the dotted line, a model does better at home than on outsiders. " + _LOCAL
+        chart = Chart("outsiders", "Local against outsider accuracy", caption, cases, columns=2)
+        _against(
+            runs,
+            looks,
+            chart,
+            {"Accuracy on the clients' test images (fraction)": runs["test_accuracy"]},
+        )
+        for axes in chart.axes:
+            axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+            axes.plot([0, 1], [0, 1], ":", color="grey", linewidth=1)
+        yield chart
+    caption = (
+        "Bytes are those that a real federation would send, in both directions, without the images "
+        "that central training collects. Fit time is that of clients training side by side."
+    )
+    chart = Chart(
+        "costs", "Accuracy against bytes and time", caption, 2 * cases, columns=2, height=2.8
+    )
+    yield _against(
+        runs, looks, chart, {"Sent (MB)": runs["bytes"] / 1e6, "Fit time (s)": runs["seconds"]}
+    )
+
+
+def results(record: Record) -> Iterator[Block]:
+    rounds, runs = named(record, "rounds"), outcomes(record)
+    if not runs.empty:
+        yield from _scores(runs)
+        diverged = where(runs, status="diverged").to_dict("records")
+        if diverged:
+            ends = (
+                f"{run['variant']} ({run['distribution']}, filter {run['filter']}) in round {run['round']}"
+                for run in diverged
+            )
+            yield f"Diverged: {listed(ends)}."
+    if not rounds.empty:
+        looks = styles([*rounds["variant"].unique(), *runs.get("variant", [])])
+        yield _convergence(record, rounds, looks)
+        if not runs.empty and runs["accuracy"].notna().any():
+            yield from _trade_offs(runs, looks)
+    if not record.rows("clients").empty:
+        yield _mix(record["clients"])

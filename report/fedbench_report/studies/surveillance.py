@@ -1,0 +1,221 @@
+"""The figures of the surveillance study."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+
+from ..chart import Chart
+from ..marks import crossed, line, name_ticks
+from ..page import Block, Table
+from ..record import Record, where
+from ..style import styles
+from ..words import counted, label, spread
+
+MEASURE = "Youden's index at the last step"
+ENVIRONMENT = ["clients", "partition"]
+_PHYSICAL = ["antigen", "pcr"]
+_LOOKS = styles(["local", "central", "fedavg", "fedadam", "fedyogi", *_PHYSICAL])
+_PATIENTS = "Patients at all clients"
+_YOUDEN = "Youden's index"
+_GAMMA = "Weight γ of Youden's index"
+_BAND = "A line is the mean of the repeats, and its band one sample deviation to either side."
+
+Environment = tuple[int, str]
+
+
+def _name(environment: Environment) -> str:
+    clients, partition = environment
+    how = {"iid": "IID", "site": "by site"}.get(partition, f"α = {partition}")
+    return f"{counted(clients, 'client')}, {label(how)}"
+
+
+def _environments(rows: pd.DataFrame) -> list[Environment]:
+    return list(rows[ENVIRONMENT].drop_duplicates().itertuples(index=False, name=None))
+
+
+def _within(rows: pd.DataFrame, environment: Environment) -> pd.DataFrame:
+    return where(rows, clients=environment[0], partition=environment[1])
+
+
+def _last_step(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["step"] == rows.groupby(ENVIRONMENT)["step"].transform("max")]
+
+
+def _grid(name: str, title: str, caption: str, environments: list[Environment]) -> Chart:
+    partitions = len({partition for _, partition in environments})
+    columns = (
+        min(partitions, 5)
+        if len(environments) > 4 and partitions > 2
+        else min(len(environments), 4)
+    )
+    height = 2.2 if len(environments) > columns else 3.0
+    return Chart(name, title, caption, len(environments), columns, height, same_y=True)
+
+
+def headline(record: Record) -> dict[str, float]:
+    rows = record.rows("youden")
+    if rows.empty:
+        return {}
+    return {
+        f"{row['method']} ({_name((row['clients'], row['partition']))})": row["mean"]
+        for row in _last_step(rows).to_dict("records")
+    }
+
+
+def _draw_youden(axes: Axes, record: Record, environment: Environment) -> None:
+    rows = _within(record["youden"], environment)
+    for method, own in rows.groupby("method", sort=False):
+        look = _LOOKS[str(method)]
+        mean, deviation = own["mean"].to_numpy(), own["deviation"].to_numpy()
+        patients = own["patients"].to_numpy()
+        line(axes, pd.Series(mean, patients), str(method), look | {"markersize": 4})
+        if len(own) > 1:
+            axes.fill_between(
+                patients,
+                mean - deviation,
+                mean + deviation,
+                color=look["color"],
+                alpha=0.15,
+                linewidth=0,
+            )
+        elif np.isfinite(deviation).all():
+            axes.vlines(
+                patients,
+                mean - deviation,
+                mean + deviation,
+                color=look["color"],
+                alpha=0.4,
+                linewidth=4,
+            )
+    for test in _PHYSICAL:
+        axes.axhline(record.config[f"tep.{test}.youden"], label=test, linewidth=1.3, **_LOOKS[test])
+    axes.set_title(_name(environment))
+
+
+def _draw_best(axes: Axes, record: Record, environment: Environment) -> None:
+    rows = _within(record["best"], environment)
+    names = list(_LOOKS)
+    cells = crossed(
+        rows.assign(code=rows["method"].map(names.index)), "gamma", "patients", "code"
+    ).sort_index()
+    colours = ListedColormap([look["color"] for look in _LOOKS.values()])
+    axes.imshow(
+        cells.to_numpy(),
+        colours,
+        vmin=-0.5,
+        vmax=len(names) - 0.5,
+        origin="lower",
+        aspect="auto",
+        interpolation="none",
+    )
+    name_ticks(axes.xaxis, list(cells.columns), 4)
+    name_ticks(axes.yaxis, [f"{gamma:g}" for gamma in cells.index], 5)
+    axes.grid(False)
+    axes.set_title(_name(environment))
+    for method in rows["method"].unique():
+        axes.fill([], [], color=_LOOKS[method]["color"], label=method)
+
+
+def _overview(record: Record, environments: list[Environment]) -> Chart:
+    """The paper's two showcases, IID and α = 0.5 at the most clients, or else others."""
+    most = max(clients for clients, _ in environments)
+    largest = [one for one in environments if one[0] == most]
+    chosen = sorted(largest, key=lambda one: one[1] not in ("iid", "0.5"))[:2]
+    has_best = not record.rows("best").empty
+    chart = Chart(
+        "overview",
+        "A federated blood test over an outbreak, against the antigen and the PCR test",
+        f"{_BAND} The physical tests' values are settings."
+        + (" The map's colour is the best test, as below." if has_best else ""),
+        panels=len(chosen) + has_best,
+    )
+    for axes, environment in zip(chart.axes, chosen, strict=False):
+        axes.sharey(chart.axes[0])
+        _draw_youden(axes, record, environment)
+        axes.set(xlabel=_PATIENTS, ylabel=_YOUDEN)
+    if has_best:
+        _draw_best(chart.axes[-1], record, chosen[-1])
+        chart.axes[-1].set(title=f"Best test: {_name(chosen[-1])}", xlabel=_PATIENTS, ylabel=_GAMMA)
+    return chart
+
+
+def _youden(record: Record, environments: list[Environment]) -> Chart:
+    caption = f"{_BAND} local is the mean over the clients."
+    chart = _grid("youden", "Youden's index over the outbreak", caption, environments)
+    for axes, environment in zip(chart.axes, environments, strict=False):
+        _draw_youden(axes, record, environment)
+    chart.name_axes(_PATIENTS, _YOUDEN)
+    return chart
+
+
+def _tep(record: Record, environments: list[Environment]) -> Chart:
+    most = max(clients for clients, _ in environments)
+    largest = [one for one in environments if one[0] == most]
+    caption = (
+        "At the last step, for the most clients. TEP weighs Youden's index by γ, and cost, time and "
+        "waste by 1 − γ. Lower is better."
+    )
+    chart = _grid("tep", "Testing Evaluation for Pandemics (TEP) by γ", caption, largest)
+    last = _last_step(record["tep"])
+    for axes, environment in zip(chart.axes, largest, strict=False):
+        cells = crossed(_within(last, environment), "gamma", "method", "tep").sort_index()
+        for method, values in cells.items():
+            line(axes, values, str(method), _LOOKS[str(method)] | {"markersize": 2.5})
+        axes.set_title(_name(environment))
+    chart.name_axes("Weight γ", "TEP (0 is best)")
+    return chart
+
+
+def _best(record: Record, environments: list[Environment]) -> Chart:
+    caption = (
+        "The physical or federated test with the lowest TEP. A column is one step of the outbreak."
+    )
+    chart = _grid("best-test", "The best test", caption, environments)
+    for axes, environment in zip(chart.axes, environments, strict=False):
+        _draw_best(axes, record, environment)
+    chart.name_axes(_PATIENTS, "Weight γ")
+    return chart
+
+
+def _scores(rows: pd.DataFrame) -> Table:
+    rows = _last_step(rows)
+    texts = [
+        spread(mean, deviation)
+        for mean, deviation in zip(rows["mean"], rows["deviation"], strict=True)
+    ]
+    texts = np.where(
+        rows["repeats"] == 0,
+        "diverged",
+        np.char.add(texts, np.where(rows["diverged"] > 0, " †", "")),
+    )
+    names = [
+        _name(environment) for environment in zip(rows["clients"], rows["partition"], strict=True)
+    ]
+    rows = rows.assign(text=texts, Environment=names)
+    cells = crossed(rows, "Environment", "method", "text", "first")
+    cells.insert(0, "Patients", rows.groupby("Environment")["patients"].first().map("{:,}".format))
+    caption = "The mean ± the sample deviation of the repeats. † leaves out repeats that diverged."
+    return Table(
+        "Youden's index at the last step run",
+        cells.rename_axis("Environment").reset_index(),
+        caption,
+    )
+
+
+def results(record: Record) -> Iterator[Block]:
+    youden = record.rows("youden")
+    if youden.empty:
+        return
+    environments = _environments(youden)
+    yield _overview(record, environments)
+    if len(environments) > 1:
+        yield _youden(record, environments)
+    yield _scores(youden)
+    if record.rows("tep").empty:
+        yield "TEP and the best test are worked out when the run ends."
+    else:
+        yield _tep(record, environments)
+        yield _best(record, environments)
