@@ -39,6 +39,8 @@ struct StreamOptions {
   bool cuda_graphs = true;    ///< Replay a program as one CUDA graph.
   int threads = 1;            ///< CPU threads in a convolution. Gradient bits depend on it.
   KernelChoice kernels;
+  /// A training step makes cheap activations again rather than keep them. No bit depends on it.
+  bool recompute = true;
 };
 
 /// Uninitialised device memory on a 256-byte boundary, freed with its last copy.
@@ -66,6 +68,9 @@ struct Step {
   int overlap = 0;
   /// Names the step in a profile, if it is set. The text must outlive the step.
   const char* layer = nullptr;
+  /// Only the next step reads this one's result, and writes nothing else that this one reads. A
+  /// back end may do the two in one pass and never store that result.
+  bool hands_on = false;
 };
 
 /// A fixed list of steps, ready to be queued many times. It must not outlive its stream.
