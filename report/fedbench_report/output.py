@@ -21,14 +21,13 @@ def _read(path: Path) -> Record | Benchmarks:
     return Record(path) if is_record else Benchmarks(path)
 
 
-def _check_target(target: Path, inputs: Sequence[Path], suffixes: Sequence[str]) -> None:
+def _check_target(target: Path, inputs: Sequence[Path]) -> None:
     if not target.exists():
         return
     if any(target.samefile(path) for path in inputs):
         raise InputError(f"{target} is an input, and would be overwritten")
-    # As after `--out *.h5`, where the first record is taken for the page.
-    if not target.is_file() or target.suffix.lower() not in suffixes:
-        raise InputError(f"{target} exists and is not a {suffixes[0]} file, so it is not replaced")
+    if not target.is_file():
+        raise InputError(f"{target} exists and is not a file, so it is not replaced")
 
 
 def _make_folder(folder: Path) -> None:
@@ -53,8 +52,11 @@ def _replace(target: Path, content: bytes) -> None:
 
 def write_report(paths: Sequence[Path], out: Path, figures: Path | None = None) -> int:
     """Returns the number of figures."""
+    # As after `--out *.h5`, where the first record is taken for the page.
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out {out} must end in .html; for PDF and PNG, add --figures DIR")
     inputs = [_read(path) for path in paths]
-    _check_target(out, paths, [".html", ".htm"])
+    _check_target(out, paths)
     if figures and figures.resolve() == out.resolve():
         raise InputError(f"--out and --figures are both {out}")
     with drawing():
@@ -67,7 +69,7 @@ def write_report(paths: Sequence[Path], out: Path, figures: Path | None = None) 
             for name, chart in charts.items():
                 for kind in ("pdf", "png"):
                     target = figures / f"{name}.{kind}"
-                    _check_target(target, paths, [target.suffix])
+                    _check_target(target, paths)
                     files[target] = chart.image(kind)
     for target, content in files.items():
         _replace(target, content)

@@ -65,8 +65,8 @@ def _roofline(benchmarks: Benchmarks) -> Block:
     chart = Chart(
         "roofline",
         "Roofline",
-        "Each mark is one benchmark on one rank. The ceilings were measured on the same machine, so "
-        "work that finds its inputs in the cache, or a Winograd convolution, can pass them.",
+        "Each mark is one benchmark on one rank. The ceilings were measured on the same machine, "
+        "so work that finds its inputs in the cache, or a Winograd convolution, can pass them.",
         panels=len(panels),
         columns=2,
         height=4.2,

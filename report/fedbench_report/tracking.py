@@ -112,8 +112,7 @@ def _tags(record: Record) -> dict[str, str]:
 
 def _earlier_copy(client: Any, experiment: str, tags: dict[str, str]) -> str | None:
     """A whole copy of this record, as it is now."""
-    wanted = f"tags.`fedbench.exported` = 'true' and tags.`fedbench.digest` = '{tags['fedbench.digest']}'"
-    runs = client.search_runs([experiment], wanted)
+    runs = client.search_runs([experiment], "tags.`fedbench.exported` = 'true'")
     return next((run.info.run_id for run in runs if tags.items() <= run.data.tags.items()), None)
 
 

@@ -115,5 +115,6 @@ def tables(record: Record) -> Iterator[Block]:
     yield Table(
         "Its Tables 2 and 3: each model, trained centrally and at one hospital",
         pd.DataFrame(columns),
-        "Precision and F1 are weighted by support. A hospital's accuracy is the mean over the hospitals.",
+        "Precision and F1 are weighted by support. A hospital's accuracy is the mean of "
+        "all the hospitals.",
     )

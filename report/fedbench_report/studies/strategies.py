@@ -238,7 +238,8 @@ def results(record: Record) -> Iterator[Block]:
         diverged = where(runs, status="diverged").to_dict("records")
         if diverged:
             ends = (
-                f"{run['variant']} ({run['distribution']}, filter {run['filter']}) in round {run['round']}"
+                f"{run['variant']} ({case_name(run['distribution'], run['filter'])}) "
+                f"in round {run['round']}"
                 for run in diverged
             )
             yield f"Diverged: {listed(ends)}."

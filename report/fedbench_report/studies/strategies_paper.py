@@ -58,8 +58,8 @@ PAPER = Paper(
 
 def data(record: Record) -> Iterator[str]:
     yield (
-        "The paper has 3 clients of 2,000 fundus photographs from REFUGE, ORIGA, GAMMA, Drishti and "
-        "AIROGS, and fine-tunes a fundus model of its own, which fedbench lacks."
+        "The paper has 3 clients of 2,000 fundus photographs from REFUGE, ORIGA, GAMMA, Drishti "
+        "and AIROGS, and fine-tunes a fundus model of its own, which fedbench lacks."
     )
     images = record.rows("clients")
     if not images.empty:
@@ -69,7 +69,8 @@ def data(record: Record) -> Iterator[str]:
         held = first[first["client"] != SERVER]
         yield (
             f"This run has {counted(held['client'].nunique(), 'client')} with {held['n'].sum():,} "
-            f"images in all, and {first['n'].sum() - held['n'].sum():,} outsiders, from {record.attrs['data']}."
+            f"images in all, and {first['n'].sum() - held['n'].sum():,} outsiders, "
+            f"from {record.attrs['data']}."
         )
     config = record.config
     start = "scratch" if config["model.weights"] == "none" else config["model.weights"]

@@ -155,8 +155,8 @@ def _tep(record: Record, environments: list[Environment]) -> Chart:
     most = max(clients for clients, _ in environments)
     largest = [one for one in environments if one[0] == most]
     caption = (
-        "At the last step, for the most clients. TEP weighs Youden's index by γ, and cost, time and "
-        "waste by 1 − γ. Lower is better."
+        "At the last step, for the most clients. TEP weighs Youden's index by γ, and cost, time "
+        "and waste by 1 − γ. Lower is better."
     )
     chart = _grid("tep", "Testing Evaluation for Pandemics (TEP) by γ", caption, largest)
     last = _last_step(record["tep"])

@@ -92,7 +92,7 @@ def data(record: Record) -> Iterator[str]:
             f"This run has {len(cohort):,} patients and {record['scaling']['feature'].nunique()} "
             f"features, from {record.attrs['data']}."
         )
-    yield "Dirichlet shares are random, so with the same α the clients still differ from the paper's."
+    yield "Dirichlet shares are random, so with the same α our clients differ from the paper's."
 
 
 def _own(record: Record) -> dict[tuple[int, str, int | str, str], str]:

@@ -174,7 +174,10 @@ def results(record: Record) -> Iterator[Block]:
     showcases = _showcases(record, where(last, status="ok"))
     if not showcases.empty:
         yield _ranking(record, showcases)
-        caption = "After the last round. A model that scores everything high finds every true symptom, so read the panels together."
+        caption = (
+            "After the last round. A model that scores everything high finds every true symptom, "
+            "so read the panels together."
+        )
         by_noise = noise_sweep(record, last)
         if not by_noise.empty:
             yield _sweep(
@@ -187,7 +190,10 @@ def results(record: Record) -> Iterator[Block]:
             )
         by_epsilon = where(last, draw="laplace", noise=_SHOWCASE_NOISE)
         if not by_epsilon.empty:
-            caption = "With the Laplace draw, at noise 0.5. This ε is a setting of the simulation, and no privacy guarantee."
+            caption = (
+                "With the Laplace draw, at noise 0.5. This ε is a setting of the simulation, and "
+                "no privacy guarantee."
+            )
             yield _sweep(record, by_epsilon, "epsilon", "Scores against ε", "ε", caption)
         history = rounds.merge(showcases[FEDERATION])
         yield _sweep(

@@ -38,8 +38,8 @@ PAPER = Paper(
 
 def data(record: Record) -> Iterator[str]:
     yield (
-        "The paper simulates its people from the prevalence of 16 symptoms, with word vectors of 50 "
-        "dimensions and a corpus that it does not publish."
+        "The paper simulates its people from the prevalence of 16 symptoms, with word vectors of "
+        "50 dimensions and a corpus that it does not publish."
     )
     corpus = record.rows("corpus")
     if not corpus.empty:
