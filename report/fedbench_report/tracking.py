@@ -112,7 +112,9 @@ def _tags(record: Record) -> dict[str, str]:
 
 def _earlier_copy(client: Any, experiment: str, tags: dict[str, str]) -> str | None:
     """A whole copy of this record, as it is now."""
-    runs = client.search_runs([experiment], "tags.`fedbench.exported` = 'true'")
+    digest = tags["fedbench.digest"]
+    wanted = f"tags.`fedbench.exported` = 'true' and tags.`fedbench.digest` = '{digest}'"
+    runs = client.search_runs([experiment], wanted)
     return next((run.info.run_id for run in runs if tags.items() <= run.data.tags.items()), None)
 
 
@@ -160,9 +162,13 @@ def export(path: Path, uri: str) -> str:
     record = Record(path)
     if not uri.strip():
         raise InputError("the MLflow URI is empty; give one such as sqlite:///mlflow.db")
+    if ":" not in uri and uri.endswith((".db", ".sqlite")):
+        raise InputError(f"MLflow would take {uri} for a folder; give the URI sqlite:///{uri}")
     with naming_gaps([record]):
         every = list(children(record))
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    # Without this, recent releases refuse a folder as the store.
+    os.environ.setdefault("MLFLOW_ALLOW_FILE_STORE", "true")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     # MLflow's own seven would wait four minutes for a server that is not there.
