@@ -1,18 +1,31 @@
 find_package(CLI11 CONFIG REQUIRED)
 
 # Objects, so that a test program can link the same commands to other back ends and suites.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(fedbench_cli OBJECT ${sources})
 target_link_libraries(fedbench_cli PRIVATE
   fedbench_suites fedbench_micro fedbench_record fedbench_mpi fedbench_datasets fedbench_models
   fedbench_verify fedbench_devices CLI11::CLI11 nlohmann_json::nlohmann_json MPI::MPI_CXX
   fedbench_score)
+# These small sources compile as one unit, which parses the standard library once.
+file(GLOB small_sources export/*.cpp data/*.cpp terminal_text.cpp version.cpp)
+set_target_properties(fedbench_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${small_sources} PROPERTIES UNITY_GROUP small)
+
+# NAME.inc is the file's text as a string literal.
+function(embed_text name file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"text(@text@)text\"\n" @ONLY)
+endfunction()
+target_include_directories(fedbench_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # The scripts that `fedbench slurm` prints carry the same functions as those in slurm/.
-set(functions_file ${PROJECT_SOURCE_DIR}/slurm/requeue.sh)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${functions_file})
-file(READ ${functions_file} functions)
-file(CONFIGURE OUTPUT requeue_functions.inc CONTENT "R\"bash(@functions@)bash\"\n" @ONLY)
-set_source_files_properties(job_script.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+embed_text(requeue_functions ${PROJECT_SOURCE_DIR}/slurm/requeue.sh)
+embed_text(timm_models ${CMAKE_CURRENT_SOURCE_DIR}/export/timm_models.py)
+
+# The Python of the environment that the program is built in, which may not be active later.
+file(CONFIGURE OUTPUT build_python.inc CONTENT "R\"text(@FEDBENCH_PYTHON@)text\"\n" @ONLY)
+
 # Optimising CLI11 takes longer than all the parsing that it will ever do.
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

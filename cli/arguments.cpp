@@ -6,13 +6,13 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
+#include "cli/version.hpp"
 #include "kernels/error.hpp"
-#include "mpi/world.hpp"
-#include "record/build_info.hpp"
-#include "record/provenance.hpp"
 #include "suites/nearest.hpp"
 
 namespace fedbench {
@@ -43,9 +43,12 @@ void add_device(CLI::App& app, std::string& device) {
 
 /// The subcommand's options become the `command` if it is the one given.
 template <class Options>
-CLI::App& add_command(CLI::App& app, Command& command, const Options& options,
-                      const std::string& name, const std::string& help) {
-  return *app.add_subcommand(name, help)->callback([&] { command = options; });
+void add_command(CLI::App& app, Command& command, void (*declare)(CLI::App&, Options&),
+                 const std::string& name, const std::string& help) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* subcommand = app.add_subcommand(name, help);
+  declare(*subcommand, *options);
+  subcommand->callback([&command, options] { command = *options; });
 }
 
 CLI::Option* add_count(CLI::App& app, const std::string& name, int& count, int least, int most,
@@ -55,10 +58,15 @@ CLI::Option* add_count(CLI::App& app, const std::string& name, int& count, int l
       ->check(CLI::Range(least, most).description(""));
 }
 
-void add_assignments(CLI::App& app, RunOptions& options, const std::string& help) {
-  app.add_option("--set", options.assignments, help + "; may be repeated")
-      ->type_name("KEY=VALUE")
+CLI::Option* add_repeated(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                          const std::string& type, const std::string& help) {
+  return app.add_option(name, values, help + "; may be repeated")
+      ->type_name(type)
       ->allow_extra_args(false);
+}
+
+CLI::Option* add_picks(CLI::App& app, std::vector<std::string>& picks) {
+  return add_repeated(app, "--pick", picks, "COLUMN=VALUE", "Which of a strategies run's models");
 }
 
 void add_tolerance(CLI::App& app, std::optional<double>& tolerance) {
@@ -81,8 +89,9 @@ void add_study(CLI::App& app, RunOptions& options) {
   add_text(app, "--preset", options.preset, "NAME",
            "smoke, small, paper, scale, or another that `list` names");
   add_path(app, "--config", options.config, "FILE.toml", "Settings that override the preset");
-  add_assignments(app, options, "A setting that overrides both");
-  add_path(app, "--data", options.data, "PATH", "The data; without it, synthetic data is made");
+  add_repeated(app, "--set", options.assignments, "KEY=VALUE", "A setting that overrides both");
+  add_path(app, "--data", options.data, "PATH|NAME",
+           "Yours, or fetched; without it, synthetic data is made");
   app.add_option_function<std::string>(
          "--seed", [&options](const std::string& seed) { options.seed = seed; },
          "Short for --set seed=N")
@@ -142,7 +151,8 @@ void declare_compare(CLI::App& compare, CompareOptions& options) {
 void declare_rerun(CLI::App& rerun, RerunOptions& options) {
   add_path(rerun, "record", options.record, "", "FILE.h5, the run to repeat")->required();
   add_path(rerun, "--data", options.run.data, "PATH", "Where its data is now");
-  add_assignments(rerun, options.run, "A setting to change, such as a moved file's");
+  add_repeated(rerun, "--set", options.run.assignments, "KEY=VALUE",
+               "A setting to change, such as a moved file's");
   add_place(rerun, options.run, "The new record")->required();
   rerun.get_option("--device")->description("auto, cpu or cuda; by default the record's");
   add_tolerance(rerun, options.tolerance);
@@ -192,9 +202,7 @@ void declare_score(CLI::App& score, ScoreOptions& options) {
       ->type_name("X")
       ->needs(baseline);
   score.add_flag("--json", options.json, "Everything as one JSON object");
-  score.add_option("--set", options.assignments, "Score a variant of an op; may be repeated")
-      ->type_name("kernel.OP=NAME")
-      ->allow_extra_args(false);
+  add_repeated(score, "--set", options.assignments, "kernel.OP=NAME", "Score a variant of an op");
   add_device(score, options.device);
   add_count(score, "--threads", options.threads, 1, kMostThreads,
             "For each CPU rank; by default its share of the cores");
@@ -210,14 +218,63 @@ void declare_show(CLI::App& show, ShowOptions& options) {
   show.footer("Example:\n  fedbench show run.h5 --json | jq .tables.final");
 }
 
+void declare_report(CLI::App& report, ReportOptions& options) {
+  report.add_option("files", options.inputs, "Records to show or compare, or JSON from bench")
+      ->type_name("")
+      ->required();
+  add_path(report, "--out", options.out, "FILE.html", "The page")->required();
+  add_path(report, "--figures", options.figures, "DIR", "Also save each figure as PDF and PNG");
+  report.footer("Example:\n  fedbench report run.h5 --out run.html --figures figures");
+}
+
+void declare_export(CLI::App& exporter, ExportOptions& options) {
+  add_path(exporter, "record", options.record, "", "FILE.h5")->required();
+  add_path(exporter, "--csv", options.csv, "DIR", "Each table as a CSV file");
+  CLI::Option* models =
+      add_path(exporter, "--models", options.models, "DIR", "The final weights, for timm");
+  CLI::Option* mlflow =
+      add_text(exporter, "--mlflow", options.mlflow, "URI", "Settings and metrics, to MLflow");
+  add_picks(exporter, options.picks)->needs(models);
+  exporter.add_flag("--force", options.force, "Replace files that exist")->excludes(mlflow);
+  exporter.footer(
+      "Examples:\n"
+      "  fedbench export run.h5 --csv tables\n"
+      "  fedbench export run.h5 --models weights --pick method=fedprox\n"
+      "  fedbench export run.h5 --mlflow sqlite:///mlflow.db");
+}
+
+void declare_fetch(CLI::App& fetch, FetchOptions& options) {
+  add_text(fetch, "name", options.name, "", "`fedbench list` names the downloads")->required();
+  add_text(fetch, "--mirror", options.mirror, "URL", "A folder to download from instead")
+      ->envname("FEDBENCH_MIRROR");
+  fetch.footer(
+      "The cache is $FEDBENCH_CACHE, or ~/.cache/fedbench.\n"
+      "Examples:\n  fedbench data fetch pneumoniamnist\n  fedbench data fetch imagenet");
+}
+
+void declare_inspect(CLI::App& inspect, InspectOptions& options) {
+  add_path(inspect, "path", options.data, "", "Data for any suite, or a fetched name")->required();
+  add_text(inspect, "--as", options.kind, "KIND",
+           "images, patients, vectors, prevalence or phrases")
+      ->check(CLI::IsMember({"images", "patients", "vectors", "prevalence", "phrases"})
+                  .description(""));
+  add_repeated(inspect, "--set", options.assignments, "data.KEY=VALUE", "Columns of patients");
+  inspect.footer(
+      "Examples:\n  fedbench data inspect chest_xray\n"
+      "  fedbench data inspect patients.csv --set data.label=result --set data.site=ward");
+}
+
+void declare_list(CLI::App& list, ListOptions& options) {
+  CLI::Option* suite =
+      add_text(list, "suite", options.suite, "", "Print its settings instead, as a config file");
+  add_text(list, "--preset", options.preset, "NAME", "Whose settings")->needs(suite);
+  list.footer("Examples:\n  fedbench list\n  fedbench list ensemble --preset small > my.toml");
+}
+
 void declare_predict(CLI::App& predict, PredictOptions& options) {
   add_path(predict, "path", options.images, "", "An image, or a data set of them")->required();
   CLI::Option* run = add_path(predict, "--run", options.run, "FILE.h5", "Use a run's final models");
-  predict
-      .add_option("--pick", options.picks, "Which of a strategies run's models; may be repeated")
-      ->type_name("COLUMN=VALUE")
-      ->allow_extra_args(false)
-      ->needs(run);
+  add_picks(predict, options.picks)->needs(run);
   add_text(predict, "--model", options.model, "NAME", "Or one architecture")->excludes(run);
   add_path(predict, "--weights", options.weights, "FILE", "Its safetensors file")->excludes(run);
   predict.add_option("--size", options.size, "Its input size in pixels")
@@ -252,9 +309,7 @@ void add_selection(CLI::App& app, micro::Selection& selection) {
       ->capture_default_str();
   add_count(app, "--size", selection.size, 1, kLargestSize, "Their input size in pixels")
       ->capture_default_str();
-  app.add_option("--set", selection.assignments, "A variant of an op; may be repeated")
-      ->type_name("kernel.OP=NAME")
-      ->allow_extra_args(false);
+  add_repeated(app, "--set", selection.assignments, "kernel.OP=NAME", "A variant of an op");
 }
 
 void declare_verify(CLI::App& verify, VerifyOptions& options) {
@@ -267,7 +322,7 @@ void declare_verify(CLI::App& verify, VerifyOptions& options) {
       "  fedbench verify --op moments --set kernel.moments=two_pass");
 }
 
-void declare_bench(CLI::App& bench, Command& command, BenchOptions& options) {
+void declare_bench(CLI::App& bench, BenchOptions& options) {
   constexpr int kMostTurns = 10'000;
   add_text(bench, "--device", options.device, "NAME", "all, auto, cpu or cuda")
       ->check(CLI::IsMember({"all", "auto", "cpu", "cuda"}).description(""));
@@ -279,10 +334,7 @@ void declare_bench(CLI::App& bench, Command& command, BenchOptions& options) {
       ->needs(against);
   bench.add_flag("--once", options.once, "One warmed launch between cudaProfilerStart and Stop")
       ->excludes(against);
-  bench.allow_extras()->callback([&] {
-    options.flags = bench.remaining();
-    command = options;
-  });
+  bench.allow_extras();
   bench.footer(
       "It also takes Google Benchmark's flags, such as:\n"
       "  --benchmark_list_tests   --benchmark_filter=REGEX   --benchmark_min_time=SECONDS\n"
@@ -293,10 +345,27 @@ void declare_bench(CLI::App& bench, Command& command, BenchOptions& options) {
       "  mpirun -n 4 fedbench bench --benchmark_filter=^collective/all_reduce");
 }
 
-std::string version_text() {
-  const BuildInfo build = build_info();
-  return fmt::format("fedbench {}\ncommit {}\n{}, {}; {}; HDF5 {}\n", build.version, build.commit,
-                     build.compiler, build.type, World::library_version(), hdf5_version());
+void declare_commands(CLI::App& app, Command& command) {
+  add_command(app, command, declare_run, "run", "Run a study, alone or under mpirun or srun");
+  add_command(app, command, declare_show, "show", "Print a record's result tables");
+  add_command(app, command, declare_report, "report", "Draw records as one HTML page");
+  add_command(app, command, declare_export, "export", "Write out a record's tables or models");
+  add_command(app, command, declare_compare, "compare",
+              "Tell whether two records agree, and how their times differ");
+  add_command(app, command, declare_rerun, "rerun", "Repeat a record's run, and compare");
+  add_command(app, command, declare_slurm, "slurm",
+              "Print a job script that outlasts the time limit");
+  add_command(app, command, declare_predict, "predict", "Classify images, as CSV");
+  add_command(app, command, declare_verify, "verify", "Check every kernel against the reference");
+  add_command(app, command, declare_bench, "bench",
+              "Time ops, steps and collectives, each after a check");
+  add_command(app, command, declare_score, "score", "Give a machine one checked figure of merit");
+  CLI::App& data = *app.add_subcommand("data", "Fetch public data, or inspect yours");
+  add_command(data, command, declare_fetch, "fetch", "Download a data set or weights to the cache");
+  add_command(data, command, declare_inspect, "inspect", "Show what a run would read");
+  data.require_subcommand(1)->footer(
+      "Examples:\n  fedbench data fetch pneumoniamnist\n  fedbench data inspect pneumoniamnist");
+  add_command(app, command, declare_list, "list", "Name the suites, presets, models and downloads");
 }
 
 void check_command_name(const CLI::App& app, std::string_view typed) {
@@ -310,6 +379,13 @@ void check_command_name(const CLI::App& app, std::string_view typed) {
 void check_predict(const PredictOptions& options) {
   if (options.run.empty() && (options.model.empty() || options.weights.empty())) {
     throw InputError("predict needs --run FILE.h5, or both --model and --weights");
+  }
+}
+
+void check_export(const ExportOptions& options) {
+  const std::array given{!options.csv.empty(), !options.models.empty(), !options.mlflow.empty()};
+  if (std::ranges::count(given, true) != 1) {
+    throw InputError("export needs exactly one of --csv DIR, --models DIR and --mlflow URI");
   }
 }
 
@@ -327,39 +403,7 @@ Command parse_arguments(int count, const char* const* arguments) {
       "Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 failure while running,\n"
       "75 stopped by a signal, with a checkpoint that `run --resume` continues.");
   Command command;
-  RunOptions run;
-  ShowOptions show;
-  PredictOptions predict;
-  VerifyOptions verify;
-  CompareOptions compare;
-  RerunOptions rerun;
-  SlurmOptions slurm;
-  ScoreOptions score;
-  const ListOptions list;
-  declare_run(add_command(app, command, run, "run", "Run a study, alone or under mpirun or srun"),
-              run);
-  declare_show(add_command(app, command, show, "show", "Print a record's result tables"), show);
-  declare_compare(add_command(app, command, compare, "compare",
-                              "Tell whether two records agree, and how their times differ"),
-                  compare);
-  declare_rerun(add_command(app, command, rerun, "rerun", "Repeat a record's run, and compare"),
-                rerun);
-  declare_slurm(
-      add_command(app, command, slurm, "slurm", "Print a job script that outlasts the time limit"),
-      slurm);
-  declare_predict(add_command(app, command, predict, "predict", "Classify images, as CSV"),
-                  predict);
-  declare_verify(
-      add_command(app, command, verify, "verify", "Check every kernel against the reference"),
-      verify);
-  BenchOptions bench;
-  declare_bench(*app.add_subcommand("bench", "Time ops, steps and collectives, each after a check"),
-                command, bench);
-  declare_score(
-      add_command(app, command, score, "score", "Give a machine one checked figure of merit"),
-      score);
-  add_command(app, command, list, "list", "Name the suites, presets, models and devices")
-      .footer("Example:\n  fedbench list");
+  declare_commands(app, command);
 
   if (count < 2) throw InputError("a command is needed\n" + app.help());
   check_command_name(app, first);
@@ -373,7 +417,11 @@ Command parse_arguments(int count, const char* const* arguments) {
     const std::string name = first.starts_with('-') ? "" : fmt::format("{} ", first);
     throw InputError(fmt::format("{}\nSee fedbench {}--help", error.what(), name));
   }
-  if (std::holds_alternative<PredictOptions>(command)) check_predict(predict);
+  if (const auto* predict = std::get_if<PredictOptions>(&command)) check_predict(*predict);
+  if (const auto* exporting = std::get_if<ExportOptions>(&command)) check_export(*exporting);
+  if (auto* bench = std::get_if<BenchOptions>(&command)) {
+    bench->flags = app.get_subcommand("bench")->remaining();
+  }
   return command;
 }
 

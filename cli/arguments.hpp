@@ -4,6 +4,8 @@
 #include <variant>
 
 #include "cli/commands.hpp"
+#include "cli/data/commands.hpp"
+#include "cli/export/commands.hpp"
 
 namespace fedbench {
 
@@ -14,7 +16,8 @@ struct PrintText {
 
 using Command =
     std::variant<PrintText, RunOptions, ShowOptions, ListOptions, VerifyOptions, PredictOptions,
-                 BenchOptions, CompareOptions, RerunOptions, SlurmOptions, ScoreOptions>;
+                 BenchOptions, CompareOptions, RerunOptions, SlurmOptions, ScoreOptions,
+                 ReportOptions, ExportOptions, FetchOptions, InspectOptions>;
 
 /// Throws InputError for bad usage.
 Command parse_arguments(int count, const char* const* arguments);

@@ -38,7 +38,11 @@ struct RunOptions {
 // `run` is the class RunCommand, since its ranks and record must outlive an exception.
 
 class RunCommand;
+class Settings;
 class World;
+
+/// The preset, under the config file, the assignments and the seed.
+Settings layered_settings(const RunOptions& options);
 
 struct CompareOptions {
   std::filesystem::path first;
@@ -88,8 +92,11 @@ struct ShowOptions {
 };
 void show_command(const ShowOptions& options);
 
-struct ListOptions {};
-void list_command();
+struct ListOptions {
+  std::string suite;  ///< If given, its preset is printed as a config file.
+  std::string preset = "smoke";
+};
+void list_command(const ListOptions& options);
 
 struct VerifyOptions {
   std::string device = "auto";

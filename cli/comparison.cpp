@@ -9,8 +9,8 @@
 #include <tuple>
 
 #include "cli/differences.hpp"
-#include "cli/record_text.hpp"
 #include "cli/table_comparison.hpp"
+#include "cli/terminal_text.hpp"
 #include "federation/phase_log.hpp"
 #include "suites/text_table.hpp"
 

@@ -7,9 +7,9 @@
 
 #include "cli/fit_check.hpp"
 #include "cli/forecast_text.hpp"
-#include "cli/record_text.hpp"
 #include "cli/resume.hpp"
 #include "cli/run_command.hpp"
+#include "cli/terminal_text.hpp"
 #include "kernels/error.hpp"
 #include "mpi/collectives.hpp"
 
@@ -57,10 +57,6 @@ std::vector<std::string> check_places(const RunOptions& options, const RunPlaces
   return problems;
 }
 
-std::string plural(int count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::vector<std::string> introduce(const RunOptions& options, const Forecast& forecast,
                                    const Layout& layout) {
   std::vector<std::string> lines{
@@ -72,13 +68,13 @@ std::vector<std::string> introduce(const RunOptions& options, const Forecast& fo
   if (options.resume) {
     lines.emplace_back("The forecast is for the whole run, not for what --resume has left to do.");
   }
-  lines.push_back(fmt::format("Planned for {} of {}, on {}.", plural(layout.ranks, "rank"),
-                              plural(layout.threads, "thread"),
+  lines.push_back(fmt::format("Planned for {} of {}, on {}.", counted(layout.ranks, "rank"),
+                              counted(layout.threads, "thread"),
                               layout.on_gpu() ? "GPUs" : "the CPU"));
   if (layout.on_gpu()) {
     lines.push_back(fmt::format("A GPU ({}) has {} and {}.", layout.device.model,
                                 format_bytes(static_cast<double>(layout.device.memory_bytes)),
-                                plural(layout.ranks_on_device, "rank")));
+                                counted(layout.ranks_on_device, "rank")));
   }
   return lines;
 }

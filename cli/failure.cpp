@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "cli/record_text.hpp"
+#include "cli/terminal_text.hpp"
 #include "federation/checkpointer.hpp"
 #include "kernels/error.hpp"
 

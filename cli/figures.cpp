@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
 
+#include "cli/terminal_text.hpp"
 #include "federation/metrics.hpp"
 #include "suites/settings.hpp"
 #include "suites/text_table.hpp"
@@ -98,13 +98,6 @@ std::string figures_text(const Record& record) {
                         {fmt::format("time to accuracy {:g}", figures->target_accuracy),
                          target_text(*figures)}},
                        2);
-}
-
-std::string with_prefix(double value) {
-  constexpr std::array kPrefixes{"", "k", "M", "G", "T", "P", "E"};
-  std::size_t prefix = 0;
-  for (; value >= 999.5 && prefix + 1 < kPrefixes.size(); ++prefix) value /= 1000;
-  return fmt::format("{:.3g} {}", value, kPrefixes[prefix]);
 }
 
 }  // namespace fedbench

@@ -27,7 +27,4 @@ struct Figures {
 std::optional<Figures> figures_of(const Record& record);
 std::string figures_text(const Record& record);
 
-/// Such as "12.3 G", to be followed by a unit.
-std::string with_prefix(double value);
-
 }  // namespace fedbench

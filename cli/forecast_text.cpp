@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "cli/terminal_text.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench {
@@ -14,18 +15,6 @@ namespace {
 constexpr int kMostRanksListed = 16;
 constexpr std::size_t kMostJobsNamed = 12;
 constexpr std::size_t kLineWidth = 100;
-
-/// Whole, with its thousands apart, unless it is huge.
-std::string count_text(double count) {
-  if (count >= 1e15) return fmt::format("{:.2e}", count);
-  std::string digits = fmt::format("{:.0f}", count);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
-  return digits;
-}
-
-std::string counted(double count, std::string_view noun) {
-  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
-}
 
 std::string jobs_text(std::vector<JobGroup> groups) {
   std::erase_if(groups, [](const JobGroup& group) { return group.jobs == 0; });

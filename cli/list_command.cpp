@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "datasets/download/downloads.hpp"
 #include "federation/methods.hpp"
 #include "kernels/devices/devices.hpp"
 #include "kernels/error.hpp"
@@ -44,9 +45,19 @@ std::vector<TextRow> variant_rows() {
   return rows;
 }
 
+void print_preset(const ListOptions& options) {
+  const std::string_view suite = find_suite(options.suite).name;
+  const Settings settings = Settings::preset(suite, options.preset);
+  fmt::print(
+      "# Every setting of the {0} study under the preset {1}. Change any, and give this file to\n"
+      "#   fedbench run {0} --preset {1} --config FILE\n{2}",
+      suite, options.preset, settings.toml());
+}
+
 }  // namespace
 
-void list_command() {
+void list_command(const ListOptions& options) {
+  if (!options.suite.empty()) return print_preset(options);
   std::vector<TextRow> studies;
   std::vector<TextRow> presets;
   for (const Suite& suite : suites()) {
@@ -77,6 +88,14 @@ void list_command() {
                           fmt::format("{}", fmt::join(settings, ", "))});
   }
   print_section("\nStrategies", strategies);
+
+  std::vector<TextRow> fetchable;
+  for (const Download& download : downloads()) {
+    fetchable.push_back(
+        {download.name, format_bytes(static_cast<double>(download.bytes)), download.summary});
+  }
+  fetchable.push_back({std::string(kImageNetWeights), "", "All those weights"});
+  print_section("\nDownloads", fetchable);
 
   print_section("\nKernel variants", variant_rows());
 

@@ -33,7 +33,11 @@ struct Dispatch {
   void perform(const RunOptions& options) const { run.value().execute(options); }
   static void perform(const SlurmOptions& options) { slurm_command(options); }
   static void perform(const ShowOptions& options) { show_command(options); }
-  static void perform(const ListOptions& /*options*/) { list_command(); }
+  static void perform(const ReportOptions& options) { report_command(options); }
+  static void perform(const ExportOptions& options) { export_command(options); }
+  static void perform(const FetchOptions& options) { fetch_command(options); }
+  static void perform(const InspectOptions& options) { inspect_command(options); }
+  static void perform(const ListOptions& options) { list_command(options); }
   static void perform(const VerifyOptions& options) { verify_command(options); }
   static void perform(const PredictOptions& options) { predict_command(options); }
   void perform(const BenchOptions& options) const { bench_command(options, run.value().world()); }

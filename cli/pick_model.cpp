@@ -9,6 +9,7 @@
 
 #include "datasets/readers/text.hpp"
 #include "kernels/error.hpp"
+#include "suites/imaging/image_data.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench {
@@ -50,7 +51,7 @@ void keep_matching(std::vector<std::size_t>& rows, const Table& table, std::stri
 
 std::string pick_model(Record& record, std::span<const std::string> picks) {
   const Table& weights = record.result_so_far(strategies::kWeights);
-  if (weights.rows() == 0) {
+  if (!weights.has("run")) {  // The surveillance study has another table of this name.
     if (picks.empty()) return "";
     throw InputError("--pick needs a record of the strategies suite with a finished method");
   }
@@ -72,6 +73,10 @@ std::string pick_model(Record& record, std::span<const std::string> picks) {
     if (is_axis(column) && cell != "nan") axes.push_back(fmt::format("{}={}", column.name, cell));
   }
   return fmt::format("Model: {}\n", fmt::join(axes, " "));
+}
+
+std::vector<std::string> class_names(const Record& record) {
+  return distinct(record.table(kClientsTable).texts("class"));
 }
 
 }  // namespace fedbench

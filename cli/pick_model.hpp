@@ -1,8 +1,9 @@
-// `predict --pick`: one of the many final models of a strategies run.
+// The models of a record that `predict` and `export` use.
 #pragma once
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "record/record.hpp"
 
@@ -12,5 +13,8 @@ namespace fedbench {
 /// model, and returns a line that says which it is. With no picks, the final models stay. Throws
 /// InputError, naming the choices, if no row matches.
 std::string pick_model(Record& record, std::span<const std::string> picks);
+
+/// Of an image study, in the order of its models' outputs.
+std::vector<std::string> class_names(const Record& record);
 
 }  // namespace fedbench

@@ -8,8 +8,10 @@
 #include <optional>
 
 #include "cli/commands.hpp"
+#include "cli/export/csv_text.hpp"
 #include "cli/pick_model.hpp"
-#include "cli/record_text.hpp"
+#include "cli/terminal_text.hpp"
+#include "datasets/download/downloads.hpp"
 #include "datasets/images.hpp"
 #include "kernels/devices/devices.hpp"
 #include "kernels/error.hpp"
@@ -17,7 +19,6 @@
 #include "models/weights.hpp"
 #include "record/record.hpp"
 #include "record/weight_store.hpp"
-#include "suites/imaging/image_data.hpp"
 
 namespace fedbench {
 namespace {
@@ -49,7 +50,7 @@ Voter voter_from_file(const PredictOptions& options) {
 /// Labels need not be in alphabetical order, so the CSV's header alone could be misread.
 void name_classes(const Record& record) {
   int label = 0;
-  for (const std::string& name : distinct(record.table(kClientsTable).texts("class"))) {
+  for (const std::string& name : class_names(record)) {
     fmt::print(stderr, "p{}: {}\n", label++, printable(name));
   }
 }
@@ -138,12 +139,9 @@ class Panel {
 };
 
 /// A path that a spreadsheet would take for a formula gets "./", and still names its file.
-std::string csv_cell(std::string path) {
+std::string path_cell(std::string path) {
   if (path.find_first_of("=+-@ \t\r\n") == 0) path.insert(0, "./");
-  if (path.find_first_of(",;\"\t\r\n") == std::string::npos) return path;
-  std::string cell = "\"";
-  for (const char letter : path) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
+  return quoted_cell(path);
 }
 
 void print_header(int classes) {
@@ -159,7 +157,7 @@ void predict_command(const PredictOptions& options) {
   const auto stream = chosen.device->open_stream();
   Panel panel(*stream, options.run.empty() ? std::vector{voter_from_file(options)}
                                            : voters_from_run(options));
-  const Catalogue catalogue = scan_unlabelled(options.images);
+  const Catalogue catalogue = scan_unlabelled(path_or_fetched(options.images));
   fmt::print(stderr, "Device: {} ({})\n", name_of(chosen.device->info().kind), chosen.reason);
 
   const std::size_t count = catalogue.samples.size();
@@ -170,7 +168,7 @@ void predict_command(const PredictOptions& options) {
     const std::vector<float> probabilities = panel.predict(catalogue, indices);
     if (first == 0) print_header(panel.classes());
     for (std::size_t row = 0; row < indices.size(); ++row) {
-      fmt::print("{},{}\n", csv_cell(catalogue.path_of(indices[row])),
+      fmt::print("{},{}\n", path_cell(catalogue.path_of(indices[row])),
                  fmt::join(std::span(probabilities).subspan(row * classes, classes), ","));
     }
   }

@@ -11,7 +11,7 @@
 #include <numeric>
 #include <set>
 
-#include "cli/figures.hpp"
+#include "cli/terminal_text.hpp"
 #include "kernels/error.hpp"
 #include "mpi/message.hpp"
 #include "record/durable_file.hpp"

@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
-
 #include "cli/figures.hpp"
 #include "cli/profiler.hpp"
+#include "cli/terminal_text.hpp"
 #include "suites/suite.hpp"
 #include "suites/text_table.hpp"
 
@@ -24,8 +22,8 @@ std::string status_text(const Record& record) {
 
 std::string device_text(const Record& record) {
   const Table& ranks = record.table("ranks");
-  return fmt::format("{} ({}), {} {}", record.device, ranks.texts("device").at(0), record.ranks,
-                     record.ranks == 1 ? "rank" : "ranks");
+  return fmt::format("{} ({}), {}", record.device, ranks.texts("device").at(0),
+                     counted(record.ranks, "rank"));
 }
 
 }  // namespace
@@ -50,13 +48,6 @@ std::string record_text(const Record& record, const std::filesystem::path& file)
   if (record.measurements.contains("ops")) text += costliest_ops_text(record.table("ops"));
   text += figures_text(record);
   return printable(fmt::format("{}record: {}\ndigest: {}\n", text, file.string(), record.digest()));
-}
-
-std::string printable(std::string_view text) {
-  std::string result(text);
-  const auto controls = [](unsigned char byte) { return byte != '\n' && std::iscntrl(byte) != 0; };
-  std::ranges::replace_if(result, controls, '?');
-  return result;
 }
 
 }  // namespace fedbench

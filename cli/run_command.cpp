@@ -10,6 +10,8 @@
 #include "cli/profiler.hpp"
 #include "cli/record_text.hpp"
 #include "cli/signals.hpp"
+#include "cli/terminal_text.hpp"
+#include "datasets/download/downloads.hpp"
 #include "kernels/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "record/provenance.hpp"
@@ -38,21 +40,47 @@ std::filesystem::path scratch_folder(const std::filesystem::path& folder) {
   return folder;
 }
 
+/// The CPU's default kernels are left to the tests and to `verify`.
+void check_kernels(const World& world, Device& device, const StreamOptions& options,
+                   Progress& progress) {
+  const bool gpu = device.info().kind == DeviceKind::cuda;
+  if (!gpu && options.kernels.empty()) return;
+  world.together([&] { quick_check(device, options); });
+  progress.say(fmt::format("the {} kernels agree with the reference", gpu ? "GPU's" : "chosen"));
+}
+
 }  // namespace
+
+Settings layered_settings(const RunOptions& options) {
+  Settings settings = Settings::preset(find_suite(options.suite).name, options.preset);
+  if (!options.config.empty()) settings.apply_file(options.config);
+  for (const std::string& assignment : options.assignments) settings.apply_assignment(assignment);
+  if (options.seed) settings.apply_assignment("seed=" + *options.seed);
+  return settings;
+}
 
 /// Only rank 0 reads the config file, which other nodes may not see.
 Settings RunCommand::resolve_settings(const RunOptions& options) const {
   std::optional<Settings> settings;
   world_.together([&] {
     if (world_.rank() != 0) return;
-    settings = Settings::preset(options.suite, options.preset);
-    if (!options.config.empty()) settings->apply_file(options.config);
-    for (const std::string& assignment : options.assignments)
-      settings->apply_assignment(assignment);
-    if (options.seed) settings->apply_assignment("seed=" + *options.seed);
+    settings = layered_settings(options);
+    if (settings->entries().contains("model.weights") &&
+        settings->text("model.weights") == kImageNetWeights) {
+      settings->apply_assignment("model.weights=" + path_or_fetched(kImageNetWeights).string());
+    }
   });
   const std::string toml = world_.broadcast_text(settings ? settings->toml() : "");
   return settings ? *settings : Settings(toml);
+}
+
+/// Only rank 0 looks, so that all ranks agree.
+std::filesystem::path RunCommand::resolve_data(const std::filesystem::path& given) const {
+  std::string path;
+  world_.together([&] {
+    if (world_.rank() == 0) path = path_or_fetched(given);
+  });
+  return world_.broadcast_text(path);
 }
 
 void RunCommand::open_device(const std::string& request, const StreamOptions& stream_options) {
@@ -69,9 +97,10 @@ void RunCommand::open_device(const std::string& request, const StreamOptions& st
   world_.together([&] { device.open_stream(stream_options); });
 }
 
-void RunCommand::execute(const RunOptions& options) {
+void RunCommand::execute(RunOptions options) {
   const Suite& suite = find_suite(options.suite);
   const Settings settings = resolve_settings(options);
+  options.data = resolve_data(options.data);
   const StreamOptions stream_options = settings.stream_options();
   const Seconds interval(settings.real("checkpoint_seconds", 0));
   const int threads = options.threads > 0 ? options.threads : world_.fair_cores();
@@ -96,13 +125,7 @@ void RunCommand::execute(const RunOptions& options) {
   Progress progress(world_.rank() == 0 ? stderr : nullptr);
   progress.say(
       fmt::format("device: {}, {} ({})", record.device, device.info().model, chosen_.reason));
-  if (device.info().kind == DeviceKind::cuda) {
-    world_.together([&] { quick_check(device, stream_options); });
-    progress.say("the GPU's kernels agree with the reference");
-  } else if (!stream_options.kernels.empty()) {
-    world_.together([&] { quick_check(device, stream_options); });
-    progress.say("the chosen kernels agree with the reference");
-  }
+  check_kernels(world_, device, stream_options, progress);
   progress.say(fmt::format("ranks: {}, threads on rank 0: {}, record: {}", world_.size(), threads,
                            keeper_.file().string()));
   if (record.synthetic) progress.say("no --data was given, so the data is synthetic");

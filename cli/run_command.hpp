@@ -14,7 +14,7 @@ namespace fedbench {
 /// `fedbench run`. Making one starts MPI.
 class RunCommand {
  public:
-  void execute(const RunOptions& options);
+  void execute(RunOptions options);
   /// Reports what `execute` threw, once for all ranks, and marks the record as failed. If some rank
   /// has not failed, this ends every rank and does not return.
   void fail(const Failure& failure);
@@ -23,6 +23,7 @@ class RunCommand {
 
  private:
   [[nodiscard]] Settings resolve_settings(const RunOptions& options) const;
+  [[nodiscard]] std::filesystem::path resolve_data(const std::filesystem::path& given) const;
   void dry_run(const RunOptions& options, const Suite& suite, const Settings& settings, int threads,
                const std::filesystem::path& scratch);
   void open_device(const std::string& request, const StreamOptions& stream_options);

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "cli/record_text.hpp"
+#include "cli/terminal_text.hpp"
 #include "kernels/error.hpp"
 #include "record/build_info.hpp"
 #include "suites/score/workload.hpp"

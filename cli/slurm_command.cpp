@@ -31,13 +31,6 @@ std::string device_of(const SlurmOptions& options) {
                   options.run.device, options.gpus));
 }
 
-void check_settings(const RunOptions& run) {
-  Settings settings = Settings::preset(find_suite(run.suite).name, run.preset);
-  if (!run.config.empty()) settings.apply_file(run.config);
-  for (const std::string& assignment : run.assignments) settings.apply_assignment(assignment);
-  if (run.seed) settings.apply_assignment("seed=" + *run.seed);
-}
-
 /// While it lives, what is printed goes to stderr, since stdout is for the script alone.
 class OutputToErrors {
  public:
@@ -84,7 +77,7 @@ void slurm_command(const SlurmOptions& options) {
   if (job.run.weak) {
     job.run.assignments.push_back(fmt::format("scale.ranks={}", job.nodes * job.ranks_per_node));
   }
-  check_settings(job.run);
+  layered_settings(job.run);  // It refuses unknown keys and wrong types, even with --no-dry-run.
   const std::string script = job_script(job, this_program(), fs::current_path());
   if (!job.no_dry_run) rehearse(job);
   fmt::print("{}", script);

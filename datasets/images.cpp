@@ -3,48 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
-#include "datasets/fundus.hpp"
 #include "datasets/image/raster.hpp"
-#include "datasets/phantom.hpp"
-#include "datasets/readers/medmnist.hpp"
-#include "datasets/readers/text.hpp"
-#include "datasets/shapes.hpp"
+#include "datasets/sample_loader.hpp"
 #include "kernels/error.hpp"
 
 namespace fedbench {
 namespace {
-
-/// Loads samples at their own size, by ascending index: a compressed array cannot seek.
-class SampleLoader {
- public:
-  explicit SampleLoader(const Catalogue& catalogue) : catalogue_(catalogue) {}
-
-  Raster load(std::int32_t index) {
-    const Sample& sample = catalogue_.samples.at(index);
-    if (catalogue_.storage == SampleFormat::phantom) {
-      return draw_phantom(catalogue_.phantom_key.with(sample.row), sample.label == 1);
-    }
-    if (catalogue_.storage == SampleFormat::drawn_fundus) return draw_fundus(sample.row);
-    if (catalogue_.storage == SampleFormat::drawn_shapes) return draw_shape(sample.row);
-    if (catalogue_.storage == SampleFormat::npz) {
-      return arrays_.try_emplace(sample.split, catalogue_.location, sample.split)
-          .first->second.advance_to(sample.row);
-    }
-    const std::string path = catalogue_.path_of(index);
-    try {
-      return decode_raster(read_whole_file(path));
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", path, error.what()));
-    }
-  }
-
- private:
-  const Catalogue& catalogue_;
-  std::map<Split, MedmnistImages> arrays_;
-};
 
 /// The positions in `indices`, in the order that SampleLoader needs.
 std::vector<std::size_t> loading_order(std::span<const std::int32_t> indices) {

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "datasets/catalogue.hpp"
+#include "datasets/dicom.hpp"
 #include "datasets/image/raster.hpp"
 #include "datasets/images.hpp"
 #include "datasets/readers/listing.hpp"
@@ -35,6 +36,7 @@ Listing list_samples(const std::filesystem::path& path, Labels labels) try {
     return std::filesystem::exists(manifest) ? list_manifest(manifest, labels)
                                              : list_class_folders(path);
   }
+  refuse_dicom(path);
   const std::string extension = lower_case(path.extension().string());
   if (extension == ".npz") return list_medmnist(path, labels);
   if (is_one_of(extension, {".zip", ".tar", ".gz", ".tgz"})) {
@@ -61,6 +63,7 @@ std::vector<std::string> digest_files(Catalogue& catalogue) {
       digests.push_back(Sha256().add(file).finish());
       if (catalogue.channels == 1 && has_colour(file)) catalogue.channels = 3;
     } catch (const InputError& error) {
+      refuse_dicom(catalogue.path_of(index));
       // A file that opens but is damaged is left to find_unreadable, which names all such at once.
       if (digests.size() > digested) continue;
       problems.push_back(fmt::format("{}: {}", catalogue.path_of(index), error.what()));

@@ -109,11 +109,14 @@ std::map<std::size_t, std::string> listed_phrases(std::string_view text) {
 
 }  // namespace
 
+bool is_prevalence_header(const std::vector<std::string>& cells) {
+  return std::ranges::any_of(cells, heads_symptoms) &&
+         std::ranges::any_of(cells, heads_probabilities);
+}
+
 std::vector<Prevalence> parse_prevalence(std::string_view text) {
-  const std::vector<CsvRow> rows = parse_csv(text, [](const CsvRow& row) {
-    return std::ranges::any_of(row.cells, heads_symptoms) &&
-           std::ranges::any_of(row.cells, heads_probabilities);
-  });
+  const std::vector<CsvRow> rows =
+      parse_csv(text, [](const CsvRow& row) { return is_prevalence_header(row.cells); });
   if (rows.empty()) throw InputError("no row names the columns symptom and probability");
   if (rows.size() - 1 > kMostPrevalences) {
     throw InputError(fmt::format("the limit is {} symptoms", kMostPrevalences));

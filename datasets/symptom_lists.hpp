@@ -13,6 +13,7 @@ struct Prevalence {
   double probability = 0;  ///< That a person with the disease has it.
 };
 
+bool is_prevalence_header(const std::vector<std::string>& cells);
 /// A CSV with the columns `symptom` and `probability`.
 std::vector<Prevalence> parse_prevalence(std::string_view text);
 

@@ -34,7 +34,8 @@ Raster decode_raster(std::string_view file) {
 }
 
 bool has_colour(std::string_view file) {
-  if (is_jpeg(file) ? jpeg_is_coded_grey(file) : png_is_coded_grey(file)) return false;
+  if (is_jpeg(file) ? jpeg_is_coded_grey(file) : is_png(file) && png_is_coded_grey(file))
+    return false;
   return has_colour(decode_raster(file));
 }
 

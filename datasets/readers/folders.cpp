@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "datasets/dicom.hpp"
 #include "datasets/readers/listing.hpp"
 #include "datasets/readers/names.hpp"
 #include "datasets/readers/text.hpp"
@@ -28,6 +29,18 @@ void collect_images(const std::filesystem::path& folder, const std::string& pref
       names.push_back(prefix + name);
     }
   }
+}
+
+/// Scanners give DICOM files names such as IM0001, with no extension.
+[[noreturn]] void refuse_imageless(const std::filesystem::path& folder) {
+  constexpr int kMostOpened = 100;
+  std::filesystem::recursive_directory_iterator entry(
+      folder, std::filesystem::directory_options::skip_permission_denied);
+  for (int opened = 0; opened < kMostOpened && entry != end(entry); ++entry) {
+    opened += entry->is_directory() ? 0 : 1;
+    refuse_dicom(entry->path());
+  }
+  throw InputError(folder.string() + ": no JPEG or PNG images in this folder");
 }
 
 /// Empty for a file that is in no folder.
@@ -91,6 +104,7 @@ std::vector<FolderImage> interpret_paths(const std::filesystem::path& folder,
     }
     images.push_back(interpret_path(name));
     if (images.back().class_name.empty()) {
+      refuse_dicom(folder / name);
       throw InputError(fmt::format("{} is not in a class folder, such as NORMAL/ or PNEUMONIA/",
                                    (folder / name).string()));
     }
@@ -110,7 +124,7 @@ bool has_image_extension(const std::filesystem::path& path) {
 std::vector<std::string> list_image_files(const std::filesystem::path& folder) {
   std::vector<std::string> names;
   collect_images(folder, "", names);
-  if (names.empty()) throw InputError(folder.string() + ": no JPEG or PNG images in this folder");
+  if (names.empty()) refuse_imageless(folder);
   std::ranges::sort(names);
   return names;
 }

@@ -59,8 +59,6 @@ std::string column_list(const std::vector<std::string>& names) {
                   header.line, first + 1, second + 1, name));
 }
 
-bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
-
 /// Like "12 345" or "1.234,5", but not a date or a telephone number.
 bool has_grouped_thousands(std::string_view text) {
   constexpr std::size_t kLongest = 40;

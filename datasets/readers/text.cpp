@@ -83,4 +83,6 @@ std::optional<double> parse_number(std::string_view text, char mark) {
   return number;
 }
 
+bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
+
 }  // namespace fedbench

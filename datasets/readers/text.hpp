@@ -31,5 +31,7 @@ bool may_be_thousands(std::string_view number, std::size_t mark);
 /// A finite number, such as "-1.5e3" or "+.5", whose decimal mark is `mark`. Nothing for any other
 /// text, the other mark and grouped thousands included.
 std::optional<double> parse_number(std::string_view text, char mark = '.');
+/// With either decimal mark.
+bool is_number(std::string_view text);
 
 }  // namespace fedbench

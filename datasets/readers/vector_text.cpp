@@ -79,6 +79,7 @@ class VectorCollector {
                       "short, or binary?",
                       word, fields - 1, vectors_.dimension));
     }
+    ++vectors_.words_in_file;
     std::string lowered = lower_case(word);
     if (!needed_.contains(lowered) || exact_.contains(lowered)) return;
     if (lowered == word) {

@@ -104,6 +104,13 @@ Contender read_physical_test(const Settings& settings, const std::string& name) 
 
 }  // namespace
 
+CohortColumns cohort_columns(const Settings& settings) {
+  return {.label = settings.text("data.label"),
+          .positive = settings.text("data.positive"),
+          .features = settings.texts("data.features"),
+          .site = settings.text("data.site")};
+}
+
 bool StepChoice::has(int step, int last_step) const {
   return all || (last && step == last_step) || std::ranges::count(numbers, step) > 0;
 }
@@ -112,10 +119,7 @@ Options read_options(const Settings& settings) {
   settings.require_axis("clients");
   settings.require_axis("tep.gammas");
   Options options{
-      .columns = {.label = settings.text("data.label"),
-                  .positive = settings.text("data.positive"),
-                  .features = settings.texts("data.features"),
-                  .site = settings.text("data.site")},
+      .columns = cohort_columns(settings),
       .test_fraction = settings.positive("data.test_fraction", 0.9),
       .synthetic_patients = settings.integer("data.synthetic_patients", 10, kMostPatients),
       .clients = settings.integers("clients", 1, kMostClients),

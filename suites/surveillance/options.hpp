@@ -69,5 +69,6 @@ struct Options {
 };
 
 Options read_options(const Settings& settings);
+CohortColumns cohort_columns(const Settings& settings);
 
 }  // namespace fedbench::surveillance

@@ -134,8 +134,3 @@ def test_what_would_fail_in_the_queue_is_refused_now(fedbench, arguments, compla
     result = fedbench(*SLURM, *arguments, code=2)
     assert complaint in result.stderr
     assert not result.stdout
-
-
-@pytest.mark.parametrize("command", ["compare", "rerun", "slurm", "list"])
-def test_help_has_an_example(fedbench, command):
-    assert f"fedbench {command}" in fedbench(command, "--help").stdout.split("Example")[1]

@@ -61,11 +61,7 @@ def test_an_unusable_folder_is_found_before_the_study(scripted, flag):
     assert "round 1" not in errors
 
 
-def test_help_version_and_list(scripted):
-    for command in ["run", "show", "predict", "verify", "list"]:
-        assert command in scripted("--help").stdout
-        assert f"Usage: fedbench {command}" in scripted(command, "--help").stdout
-    assert re.match(r"fedbench \d+\.\d+\.\d+\ncommit \w+", scripted("--version").stdout)
+def test_list_names_the_choices(scripted):
     assert {"ensemble", "smoke", "resnet152v2", "fedyogi", "cpu", "cuda"} <= set(
         scripted("list").stdout.split()
     )

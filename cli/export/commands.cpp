@@ -1,0 +1,48 @@
+#include "cli/export/commands.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdio>
+
+#include "cli/export/export_files.hpp"
+#include "cli/export/python.hpp"
+#include "cli/pick_model.hpp"
+#include "cli/terminal_text.hpp"
+
+namespace fedbench {
+namespace {
+
+/// So that Python cannot take it for an option.
+std::string as_operand(const std::string& path) {
+  return path.starts_with('-') ? "./" + path : path;
+}
+
+}  // namespace
+
+void report_command(const ReportOptions& options) {
+  std::vector<std::string> words{"report"};
+  for (const std::string& input : options.inputs) words.push_back(as_operand(input));
+  words.insert(words.end(), {"--out", as_operand(options.out)});
+  if (!options.figures.empty()) {
+    words.insert(words.end(), {"--figures", as_operand(options.figures)});
+  }
+  become_report_package({"h5py", "pandas", "matplotlib", "jinja2"}, words);
+}
+
+void export_command(const ExportOptions& options) {
+  if (!options.mlflow.empty()) {
+    become_report_package({"h5py", "pandas", "mlflow"},
+                          {"mlflow", as_operand(options.record), as_operand(options.mlflow)});
+  }
+  Record record = read_record(options.record);
+  if (record.status != RunStatus::complete) {
+    fmt::print(stderr, "The run's status is {}: its results are partial.\n",
+               name_of(record.status));
+  }
+  if (record.synthetic) fmt::print(stderr, "The run's data is synthetic.\n");
+  if (options.models.empty()) return write_export(table_files(record), options.csv, options.force);
+  fmt::print(stderr, "{}", printable(pick_model(record, options.picks)));
+  write_export(model_files(record, WeightStore(options.record)), options.models, options.force);
+}
+
+}  // namespace fedbench

@@ -1,0 +1,71 @@
+"""Loads the models that `fedbench export --models` put beside this file into timm.
+
+As a program, it prints their vote on each image as CSV: python timm_models.py IMAGE...
+"""
+
+import csv
+import sys
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+
+FOLDER = Path(__file__).parent
+Row = dict[str, str]
+
+
+def index() -> list[Row]:
+    with (FOLDER / "index.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def load(row: Row) -> torch.nn.Module:
+    """timm's model, in evaluation mode, with each layer as wide as the file has it."""
+    tensors = load_file(FOLDER / row["file"])
+    model: torch.nn.Module = timm.create_model(row["timm_name"], num_classes=int(row["classes"]))
+    if row["model"] == "vgg16":
+        model.pre_logits = torch.nn.Identity()
+    for name, tensor in model.state_dict(keep_vars=True).items():
+        if not name.endswith("num_batches_tracked"):
+            tensor.data = torch.empty_like(tensors[name])
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Conv2d) and layer.groups > 1:
+            layer.groups = len(layer.weight)  # Depthwise.
+    model.load_state_dict(tensors)
+    return model.eval()
+
+
+def prepare(path: str, row: Row) -> torch.Tensor:
+    """An 8-bit image as the row's model takes it: [1, 3, input_size, input_size]."""
+    size = int(row["input_size"])
+    image = Image.open(path).convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
+    mean, std = (np.array(row[key].split(), np.float32) for key in ("mean", "std"))
+    return torch.from_numpy((np.asarray(image, np.float32) / 255 - mean) / std).permute(2, 0, 1)[
+        None
+    ]
+
+
+@torch.no_grad()
+def predict(paths: list[str]) -> torch.Tensor:
+    """The vote of all the models, as probabilities: [images, classes]."""
+    votes = []
+    for row in index():
+        model = load(row)
+        logits = torch.cat([model(prepare(path, row)) for path in paths])
+        votes.append(float(row["vote"]) * logits.softmax(1))
+    return torch.stack(votes).sum(0)
+
+
+if __name__ == "__main__":
+    images = sys.argv[1:]
+    if not images:
+        sys.exit(__doc__)
+    probabilities = predict(images).tolist()
+    output = csv.writer(sys.stdout, lineterminator="\n")
+    output.writerow(["path", *(f"p{label}" for label in range(len(probabilities[0])))])
+    for path, cells in zip(images, probabilities, strict=True):
+        # A spreadsheet would take "=a.png" for a formula.
+        output.writerow([f"./{path}" if path[0] in "=+-@ \t\r\n" else path, *cells])

@@ -1,0 +1,38 @@
+#include "cli/version.hpp"
+
+#include <fmt/format.h>
+
+#include "datasets/libraries.hpp"
+#include "kernels/devices/devices.hpp"
+#include "mpi/world.hpp"
+#include "record/build_info.hpp"
+#include "record/provenance.hpp"
+#include "suites/text_table.hpp"
+
+namespace fedbench {
+
+std::string version_text() {
+  std::map<std::string, std::string> libraries = dataset_libraries();
+  libraries["MPI"] = World::library_version();
+  libraries["HDF5"] = hdf5_version();
+  std::vector<TextRow> back_ends;
+  for (const char* request : {"cpu", "auto"}) {
+    const ChosenDevice chosen = choose_device(request);
+    const DeviceInfo& info = chosen.device->info();
+    libraries.insert(info.libraries.begin(), info.libraries.end());
+    if (back_ends.empty() || info.kind == DeviceKind::cuda) {
+      back_ends.push_back({std::string(name_of(info.kind)), info.model});
+    } else {
+      back_ends.push_back({"cuda", chosen.reason});
+    }
+  }
+  std::vector<TextRow> versions;
+  versions.reserve(libraries.size());
+  for (const auto& [name, version] : libraries) versions.push_back({name, version});
+  const BuildInfo build = build_info();
+  return fmt::format("fedbench {}\ncommit {}\n{}, {}\n\nBack ends\n{}\nLibraries\n{}",
+                     build.version, build.commit, build.compiler, build.type,
+                     align_columns(back_ends, 2), align_columns(versions, 2));
+}
+
+}  // namespace fedbench

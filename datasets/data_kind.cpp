@@ -1,0 +1,58 @@
+#include "datasets/data_kind.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "datasets/readers/csv.hpp"
+#include "datasets/readers/listing.hpp"
+#include "datasets/readers/text.hpp"
+#include "datasets/symptom_lists.hpp"
+
+namespace fedbench {
+namespace {
+
+/// Two lines of a word and numbers. word2vec's first has just two counts.
+bool starts_as_vectors(const std::string& head) {
+  std::istringstream lines(head);
+  std::string line;
+  std::string first_line;
+  std::getline(std::getline(lines, first_line), line);
+  const auto numbers_after_word = [](const std::string& text) {
+    std::istringstream fields(text);
+    std::string field;
+    int numbers = 0;
+    for (fields >> field; fields >> field; ++numbers) {
+      if (!parse_number(field)) return 0;
+    }
+    return numbers;
+  };
+  return numbers_after_word(first_line) > 0 && numbers_after_word(line) > 1;
+}
+
+}  // namespace
+
+DataKind guess_kind(const std::filesystem::path& path) {
+  constexpr std::size_t kHeadBytes = 1 << 16;
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return DataKind::images;
+  std::string head(kHeadBytes, '\0');
+  head.resize(std::ifstream(path, std::ios::binary).read(head.data(), kHeadBytes).gcount());
+  if (head.find('\0') != std::string::npos) return DataKind::images;
+  if (starts_as_vectors(head)) return DataKind::vectors;
+
+  bool names_images = false;
+  bool has_prevalences = false;
+  bool has_numbers = false;
+  parse_csv(head, [&](const CsvRow& row) {
+    names_images |= std::ranges::any_of(row.cells, has_image_extension);
+    has_prevalences |= is_prevalence_header(row.cells);
+    has_numbers |= row.cells.size() > 1 && std::ranges::any_of(row.cells, is_number);
+    return false;
+  });
+  if (names_images) return DataKind::images;
+  if (has_prevalences) return DataKind::prevalence;
+  return has_numbers ? DataKind::patients : DataKind::phrases;
+}
+
+}  // namespace fedbench

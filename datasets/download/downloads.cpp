@@ -1,0 +1,130 @@
+#include "datasets/download/downloads.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <utility>
+
+#include "kernels/error.hpp"
+
+namespace fedbench {
+namespace {
+
+Download timm_weights(std::string name, std::string_view repository, std::string_view revision,
+                      std::string sha256, std::uint64_t bytes, std::string_view licence) {
+  const std::string file = fmt::format("{}.safetensors", repository);
+  return {.name = std::move(name),
+          .summary = fmt::format("ImageNet weights, timm/{}", repository),
+          .address = fmt::format("https://huggingface.co/timm/{}/resolve/{}/model.safetensors",
+                                 repository, revision),
+          .file = file,
+          .target = fmt::format("{}/{}", kImageNetWeights, file),
+          .sha256 = std::move(sha256),
+          .bytes = bytes,
+          .credit = fmt::format("Wightman, PyTorch Image Models, and the authors named at "
+                                "https://huggingface.co/timm/{}",
+                                repository),
+          .licence = fmt::format("{}; ImageNet has terms of its own", licence)};
+}
+
+}  // namespace
+
+std::span<const Download> downloads() {
+  static const std::array kDownloads{
+      Download{.name = "pneumoniamnist",
+               .summary = "5,856 chest X-rays at 28 x 28",
+               .address = "https://zenodo.org/records/10519652/files/pneumoniamnist.npz?download=1",
+               .file = "pneumoniamnist.npz",
+               .target = "pneumoniamnist.npz",
+               .sha256 = "e1792d3f03751cb101e99f19a63b3c1941436c988665f47853417b05be250cd8",
+               .bytes = 4'170'669,
+               .credit = "Yang et al., MedMNIST v2, Zenodo record 10519652",
+               .licence = "CC BY 4.0"},
+      Download{.name = "chest_xray",
+               .summary = "The same X-rays at full size",
+               .address = "https://data.mendeley.com/public-files/datasets/rscbjbr9sj/files/"
+                          "f12eaf6d-6023-432f-acc9-80c9d7393433/file_downloaded",
+               .file = "ChestXRay2017.zip",
+               .target = "chest_xray",
+               .packing = Packing::whole_zip,
+               .sha256 = "13efc055629733dbab07877f8b3c9f81097840dbcdaa326a8542322c2281ce36",
+               .bytes = 1'235'512'464,
+               .credit = "Kermany, Zhang and Goldbaum 2018, doi:10.17632/rscbjbr9sj.2",
+               .licence = "CC BY 4.0; confirm it on the publisher's page"},
+      Download{.name = "glove",
+               .summary = "GloVe 6B word vectors, of 50 values",
+               .address = "https://downloads.cs.stanford.edu/nlp/data/glove.6B.zip",
+               .file = "glove.6B.zip",
+               .target = "glove.6B.50d.txt",
+               .packing = Packing::zip_member,
+               .sha256 = "d8f717f8dd4b545cb7f418ef9f3d0c3e6e68a6f48b97d32f8b7aae40cb31f96f",
+               .bytes = 862'000'000,
+               .credit = "Pennington, Socher and Manning 2014, GloVe: Global Vectors for Word "
+                         "Representation",
+               .licence = "PDDL 1.0; confirm it on the publisher's page"},
+      // timm has no weights for resnet152v2, and xception's only in PyTorch's own format.
+      timm_weights("densenet121", "densenet121.ra_in1k", "92007b6200e0b4a4fe68cb4e3947022a928aaaae",
+                   "eae900d8ae5b3716efa7f443fcc692aeb5a7f01f72581835c03c8c495f9eda10", 32'334'434,
+                   "Apache 2.0"),
+      timm_weights("densenet169", "densenet169.tv_in1k", "main", "", 57'000'000, "Apache 2.0"),
+      timm_weights("mobilenetv2", "mobilenetv2_100.ra_in1k",
+                   "5afa12513b048c79b9147a5d210e9bdc50035481",
+                   "55ea4fb3a96010b933710ebf44fc965b070d5cd054d3f35e44f2d1320b4a714e", 14'184'144,
+                   "Apache 2.0"),
+      timm_weights("inceptionv3", "inception_v3.tv_in1k",
+                   "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
+                   "9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb", 95'533'832,
+                   "Apache 2.0"),
+      timm_weights("resnet50", "resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef",
+                   "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb", 102'469'840,
+                   "Apache 2.0"),
+      timm_weights("vgg16", "vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+                   "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8", 553'432'986,
+                   "BSD 3-Clause"),
+  };
+  return kDownloads;
+}
+
+std::vector<Download> downloads_named(std::string_view name) {
+  std::vector<Download> found;
+  std::vector<std::string_view> names;
+  for (const Download& download : downloads()) {
+    if (download.name == name || (name == kImageNetWeights && download.is_weights())) {
+      found.push_back(download);
+    }
+    names.emplace_back(download.name);
+  }
+  if (!found.empty()) return found;
+  throw InputError(fmt::format("there is no download \"{}\": use {}, or {} for all the weights",
+                               name, fmt::join(names, ", "), kImageNetWeights));
+}
+
+std::filesystem::path cache_folder() {
+  constexpr std::array kPlaces{std::pair{"FEDBENCH_CACHE", ""},
+                               std::pair{"XDG_CACHE_HOME", "fedbench"},
+                               std::pair{"HOME", ".cache/fedbench"}};
+  for (const auto& [variable, below] : kPlaces) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') return std::filesystem::absolute(value) / below;
+  }
+  throw InputError("HOME is not set: name a folder for downloads with FEDBENCH_CACHE");
+}
+
+std::filesystem::path path_or_fetched(const std::filesystem::path& given) {
+  const std::string name = given.string();
+  const auto data = std::ranges::find(downloads(), name, &Download::name);
+  const bool is_data = data != downloads().end() && !data->is_weights();
+  std::error_code ignored;
+  if ((!is_data && name != kImageNetWeights) || std::filesystem::exists(given, ignored))
+    return given;
+  std::filesystem::path fetched = cache_folder() / (is_data ? data->target : name);
+  if (std::filesystem::exists(fetched, ignored)) return fetched;
+  throw InputError(fmt::format(
+      "{0}: no such file or folder, here or at {1}. Get it with: fedbench data fetch {0}", name,
+      fetched.string()));
+}
+
+}  // namespace fedbench

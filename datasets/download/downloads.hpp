@@ -1,0 +1,49 @@
+// The public data and weights that `fedbench data fetch` knows, and the cache that holds them.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fedbench {
+
+/// The name of all the weights together, and of their folder in the cache.
+inline constexpr std::string_view kImageNetWeights = "imagenet";
+
+enum class Packing : std::uint8_t {
+  plain,
+  whole_zip,   ///< Unpacks to the folder `target`.
+  zip_member,  ///< Only the member named as `target` is kept, and `sha256` is that member's.
+};
+
+struct Download {
+  std::string name;
+  std::string summary;
+  std::string address;
+  std::string file;    ///< Its name on a mirror, and when it is copied by hand.
+  std::string target;  ///< What it becomes, below the cache folder.
+  Packing packing = Packing::plain;
+  /// May be empty only for safetensors, of which just the layout is then checked.
+  std::string sha256;
+  std::uint64_t bytes = 0;  ///< About. Twice as many are refused, packed or unpacked.
+  std::string credit;
+  std::string licence;
+
+  [[nodiscard]] bool is_weights() const { return target.starts_with(kImageNetWeights); }
+};
+
+std::span<const Download> downloads();
+/// One, or all the weights. Throws InputError, naming the choices, for an unknown name.
+std::vector<Download> downloads_named(std::string_view name);
+
+/// $FEDBENCH_CACHE, or fedbench/ in $XDG_CACHE_HOME or ~/.cache. It is absolute, and may not exist.
+std::filesystem::path cache_folder();
+
+/// `given` itself, unless there is no such path and it is the name of a data set or
+/// kImageNetWeights: then its place in the cache. Throws InputError if it has not been fetched.
+std::filesystem::path path_or_fetched(const std::filesystem::path& given);
+
+}  // namespace fedbench

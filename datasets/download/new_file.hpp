@@ -1,0 +1,35 @@
+// A file that is being downloaded or unpacked.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "kernels/sha256.hpp"
+
+namespace fedbench {
+
+class NewFile {
+ public:
+  /// Makes the folders above it, and never opens what exists. Each byte is taken from `allowance`,
+  /// which several files may share.
+  NewFile(std::filesystem::path path, std::uint64_t& allowance);
+
+  /// Throws CheckFailed past the allowance.
+  void write(std::string_view bytes);
+  /// Syncs it, and gives its SHA-256.
+  std::string finish();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  std::uint64_t& allowance_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  Sha256 hash_;
+};
+
+}  // namespace fedbench

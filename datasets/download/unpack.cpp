@@ -1,0 +1,68 @@
+#include "datasets/download/unpack.hpp"
+
+#include <fmt/format.h>
+#include <zip.h>
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "datasets/download/new_file.hpp"
+#include "kernels/error.hpp"
+
+namespace fedbench {
+namespace {
+
+class ZipUnpacker {
+ public:
+  ZipUnpacker(const std::filesystem::path& archive, std::uint64_t most_bytes)
+      : archive_(zip_open(archive.c_str(), ZIP_RDONLY, nullptr), zip_discard),
+        allowance_(most_bytes) {
+    if (!archive_) throw CheckFailed("it is not a whole zip archive");
+  }
+
+  [[nodiscard]] zip_t* archive() const { return archive_.get(); }
+
+  std::string unpack(zip_int64_t index, const std::filesystem::path& path) {
+    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(
+        zip_fopen_index(archive(), index, 0), zip_fclose);
+    if (!member) throw CheckFailed(zip_strerror(archive()));
+    NewFile file(path, allowance_);
+    while (const zip_int64_t count = zip_fread(member.get(), block_.data(), block_.size())) {
+      if (count < 0) throw CheckFailed(zip_file_strerror(member.get()));
+      file.write({block_.data(), static_cast<std::size_t>(count)});
+    }
+    return file.finish();
+  }
+
+ private:
+  std::unique_ptr<zip_t, void (*)(zip_t*)> archive_;
+  std::uint64_t allowance_;
+  std::vector<char> block_ = std::vector<char>(std::size_t{1} << 20);
+};
+
+}  // namespace
+
+void unpack_all(const std::filesystem::path& archive, const std::filesystem::path& folder,
+                std::uint64_t most_bytes) {
+  ZipUnpacker zip(archive, most_bytes);
+  for (zip_int64_t index = 0; index < zip_get_num_entries(zip.archive(), 0); ++index) {
+    const char* name = zip_get_name(zip.archive(), index, 0);
+    if (name == nullptr) throw CheckFailed(zip_strerror(zip.archive()));
+    const std::filesystem::path path = name;
+    if (path.is_absolute() || std::find(path.begin(), path.end(), "..") != path.end()) {
+      throw CheckFailed(fmt::format("its member {} would lie outside the folder", name));
+    }
+    if (path.has_filename()) zip.unpack(index, folder / path);
+  }
+}
+
+std::string unpack_one(const std::filesystem::path& archive, const std::filesystem::path& file,
+                       std::uint64_t most_bytes) {
+  ZipUnpacker zip(archive, most_bytes);
+  const zip_int64_t index = zip_name_locate(zip.archive(), file.filename().c_str(), ZIP_FL_NODIR);
+  if (index < 0) throw CheckFailed(fmt::format("it has no member {}", file.filename().string()));
+  return zip.unpack(index, file);
+}
+
+}  // namespace fedbench

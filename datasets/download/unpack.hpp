@@ -1,0 +1,19 @@
+// Zip archives to plain files: never links, and never the archive's permissions. Each function
+// throws CheckFailed for an archive that is damaged, or that unpacks to over `most_bytes`.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace fedbench {
+
+/// Also refuses a member whose path leads out of `folder`.
+void unpack_all(const std::filesystem::path& archive, const std::filesystem::path& folder,
+                std::uint64_t most_bytes);
+
+/// The member that has the name of `file`, in any of the archive's folders. Gives its SHA-256.
+std::string unpack_one(const std::filesystem::path& archive, const std::filesystem::path& file,
+                       std::uint64_t most_bytes);
+
+}  // namespace fedbench

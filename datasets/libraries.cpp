@@ -1,0 +1,21 @@
+#include "datasets/libraries.hpp"
+
+#include <curl/curl.h>
+#include <fmt/format.h>
+#include <png.h>
+#include <zip.h>
+
+#include <cstdio>
+// It needs FILE.
+#include <jpeglib.h>
+
+namespace fedbench {
+
+std::map<std::string, std::string> dataset_libraries() {
+  return {{"libcurl", curl_version_info(CURLVERSION_NOW)->version},
+          {"libjpeg", fmt::format("API {}", JPEG_LIB_VERSION)},
+          {"libpng", png_get_libpng_ver(nullptr)},
+          {"libzip", zip_libzip_version()}};
+}
+
+}  // namespace fedbench

@@ -1,0 +1,139 @@
+"""`data inspect`, on each kind of data that the suites read."""
+
+import csv
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+from studies import real_data
+
+DICOM = bytes(128) + b"DICM" + b"\x02\x00\x00\x00UL\x04\x00"
+
+
+@pytest.fixture
+def inspect(fedbench):
+    """The printed lines, with one space between their cells."""
+
+    def lines(path, *options, code=0):
+        printed = fedbench("data", "inspect", str(path), *options, code=code)
+        return [" ".join(line.split()) for line in (printed.stdout + printed.stderr).splitlines()]
+
+    return lines
+
+
+def save_image(path, seed, width=8, height=6, mode="L"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pixels = np.random.default_rng(seed).integers(0, 256, (height, width), np.uint8)
+    Image.fromarray(pixels).convert(mode).save(path)
+
+
+def test_a_manifest(inspect, tmp_path):
+    save_image(tmp_path / "a.png", 0)
+    save_image(tmp_path / "b.png", 1, 20, 10)
+    save_image(tmp_path / "c.png", 2, 4, 5)
+    save_image(tmp_path / "d.png", 0, mode="RGB")
+    save_image(tmp_path / "e.png", 3)
+    (tmp_path / "list.csv").write_text(
+        "file;label;split;site;patient\n"
+        "a.png;normal;train;north;1\nb.png;covid;train;north;2\nc.png;covid;;south;\n"
+        "d.png;covid;test;north;3\ne.png;covid;test;north;2\n"
+    )
+    assert {
+        "images 5",
+        "classes 2; positive is covid",
+        "colour no",
+        "width x height 3 sizes, from 4 x 5 to 20 x 10; 3 of 8 x 6",
+        "patients 3, of whom 1 in both training and test",
+        "missing cells split 1, patient 1",
+        "duplicates 1; sets: 1, in both training and test: 1, with different labels: 1",
+        "split normal covid all",
+        "train 1 1 2",
+        "test 0 2 2",
+        "(none) 0 1 1",
+        "north 1 3 4",
+        "south 0 1 1",
+        "a.png = d.png",
+    } <= set(inspect(tmp_path / "list.csv"))
+
+
+def test_folders_with_a_damaged_image_are_counted_and_then_refused(inspect, tmp_path):
+    for seed, name in enumerate(["no/a.png", "no/b.png", "yes\x1b/c.png"]):
+        save_image(tmp_path / name, seed)
+    (tmp_path / "no/b.png").write_bytes((tmp_path / "no/b.png").read_bytes()[:60])
+    lines = inspect(tmp_path, code=2)
+    assert {"split no yes? all", "(none) 2 1 3", "width x height all 8 x 6"} <= set(lines)
+    assert lines[-1].startswith(f"{tmp_path}/no/b.png: ")
+
+
+@pytest.mark.parametrize(
+    "names", [["no/a.png", "yes/b.dcm"], ["no/IM0001", "yes/1.2.840.1"], ["a.dcm", "b.dcm"]]
+)
+def test_dicom_gets_advice_from_every_command(fedbench, tmp_path, names):
+    for name in names:
+        save_image(tmp_path / "made.png", 0)
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "made.png").rename(tmp_path / name)
+        if not name.endswith(".png"):
+            (tmp_path / name).write_bytes(DICOM)
+    for command in [["data", "inspect"], ["run", "strategies", "--data"]]:
+        errors = fedbench(*command, str(tmp_path), code=2).stderr
+        assert errors.count("is a DICOM file") == 1
+        assert "dcmj2pnm" in errors
+    assert "dcmj2pnm" in fedbench("data", "inspect", str(tmp_path / names[1]), code=2).stderr
+
+
+def test_a_table_of_patients(inspect, tmp_path):
+    table = tmp_path / "patients.csv"
+    table.write_text(
+        "id,age,crp,ward,result\n1,30,,A,ill\n2,41,2.5,B,well\n3,30,NA,A,well\n4,70,9,A,ill\n"
+    )
+    assert "--set data.label=NAME" in inspect(table, code=2)[0]
+    settings = ["data.label=result", "data.positive=ill", "data.site=ward"]
+    assert {
+        "patients 4",
+        "missing cells 2 of 8",
+        "duplicates 1 with the features of an earlier patient",
+        "A 1 2 3",
+        "B 1 0 1",
+        "age 0 30 35.5 70",
+        "crp 2 2.5 5.75 9",
+    } <= set(inspect(table, *(f"--set={setting}" for setting in settings)))
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("the 0.1 -2 3\n, 1 2 3\n", {"words 2", "values of each 3"}),
+        ("3 2\nthe 0.1 -2\na 1 2\nb 3 4\n", {"words 3", "values of each 2"}),
+        ("Symptom;Prevalence (%)\nfever;37,4\ncough;50\n", {"symptoms 2", "fever 0.374"}),
+        ("fever\ndry cough\nvitamin B 12\nDry-cough\n", {"phrases 4", "duplicates 1"}),
+    ],
+)
+def test_the_files_of_the_symptoms_study(inspect, tmp_path, text, wanted):
+    (tmp_path / "file").write_text(text)
+    assert wanted <= set(inspect(tmp_path / "file"))
+
+
+def test_the_kind_can_be_named(inspect, tmp_path):
+    (tmp_path / "file").write_text("id,symptom\n1,fever\n2,cough\n")
+    assert "--as names another kind" in inspect(tmp_path / "file", code=2)[-1]
+    assert "last cough" in inspect(tmp_path / "file", "--as", "phrases")
+    assert "no such file" in inspect(tmp_path / "absent", code=2)[0]
+
+
+def test_real_data_has_its_published_counts(inspect):
+    with np.load(real_data("pneumoniamnist.npz")) as arrays:
+        lines = inspect(real_data("pneumoniamnist.npz"))
+        for split in ["train", "val", "test"]:
+            negative, positive = np.bincount(arrays[f"{split}_labels"].ravel())
+            assert f"{split} {negative} {positive} {negative + positive}" in lines
+        images = np.concatenate([arrays[f"{split}_images"] for split in ["train", "val", "test"]])
+    copies = len(images) - len({image.tobytes() for image in images})
+    assert re.search(rf"duplicates {copies};", "\n".join(lines))
+
+    lines = inspect(real_data("covid_blood.csv"))
+    with real_data("covid_blood.csv").open() as file:
+        empty = sum(not row["PCR"] for row in csv.DictReader(file))
+    assert "(none) 920 816 1736" in lines
+    assert any(line.startswith(f"PCR {empty} ") for line in lines)
