@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "federation/peak_memory.hpp"
 #include "kernels/error.hpp"
 #include "record/weight_store.hpp"
 
@@ -42,9 +43,9 @@ Layout started_layout(const World& world, const DeviceInfo& device, int threads)
 }
 
 Needs all_needs(const Forecast& forecast, const Layout& layout) {
-  const Need program{Store::host, "the program and its list of the data",
-                     "run fewer ranks on a node",
-                     peak_resident_bytes() + kLibraryBytes + layout.threads * kThreadBytes};
+  const Need program{
+      Store::host, "the program and its list of the data", "run fewer ranks on a node",
+      static_cast<double>(peak_resident_bytes()) + kLibraryBytes + layout.threads * kThreadBytes};
   Needs needs = forecast.needs(layout);
   needs.insert(needs.begin(), program);
   return needs;

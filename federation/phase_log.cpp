@@ -1,12 +1,12 @@
 #include "federation/phase_log.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
+#include "federation/peak_memory.hpp"
 #include "mpi/message.hpp"
 
 namespace fedbench {
@@ -107,12 +107,6 @@ class RoundRows {
   Table& work_;
   std::map<std::int64_t, Rank> ranks_;
 };
-
-std::int64_t peak_resident_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss * 1024;
-}
 
 }  // namespace
 

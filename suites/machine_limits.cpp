@@ -103,15 +103,4 @@ fs::path nearest_existing(const fs::path& path) {
   return existing;
 }
 
-/// getrusage would count the memory of the program that started this one.
-double peak_resident_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "VmHWM:") {
-  }
-  double kibibytes = 0;
-  status >> kibibytes;
-  return 1024 * kibibytes;
-}
-
 }  // namespace fedbench

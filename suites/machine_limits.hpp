@@ -25,7 +25,5 @@ Limit disk_limit(const std::filesystem::path& folder);
 
 /// The path, or the nearest folder above it that exists.
 std::filesystem::path nearest_existing(const std::filesystem::path& path);
-/// The most memory that this process has had resident so far.
-double peak_resident_bytes();
 
 }  // namespace fedbench

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "federation/statistics.hpp"
 #include "kernels/error.hpp"
 #include "suites/progress.hpp"
 #include "suites/strategies/study_data.hpp"
@@ -13,18 +13,6 @@
 
 namespace fedbench::strategies {
 namespace {
-
-double mean_of(const std::vector<double>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-}
-
-/// Of a sample, with n - 1.
-double deviation_of(const std::vector<double>& values) {
-  const double mean = mean_of(values);
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  return std::sqrt(squares / static_cast<double>(values.size() - 1));
-}
 
 /// The table's real columns are the hyperparameters, and those of privacy, which are the same in
 /// all runs of a method.

@@ -2,28 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "federation/statistics.hpp"
 #include "models/mlp.hpp"
 #include "mpi/placement.hpp"
 
 namespace fedbench::surveillance {
-namespace {
-
-double mean_of(std::span<const double> values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-}
-
-/// The sample's, so undefined for one value.
-double deviation_of(std::span<const double> values) {
-  if (values.size() < 2) return kUndefined;
-  const double mean = mean_of(values);
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  return std::sqrt(squares / static_cast<double>(values.size() - 1));
-}
-
-}  // namespace
 
 Row Scribe::environment_axes(int environment) const {
   const Environment& own = outbreak_.environments()[environment];

@@ -99,6 +99,12 @@ def test_the_figures_follow_their_definitions(fedbench, pair):
     assert re.search(r"samples/s(.*\n){5} +time to accuracy 0.3 .* s: .*\nrecord:", plain.stdout)
 
 
+def test_peak_memory_leaves_out_that_of_the_program_that_started_the_run(fedbench):
+    ballast = np.ones(300_000_000, np.uint8)
+    record = run(fedbench, "surveillance", "beside-ballast.h5")
+    assert shown(fedbench, record)["figures"]["peak_memory_bytes"] < ballast.nbytes
+
+
 def test_a_target_that_is_not_reached_is_said_so(fedbench):
     record = run(fedbench, "surveillance", "hard.h5", "--set", "run.target_accuracy=1")
     assert shown(fedbench, record)["figures"]["seconds_to_target"] is None
