@@ -11,10 +11,10 @@ if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
   return()
 endif()
 
-# CMake has no targets for cuDNN and NCCL.
+# CMake has no targets for cuDNN and NCCL. Their modules may set only the compiler's variables.
 foreach(library cudnn nccl)
-  find_path(${library}_INCLUDE_DIR ${library}.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  find_library(${library}_LIBRARY ${library} HINTS ${CUDAToolkit_LIBRARY_DIR})
+  find_path(${library}_INCLUDE_DIR ${library}.h HINTS ENV CPATH ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(${library}_LIBRARY ${library} HINTS ENV LIBRARY_PATH ${CUDAToolkit_LIBRARY_DIR})
   if(${library}_INCLUDE_DIR AND ${library}_LIBRARY)
     add_library(nvidia::${library} UNKNOWN IMPORTED)
     set_target_properties(nvidia::${library} PROPERTIES IMPORTED_LOCATION ${${library}_LIBRARY}

@@ -3,27 +3,15 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-SCRIPTS = ROOT / "scripts"
+from shell import ROOT, SCRIPTS, run, write
 
 
-def run(*command, **environment):
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    path.chmod(0o755)
-
-
-@pytest.mark.parametrize("arguments", [[], ["tset"], ["test", "--ful"], ["lint", "more"]])
+@pytest.mark.parametrize(
+    "arguments", [[], ["tset"], ["test", "--ful"], ["lint", "more"], ["install"], ["install", ""]]
+)
 def test_bad_usage_does_nothing(arguments):
     done = run(ROOT / "run", *arguments)
     assert (done.returncode, done.stderr[:6]) == (2, "usage:")
