@@ -16,6 +16,7 @@ set(FEDBENCH_LAYERS kernels models datasets mpi record federation suites cli)
 foreach(layer IN LISTS FEDBENCH_LAYERS)
   add_subdirectory(${layer})
 endforeach()
+include(cmake/Install.cmake)
 
 if(FEDBENCH_TESTS)
   enable_testing()

@@ -12,12 +12,15 @@
 namespace fedbench {
 namespace {
 
-/// The module lies beside the program, and is never unloaded.
+/// The module lies beside the program, or in lib/fedbench/ once installed. It is never unloaded.
 void* load_cuda_module() {
-  const auto path =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("libfedbench_cuda.so");
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const auto beside = folder / "libfedbench_cuda.so";
+  const auto installed = folder.parent_path() / "lib/fedbench" / beside.filename();
+  const auto& path = std::filesystem::exists(beside) ? beside : installed;
   if (!std::filesystem::exists(path)) {
-    throw InputError(fmt::format("this build has no CUDA module ({})", path.string()));
+    throw InputError(fmt::format("this build has no CUDA module ({} or {})", beside.string(),
+                                 installed.string()));
   }
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) {
