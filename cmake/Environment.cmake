@@ -2,11 +2,11 @@
 # MPI too if it has them. It is read before project(), which chooses the compiler.
 set(FEDBENCH_ENVIRONMENT "" CACHE PATH "A conda environment made from environment.yml")
 if(NOT FEDBENCH_ENVIRONMENT)
-  set(FEDBENCH_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that runs the tests")
+  set(FEDBENCH_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python for tests and reports")
   return()
 endif()
 
-set(FEDBENCH_PYTHON ${FEDBENCH_ENVIRONMENT}/bin/python3 CACHE FILEPATH "The Python that runs the tests")
+set(FEDBENCH_PYTHON ${FEDBENCH_ENVIRONMENT}/bin/python3 CACHE FILEPATH "The Python for tests and reports")
 list(PREPEND CMAKE_PREFIX_PATH ${FEDBENCH_ENVIRONMENT})
 # A site's HDF5 module sets the environment variable of this name, which comes before the prefixes.
 set(HDF5_ROOT ${FEDBENCH_ENVIRONMENT})

@@ -19,6 +19,7 @@ class Account:
 
     def __init__(self, home):
         self.home, self.bin, self.build = home, home / "bin", home / "a checkout/build"
+        self.environment = home / ".local/share/fedbench/env"
         shutil.copytree(ROOT / "scripts", self.build.parent / "scripts")
         for name in ["run", "environment.yml"]:
             shutil.copy(ROOT / name, self.build.parent)
@@ -53,13 +54,14 @@ def account(tmp_path):
 
 
 def test_a_bare_account_gets_everything_from_conda_forge_once(account):
-    _, (create, configure, _) = account.run("build", CPATH="/site/hdf5/include")
+    advice, (create, configure, _) = account.run("build", CPATH="/site/hdf5/include")
+    assert f"export PATH={account.environment}/bin:$PATH\n" in advice
     assert create.startswith("micromamba create")
     assert {"--override-channels", "openmpi=5", "gxx=13", "hdf5=*=nompi*"} <= set(create.split())
-    assert configure.endswith(f"-DFEDBENCH_ENVIRONMENT={account.build}/env CPATH=")
+    assert configure.endswith(f"-DFEDBENCH_ENVIRONMENT={account.environment} CPATH=")
 
     # The environment's own MPI is not taken for the site's.
-    _, calls = account.run("build", PATH=f"{account.build}/env/bin:{account.bin}")
+    _, calls = account.run("build", PATH=f"{account.environment}/bin:{account.bin}")
     assert [call.split()[0] for call in calls] == ["cmake", "cmake"]
 
 
@@ -80,10 +82,10 @@ def test_an_environment_with_another_mpi_than_the_sites_is_refused_and_kept(acco
         complaint, calls = account.run(command, code=2)
         assert "made with nothing from the site, which now offers MPI" in complaint
         assert calls == []
-    assert (account.build / "env/bin/mpicxx").exists()
+    assert (account.environment / "bin/mpicxx").exists()
 
     write(account.build / "CMakeCache.txt", "the paths of the first MPI")
-    shutil.rmtree(account.build / "env")
+    shutil.rmtree(account.environment)
     account.run("build")
     assert not (account.build / "CMakeCache.txt").exists()
 
@@ -113,6 +115,14 @@ def test_with_no_conda_client_it_names_the_packages_and_the_cure(account):
     assert "root or sudo: absent\n" in complaint
     assert "There is no micromamba, mamba or conda" in complaint
     assert calls == []
+
+
+def test_an_installation_goes_on_without_the_libraries_of_reports(account):
+    (account.bin / "micromamba").unlink()
+    write(account.build.parent / "scripts/packages.txt", "report absent command:absent\n")
+    complaint, calls = account.run("install", account.home / "a prefix")
+    assert "root or sudo: absent\n" in complaint
+    assert calls[-1] == f"cmake --install {account.build} --prefix {account.home}/a prefix CPATH="
 
 
 def test_an_account_with_sudo_uses_apt(account):
