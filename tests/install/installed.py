@@ -18,9 +18,9 @@ def call(*command: str | Path, cwd: Path | None = None, code: int = 0) -> str:
     return done.stdout
 
 
-def cached(name: str) -> str:
-    """A variable of the build under test."""
-    for line in (BUILD / "CMakeCache.txt").read_text().splitlines():
+def cached(name: str, build: Path = BUILD) -> str:
+    """A variable in CMake's cache."""
+    for line in (build / "CMakeCache.txt").read_text().splitlines():
         if line.startswith(f"{name}:"):
             return line.partition("=")[2]
     raise KeyError(name)
