@@ -4,16 +4,10 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "federation/statistics.hpp"
+
 namespace fedbench {
 namespace {
-
-/// Interpolated between the two nearest values, as NumPy does.
-double quantile(const std::vector<double>& sorted, double share) {
-  const double place = share * static_cast<double>(sorted.size() - 1);
-  const auto below = static_cast<std::size_t>(place);
-  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
-                   place - static_cast<double>(below));
-}
 
 template <class Statistic>
 Interval percentile_interval(const std::vector<std::vector<Metrics>>& draws, Statistic statistic) {
@@ -22,8 +16,7 @@ Interval percentile_interval(const std::vector<std::vector<Metrics>>& draws, Sta
     if (const double value = statistic(draw); !std::isnan(value)) values.push_back(value);
   }
   if (values.empty()) return {statistic(draws.front())};
-  std::ranges::sort(values);
-  return {statistic(draws.front()), quantile(values, 0.025), quantile(values, 0.975)};
+  return {statistic(draws.front()), quantile_of(values, 0.025), quantile_of(values, 0.975)};
 }
 
 }  // namespace

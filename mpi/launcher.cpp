@@ -16,11 +16,6 @@ constexpr const char* kStep = "SLURM_STEP_ID";
 
 bool is_set(const char* name) { return std::getenv(name) != nullptr; }
 
-long number_in(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? 0 : std::strtol(value, nullptr, 10);
-}
-
 /// Open MPI 4 declares a variable for each of its components, and MPI's tool interface can be
 /// asked for them before MPI_Init.
 bool is_open_mpi_without_slurm_pmi() {
@@ -57,6 +52,11 @@ constexpr std::array kLaunchers{
 
 }  // namespace
 
+long number_in_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? 0 : std::strtol(value, nullptr, 10);
+}
+
 bool was_launched() {
   return std::ranges::any_of(std::array{"PMIX_RANK", "PMI_RANK", kStep}, is_set);
 }
@@ -74,16 +74,16 @@ HiddenJobStep::~HiddenJobStep() {
 
 std::optional<SeparateCopies> find_separate_copies() {
   const auto* launcher = std::ranges::find_if(kLaunchers, is_set, &Launcher::sign);
-  if (launcher == kLaunchers.end() || number_in(launcher->size) < 2) return std::nullopt;
+  if (launcher == kLaunchers.end() || number_in_variable(launcher->size) < 2) return std::nullopt;
   // `srun --pty bash` gives a terminal to one of its tasks, and what is typed there runs once.
   if (launcher == &kLaunchers.back() && is_set("SLURM_PTY_PORT")) return std::nullopt;
   return SeparateCopies{
-      .is_first = number_in(launcher->rank) == 0,
+      .is_first = number_in_variable(launcher->rank) == 0,
       .complaint = fmt::format(
           "{} started {} separate copies, each of which would do the whole run alone, since {} "
           "cannot talk to it. {}. For separate runs on purpose, unset {}.",
-          launcher->name, number_in(launcher->size), World::library_version(), launcher->cure,
-          launcher->size)};
+          launcher->name, number_in_variable(launcher->size), World::library_version(),
+          launcher->cure, launcher->size)};
 }
 
 }  // namespace fedbench

@@ -6,6 +6,9 @@
 
 namespace fedbench {
 
+/// The whole number in an environment variable, or 0 if it is not set.
+long number_in_variable(const char* name);
+
 /// Whether a launcher started this process, for all that MPI can see.
 bool was_launched();
 

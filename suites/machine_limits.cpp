@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <cstdlib>
 #include <fstream>
+
+#include "mpi/launcher.hpp"
 
 namespace fedbench {
 namespace {
@@ -43,12 +44,6 @@ void add_groups(std::vector<Limit>& limits, const fs::path& mount, fs::path grou
   }
 }
 
-/// 0 if it is not set.
-double number_in(const char* variable) {
-  const char* text = std::getenv(variable);
-  return text == nullptr ? 0 : std::strtod(text, nullptr);
-}
-
 }  // namespace
 
 std::vector<Limit> host_memory_limits(const fs::path& root) {
@@ -70,8 +65,11 @@ std::vector<Limit> host_memory_limits(const fs::path& root) {
   }
 
   // Whether Slurm holds a job to this is the site's choice, and then it mostly does so by a group.
-  double mebibytes = number_in("SLURM_MEM_PER_NODE");
-  if (mebibytes == 0) mebibytes = number_in("SLURM_MEM_PER_CPU") * number_in("SLURM_CPUS_ON_NODE");
+  auto mebibytes = static_cast<double>(number_in_variable("SLURM_MEM_PER_NODE"));
+  if (mebibytes == 0) {
+    mebibytes = static_cast<double>(number_in_variable("SLURM_MEM_PER_CPU")) *
+                static_cast<double>(number_in_variable("SLURM_CPUS_ON_NODE"));
+  }
   if (mebibytes > 0) {
     limits.push_back(
         {host + " slurm", "the memory that Slurm allots on " + host, mebibytes * (1 << 20), false});

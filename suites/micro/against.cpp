@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "federation/statistics.hpp"
 #include "kernels/error.hpp"
 #include "kernels/variants.hpp"
 
@@ -13,13 +14,6 @@ namespace fedbench::micro {
 namespace {
 
 constexpr const char* kRow = "{:>10} {:>10} {:>9} {:>9} {:>8} {:>11}  {}\n";
-
-double quantile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  const double place = share * static_cast<double>(values.size() - 1);
-  return std::lerp(values[static_cast<std::size_t>(place)],
-                   values[static_cast<std::size_t>(std::ceil(place))], place - std::floor(place));
-}
 
 std::string compare(const World& world, Preparer& preparer, const Entry& entry,
                     const BenchRequest& request, double least_seconds) {
@@ -39,13 +33,16 @@ std::string compare(const World& world, Preparer& preparer, const Entry& entry,
     }
     ratios.push_back(micros[0].back() / micros[1].back());
   }
-  const auto time = [&](int side) { return fmt::format("{:.5g}", quantile(micros.at(side), 0.5)); };
+  const auto time = [&](int side) {
+    return fmt::format("{:.5g}", quantile_of(micros.at(side), 0.5));
+  };
   const auto error = [&](int side) {
     return fmt::format("{:.1e}", sides.at(side)->workload.error);
   };
   return fmt::format(
-      kRow, time(0), time(1), error(0), error(1), fmt::format("{:.3f}", quantile(ratios, 0.5)),
-      fmt::format("{:.3f}-{:.3f}", quantile(ratios, 0.25), quantile(ratios, 0.75)), entry.name);
+      kRow, time(0), time(1), error(0), error(1), fmt::format("{:.3f}", quantile_of(ratios, 0.5)),
+      fmt::format("{:.3f}-{:.3f}", quantile_of(ratios, 0.25), quantile_of(ratios, 0.75)),
+      entry.name);
 }
 
 }  // namespace
