@@ -9,6 +9,7 @@
 #include <cstring>
 #include <fstream>
 #include <set>
+#include <span>
 
 #include "datasets/readers/text.hpp"
 #include "kernels/error.hpp"
@@ -189,7 +190,7 @@ std::string Settings::choice(std::string_view key,
                              std::initializer_list<std::string_view> choices) const {
   std::string chosen = text(key);
   if (std::ranges::find(choices, chosen) == choices.end()) {
-    refuse(key, fmt::format("must be one of: {}", fmt::join(choices, ", ")));
+    refuse(key, fmt::format("must be one of: {}", fmt::join(std::span(choices), ", ")));
   }
   return chosen;
 }
@@ -232,7 +233,8 @@ std::vector<std::string> Settings::choices(std::string_view key,
   std::vector<std::string> chosen = texts(key);
   for (const std::string& name : chosen) {
     if (is_one_of(name, allowed)) continue;
-    refuse(key, fmt::format("has \"{}\": each must be one of: {}", name, fmt::join(allowed, ", ")));
+    refuse(key, fmt::format("has \"{}\": each must be one of: {}", name,
+                            fmt::join(std::span(allowed), ", ")));
   }
   return chosen;
 }
