@@ -65,6 +65,8 @@ class BasicVariant {
             find(op, choice.contains(op) ? choice.at(op) : std::string(kDefaultKernel)));
       }
     }
+    /// Whether a variant is chosen for this kind of op.
+    [[nodiscard]] bool has(const Op& op) const { return kernels_[op.index()] != nullptr; }
     /// Whether a variant has run the op.
     [[nodiscard]] bool run(const Context&... context, const Op& op) const {
       const Kernel* kernel = kernels_[op.index()];

@@ -139,7 +139,8 @@ class Network::State {
   std::vector<Step> steps(bool training, int batch) {
     Mode& mode = training ? training_ : prediction_;
     const bool on_gpu = stream.device().info().kind == DeviceKind::cuda;
-    StepKind kind{training, options.batch, element, on_gpu ? kGpuOverlap : 0};
+    StepKind kind{training, options.batch, element, on_gpu ? kGpuOverlap : 0,
+                  stream.options().recompute};
     if (mode.memory.bytes() == 0) {
       mode.arena = {};
       mode.memory = allocate(plan(graph, options, kind, mode.arena));
@@ -345,12 +346,13 @@ std::vector<Step> Network::training_steps() {
 }
 
 std::size_t Network::device_bytes(const Graph& graph, const TrainingOptions& options,
-                                  Precision precision) {
+                                  Precision precision, bool recompute) {
   // The weights, their kept copy, the gradients, two moments and the rounded filters.
   std::size_t bytes = 5 * float_bytes(graph.size) + graph.filters_end * sizeof(Bfloat16);
   for (const bool training : {false, true}) {
     Arena arena;
-    const StepKind kind{training, options.batch, activation_element(precision), kGpuOverlap};
+    const StepKind kind{training, options.batch, activation_element(precision), kGpuOverlap,
+                        recompute};
     bytes += plan(graph, options, kind, arena);
   }
   return bytes;

@@ -93,7 +93,7 @@ class Network {
   /// The most device memory that a network needs to train and predict, less the back end's
   /// workspace.
   static std::size_t device_bytes(const Graph& graph, const TrainingOptions& options,
-                                  Precision precision);
+                                  Precision precision, bool recompute = true);
 
  private:
   class State;

@@ -23,10 +23,11 @@ NetworkFlops network_flops(const Graph& graph, const TrainingOptions& options) {
 }
 
 TrainingBytes training_bytes(const Graph& graph, const TrainingOptions& options,
-                             Precision precision) {
+                             Precision precision, bool recompute) {
   const std::int64_t per_weight = options.optimiser == OptimiserKind::adam ? 3 : 2;
   Arena arena;
-  lower(graph, options, {true, options.batch, activation_element(precision)}, {}, arena);
+  lower(graph, options, {true, options.batch, activation_element(precision), 0, recompute}, {},
+        arena);
   return {static_cast<double>((graph.size + per_weight * graph.trainable_end) * sizeof(float)),
           static_cast<double>(arena.plan())};
 }

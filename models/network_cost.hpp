@@ -21,6 +21,6 @@ struct TrainingBytes {
   double activations = 0;
 };
 TrainingBytes training_bytes(const Graph& graph, const TrainingOptions& options,
-                             Precision precision);
+                             Precision precision, bool recompute = true);
 
 }  // namespace fedbench

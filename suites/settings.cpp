@@ -273,7 +273,8 @@ StreamOptions Settings::stream_options() const {
           .deterministic = flag("deterministic"),
           .cuda_graphs = flag("cuda_graphs"),
           .threads = integer("threads_per_job", 1, kMostThreadsPerJob),
-          .kernels = kernels()};
+          .kernels = kernels(),
+          .recompute = flag("run.recompute")};
 }
 
 std::string Settings::toml() const {

@@ -4,7 +4,9 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 
-fedbench_library(cpu PUBLIC fedbench_kernels PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
+file(GLOB sources CONFIGURE_DEPENDS *.cpp convolution/*.cpp)
+fedbench_library(cpu SOURCES ${sources} PUBLIC fedbench_kernels
+                 PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
 target_include_directories(fedbench_cpu SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 
 # Nothing calls a variant by name, so a linker would leave it in an archive: its object is linked.

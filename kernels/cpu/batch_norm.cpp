@@ -31,43 +31,15 @@ void Moments(const op::Moments& op) {
   }
 }
 
-/// gamma / sqrt(variance + epsilon)
-std::vector<float> scales_of(const op::NormTerms& terms, int channels) {
-  std::vector<float> scales(channels);
-  for_vectors(channels, [&](auto d, int c) HWY_ATTR {
-    const auto spread = hn::Add(hn::LoadU(d, terms.variance + c), hn::Set(d, terms.epsilon));
-    hn::StoreU(hn::Div(hn::LoadU(d, terms.gamma + c), hn::Sqrt(spread)), d, &scales[c]);
-  });
-  return scales;
-}
-
-/// Both directions go through this, so they agree on which side of a kink a value lies.
-struct Affine {
-  const float* mean;
-  const float* scale;
-  const float* beta;
-
-  template <class D>
-  HWY_INLINE hn::Vec<D> centre(D d, const float* x, int c) const {
-    return hn::Sub(hn::LoadU(d, x + c), hn::LoadU(d, mean + c));
-  }
-  template <class D>
-  HWY_INLINE hn::Vec<D> apply(D d, hn::Vec<D> centred, int c) const {
-    return hn::MulAdd(centred, hn::LoadU(d, scale + c), hn::LoadU(d, beta + c));
-  }
-};
-
 void Normalise(const op::Normalise& op) {
-  const std::vector<float> scales = scales_of(op.terms, op.shape.channels);
-  const Affine affine{op.terms.mean, scales.data(), op.terms.beta};
-  const Bounds bounds = bounds_of(op.activation);
+  const ChannelMap map(op.shape.channels, op.terms, op.activation);
+  const Affine affine(map);
   for (int row = 0; row < op.shape.rows(); ++row) {
     const float* x = op.x.row<float>(row);
     const float* residual = row_of(op.residual, row);
     auto* y = op.y.row<float>(row);
     for_vectors(op.shape.channels, [=](auto d, int c) HWY_ATTR {
-      const auto normal = affine.apply(d, affine.centre(d, x, c), c);
-      hn::StoreU(activate(d, hn::Add(normal, load_or_zero(d, residual, c)), bounds), d, y + c);
+      hn::StoreU(affine.apply(d, hn::LoadU(d, x + c), load_or_zero(d, residual, c), c), d, y + c);
     });
   }
   for (int c = 0; c < op.shape.channels; ++c) update_running_statistics(op, c);
@@ -75,7 +47,6 @@ void Normalise(const op::Normalise& op) {
 
 /// The sums of g and of g * (x - mean). Writes dresidual on the way.
 ColumnSums gradient_sums(const op::NormaliseGradient& op, Affine affine) {
-  const Bounds bounds = bounds_of(op.activation);
   ColumnSums sums(2 * op.shape.channels);
   float* plain = sums.partial();
   float* weighted = plain + op.shape.channels;
@@ -85,9 +56,9 @@ ColumnSums gradient_sums(const op::NormaliseGradient& op, Affine affine) {
     const float* dy = op.dy.row<float>(row);
     float* dresidual = row_of(op.dresidual, row);
     for_vectors(op.shape.channels, [=](auto d, int c) HWY_ATTR {
-      const auto centred = affine.centre(d, x, c);
-      const auto output = y == nullptr ? affine.apply(d, centred, c) : hn::LoadU(d, y + c);
-      const auto g = gate(d, hn::LoadU(d, dy + c), output, bounds);
+      const auto centred = affine.centre(d, hn::LoadU(d, x + c), c);
+      const auto output = y == nullptr ? affine.stretch(d, centred, c) : hn::LoadU(d, y + c);
+      const auto g = gate(d, hn::LoadU(d, dy + c), output, affine.bounds);
       if (dresidual != nullptr) hn::StoreU(g, d, dresidual + c);
       add_to(d, plain + c, g);
       hn::StoreU(hn::MulAdd(g, centred, hn::LoadU(d, weighted + c)), d, weighted + c);
@@ -98,8 +69,8 @@ ColumnSums gradient_sums(const op::NormaliseGradient& op, Affine affine) {
 
 void NormaliseGradient(const op::NormaliseGradient& op) {
   const int channels = op.shape.channels;
-  const std::vector<float> scales = scales_of(op.terms, channels);
-  const Affine affine{op.terms.mean, scales.data(), op.terms.beta};
+  const ChannelMap map(channels, op.terms, op.activation);
+  const Affine affine(map);
   const ColumnSums sums = gradient_sums(op, affine);
 
   // dx = scale * (g - offset - slope * (x - mean))
@@ -115,7 +86,6 @@ void NormaliseGradient(const op::NormaliseGradient& op) {
   }
   const float* offset = offsets.data();
   const float* slope = slopes.data();
-  const Bounds bounds = bounds_of(op.activation);
   const bool gated = static_cast<bool>(op.dresidual);
   for (int row = 0; row < op.shape.rows(); ++row) {
     const float* x = op.x.row<float>(row);
@@ -123,9 +93,9 @@ void NormaliseGradient(const op::NormaliseGradient& op) {
     const float* addend = row_of(op.addend, row);
     auto* dx = op.dx.row<float>(row);
     for_vectors(channels, [=](auto d, int c) HWY_ATTR {
-      const auto centred = affine.centre(d, x, c);
+      const auto centred = affine.centre(d, hn::LoadU(d, x + c), c);
       auto g = hn::LoadU(d, dy + c);
-      if (!gated) g = gate(d, g, affine.apply(d, centred, c), bounds);
+      if (!gated) g = gate(d, g, affine.stretch(d, centred, c), affine.bounds);
       g = hn::NegMulAdd(hn::LoadU(d, slope + c), centred, hn::Sub(g, hn::LoadU(d, offset + c)));
       hn::StoreU(hn::MulAdd(hn::LoadU(d, affine.scale + c), g, load_or_zero(d, addend, c)), d,
                  dx + c);

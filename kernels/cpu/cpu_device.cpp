@@ -3,32 +3,16 @@
 #include <fmt/format.h>
 #include <hwy/highway.h>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
+#include "kernels/cpu/convolution/fusion.hpp"
 #include "kernels/cpu/kernels.hpp"
 #include "kernels/cpu/onednn.hpp"
+#include "kernels/cpu/pages.hpp"
+#include "kernels/cpu/subnormals.hpp"
 #include "kernels/cpu/variant.hpp"
 #include "kernels/host_device.hpp"
 
 namespace fedbench {
 namespace {
-
-/// While it lives, this thread rounds subnormal results to zero. On x86 they cost a hundred cycles
-/// each, and Adam's moments decay into them wherever a unit has died.
-class FlushSubnormals {
-#ifdef __x86_64__
- public:
-  FlushSubnormals() { _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON); }
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
-  ~FlushSubnormals() { _MM_SET_FLUSH_ZERO_MODE(before_); }
-
- private:
-  unsigned before_ = _MM_GET_FLUSH_ZERO_MODE();
-#endif
-};
 
 /// These promise the same bits on every back end, subnormals included.
 bool is_exact(const Op& op) {
@@ -46,15 +30,47 @@ class CpuStream final : public HostStream {
 
   void run(const Op& op) override {
     if (is_exact(op)) return dispatch(op);
-    [[maybe_unused]] const FlushSubnormals flush;
+    [[maybe_unused]] const cpu::FlushSubnormals flush;
     dispatch(op);
   }
 
+  std::unique_ptr<Program> compile(std::vector<Step> steps) override {
+    return std::make_unique<FusedProgram>(*this, std::move(steps));
+  }
+
  private:
+  /// Does a convolution in one pass with the steps around it, where it can.
+  class FusedProgram final : public Program {
+   public:
+    FusedProgram(CpuStream& stream, std::vector<Step> steps)
+        : stream_(stream), steps_(std::move(steps)) {}
+
+    void launch() override {
+      const auto built_in = [this](const Op& op) { return !stream_.variants_.has(op); };
+      for (std::span<const Step> rest = steps_; !rest.empty();) {
+        if (const std::optional<cpu::Fusion> fusion = cpu::find_fusion(rest, built_in)) {
+          [[maybe_unused]] const cpu::FlushSubnormals flush;
+          cpu::run(*fusion, stream_.options().threads);
+          rest = rest.subspan(fusion->steps());
+        } else {
+          stream_.run(rest.front().op);
+          rest = rest.subspan(1);
+        }
+      }
+    }
+
+   private:
+    CpuStream& stream_;
+    std::vector<Step> steps_;
+  };
+
   void dispatch(const Op& op) {
     if (variants_.run(op)) return;
     std::visit(
         [this](const auto& typed) {
+          if constexpr (requires { typed.shape.groups; }) {
+            if (typed.shape.groups == 1) return cpu::run(typed, options().threads);
+          }
           if constexpr (requires { onednn_.run(typed); }) {
             onednn_.run(typed);
           } else {
@@ -79,6 +95,8 @@ class CpuDevice final : public HostDevice {
                            {"Highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)}},
              .variants = cpu::Variant::names()}),
         kernels_(std::move(kernels)) {}
+
+  Buffer allocate(std::size_t bytes) override { return {cpu::allocate_pages(bytes), bytes}; }
 
  private:
   std::unique_ptr<Stream> make_stream(const StreamOptions& options) override {

@@ -6,7 +6,7 @@
 
 namespace fedbench {
 
-/// oneDNN for convolutions and matrix products, Highway for everything else. float32 only.
+/// Our Highway kernels, and oneDNN for dense layers and grouped convolutions. float32 only.
 std::unique_ptr<Device> open_cpu_device(const KernelChoice& kernels = {});
 
 }  // namespace fedbench

@@ -1,9 +1,14 @@
-// The CPU's own kernels, each on the calling thread.
+// The CPU's own kernels, each on the calling thread unless it is given more.
 #pragma once
 
 #include "kernels/ops.hpp"
 
 namespace fedbench::cpu {
+
+/// These take one group only.
+void run(const op::Convolution& op, int threads = 1);
+void run(const op::ConvolutionInputGradient& op, int threads = 1);
+void run(const op::ConvolutionWeightGradient& op, int threads = 1);
 
 void run(const op::Depthwise& op);
 void run(const op::DepthwiseInputGradient& op);

@@ -4,7 +4,7 @@
 #include <limits>
 #include <span>
 
-#include "kernels/cpu/mlp_dispatch.hpp"
+#include "kernels/cpu/fixed_dispatch.hpp"
 #include "kernels/mlp_order.hpp"
 
 #undef HWY_TARGET_INCLUDE

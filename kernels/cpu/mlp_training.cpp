@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/cpu/mlp_dispatch.hpp"
+#include "kernels/cpu/fixed_dispatch.hpp"
 #include "kernels/mlp_order.hpp"
 
 #undef HWY_TARGET_INCLUDE

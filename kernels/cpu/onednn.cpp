@@ -7,6 +7,7 @@
 #include <dnnl.hpp>
 #include <map>
 #include <utility>
+#include <vector>
 
 #include "kernels/cpu/kernels.hpp"
 
@@ -58,7 +59,6 @@ struct Plan {
   dnnl::memory our_weights;
   dnnl::memory weights;
   dnnl::memory scratchpad;
-  std::string implementation;
 };
 
 Plan make_plan(const dnnl::engine& engine, const ConvolutionShape& shape, Pass pass) {
@@ -79,7 +79,6 @@ Plan make_plan(const dnnl::engine& engine, const ConvolutionShape& shape, Pass p
     plan.convolution = dnnl::primitive(kernel);
     plan.weights = unbound(weights);
     plan.scratchpad = unbound(kernel.scratchpad_desc());
-    plan.implementation = kernel.impl_info_str();
   };
   const auto forward = choose_kernel<dnnl::convolution_forward>(
       engine, std::tuple(), dnnl::prop_kind::forward_training, kDirect, x, any, y, strides, pad,
@@ -100,36 +99,6 @@ Plan make_plan(const dnnl::engine& engine, const ConvolutionShape& shape, Pass p
   }
   plan.reorder = dnnl::reorder(plan.our_weights, plan.weights);
   return plan;
-}
-
-/// With stride 1, an input gradient is a forward convolution of dy with the filters mirrored. For
-/// many rows and filters, oneDNN 2.6 runs that up to twice as fast, which repays the rearranging.
-bool is_faster_mirrored(const ConvolutionShape& shape) {
-  const Window& window = shape.window;
-  return shape.input.rows() >= 4096 && shape.filters >= 128 && shape.groups == 1 &&
-         window.stride == 1 && window.height * window.width > 1 &&
-         window.pad_height < window.height && window.pad_width < window.width;
-}
-
-ConvolutionShape mirrored(const ConvolutionShape& shape) {
-  Window window = shape.window;
-  window.pad_height = window.height - 1 - window.pad_height;
-  window.pad_width = window.width - 1 - window.pad_width;
-  return {shape.output(), shape.input.channels, window};
-}
-
-/// [filters, taps, channels] to [channels, taps in reverse, filters].
-void mirror_filters(const ConvolutionShape& shape, const float* weights, float* out) {
-  const std::ptrdiff_t taps = std::ptrdiff_t{shape.window.height} * shape.window.width;
-  const std::ptrdiff_t channels = shape.input.channels;
-  for (std::ptrdiff_t tap = 0; tap < taps; ++tap) {
-    for (std::ptrdiff_t channel = 0; channel < channels; ++channel) {
-      float* row = out + (channel * taps + taps - 1 - tap) * shape.filters;
-      for (std::ptrdiff_t filter = 0; filter < shape.filters; ++filter) {
-        row[filter] = weights[(filter * taps + tap) * channels + channel];
-      }
-    }
-  }
 }
 
 /// Memory that only grows, on a cache line.
@@ -155,9 +124,9 @@ class OneDnn::Plans {
   /// oneDNN's memory objects are not const-correct; each pass writes only its own result.
   void execute(const ConvolutionShape& shape, Pass pass, const void* input, const void* weights,
                const void* output) {
-    auto found = plans.find({shape, pass});
-    if (found == plans.end()) {
-      found = plans.emplace(std::pair(shape, pass), make_plan(engine_, shape, pass)).first;
+    auto found = plans_.find({shape, pass});
+    if (found == plans_.end()) {
+      found = plans_.emplace(std::pair(shape, pass), make_plan(engine_, shape, pass)).first;
     }
     Plan& plan = found->second;
     plan.input.set_data_handle(const_cast<void*>(input));
@@ -177,11 +146,10 @@ class OneDnn::Plans {
     stream_.wait();
   }
 
-  std::map<std::pair<ConvolutionShape, Pass>, Plan> plans;
   Scratch contribution;
-  Scratch mirrored_filters;
 
  private:
+  std::map<std::pair<ConvolutionShape, Pass>, Plan> plans_;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   Scratch weights_;
@@ -203,13 +171,7 @@ void OneDnn::run(const op::ConvolutionInputGradient& op) {
   const Shape& input = op.shape.input;
   // This pass of oneDNN's cannot add to its result.
   void* dx = op.accumulate ? plans_->contribution.at_least(input.size() * sizeof(float)) : op.dx;
-  if (is_faster_mirrored(op.shape)) {
-    void* filters = plans_->mirrored_filters.at_least(op.shape.weight_count() * sizeof(float));
-    mirror_filters(op.shape, static_cast<const float*>(op.weights), static_cast<float*>(filters));
-    plans_->execute(mirrored(op.shape), Pass::forward, op.dy, filters, dx);
-  } else {
-    plans_->execute(op.shape, Pass::input_gradient, dx, op.weights, op.dy);
-  }
+  plans_->execute(op.shape, Pass::input_gradient, dx, op.weights, op.dy);
   if (!op.accumulate) return;
   const View sum{op.dx, input.channels};
   cpu::run(op::Combine{input, Element::float32, {dx, input.channels}, nullptr, sum, {}, sum});
@@ -227,13 +189,6 @@ void OneDnn::run(const op::MatrixProduct& op) const {
                  op.depth, 1, op.a, op.transpose_a ? op.rows : op.depth, op.b,
                  op.transpose_b ? op.depth : op.columns, 0, op.c, op.columns),
       "dnnl_sgemm failed");
-}
-
-std::vector<std::string> OneDnn::implementations() const {
-  std::vector<std::string> names;
-  names.reserve(plans_->plans.size());
-  for (const auto& [key, plan] : plans_->plans) names.push_back(plan.implementation);
-  return names;
 }
 
 std::string OneDnn::version() {

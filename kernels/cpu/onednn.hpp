@@ -1,9 +1,8 @@
-// Convolutions and matrix products through oneDNN.
+// Matrix products and grouped convolutions through oneDNN; others only as the variant `onednn`.
 #pragma once
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "kernels/ops.hpp"
 
@@ -20,8 +19,6 @@ class OneDnn {
   void run(const op::ConvolutionWeightGradient& op);
   void run(const op::MatrixProduct& op) const;
 
-  /// oneDNN's names for the kernels chosen so far. One that starts with "ref" is not vectorised.
-  [[nodiscard]] std::vector<std::string> implementations() const;
   static std::string version();
   static std::string instruction_set();
 

@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include "kernels/cpu/channel_map.hpp"
 #include "kernels/formulas.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -59,6 +60,32 @@ HWY_INLINE hn::Vec<D> gate(D d, hn::Vec<D> dy, hn::Vec<D> y, Bounds bounds) {
   return hn::IfThenElseZero(
       hn::And(hn::Gt(y, hn::Set(d, bounds.low)), hn::Lt(y, hn::Set(d, bounds.high))), dy);
 }
+
+/// A ChannelMap's addresses, which a loop can hold in registers. Every kernel that applies a batch
+/// norm goes through this, so all agree on its bits, and on which side of a kink a value lies.
+struct Affine {
+  explicit Affine(const ChannelMap& map)
+      : mean(map.mean.data()), scale(map.scale.data()), beta(map.beta.data()), bounds(map.bounds) {}
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> centre(D d, hn::Vec<D> x, int c) const {
+    return hn::Sub(x, hn::LoadU(d, mean + c));
+  }
+  template <class D>
+  HWY_INLINE hn::Vec<D> stretch(D d, hn::Vec<D> centred, int c) const {
+    return hn::MulAdd(centred, hn::LoadU(d, scale + c), hn::LoadU(d, beta + c));
+  }
+  /// The whole map.
+  template <class D>
+  HWY_INLINE hn::Vec<D> apply(D d, hn::Vec<D> x, hn::Vec<D> addend, int c) const {
+    return activate(d, hn::Add(stretch(d, centre(d, x, c), c), addend), bounds);
+  }
+
+  const float* mean;
+  const float* scale;
+  const float* beta;
+  Bounds bounds;
+};
 
 }  // namespace fedbench::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

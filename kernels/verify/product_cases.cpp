@@ -25,6 +25,11 @@ constexpr auto kConvolutions = std::to_array<NamedConvolution>({
     {"3x3_one_pixel", {{2, 1, 1, 24}, 16, k3x3}},
     {"3x3_many_rows", {{3, 37, 29, 8}, 8, k3x3}},
     {"2x3_many_rows_and_filters", {{1, 67, 63, 8}, 128, {2, 3, 1, 0, 1}}},
+    // On the CPU these two take Winograd's method.
+    {"3x3_tiled", {{3, 15, 18, 32}, 32, k3x3}},
+    {"3x3_tiled_unpadded", {{1, 14, 21, 64}, 80, {3, 3, 1, 0, 0}}},
+    {"1x1_deep_and_wide", {{1, 3, 5, 1048}, 328, k1x1}},
+    {"3x3_stride3", {{2, 8, 10, 8}, 8, {3, 3, 3, 1, 1}}},
     {"3x3_odd_channels", {{1, 5, 4, 5}, 7, k3x3}},
     {"5x5", {{2, 6, 7, 8}, 16, {5, 5, 1, 2, 2}}},
     {"1x1", {{3, 5, 5, 40}, 24, k1x1}},

@@ -1,3 +1,4 @@
+#include "models/compile/activations.hpp"
 #include "models/compile/gradient_ledger.hpp"
 #include "models/compile/lowering.hpp"
 
@@ -6,18 +7,21 @@ namespace {
 
 class BackwardPass {
  public:
-  BackwardPass(Lowering& program, const Tensor& dlogits) : program_(program), ledger_(program) {
+  BackwardPass(Lowering& program, const Tensor& dlogits)
+      : program_(program), ledger_(program), activations_(program) {
     ledger_.give(static_cast<Value>(program.graph.nodes.size()) - 1, dlogits, false);
   }
 
   void lower(Value value) {
-    const std::optional<Tensor> dy = ledger_.of(value);
+    std::optional<Tensor> dy = ledger_.of(value);
     if (!dy || !program_.needs_gradient(value)) return;
+    if (program_.node(value).kind == NodeKind::convolution) dy = packed(value, *dy);
+    activations_.restore_for(value);
     switch (program_.node(value).kind) {
       case NodeKind::concat:
         return;
       case NodeKind::convolution:
-        return convolution(value, packed(value, *dy));
+        return convolution(value, *dy);
       case NodeKind::batch_norm:
         return batch_norm(value, *dy);
       case NodeKind::combine:
@@ -27,7 +31,8 @@ class BackwardPass {
       case NodeKind::dense:
         return dense(value, *dy);
       default:
-        return windowed(value, *dy);
+        if (pools_activation(program_, value)) return pooled_activation(value, *dy);
+        return windowed(value, input_of(value), *dy);
     }
   }
 
@@ -123,10 +128,26 @@ class BackwardPass {
     ledger_.give(x, dx, false);
   }
 
-  /// The depthwise convolution and the pools.
-  void windowed(Value value, const Tensor& dy) {
+  /// The gradient of a max pool and of the activation before it, whose own turn then never comes.
+  void pooled_activation(Value pool, const Tensor& dy) {
+    const Value activated = input_of(pool);
+    const Node& node = program_.node(activated);
+    const Tensor gated = program_.new_tensor(pool);
+    program_.emit(
+        op::CombineGradient{program_.shape(pool),
+                            dy.element,
+                            view(program_.values[pool]),
+                            node.activation,
+                            view(dy),
+                            {},
+                            view(gated),
+                            node.parameters.empty() ? nullptr : program_.gradients(activated)});
+    windowed(pool, input_of(activated), gated);
+  }
+
+  /// The depthwise convolution and the pools. The gradient goes to `x`.
+  void windowed(Value value, Value x, const Tensor& dy) {
     const Node& node = program_.node(value);
-    const Value x = input_of(value);
     const Shape input = program_.shape(x);
     const Element element = program_.element(x);
     if (node.kind == NodeKind::depthwise) {
@@ -154,6 +175,7 @@ class BackwardPass {
 
   Lowering& program_;
   GradientLedger ledger_;
+  Activations activations_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
+#include "models/compile/activations.hpp"
 #include "models/compile/lowering.hpp"
-#include "models/compile/rewrite.hpp"
 
 namespace fedbench {
 namespace {
@@ -7,9 +7,7 @@ namespace {
 class ForwardPass {
  public:
   explicit ForwardPass(Lowering& program)
-      : program_(program),
-        readers_(readers_of(program.graph.nodes)),
-        measured_(program.graph.nodes.size()) {}
+      : program_(program), activations_(program), measured_(program.graph.nodes.size()) {}
 
   void lower(Value value) {
     program_.values[value] = storage_for(value);
@@ -19,8 +17,12 @@ class ForwardPass {
     } else if (node.kind == NodeKind::batch_norm) {
       batch_norm(value);
     } else if (node.kind != NodeKind::concat && !is_idle_dropout(value)) {
-      program_.emit(single_op(value));
+      if (node.kind == NodeKind::max_pool && program_.needs_gradient(value)) {
+        program_.winners[value] = program_.new_block(program_.shape(value).size());
+      }
+      program_.emit(forward_op(program_, value));
     }
+    if (hands_on(value)) program_.hand_on();
   }
 
  private:
@@ -28,12 +30,28 @@ class ForwardPass {
     return program_.node(value).kind == NodeKind::dropout && !program_.trained(value);
   }
 
+  /// A convolution hands on to its batch norm or bias. A batch norm hands on to a convolution
+  /// unless it was handed to itself: all that a chain reads stays in memory until the chain's end.
+  [[nodiscard]] bool hands_on(Value value) const {
+    if (program_.readers[value] != std::vector{value + 1} || activations_.is_kept(value)) {
+      return false;
+    }
+    const NodeKind kind = program_.node(value).kind;
+    const NodeKind next = program_.node(value + 1).kind;
+    if (kind == NodeKind::convolution) {
+      return next == NodeKind::combine ||
+             (next == NodeKind::batch_norm && !program_.trained(value + 1));
+    }
+    return kind == NodeKind::batch_norm && next == NodeKind::convolution &&
+           !program_.steps[program_.steps.size() - 2].hands_on;
+  }
+
   /// No gradient needs a convolution's output, so a bias or a sum may overwrite it.
   [[nodiscard]] bool works_in_place(Value value) const {
     const Node& node = program_.node(value);
     return node.kind == NodeKind::combine && program_.places[value].whole == value &&
            program_.node(node.inputs[0]).kind == NodeKind::convolution &&
-           readers_[node.inputs[0]].size() == 1;
+           program_.readers[node.inputs[0]].size() == 1;
   }
 
   Tensor storage_for(Value value) {
@@ -46,9 +64,6 @@ class ForwardPass {
   }
 
   View view(Value value) { return program_.view(program_.values[value]); }
-  View second_input(const Node& node) {
-    return node.inputs.size() == 2 ? view(node.inputs[1]) : View{};
-  }
 
   void assemble_batch() {
     const Graph& graph = program_.graph;
@@ -70,61 +85,63 @@ class ForwardPass {
   }
 
   void batch_norm(Value value) {
-    const Node& node = program_.node(value);
     const bool trained = program_.trained(value);
-    if (trained) measure(node.inputs[0]);
-    program_.emit(op::Normalise{program_.shape(value), program_.element(value),
-                                view(node.inputs[0]), program_.norm_terms(value),
-                                second_input(node), node.activation, view(value),
-                                trained ? program_.weights(value, 2) : nullptr,
-                                trained ? program_.weights(value, 3) : nullptr});
-  }
-
-  Op single_op(Value value) {
-    const Node& node = program_.node(value);
-    const Shape input = program_.shape(node.inputs[0]);
-    const Element element = program_.element(node.inputs[0]);
-    const View x = view(node.inputs[0]);
-    const View y = view(value);
-    switch (node.kind) {
-      case NodeKind::convolution:
-        return op::Convolution{program_.convolution_shape(value), x.data, program_.filter(value),
-                               y.data};
-      case NodeKind::depthwise:
-        return op::Depthwise{input, node.window.stride, element, x, program_.weights(value), y};
-      case NodeKind::max_pool:
-        if (program_.needs_gradient(value)) {
-          program_.winners[value] = program_.new_block(program_.shape(value).size());
-        }
-        return op::MaxPool{input, node.window, element, x, y, program_.winners_of(value)};
-      case NodeKind::average_pool:
-        return op::AveragePool{input, node.window, element, x, y};
-      case NodeKind::global_pool:
-        return op::GlobalPool{input, element, x, y.row<float>(0)};
-      case NodeKind::dropout:
-        return op::Dropout{static_cast<int>(input.size()), node.rate,       value,
-                           program_.memory.feed,           x.row<float>(0), y.row<float>(0)};
-      case NodeKind::dense:
-        return op::MatrixProduct{
-            input.batch, node.shape.channels,     input.channels, x.row<float>(0),
-            false,       program_.weights(value), true,           y.row<float>(0)};
-      default:
-        return op::Combine{input,
-                           element,
-                           x,
-                           node.parameters.empty() ? nullptr : program_.weights(value),
-                           second_input(node),
-                           node.activation,
-                           y};
+    if (trained) measure(program_.node(value).inputs[0]);
+    auto op = std::get<op::Normalise>(forward_op(program_, value));
+    if (trained) {
+      op.running_mean = program_.weights(value, 2);
+      op.running_variance = program_.weights(value, 3);
     }
+    program_.emit(op);
   }
 
   Lowering& program_;
-  std::vector<std::vector<Value>> readers_;
+  Activations activations_;
   std::vector<bool> measured_;
 };
 
 }  // namespace
+
+Op forward_op(Lowering& program, Value value) {
+  const Node& node = program.node(value);
+  const Shape input = program.shape(node.inputs[0]);
+  const Element element = program.element(node.inputs[0]);
+  const View x = program.view(program.values[node.inputs[0]]);
+  const View second =
+      node.inputs.size() == 2 ? program.view(program.values[node.inputs[1]]) : View{};
+  const View y = program.view(program.values[value]);
+  switch (node.kind) {
+    case NodeKind::convolution:
+      return op::Convolution{program.convolution_shape(value), x.data, program.filter(value),
+                             y.data};
+    case NodeKind::depthwise:
+      return op::Depthwise{input, node.window.stride, element, x, program.weights(value), y};
+    case NodeKind::batch_norm:
+      return op::Normalise{input,  element,         x, program.norm_terms(value),
+                           second, node.activation, y};
+    case NodeKind::max_pool:
+      return op::MaxPool{input, node.window, element, x, y, program.winners_of(value)};
+    case NodeKind::average_pool:
+      return op::AveragePool{input, node.window, element, x, y};
+    case NodeKind::global_pool:
+      return op::GlobalPool{input, element, x, y.row<float>(0)};
+    case NodeKind::dropout:
+      return op::Dropout{static_cast<int>(input.size()),
+                         node.rate,
+                         value,
+                         program.memory.feed,
+                         x.row<float>(0),
+                         y.row<float>(0)};
+    case NodeKind::dense:
+      return op::MatrixProduct{
+          input.batch, node.shape.channels,    input.channels, x.row<float>(0),
+          false,       program.weights(value), true,           y.row<float>(0)};
+    default:
+      return op::Combine{
+          input,  element,         x, node.parameters.empty() ? nullptr : program.weights(value),
+          second, node.activation, y};
+  }
+}
 
 void lower_forward(Lowering& program) {
   ForwardPass pass(program);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/error.hpp"
+#include "models/compile/rewrite.hpp"
 
 namespace fedbench {
 namespace {
@@ -87,6 +88,7 @@ Lowering::Lowering(const Graph& model, const TrainingOptions& training, const St
       options(training),
       kind(step_kind),
       memory(persistent),
+      readers(readers_of(model.nodes)),
       values(model.nodes.size()),
       moments(model.nodes.size(), -1),
       winners(model.nodes.size(), -1),
@@ -138,7 +140,18 @@ Tensor Lowering::slice_of(Tensor whole, Value value) const {
   return whole;
 }
 
+void Lowering::emit(const Op& op, int overlap) {
+  steps.push_back({op, overlap, layer_});
+  last_touched_ = std::exchange(touched_, {});
+}
+
+void Lowering::hand_on() {
+  steps.back().hands_on = true;
+  for (const int block : last_touched_) touch(block, 0);
+}
+
 std::byte* Lowering::touch(int block, std::size_t offset, int overlap) {
+  touched_.push_back(block);
   const auto step = static_cast<int>(steps.size());
   return arena_.touch(block, offset, step, step + overlap);
 }

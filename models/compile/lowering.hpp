@@ -28,7 +28,8 @@ struct StepKind {
   bool training = false;
   int batch = 1;
   Element element = Element::float32;
-  int overlap = 0;  ///< How many steps a weight gradient may run beside.
+  int overlap = 0;        ///< How many steps a weight gradient may run beside.
+  bool recompute = true;  ///< As in StreamOptions.
 };
 
 std::vector<Step> lower(const Graph& graph, const TrainingOptions& options, const StepKind& kind,
@@ -52,6 +53,7 @@ class Lowering {
   const TrainingOptions& options;
   const StepKind& kind;
   const Persistent& memory;
+  const std::vector<std::vector<Value>> readers;
 
   /// Where a value lies in the outermost concatenation that holds it; by default, in itself.
   struct Place {
@@ -95,7 +97,9 @@ class Lowering {
     layer_ = memory.layer_names == nullptr ? nullptr : memory.layer_names[value].c_str();
   }
   void leave_layers() { layer_ = nullptr; }
-  void emit(const Op& op, int overlap = 0) { steps.push_back({op, overlap, layer_}); }
+  void emit(const Op& op, int overlap = 0);
+  /// Marks the last step with Step::hands_on, and keeps the next from overwriting what it read.
+  void hand_on();
 
  private:
   std::byte* touch(int block, std::size_t offset, int overlap = 0);
@@ -104,9 +108,14 @@ class Lowering {
   Arena& arena_;
   const char* layer_ = nullptr;
   std::vector<bool> needs_gradient_;
+  std::vector<int> touched_;       ///< The blocks of the step that is emitted next.
+  std::vector<int> last_touched_;  ///< And of the one before it.
 };
 
 void lower_forward(Lowering& program);
+/// The op that makes a value, with no effect on running statistics. It is not for the input or a
+/// concatenation.
+Op forward_op(Lowering& program, Value value);
 void lower_backward(Lowering& program, const Tensor& dlogits);
 
 /// `base + offset`, but null stays null: while the arena is planned there is no memory yet.

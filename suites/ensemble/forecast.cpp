@@ -93,7 +93,7 @@ class EnsembleForecast final : public Forecast {
     std::vector<NetworkSize> networks;
     networks.reserve(plan_.models.size());
     for (const FederatedModel& model : plan_.models) {
-      networks.emplace_back(model.graph, model.training, plan_.stream_options.precision);
+      networks.emplace_back(model.graph, model.training, plan_.stream_options);
     }
     std::vector<FirstJob> first;
     first.reserve(first_jobs_.size());

@@ -3,15 +3,32 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <set>
 
 #include "models/network.hpp"
 
 namespace fedbench {
 namespace {
 
-/// The code and the descriptors of one shape of convolution, in all passes and batch sizes.
-constexpr double kKernelBytes = 1 << 20;
+/// Each thread has the scratch memory of the largest convolution, which is most with Winograd's 36
+/// planes of filters and of tiles. Each thread but the first also has a weight gradient.
+double cpu_workspace(const Graph& graph, int threads) {
+  constexpr double kMostOfAPlane = 96 * 1024;
+  constexpr double kMostTiles = 128;
+  double scratch = 0;
+  double gradient = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.kind != NodeKind::convolution) continue;
+    const double channels = graph.nodes[node.inputs.front()].shape.channels + 48;
+    const double filters = node.shape.channels + 48;
+    const double plane = std::min(channels * filters, kMostOfAPlane);
+    const bool tiled = node.window.height == 3 && node.window.width == 3;
+    scratch =
+        std::max(scratch, tiled ? 36 * (plane + kMostTiles * (channels + filters)) : 2 * plane);
+    gradient =
+        std::max(gradient, static_cast<double>(graph.parameters[node.parameters.front()].count()));
+  }
+  return (threads * scratch + (threads - 1) * gradient) * sizeof(float);
+}
 
 /// Each worker that has a job holds a network, though which is not known. And at some moment one of
 /// them holds the largest of all.
@@ -37,27 +54,13 @@ std::vector<double> least_by_rank(std::span<const NetworkSize> networks,
 
 }  // namespace
 
-NetworkSize::NetworkSize(const Graph& graph, const TrainingOptions& options, Precision precision)
+NetworkSize::NetworkSize(const Graph& graph, const TrainingOptions& options,
+                         const StreamOptions& stream)
     : batch_(options.batch),
-      training_(training_bytes(graph, options, precision)),
-      device_bytes_(static_cast<double>(Network::device_bytes(graph, options, precision))) {
-  std::int64_t activation = 0;
-  std::int64_t filter = 0;
-  std::set<std::vector<std::int64_t>> shapes;
-  for (const Node& node : graph.nodes) {
-    if (node.kind != NodeKind::convolution) continue;
-    const Parameter& weights = graph.parameters[node.parameters.front()];
-    const Shape& input = graph.nodes[node.inputs.front()].shape;
-    activation = std::max<std::int64_t>(activation, input.size());
-    filter = std::max(filter, weights.count());
-    std::vector<std::int64_t> shape = weights.shape;
-    shape.insert(shape.end(), {input.height, node.window.stride});
-    shapes.insert(std::move(shape));
-  }
-  // An input gradient before it is added, and the filters in two other layouts.
-  cpu_workspace_ = static_cast<double>((options.batch * activation + 2 * filter) * sizeof(float));
-  kernel_bytes_ = kKernelBytes * static_cast<double>(shapes.size());
-}
+      training_(training_bytes(graph, options, stream.precision, stream.recompute)),
+      device_bytes_(static_cast<double>(
+          Network::device_bytes(graph, options, stream.precision, stream.recompute))),
+      cpu_workspace_(cpu_workspace(graph, stream.threads)) {}
 
 double NetworkSize::least(double images) const {
   return training_.state + training_.activations * std::min(1.0, images / batch_);
@@ -70,18 +73,12 @@ double NetworkSize::worst(const Layout& layout) const {
 void add_network_needs(Needs& needs, std::span<const NetworkSize> networks,
                        std::span<const FirstJob> jobs, int workers, const Layout& layout) {
   double largest = 0;
-  double kernels = 0;
-  for (const NetworkSize& network : networks) {
-    largest = std::max(largest, network.worst(layout));
-    kernels += network.kernel_bytes();
-  }
+  for (const NetworkSize& network : networks) largest = std::max(largest, network.worst(layout));
   std::string remedy = "lower train.batch, model.size or model.width";
   if (workers > 1) remedy += layout.on_gpu() ? ", or run.jobs_per_gpu" : ", or --threads";
   needs.push_back({Store::device, "the workers' networks", remedy, workers * largest,
                    least_by_rank(networks, jobs, workers, layout.ranks)});
   add_gpu_libraries(needs, layout, workers);
-  if (layout.on_gpu()) return;
-  needs.push_back({Store::host, "oneDNN's kernels", "lower --threads", workers * kernels});
 }
 
 void add_image_needs(Needs& needs, double most, std::vector<double> first, const Layout& layout) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "datasets/catalogue.hpp"
+#include "kernels/device.hpp"
 #include "models/network_cost.hpp"
 #include "suites/forecast.hpp"
 
@@ -13,20 +14,17 @@ namespace fedbench {
 /// One network, as a worker holds it.
 class NetworkSize {
  public:
-  NetworkSize(const Graph& graph, const TrainingOptions& options, Precision precision);
+  NetworkSize(const Graph& graph, const TrainingOptions& options, const StreamOptions& stream);
 
   /// Once it has trained on so many images.
   [[nodiscard]] double least(double images) const;
   [[nodiscard]] double worst(const Layout& layout) const;
-  /// The kernels that oneDNN makes for it, which a worker keeps when it turns to another network.
-  [[nodiscard]] double kernel_bytes() const { return kernel_bytes_; }
 
  private:
   double batch_;
   TrainingBytes training_;
   double device_bytes_;
-  double cpu_workspace_ = 0;
-  double kernel_bytes_ = 0;
+  double cpu_workspace_;
 };
 
 /// A job of the first round.

@@ -76,7 +76,7 @@ class StrategiesForecast final : public Forecast {
     for (const JobCost& place : jobs.places) {
       first.push_back({.rank = place.rank, .images = jobs.images[first.size()]});
     }
-    const NetworkSize network(plan_.graph, plan_.training, plan_.stream_options.precision);
+    const NetworkSize network(plan_.graph, plan_.training, plan_.stream_options);
     Needs needs;
     add_network_needs(needs, {&network, 1}, first, workers, layout);
     add_images(needs, jobs, layout);

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "kernels/cpu/cpu_device.hpp"
-#include "kernels/cpu/onednn.hpp"
 #include "kernels/host_device.hpp"
 #include "kernels/reference/reference_device.hpp"
 #include "models/architectures.hpp"
@@ -107,7 +106,7 @@ TEST(Lowering, OverlappingStepsMayRunAsLateAsTheySay) {
 
 TEST(Lowering, ResNetNeedsNoSeparateSumOrActivation) {
   const auto device = open_cpu_device();
-  const auto stream = device->open_stream();
+  const auto stream = device->open_stream({.recompute = false});
   Network network(*stream, build_model({"resnet50", 2, 32, 0.125}));
   const std::vector<Step> steps = network.training_steps();
   EXPECT_EQ(count_of<op::Normalise>(steps), 53);
@@ -127,29 +126,6 @@ TEST(Lowering, DenseNetMeasuresAndCopiesEachLayersOutputOnce) {
   }
   EXPECT_LE(measured, convolved);
   EXPECT_EQ(count_of<op::Combine>(network.training_steps()), 2 * 58 + 1);
-}
-
-TEST(Lowering, NoConvolutionOfAnyArchitectureFallsBackToScalarCode) {
-  const auto device = open_cpu_device();
-  const auto stream = device->open_stream();
-  for (const Architecture& architecture : architectures()) {
-    Network network(*stream, build_model({std::string(architecture.name), 2, 32, 0.25}),
-                    {.batch = 2});
-    network.set_weights(std::vector<float>(network.graph().size));
-    network.train(random_images(*stream, 2, network.graph().input_size()), first_images(2), {});
-    cpu::OneDnn onednn(1);
-    for (const Step& step : network.training_steps()) {
-      std::visit(
-          [&](const auto& op) {
-            if constexpr (requires { onednn.run(op); }) onednn.run(op);
-          },
-          step.op);
-    }
-    ASSERT_FALSE(onednn.implementations().empty());
-    for (const std::string& name : onednn.implementations()) {
-      EXPECT_EQ(name.find("ref"), std::string::npos) << architecture.name << ": " << name;
-    }
-  }
 }
 
 }  // namespace fedbench::testing

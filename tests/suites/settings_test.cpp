@@ -125,7 +125,8 @@ TEST(Settings, EveryPresetFitsItsDefaults) {
 
 TEST(Settings, CommonKeysGiveTheStreamOptions) {
   Settings settings = Settings::preset("ensemble", "smoke");
-  for (const char* assignment : {"precision=bf16", "deterministic=false", "threads_per_job=3"}) {
+  for (const char* assignment :
+       {"precision=bf16", "deterministic=false", "threads_per_job=3", "run.recompute=false"}) {
     settings.apply_assignment(assignment);
   }
   const StreamOptions options = settings.stream_options();
@@ -133,6 +134,7 @@ TEST(Settings, CommonKeysGiveTheStreamOptions) {
   EXPECT_FALSE(options.deterministic);
   EXPECT_TRUE(options.cuda_graphs);
   EXPECT_EQ(options.threads, 3);
+  EXPECT_FALSE(options.recompute);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Comes before <hwy/foreach_target.h> in the batched trainer's files.
+// Comes before <hwy/foreach_target.h> in the files that use vectors-inl.hpp.
 #pragma once
 
 #include "kernels/cpu/dispatch.hpp"

@@ -1,0 +1,29 @@
+// Steps that one convolution kernel can do in a single pass, with the bits that they give one by
+// one.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "kernels/device.hpp"
+
+namespace fedbench::cpu {
+
+struct Fusion {
+  const op::Normalise* before = nullptr;  ///< Done as the convolution reads its input.
+  const Op* convolution = nullptr;        ///< Forward, or a weight gradient.
+  const Op* after = nullptr;              ///< A Normalise or a Combine, done as it writes.
+
+  [[nodiscard]] int steps() const {
+    return 1 + (before != nullptr ? 1 : 0) + (after != nullptr ? 1 : 0);
+  }
+};
+
+/// The fusion of two or three steps from the first on, if there is one whose ops are all `allowed`.
+std::optional<Fusion> find_fusion(std::span<const Step> steps,
+                                  const std::function<bool(const Op&)>& allowed);
+
+void run(const Fusion& fusion, int threads);
+
+}  // namespace fedbench::cpu

@@ -1,0 +1,145 @@
+// Reads parts of the patches' matrix. This guard lets the file in once for each instruction set.
+#if defined(FEDBENCH_PATCHES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef FEDBENCH_PATCHES_INL
+#undef FEDBENCH_PATCHES_INL
+#else
+#define FEDBENCH_PATCHES_INL
+#endif
+
+#include "kernels/cpu/convolution/operands-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace fedbench::cpu::HWY_NAMESPACE {
+
+class PatchReader {
+ public:
+  explicit PatchReader(const Patches& patches)
+      : patches_(patches),
+        view_(patches.source.view),
+        end_(view_.row<float>(patches.input.rows() - 1) + patches.input.channels),
+        same_pixel_(is_pointwise(patches.window) && patches.grid.height == patches.input.height &&
+                    patches.grid.width == patches.input.width) {}
+
+  /// Up to a band of rows, where they lie or else in `copy`, whose rows have a vector to spare.
+  HWY_INLINE Band band(Range rows, Range columns, float* copy, Index pitch) const {
+    // Rows that lie 2 KiB apart would crowd into two sets of the first cache.
+    if (same_pixel_ && patches_.source.map == nullptr && rows.count == kBandRows &&
+        view_.stride % 512 != 0) {
+      return {view_.row<float>(rows.first) + columns.first, view_.stride, 1};
+    }
+    if (!same_pixel_) {
+      read_windows(rows, columns, [=](int r) { return copy + r * pitch; }, [](int /*r*/) {});
+    } else {
+      for (int r = 0; r < rows.count; ++r) {
+        read_pixel(rows.first + r, columns, [=](int c) { return copy + r * pitch + c; });
+      }
+    }
+    return {copy, pitch, 1};
+  }
+
+  /// `line` has room for one row and a vector more.
+  HWY_INLINE void pack(Range rows, Range columns, float* line, Panels out) const {
+    if (!same_pixel_) {
+      const bool one_panel = columns.count + kLanes <= kPanelWidth;
+      return read_windows(
+          rows, columns, [=](int r) HWY_ATTR { return one_panel ? out.at(r, 0) : line; },
+          [=](int r) HWY_ATTR {
+            if (!one_panel) put_row(line, columns.count, line + columns.count + kLanes, out, r);
+          });
+    }
+    for (int r = 0; r < rows.count; ++r) {
+      read_pixel(rows.first + r, columns, [=](int c) HWY_ATTR { return out.at(r, c); });
+    }
+  }
+
+  /// The lines that rows before this one have not brought in, as near as is cheap to tell.
+  HWY_INLINE void foresee(int row, Range columns, Lookahead& ahead) const {
+    if (row >= patches_.grid.rows()) return;
+    if (same_pixel_) return ahead.add(view_.row<float>(row) + columns.first, columns.count);
+    const Shape& input = patches_.input;
+    if (input.channels < kLineFloats) return;
+    const Window& window = patches_.window;
+    const Pixel out = pixel_at(patches_.grid, row);
+    const int tap = (columns.end() - 1) / input.channels;
+    const int y = out.y * window.stride - window.pad_height + tap / window.width;
+    const int x = out.x * window.stride - window.pad_width + tap % window.width;
+    if (y < 0 || y >= input.height || x < 0 || x >= input.width) return;
+    const int first = std::max(columns.first - tap * input.channels, 0);
+    ahead.add(view_.row<float>(row_at(input, out.image, y, x)) + first,
+              columns.end() - tap * input.channels - first);
+  }
+
+ private:
+  /// Writes each vector of channels from c on at out(c).
+  template <class Out>
+  HWY_INLINE void read_pixel(int row, Range columns, Out out) const {
+    const float* values = view_.row<float>(row) + columns.first;
+    const float* end = end_;
+    if (patches_.source.map == nullptr) {
+      for (int c = 0; c < columns.count; c += kLanes) store(load_before(values + c, end), out(c));
+      return;
+    }
+    const Affine affine(*patches_.source.map);
+    for (int c = 0; c < columns.count; c += kLanes) {
+      const Vector x = load_before(values + c, end);
+      store(affine.apply(kFloats, x, hn::Zero(kFloats), columns.first + c), out(c));
+    }
+  }
+
+  /// Writes the r-th of the rows at out(r), and then calls done(r). Each row of a window is one run
+  /// of the packed source. Runs are copied in whole vectors, and the next overwrites the excess.
+  template <class Out, class Done>
+  HWY_INLINE void read_windows(Range rows, Range columns, Out out, Done done) const {
+    const Shape input = patches_.input;
+    const Window window = patches_.window;
+    const float* const source = view_.row<float>(0);
+    const float* const end = end_;
+    const int run = window.width * input.channels;
+    const int line = input.width * input.channels;
+    const int first_run = columns.first / run;
+    Pixel pixel = pixel_at(patches_.grid, rows.first);
+    for (int r = 0; r < rows.count; ++r) {
+      const int left = (pixel.x * window.stride - window.pad_width) * input.channels;
+      const bool whole_runs = left >= 0 && left + run <= line;
+      int y = pixel.y * window.stride - window.pad_height + first_run;
+      int skipped = columns.first - first_run * run;
+      float* next = out(r);
+      for (int remaining = columns.count; remaining > 0; ++y, skipped = 0) {
+        const int count = std::min(run - skipped, remaining);
+        const Index start = (Index{pixel.image} * input.height + y) * line + left + skipped;
+        if (y < 0 || y >= input.height) {
+          clear(next, count);
+        } else if (whole_runs) {
+          copy(source + start, count, end, next);
+        } else {
+          const int before = std::clamp(-left - skipped, 0, count);
+          const int inside = std::clamp(line - left - skipped - before, 0, count - before);
+          clear(next, before);
+          if (inside > 0) copy(source + (start + before), inside, end, next + before);
+          clear(next + before + inside, count - before - inside);
+        }
+        next += count;
+        remaining -= count;
+      }
+      done(r);
+      if (++pixel.x == patches_.grid.width) pixel = pixel_at(patches_.grid, rows.first + r + 1);
+    }
+  }
+
+  static HWY_INLINE void copy(const float* values, int count, const float* end, float* out) {
+    for (int c = 0; c < count; c += kLanes) store(load_before(values + c, end), out + c);
+  }
+  static HWY_INLINE void clear(float* out, int count) {
+    for (int c = 0; c < count; c += kLanes) store(hn::Zero(kFloats), out + c);
+  }
+
+  const Patches& patches_;
+  View view_;
+  const float* end_;
+  bool same_pixel_;
+};
+
+}  // namespace fedbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,96 @@
+// The CPU's convolutions on random shapes, which cut their blocks, bands and tiles at every place.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "kernels/cpu/convolution/correlation.hpp"
+#include "kernels/cpu/cpu_device.hpp"
+
+namespace fedbench {
+namespace {
+
+ConvolutionShape random_convolution(RandomKey key, bool tiled) {
+  std::uint64_t draws = 0;
+  const auto from = [&](int least, int most) {
+    return least + static_cast<int>(key.below(most - least + 1, draws++));
+  };
+  if (tiled) {
+    return {{from(2, 4), from(6, 22), from(6, 22), 16 * from(2, 5)},
+            16 * from(2, 5),
+            {3, 3, 1, from(0, 1), from(0, 2)}};
+  }
+  Window window{from(1, 4), from(1, 4), from(1, 3)};
+  if (from(0, 2) == 0) window = {};
+  window.pad_height = from(0, window.height - 1);
+  window.pad_width = from(0, window.width - 1);
+  const auto channels = [&] { return from(1, from(0, 7) == 0 ? 600 : 50); };
+  return {{from(1, 4), from(window.height, 13), from(window.width, 13), channels()},
+          channels(),
+          window};
+}
+
+std::vector<float> noise(RandomKey key, std::int64_t count) {
+  std::vector<float> values(std::min<std::int64_t>(count, 997));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = key.uniform(i) - 0.5F;
+  std::vector<float> repeated;
+  while (std::ssize(repeated) < count)
+    repeated.insert(repeated.end(), values.begin(), values.end());
+  return {repeated.begin(), repeated.begin() + count};
+}
+
+/// y, dx, dx added to something, and dweights.
+std::vector<std::vector<float>> all_passes(Stream& stream, const ConvolutionShape& shape) {
+  const std::vector<float> x = noise({1}, shape.input.size());
+  const std::vector<float> weights = noise({2}, shape.weight_count());
+  const std::vector<float> dy = noise({3}, shape.output().size());
+  std::vector<std::vector<float>> results{dy, x, x, weights};
+  stream.run(op::Convolution{shape, x.data(), weights.data(), results[0].data()});
+  for (const int result : {1, 2}) {
+    stream.run(op::ConvolutionInputGradient{shape, dy.data(), weights.data(),
+                                            results[result].data(), result == 2});
+  }
+  stream.run(op::ConvolutionWeightGradient{shape, x.data(), dy.data(), results[3].data()});
+  return results;
+}
+
+bool is_close(const std::vector<float>& ours, const std::vector<float>& theirs) {
+  const auto [least, most] = std::ranges::minmax(theirs);
+  const float bound = 3e-5F * std::max(-least, most);
+  return std::ranges::equal(ours, theirs,
+                            [=](float a, float b) { return std::abs(a - b) <= bound; });
+}
+
+TEST(CpuConvolution, RandomShapesMatchOneDnnOnAnyNumberOfThreads) {
+  const auto device = open_cpu_device();
+  const auto ours = device->open_stream();
+  const auto threaded = device->open_stream({.threads = 3});
+  const auto library =
+      device->open_stream({.kernels = {{"convolution", "onednn"},
+                                       {"convolution_input_gradient", "onednn"},
+                                       {"convolution_weight_gradient", "onednn"}}});
+  // These have several blocks of filters, over one block of tiles and over several.
+  std::vector<ConvolutionShape> shapes{{{1, 16, 16, 400}, 304, {3, 3, 1, 1, 1}},
+                                       {{3, 25, 25, 416}, 256, {3, 3, 1, 1, 1}}};
+  for (std::uint64_t seed = 2; seed < 150; ++seed) {
+    shapes.push_back(random_convolution({seed}, seed % 5 == 0));
+  }
+  int tiled = 0;
+  for (std::size_t seed = 0; seed < shapes.size(); ++seed) {
+    const ConvolutionShape& shape = shapes[seed];
+    tiled += cpu::winograd_pays({{}, shape.input, shape.window, shape.output()}) ? 1 : 0;
+    const auto expected = all_passes(*library, shape);
+    const auto alone = all_passes(*ours, shape);
+    const auto shared = all_passes(*threaded, shape);
+    for (int pass = 0; pass < 4; ++pass) {
+      EXPECT_TRUE(is_close(alone[pass], expected[pass])) << "seed " << seed << ", pass " << pass;
+      EXPECT_TRUE(pass == 3 ? is_close(shared[pass], expected[pass]) : shared[pass] == alone[pass])
+          << "threads, seed " << seed << ", pass " << pass;
+    }
+  }
+  EXPECT_GT(tiled, 15);
+}
+
+}  // namespace
+}  // namespace fedbench
