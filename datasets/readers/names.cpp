@@ -19,6 +19,15 @@ bool means_no_disease(const std::string& name) {
                                 "not", "false", "absent", "uninfected"});
 }
 
+/// Text pasted from a web page has no-break spaces, which nobody can tell from others.
+std::string with_plain_spaces(std::string text) {
+  constexpr std::string_view kNoBreakSpace = "\u00A0";
+  for (std::size_t at = 0; (at = text.find(kNoBreakSpace, at)) != std::string::npos;) {
+    text.replace(at, kNoBreakSpace.size(), 1, ' ');
+  }
+  return text;
+}
+
 /// Sorts classes into the order of their labels.
 using ClassRank = std::tuple<bool, std::int64_t, std::string>;
 
@@ -53,7 +62,7 @@ std::string canonical_value(std::string_view text) {
   const bool whole_number = point > 0 && point < text.size() &&
                             (text[point] == '.' || text[point] == ',') &&
                             text.find_first_not_of('0', point + 1) == std::string_view::npos;
-  return lower_case(whole_number ? text.substr(0, point) : text);
+  return with_plain_spaces(lower_case(whole_number ? text.substr(0, point) : text));
 }
 
 void assign_labels(Catalogue& catalogue, std::span<const std::string> class_names) {

@@ -80,6 +80,14 @@ def test_a_fault_is_named_with_its_line(reader, manifest, old, new, message):
     assert f"manifest.csv: {message}" in reader.refusal(manifest(CLEAN.replace(old, new)))
 
 
+def test_a_no_break_space_makes_no_other_class_source_or_patient(reader, manifest):
+    spaced = CLEAN.replace(",1,", ",very ill,").replace("north,7", "north east,case 7")
+    clean = reader.scan(manifest(spaced))
+    header, first, rest = spaced.split("\n", 2)
+    other = reader.scan(manifest("\n".join([header, first.replace(" ", "\u00a0"), rest])))
+    assert (other.samples, other.checksum) == (clean.samples, clean.checksum)
+
+
 def test_the_advice_on_rs_row_names_works(reader, manifest):
     rows = '"1"\t"x/a.png"\t1\n"2"\t"x/c.png"\t0\n'
     refusal = reader.refusal(manifest('"path"\t"label"\n' + rows))
