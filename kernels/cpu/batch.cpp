@@ -25,11 +25,6 @@ void run(const op::AssembleBatch& op) {
   }
 }
 
-void run(const op::Dropout& op) {
-  const RandomKey key = dropout_key(op);
-  for (int index = 0; index < op.count; ++index) drop_out(op, key, index);
-}
-
 void run(const op::Loss& op) {
   for (int row = 0; row < op.batch; ++row) op.feed->loss_sum += row_loss(op, row);
 }
