@@ -5,6 +5,7 @@
 #include "kernels/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "models/architectures.hpp"
+#include "suites/micro/aggregation.hpp"
 #include "suites/micro/ceilings.hpp"
 #include "suites/micro/client_step.hpp"
 #include "suites/micro/collective.hpp"
@@ -62,6 +63,11 @@ void Catalogue::add(Device& device, const StreamOptions& options) {
   if (selection_.narrows()) return;
   add_one(Family::copy, "copy",
           [on_gpu](Stream& stream) { return copy(std::size_t{1} << (on_gpu ? 30 : 29), stream); });
+  for (const Aggregation& each : aggregations()) {
+    add_joint("aggregate/" + each.name(), device, "auto", each.bytes(),
+              std::bind_front(aggregate, each))
+        .options = options;
+  }
   add_collectives(device, "mpi");
   if (on_gpu) add_collectives(device, "nccl");
 }
@@ -70,22 +76,34 @@ void Catalogue::add_collectives(Device& device, const std::string& transport_nam
   for (std::size_t pattern = 0; pattern < kPatternNames.size(); ++pattern) {
     for (int bits = 10; bits <= 30; bits += 2) {
       const Traffic traffic{static_cast<Pattern>(pattern), std::size_t{1} << bits};
-      const std::string name =
-          fmt::format("collective/{}/{}{}iB/{}/{}", kPatternNames.at(pattern), 1 << bits % 10,
-                      "KMG"[bits / 10 - 1], transport_name, name_of(device.info().kind));
-      Entry& entry = entries_.emplace_back(
-          Entry{.name = name, .family = Family::collective, .device = &device, .identity = name});
-      entry.make = [=, this, &device](Stream& stream) {
-        return collective(traffic, *transport(device, transport_name).chosen.collectives, stream);
-      };
-      entry.obstacle = [=, this, &device]() -> std::string {
-        if (world_.size() == 1) return "a collective needs two ranks or more, under mpirun or srun";
-        const Transport& way = transport(device, transport_name);
-        if (!way.obstacle.empty()) return way.obstacle;
-        return lack_of_memory(traffic, world_, device.info(), way.chosen.ranks_on_device);
-      };
+      // It holds two buffers and their staged copies at most.
+      Entry& entry = add_joint(fmt::format("collective/{}/{}{}iB/{}", kPatternNames.at(pattern),
+                                           1 << bits % 10, "KMG"[bits / 10 - 1], transport_name),
+                               device, transport_name, 4 * traffic.bytes,
+                               std::bind_front(collective, traffic));
+      if (world_.size() == 1)
+        entry.obstacle = [] {
+          return "a collective needs two ranks or more, under mpirun or srun";
+        };
     }
   }
+}
+
+Entry& Catalogue::add_joint(const std::string& stem, Device& device,
+                            const std::string& transport_name, std::size_t bytes,
+                            const std::function<Workload(Collectives&, Stream&)>& make) {
+  const std::string name = fmt::format("{}/{}", stem, name_of(device.info().kind));
+  Entry& entry = entries_.emplace_back(
+      Entry{.name = name, .family = Family::collective, .device = &device, .identity = name});
+  entry.make = [=, this, &device](Stream& stream) {
+    return make(*transport(device, transport_name).chosen.collectives, stream);
+  };
+  entry.obstacle = [=, this, &device] {
+    const Transport& way = transport(device, transport_name);
+    if (!way.obstacle.empty()) return way.obstacle;
+    return lack_of_memory(bytes, world_, device.info(), way.chosen.ranks_on_device);
+  };
+  return entry;
 }
 
 Catalogue::Transport& Catalogue::transport(Device& device, const std::string& name) {

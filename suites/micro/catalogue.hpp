@@ -55,6 +55,9 @@ class Catalogue {
   };
 
   void add_collectives(Device& device, const std::string& transport_name);
+  /// Work that the ranks do together, in `bytes` of memory each.
+  Entry& add_joint(const std::string& stem, Device& device, const std::string& transport_name,
+                   std::size_t bytes, const std::function<Workload(Collectives&, Stream&)>& make);
   Transport& transport(Device& device, const std::string& name);
 
   const World& world_;

@@ -8,7 +8,7 @@
 
 namespace fedbench::micro {
 
-/// One round of equal clients. tests/peers/client_step_peer.py gives JAX the same.
+/// One round of equal clients. tests/peers/row_client_step.py gives JAX the same.
 struct ClientRound {
   std::string_view name;
   MlpShape shape;

@@ -128,10 +128,17 @@ Tried try_once(Pattern pattern, std::size_t bytes, Collectives& collectives, Str
 
 }  // namespace
 
-std::string lack_of_memory(const Traffic& traffic, const World& world, const DeviceInfo& device,
+Workload on_wall_clock(const std::function<void()>& call, Cost cost) {
+  const auto run = [call] {
+    const Stopwatch stopwatch;
+    call();
+    return stopwatch.elapsed().count();
+  };
+  return {.run = run, .once = call, .pieces = {Piece{cost}}};
+}
+
+std::string lack_of_memory(std::size_t needed, const World& world, const DeviceInfo& device,
                            int ranks_on_device) {
-  // Two buffers and their staged copies at most; and half of the memory is left to others.
-  const std::size_t needed = 4 * traffic.bytes;
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
   std::size_t share = std::min<std::size_t>(
@@ -139,7 +146,7 @@ std::string lack_of_memory(const Traffic& traffic, const World& world, const Dev
   if (device.kind == DeviceKind::cuda)
     share = std::min(share, device.memory_bytes / ranks_on_device);
   std::string mine;
-  if (needed > share / 2) {
+  if (needed > share / 2) {  // The other half is left to others.
     mine = fmt::format("it may need {} MiB on each rank, over half of the {} MiB that rank {} has",
                        needed >> 20, share >> 20, world.rank());
   }
@@ -162,13 +169,7 @@ Workload collective(const Traffic& traffic, Collectives& collectives, Stream& st
     cost.flops = tried.bus_factor / 2 * size / sizeof(std::int64_t);
   if (traffic.pattern == Pattern::float_sum)
     cost.flops = tried.bus_factor / 2 * size / sizeof(float);
-  // A collective has a stream of its own, and has ended when it returns.
-  const auto run = [call = tried.call] {
-    const Stopwatch stopwatch;
-    call();
-    return stopwatch.elapsed().count();
-  };
-  Workload workload{.run = run, .once = tried.call, .pieces = {Piece{cost}}};
+  Workload workload = on_wall_clock(tried.call, cost);
   workload.rates["algbw"] = size / kGigabyte;
   workload.rates["busbw"] = tried.bus_factor * size / kGigabyte;
   return workload;

@@ -19,8 +19,12 @@ struct Traffic {
   std::size_t bytes;  ///< Of a rank's buffer; for an all-gather, of all the parts together.
 };
 
-/// Why the ranks of a node or of a GPU have no room for it, or nothing. The same on every rank.
-std::string lack_of_memory(const Traffic& traffic, const World& world, const DeviceInfo& device,
+/// For a call that has ended when it returns, as a collective has.
+Workload on_wall_clock(const std::function<void()>& call, Cost cost);
+
+/// Why the ranks of a node or of a GPU have no room for `needed` bytes each, or nothing. The same
+/// on every rank.
+std::string lack_of_memory(std::size_t needed, const World& world, const DeviceInfo& device,
                            int ranks_on_device);
 
 /// Every rank makes it, and runs it, at the same time.

@@ -61,3 +61,14 @@ def test_three_ranks_give_one_report_with_nccl_tests_bandwidths():
         assert row["busbw"] == pytest.approx(factor * row["algbw"])
         assert undefined(row) == []
     assert len(re.findall(r"skipped .*1GiB.* and 4 more: it may need 4096 MiB", done.stderr)) == 1
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_an_aggregation_counts_each_model_once_and_the_servers_state_twice(ranks):
+    wanted = "--benchmark_filter=^aggregate/.*/8x250000/"
+    _, rows = report("--device", "cpu", wanted, before=launcher(ranks))
+    spans = {"fedavg": 8 // ranks + 2, "fedyogi": 8 // ranks + 6}
+    names = [row["name"].split("/")[1:3] for row in rows]
+    assert names == [[rule, way] for rule in spans for way in ("held", "streamed")]
+    for row, (rule, _) in zip(rows, names, strict=True):
+        assert row["bytes_per_second"] * seconds(row) == pytest.approx(spans[rule] * 4 * 250_000)
