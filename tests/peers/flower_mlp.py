@@ -70,9 +70,9 @@ class Hospital(NumPyClient):
 
 
 class InProcess(ClientProxy):
-    def __init__(self, name: str, hospital: Hospital) -> None:
+    def __init__(self, name: str, client: NumPyClient) -> None:
         super().__init__(name)
-        self.client = hospital.to_client()
+        self.client = client.to_client()
 
     def fit(self, ins: Any, timeout: float | None, group_id: int | None) -> Any:
         return self.client.fit(ins)

@@ -3,8 +3,8 @@
 import itertools
 import subprocess
 
-import client_step_peer
 import pytest
+import row_client_step
 import torch
 from harness import DEVICE, PROGRAM, loss_of
 from safetensors.torch import load_file, save_file
@@ -52,16 +52,16 @@ def test_weights_and_scores_follow_pytorch(widths, batch, batches, epochs, tmp_p
 @pytest.mark.parametrize(("products", "axis"), [("matmul", 0), ("matmul", -1), ("broadcast", 0)])
 def test_the_jax_peer_does_the_same_work(products, axis):
     torch.manual_seed(0)
-    round_ = client_step_peer.Round((14, 10, 5, 1), 8, 10, LEARNING_RATE, 1e-8)
+    round_ = row_client_step.Round((14, 10, 5, 1), 8, 10, LEARNING_RATE, 1e-8)
     model = sequential(round_.widths)
     start = [(layer.weight.detach().T.numpy(), layer.bias.detach().numpy()) for layer in model[::2]]
     features, labels = torch.randn(30, 14), torch.randint(2, (30,))
     rows = torch.randint(30, (round_.steps, 2, round_.batch))
-    arguments = client_step_peer.jax.device_put(
+    arguments = row_client_step.jax.device_put(
         (start, features.numpy(), (2 * rows + labels[rows]).numpy())
     )
-    setting = client_step_peer.Setting(products, axis, clients=2)
-    trained = client_step_peer.train_clients(round_, setting, *arguments)
+    setting = row_client_step.Setting(products, axis, clients=2)
+    trained = row_client_step.train_clients(round_, setting, *arguments)
 
     train(model, torch.optim.Adam(model.parameters(), LEARNING_RATE), features, labels, rows[:, 1])
     for (weights, _), layer in zip(trained, model[::2], strict=True):

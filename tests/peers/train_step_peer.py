@@ -37,8 +37,6 @@ TIMM_NAMES = {
     "vgg16": "vgg16",
 }
 LAYOUTS = {"channels_last": torch.channels_last, "contiguous": torch.contiguous_format}
-BATCH = 16
-SIZE = 224
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,8 @@ class Case:
     precision: str
     layout: str
     model: str
+    batch: int = 16
+    size: int = 224
 
 
 def create_model(name: str, outputs: int = 2) -> torch.nn.Module:
@@ -60,21 +60,28 @@ def create_model(name: str, outputs: int = 2) -> torch.nn.Module:
     return model
 
 
-def make_step(case: Case) -> Callable[[], torch.Tensor]:
+def make_step(
+    case: Case, create: Callable[[str], torch.nn.Module] = create_model
+) -> Callable[[], torch.Tensor]:
     """A function that queues one training step and returns its loss."""
     torch.manual_seed(0)
+    torch.set_flush_denormal(True)  # As our kernels do.
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = case.precision != "fp32"
     torch.backends.cuda.matmul.allow_tf32 = case.precision != "fp32"
     layout = LAYOUTS[case.layout]
     with torch.device(case.device):
-        model: Any = create_model(case.model)
-        images = torch.randn(BATCH, 3, SIZE, SIZE).contiguous(memory_format=layout)
-        labels = torch.arange(BATCH) % 2
+        model: Any = create(case.model)
+        images = torch.randn(case.batch, 3, case.size, case.size).contiguous(memory_format=layout)
+        labels = torch.arange(case.batch) % 2
     model.to(memory_format=layout)
     optimiser = torch.optim.Adam(
         model.parameters(), lr=1e-5, fused=True, capturable=case.device == "cuda"
     )
+    # This allocates Adam's moments, so that the first step needs as much memory as any other.
+    for weights in model.parameters():
+        weights.grad = torch.zeros_like(weights)
+    optimiser.step()
 
     def loss_of(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         with torch.autocast(case.device, torch.bfloat16, enabled=case.precision == "bf16"):

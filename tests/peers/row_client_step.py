@@ -1,26 +1,21 @@
-"""Times a client's optimiser step in JAX and in `fedbench bench`, in turn, and prints the ratios.
+"""The row `client-step`: a small network's optimiser step at one client, against JAX.
 
-Pin it to one core with taskset. JAX runs a whole round as one jitted vmap over a scan, is handed
-its shuffles, and gets the fastest of several ways to write that.
+JAX runs a whole round as one jitted vmap over a scan, is handed its shuffles, and gets the fastest
+of several ways to write that. Each side has its least CPU time.
 """
 
-import argparse
 import itertools
-import json
-import os
 import statistics
-import subprocess
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from measuring import Figure, Session, Timer, compared, serve
 
 ROWS = 700
 SECONDS = 0.1  # Of one timing.
@@ -46,6 +41,7 @@ ROUNDS = {
     "50-32-16-8-1": Round((50, 32, 16, 8, 1), 32, 50, 1e-3, 1e-8),
     "50-32-16-8-1_one_batch": Round((50, 32, 16, 8, 1), 32, 5, 1e-3, 1e-8),
 }
+TARGETS = {"14-10-5-1": 10, "50-32-16-8-1": 3, "50-32-16-8-1_one_batch": 3}
 
 
 @dataclass(frozen=True)
@@ -100,7 +96,7 @@ def train_clients(
     return jax.lax.scan(step, (model, zeros, zeros), inputs, unroll=setting.unroll)[0][0]
 
 
-def jax_timer(round_: Round, setting: Setting) -> Callable[[], float]:
+def jax_timer(round_: Round, setting: Setting) -> Timer:
     """Compiles the round. Each call then gives the seconds for one client step."""
     random = np.random.default_rng(0)
     start = [
@@ -125,48 +121,46 @@ def jax_timer(round_: Round, setting: Setting) -> Callable[[], float]:
     return seconds
 
 
-def fastest_setting(round_: Round) -> tuple[Setting, Callable[[], float]]:
+def fastest_setting(round_: Round, choices: dict[str, tuple[Any, ...]]) -> tuple[Setting, Timer]:
     """Changes one thing at a time, and times each challenger in turn with the best so far."""
     best, best_timer = Setting(), jax_timer(round_, Setting())
-    for name, values in CHOICES.items():
+    for name, values in choices.items():
         for value in values:
             setting = replace(best, **{name: value})
             timer = jax_timer(round_, setting)
             ratio = statistics.median(timer() / best_timer() for _ in range(5))
-            print(f"{setting}: {ratio:.2f} of the best time so far", file=sys.stderr)
             if ratio < 1:
                 best, best_timer = setting, timer
     return best, best_timer
 
 
-def our_seconds(program: Path, name: str) -> float:
-    flags = [f"--benchmark_filter=^client_step/{name}/cpu", "--benchmark_format=json"]
-    flags.append(f"--benchmark_min_time={SECONDS}")
-    run = subprocess.run([program, "bench", *flags], check=True, capture_output=True)
-    return float(json.loads(run.stdout)["benchmarks"][0]["cpu_time"]) * 1e-9
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="such as build/fedbench")
-    parser.add_argument("--rounds", nargs="+", choices=ROUNDS, default=list(ROUNDS))
-    parser.add_argument("--repeats", type=int, default=9)
-    options = parser.parse_args()
-    if len(os.sched_getaffinity(0)) != 1:
-        parser.error("run it on one core, as in: taskset -c 0 python ...")
+def measure(session: Session) -> list[Figure]:
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-
-    print(f"| Round | fedbench (µs) | JAX {jax.__version__} (µs) | Ratio | JAX's best |")
-    print("|---|--:|--:|--:|---|")
-    for name in options.rounds:
-        best, timer = fastest_setting(ROUNDS[name])
-        pairs = [(our_seconds(options.program, name), timer()) for _ in range(options.repeats)]
-        ours, theirs = (1e6 * min(times) for times in zip(*pairs, strict=True))
-        print(
-            f"| `{name}` | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f} | {best} |", flush=True
+    choices = {} if session.quick else CHOICES
+    best = {name: fastest_setting(round_, choices) for name, round_ in ROUNDS.items()}
+    ours: dict[str, list[float]] = {name: [] for name in ROUNDS}
+    theirs: dict[str, list[float]] = {name: [] for name in ROUNDS}
+    for _ in range(session.request.repeats):
+        for row in session.bench("^client_step/", seconds=SECONDS):
+            name = row["name"].split("/")[1]
+            ours[name].append(row["cpu_time"] / 1e3)
+            theirs[name].append(1e6 * best[name][1]())
+    return [
+        compared(
+            f"A client's step, `{name}`",
+            "JAX",
+            ours[name],
+            theirs[name],
+            "µs",
+            typical=min,
+            least=TARGETS[name],
+            headline=True,
+            note=", ".join(f"{key}={value}" for key, value in vars(setting).items()),
         )
+        for name, (setting, _) in best.items()
+    ]
 
 
 if __name__ == "__main__":
-    main()
+    serve(measure, ["jax"])
