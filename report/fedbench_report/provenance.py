@@ -15,7 +15,7 @@ def warnings(record: Record) -> list[str]:
         reason = f" ({record.attrs['error']})" if record.attrs["error"] else ""
         found.append(
             f"The run is unfinished: its status is {record.status}{reason}. "
-            "This is what it had saved; `fedbench run --resume` goes on from there."
+            "This is what it had saved; “fedbench run --resume” goes on from there."
         )
     return found
 

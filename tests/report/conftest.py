@@ -25,7 +25,7 @@ def ensemble(tmp_path_factory):
 def strategies(tmp_path_factory):
     """Its second FedAvgM diverges."""
     settings = THIN | {
-        "methods": "local,central,fedavg,fedavgm",
+        "methods": "initial,local,central,fedavg,fedavgm",
         "fedavgm.eta": "1,1e30",
         "filters": "none",
         "model.name": "xception",

@@ -65,12 +65,13 @@ def test_a_method_is_drawn_at_its_scores_and_its_costs(drawn, strategies):
     assert loss == pytest.approx([2, np.average(train.loss, weights=train.n)])
     best = strategies.table("final", method="local", split="outsider").accuracy.max()
     assert lines(figures["convergence"][2])["local"][-1, 1] == best
+    assert lines(figures["convergence"][2])["initial"][:, 0].tolist() == [0]
 
 
 def test_a_diverged_run_has_no_mark(drawn, strategies):
     assert strategies.row("runs", method="fedavgm", eta=1e30)["status"] == "diverged"
     marks = lines(drawn["strategies"]["costs"][0])
-    assert list(marks) == ["local", "central", "fedavg", "fedavgm eta=1"]
+    assert list(marks) == ["initial", "local", "central", "fedavg", "fedavgm eta=1"]
 
 
 def test_a_clients_bar_is_its_images(drawn, strategies):
@@ -101,7 +102,10 @@ def test_the_map_has_the_legends_colour_of_each_best_test(drawn, surveillance):
     shown = [[legend[to_hex(cell)] for cell in row] for row in image.to_rgba(image.get_array())]
     rows = np.sort(surveillance.table("best", partition="0.5"), order=["gamma", "step"])
     assert np.ravel(shown).tolist() == rows.method.tolist()
-    assert len(legend) > 1
+    assert len(legend) == len(axes.texts) > 1
+    for text in axes.texts:
+        column, row = text.get_position()
+        assert shown[int(row)][int(column)] == text.get_text()
     # Without Youden's index, TEP follows from the paper's Table 2.
     curves = lines(drawn["surveillance"]["tep"][0])
     assert [curves[name][0, 1] for name in ("antigen", "pcr")] == pytest.approx([5 / 3, 3])

@@ -8,6 +8,7 @@ import fedbench_report
 from fedbench_report.cli import main
 from PIL import Image
 from reports import ODD_NAME, RELEASED, SUITES, altered, report
+from studies import study_runner
 
 RECORD = RELEASED / "symptoms-interrupted.h5"
 
@@ -56,6 +57,14 @@ def test_unfinished_records_give_what_they_have(tmp_path):
     assert page.text.count("its status is interrupted") == len(SUITES)
     assert {"comparison-time", "1-ensemble-kept"} <= set(page.values("figure", "id"))
     assert [f"#{name}" for name in page.values("section", "id")] == page.values("a", "href")
+
+
+def test_images_that_were_never_graded_have_their_labels_drawn(tmp_path_factory, tmp_path):
+    settings = {"partition": "iid", "filters": "none", "methods": "fedavg", "rounds": 1}
+    settings |= {"data.synthetic": "shapes", "model.name": "vgg16", "model.width": 0.02}
+    run = study_runner("strategies", tmp_path_factory)(settings)
+    text = report(tmp_path / "a.html", run.file).figure_texts()["strategies-clients"]
+    assert "client 2" in text and "quality" not in text
 
 
 def test_nothing_is_written_over_an_input_or_after_a_bad_one(tmp_path, capsys):

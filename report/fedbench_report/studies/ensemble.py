@@ -58,7 +58,7 @@ def _scores(rows: pd.DataFrame) -> Table:
     cells["Accuracy"] = cells["Accuracy"].where(rows["status"] == "ok", "diverged")
     caption = (
         f"On all {rows['n'].max():,} test images. A model named by its architecture is trained on "
-        "all the data in one place. `fedbench show` gives confidence intervals."
+        "all the data in one place. “fedbench show” gives confidence intervals."
     )
     return Table("Scores", pd.DataFrame(cells), caption)
 

@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from ..chart import Chart
 from ..marks import bars_height, crossed, line, stacked, whole_ticks
 from ..page import Block, Table
 from ..record import SERVER, Record, where
-from ..style import BLUE, GREEN, ORANGE, PALE, PURPLE, SKY, VERMILION, YELLOW, Style, styles
+from ..style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE, PURPLE, SKY, VERMILION, YELLOW, Style, styles
 from ..words import amount, duration, label, listed, spread
 
 MEASURE = "Accuracy on the outsiders (fraction)"
@@ -112,11 +113,8 @@ def _scores(runs: pd.DataFrame) -> Iterator[Block]:
 
 
 def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) -> Chart:
-    # FedSGD's round is one epoch.
-    epochs = rounds["round"] * rounds["method"].map(
-        lambda name: 1 if name == "fedsgd" else record.config["train.epochs"]
-    )
-    rounds = rounds.assign(epochs=epochs)
+    epochs = rounds["method"].map({"initial": 0, "fedsgd": 1}).fillna(record.config["train.epochs"])
+    rounds = rounds.assign(epochs=rounds["round"] * epochs)
     train = where(rounds, split="train")
     sums = train.assign(loss=train["loss"] * train["n"]).groupby(
         [*CASE, "variant", "run", "epochs"], sort=False
@@ -148,44 +146,48 @@ def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) 
             if not values.empty:
                 line(axes, values, variant, style | {"linewidth": 1.2})
         # A run on its way to diverging would flatten the others.
-        if rows["value"].max() > 10 * rows["value"].median() > 0 and "loss" in quantity:
-            axes.set_ylim(0, 4 * rows["value"].median())
+        known = rows["value"].dropna()
+        if "loss" in quantity and not known.empty and known.max() > 10 * known.median() > 0:
+            axes.set_ylim(0, 4 * known.median())
         whole_ticks(axes.xaxis)
         axes.set(title=label(case_name(*case)), xlabel="Local epochs", ylabel=quantity)
     return chart
 
 
+def _draw_labels(axes: Axes, rows: pd.DataFrame) -> None:
+    classes = "class " + rows.groupby("label")["class"].first()
+    colours = dict(zip(classes, itertools.cycle([SKY, BLUE, PURPLE, YELLOW, PALE, BLACK, GREY])))
+    counts = crossed(rows, "who", "label", "n", "sum").sort_index(axis=1)
+    stacked(axes, counts.rename(columns=classes), colours)
+    axes.set_xlabel("Images")
+
+
+def _draw_quality(axes: Axes, rows: pd.DataFrame) -> None:
+    counts = rows.groupby("who", sort=False)[["good", "usable", "reject"]].sum()
+    shares = 100 * counts.div(counts.sum(axis=1), axis=0).rename(columns=str.capitalize)
+    stacked(axes, shares, {"Good": GREEN, "Usable": ORANGE, "Reject": VERMILION})
+    axes.set(xlabel="Share of the images (%)", xlim=(0, 100))
+
+
 def _mix(images: pd.DataFrame) -> Chart:
     images = where(images, repeat=images["repeat"].min())
-    groups = list(images.groupby("distribution", sort=False))
+    names = ["outsiders" if one == SERVER else f"client {one}" for one in images["client"]]
+    groups = images.assign(who=names).groupby("distribution", sort=False)
+    # A study grades its images only if its distributor or its filter needs that.
+    is_graded = "good" in images
+    kinds = [_draw_labels, _draw_quality] if is_graded else [_draw_labels]
     chart = Chart(
         "clients",
-        "Each client's labels and image quality",
+        "Each client's labels" + " and image quality" * is_graded,
         "All splits together, in the first repeat.",
-        panels=2 * len(groups),
+        panels=len(kinds) * len(groups),
         columns=2,
         height=bars_height(images["client"].nunique()),
     )
-    classes = "class " + images.groupby("label")["class"].first()
-    colours = dict(zip(classes, itertools.cycle([SKY, BLUE, PURPLE, YELLOW, PALE])))
-    grades = {"Good": GREEN, "Usable": ORANGE, "Reject": VERMILION}
-    for labels, quality, (distribution, rows) in zip(
-        chart.axes[::2], chart.axes[1::2], groups, strict=False
-    ):
-        rows = rows.assign(
-            who=rows["client"].map(
-                lambda client: "outsiders" if client == SERVER else f"client {client}"
-            )
-        )
-        stacked(labels, crossed(rows, "who", "label", "n", "sum").rename(columns=classes), colours)
-        counts = rows.groupby("who", sort=False)[["good", "usable", "reject"]].sum().clip(lower=0)
-        stacked(
-            quality,
-            100 * counts.div(counts.sum(axis=1), axis=0).rename(columns=str.capitalize),
-            grades,
-        )
-        labels.set(title=label(distribution), xlabel="Images")
-        quality.set(title=label(distribution), xlabel="Share of the images (%)", xlim=(0, 100))
+    panels = itertools.product(groups, kinds)
+    for axes, ((distribution, rows), draw) in zip(chart.axes, panels, strict=False):
+        draw(axes, rows)
+        axes.set_title(label(distribution))
     return chart
 
 

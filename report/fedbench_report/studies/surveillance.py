@@ -1,6 +1,7 @@
 """The figures of the surveillance study."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from ..chart import Chart
 from ..marks import crossed, line, name_ticks
 from ..page import Block, Table
 from ..record import Record, where
-from ..style import styles
+from ..style import Style, styles
 from ..words import counted, label, spread
 
 MEASURE = "Youden's index at the last step"
@@ -95,6 +96,19 @@ def _draw_youden(axes: Axes, record: Record, environment: Environment) -> None:
     axes.set_title(_name(environment))
 
 
+def _name_region(axes: Axes, inside: Any, name: str) -> None:
+    """So that a map can be read without its colours. `inside` is [rows, columns] of bool."""
+    row = int(np.quantile(np.nonzero(inside)[0], 0.5, method="higher"))
+    spans = np.flatnonzero(np.diff(inside[row], prepend=False, append=False)).reshape(-1, 2)
+    start, end = max(spans, key=lambda span: span[1] - span[0])
+    middle = (start + end - 1) / 2
+    # TEP is linear in γ, so a test's rows in one column have no gap.
+    rows = np.flatnonzero(inside[:, int(middle)])
+    is_upright = (end - start) / inside.shape[1] < 0.3 < len(rows) / len(inside)
+    look: Style = {"color": "white", "size": 8, "rotation": 90 * is_upright, "in_layout": False}
+    axes.text(middle, rows.mean(), name, ha="center", va="center", **look)
+
+
 def _draw_best(axes: Axes, record: Record, environment: Environment) -> None:
     rows = _within(record["best"], environment)
     names = list(_LOOKS)
@@ -117,6 +131,7 @@ def _draw_best(axes: Axes, record: Record, environment: Environment) -> None:
     axes.set_title(_name(environment))
     for method in rows["method"].unique():
         axes.fill([], [], color=_LOOKS[method]["color"], label=method)
+        _name_region(axes, cells.to_numpy() == names.index(method), method)
 
 
 def _overview(record: Record, environments: list[Environment]) -> Chart:
@@ -129,7 +144,7 @@ def _overview(record: Record, environments: list[Environment]) -> Chart:
         "overview",
         "A federated blood test over an outbreak, against the antigen and the PCR test",
         f"{_BAND} The physical tests' values are settings."
-        + (" The map's colour is the best test, as below." if has_best else ""),
+        + (" The map shows the test with the lowest TEP." if has_best else ""),
         panels=len(chosen) + has_best,
     )
     for axes, environment in zip(chart.axes, chosen, strict=False):

@@ -17,7 +17,7 @@ FEDERATION = ["simulation", "noise", "draw", "epsilon"]
 _SHOWCASE_NOISE = 0.5  # The Laplace sweep's too.
 _MOST_RANKED = 20
 _QUANTITIES = {
-    "true_score": "True symptoms' mean score (probability)",
+    "true_score": "Mean of true symptoms (probability)",
     "found": "True symptoms above 0.5 (fraction)",
     "others": "Other phrases above 0.5 (fraction)",
     "auc": "AUC of true against other",
