@@ -10,7 +10,20 @@ from ..chart import Chart
 from ..marks import bars_height, crossed, line, stacked, whole_ticks
 from ..page import Block, Table
 from ..record import SERVER, Record, where
-from ..style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE, PURPLE, SKY, VERMILION, YELLOW, Style, styles
+from ..style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PALE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    YELLOW,
+    Style,
+    styles,
+)
 from ..words import amount, duration, label, listed, spread
 
 MEASURE = "Accuracy on the outsiders (fraction)"
