@@ -49,9 +49,8 @@ void transfer(const std::string& address, const std::function<void(std::string_v
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Receiver::receive);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receiver);
   // The curl program reads this variable, but its library does not.
-  if (const char* bundle = std::getenv("CURL_CA_BUNDLE")) {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
-  }
+  const char* bundle = std::getenv("CURL_CA_BUNDLE");
+  if (bundle != nullptr && *bundle != '\0') curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
   const CURLcode code = curl_easy_perform(curl);
   if (receiver.thrown) std::rethrow_exception(receiver.thrown);
   if (code != CURLE_OK) {

@@ -162,3 +162,10 @@ def test_a_copy_made_by_hand_is_checked_and_kept(cache):
     cache.fetch(None)
     assert cache.files() == {"incoming/download": CONTENT, "target": CONTENT}
     assert cache.mirror.asked == []
+
+
+def test_an_empty_ca_bundle_counts_as_none(cache, monkeypatch):
+    """The mirror speaks no TLS, so the handshake fails, unless the certificates do so first."""
+    cache.mirror.url = cache.mirror.url.replace("http:", "https:")
+    monkeypatch.setenv("CURL_CA_BUNDLE", "")
+    assert "certificate" not in cache.fetch(CONTENT, code=1)
