@@ -50,9 +50,7 @@ std::vector<std::string> check_places(const RunOptions& options, const RunPlaces
         file.string()));
   }
   if (obstacle = obstacle_to_writing(places.scratch); !obstacle.empty()) {
-    problems.push_back(
-        fmt::format("cannot use {} for scratch files: {}; choose another with --scratch",
-                    places.scratch.string(), obstacle));
+    problems.push_back(scratch_refusal(places.scratch, obstacle));
   }
   return problems;
 }
@@ -147,10 +145,8 @@ void RunCommand::dry_run(const RunOptions& options, const Suite& suite, const Se
     return false;
   };
 
-  Record record{.data = options.data.empty() ? "synthetic" : options.data.string(),
-                .synthetic = options.data.empty(),
-                .suite = std::string(suite.name),
-                .config = settings.toml()};
+  Record record;
+  describe_request(record, options, settings);
   const auto accept_inputs = [&] {
     world_.together([&] {
       if (world_.rank() != 0 || !places.resumes) return;

@@ -32,11 +32,7 @@ std::filesystem::path scratch_folder(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
-  if (error) {
-    throw InputError(
-        fmt::format("cannot use {} for scratch files: {}; choose another with --scratch",
-                    folder.string(), error.message()));
-  }
+  if (error) throw InputError(scratch_refusal(folder, error.message()));
   return folder;
 }
 
@@ -50,6 +46,19 @@ void check_kernels(const World& world, Device& device, const StreamOptions& opti
 }
 
 }  // namespace
+
+void describe_request(Record& record, const RunOptions& options, const Settings& settings) {
+  record.suite = find_suite(options.suite).name;
+  record.preset = options.preset;
+  record.config = settings.toml();
+  record.synthetic = options.data.empty();
+  record.data = record.synthetic ? "synthetic" : options.data;
+}
+
+std::string scratch_refusal(const std::filesystem::path& folder, const std::string& obstacle) {
+  return fmt::format("cannot use {} for scratch files: {}; choose another with --scratch",
+                     folder.string(), obstacle);
+}
 
 Settings layered_settings(const RunOptions& options) {
   Settings settings = Settings::preset(find_suite(options.suite).name, options.preset);
@@ -111,11 +120,7 @@ void RunCommand::execute(RunOptions options) {
   Device& device = *chosen_.device;
 
   Record& record = keeper_.record();
-  record.suite = suite.name;
-  record.preset = options.preset;
-  record.config = settings.toml();
-  record.synthetic = options.data.empty();
-  record.data = record.synthetic ? "synthetic" : options.data;
+  describe_request(record, options, settings);
   record.device = name_of(device.info().kind);
   record.ranks = world_.size();
   record.measurements["provenance"] = provenance_table(device.info(), chosen_.reason);

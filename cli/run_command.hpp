@@ -11,6 +11,11 @@
 
 namespace fedbench {
 
+/// Puts in the record what was asked for, which a run and its dry run hold a resumed record to.
+void describe_request(Record& record, const RunOptions& options, const Settings& settings);
+/// Why `folder` is refused as --scratch.
+std::string scratch_refusal(const std::filesystem::path& folder, const std::string& obstacle);
+
 /// `fedbench run`. Making one starts MPI.
 class RunCommand {
  public:
