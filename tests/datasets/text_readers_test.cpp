@@ -6,7 +6,7 @@
 #include "datasets/cohort.hpp"
 #include "datasets/symptom_lists.hpp"
 #include "datasets/word_vectors.hpp"
-#include "tests/models/scratch_folder.hpp"
+#include "tests/refusal.hpp"
 
 namespace fedbench {
 namespace {

@@ -1,9 +1,10 @@
 #include "federation/member_store.hpp"
 
 #include <gmock/gmock.h>
-#include <unistd.h>
 
 #include <algorithm>
+
+#include "tests/scratch_folder.hpp"
 
 namespace fedbench {
 namespace {
@@ -12,9 +13,6 @@ namespace fs = std::filesystem;
 
 class MemberStoreTest : public testing::Test {
  protected:
-  MemberStoreTest() { fs::create_directories(scratch_); }
-  ~MemberStoreTest() override { fs::remove_all(scratch_); }
-
   /// The store's file, which has no name but its descriptor's.
   [[nodiscard]] fs::path spill_file() const {
     for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
@@ -25,7 +23,8 @@ class MemberStoreTest : public testing::Test {
   static std::vector<float> hundred(float value) { return std::vector(100, value); }
 
   mutable std::error_code ignored_;
-  fs::path scratch_ = fs::path(testing::TempDir()) / ("member-store-" + std::to_string(getpid()));
+  ScratchFolder folder_;
+  fs::path scratch_ = folder_.path();
 };
 
 TEST(MemberId, NamesTheArchitectureAndEveryBit) {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "models/zoo/zoo.hpp"
-#include "tests/models/scratch_folder.hpp"
+#include "tests/refusal.hpp"
 
 namespace fedbench {
 namespace {

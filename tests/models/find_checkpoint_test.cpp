@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "models/weights.hpp"
-#include "tests/models/scratch_folder.hpp"
+#include "tests/refusal.hpp"
+#include "tests/scratch_folder.hpp"
 
 namespace fedbench {
 namespace {

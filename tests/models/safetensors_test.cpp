@@ -5,7 +5,8 @@
 #include <cmath>
 
 #include "kernels/random.hpp"
-#include "tests/models/scratch_folder.hpp"
+#include "tests/refusal.hpp"
+#include "tests/scratch_folder.hpp"
 
 namespace fedbench {
 namespace {

@@ -8,7 +8,8 @@
 
 #include "models/graph_builder.hpp"
 #include "models/safetensors.hpp"
-#include "tests/models/scratch_folder.hpp"
+#include "tests/refusal.hpp"
+#include "tests/scratch_folder.hpp"
 
 namespace fedbench {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "tests/models/scratch_folder.hpp"
+#include "tests/scratch_folder.hpp"
 
 namespace fedbench {
 namespace {

@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
 
@@ -9,6 +8,7 @@
 #include "record/record.hpp"
 #include "record/record_claim.hpp"
 #include "record/weight_store.hpp"
+#include "tests/scratch_folder.hpp"
 
 namespace fedbench {
 namespace {
@@ -42,15 +42,9 @@ Record sample_record() {
 
 class RecordFiles : public testing::Test {
  protected:
-  RecordFiles() {
-    std::string name = testing::TempDir() + "fedbench-XXXXXX";
-    folder = mkdtemp(name.data());
-    file = folder / "run.h5";
-  }
-  ~RecordFiles() override { fs::remove_all(folder); }
-
-  fs::path folder;
-  fs::path file;
+  ScratchFolder scratch;
+  fs::path folder = scratch.path();
+  fs::path file = folder / "run.h5";
 };
 
 TEST_F(RecordFiles, ReadBackAsWritten) {

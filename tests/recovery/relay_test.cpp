@@ -7,8 +7,8 @@
 
 #include "kernels/devices/devices.hpp"
 #include "suites/suite.hpp"
-#include "tests/models/scratch_folder.hpp"
 #include "tests/mpi/test_world.hpp"
+#include "tests/scratch_folder.hpp"
 
 namespace fedbench {
 namespace {

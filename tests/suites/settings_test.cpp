@@ -5,6 +5,7 @@
 #include "kernels/error.hpp"
 #include "kernels/random.hpp"
 #include "suites/presets.hpp"
+#include "tests/refusal.hpp"
 
 namespace fedbench {
 namespace {
@@ -24,18 +25,8 @@ Settings assigned(std::string_view assignment) {
   return settings;
 }
 
-template <class Action>
-std::string refusal_by(Action action) {
-  try {
-    action();
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "accepted";
-}
-
-std::string refusal_of(std::string_view assignment) {
-  return refusal_by([&] { assigned(assignment); });
+std::string refusal(std::string_view assignment) {
+  return refusal_of([&] { assigned(assignment); });
 }
 
 TEST(Settings, SpellingsOfOneValueMakeOneConfiguration) {
@@ -65,35 +56,35 @@ TEST(Settings, BareTextStaysAsTyped) {
 }
 
 TEST(Settings, AnUnknownKeySuggestsTheNearest) {
-  EXPECT_THAT(refusal_of("max_round=1"), HasSubstr("did you mean \"max_rounds\""));
-  EXPECT_THAT(refusal_of("rounds=1"), HasSubstr("\"max_rounds\""));
-  EXPECT_THAT(refusal_of("MODELS=a"), HasSubstr("\"models\""));
-  EXPECT_THAT(refusal_of("width=1"), HasSubstr("\"model.width\""));
-  EXPECT_THAT(refusal_of("model.epochs=1"), HasSubstr("\"train.epochs\""));
+  EXPECT_THAT(refusal("max_round=1"), HasSubstr("did you mean \"max_rounds\""));
+  EXPECT_THAT(refusal("rounds=1"), HasSubstr("\"max_rounds\""));
+  EXPECT_THAT(refusal("MODELS=a"), HasSubstr("\"models\""));
+  EXPECT_THAT(refusal("width=1"), HasSubstr("\"model.width\""));
+  EXPECT_THAT(refusal("model.epochs=1"), HasSubstr("\"train.epochs\""));
 }
 
 TEST(Settings, AWrongTypeNamesTheKeyTheValueAndItsOrigin) {
-  EXPECT_EQ(refusal_of("max_rounds=2.5"),
+  EXPECT_EQ(refusal("max_rounds=2.5"),
             "max_rounds = 2.5 (the command line) must be a whole number");
   for (const char* bad :
        {"max_rounds=ten", "max_rounds=", "max_rounds=1e30", "max_rounds=[1]", "max_rounds=1\nx=2",
         "baselines=1", "model.width=nan", "model.width=0,5"}) {
-    EXPECT_THAT(refusal_of(bad), HasSubstr("must be")) << bad;
+    EXPECT_THAT(refusal(bad), HasSubstr("must be")) << bad;
   }
-  EXPECT_THAT(refusal_of("max_rounds"), HasSubstr("KEY=VALUE"));
-  EXPECT_THAT(refusal_of("model.weights=\xE9"), HasSubstr("UTF-8"));
+  EXPECT_THAT(refusal("max_rounds"), HasSubstr("KEY=VALUE"));
+  EXPECT_THAT(refusal("model.weights=\xE9"), HasSubstr("UTF-8"));
 }
 
 TEST(Settings, GettersEnforceTheirLimits) {
   const Settings settings = assigned("train.epochs=4294967297");
   EXPECT_EQ(settings.integer("max_rounds", 10, 10), 10);
-  EXPECT_THAT(refusal_by([&] { return settings.integer("max_rounds", 11); }),
+  EXPECT_THAT(refusal_of([&] { return settings.integer("max_rounds", 11); }),
               HasSubstr("at least 11"));
-  EXPECT_THAT(refusal_by([&] { return settings.integer("train.epochs", 1); }),
+  EXPECT_THAT(refusal_of([&] { return settings.integer("train.epochs", 1); }),
               HasSubstr("from 1 to"));
-  EXPECT_THAT(refusal_by([&] { return settings.real("model.width", 0, 0.5); }),
+  EXPECT_THAT(refusal_of([&] { return settings.real("model.width", 0, 0.5); }),
               HasSubstr("0 to 0.5"));
-  EXPECT_THAT(refusal_by([&] { return settings.choice("model.weights", {"a", "b"}); }),
+  EXPECT_THAT(refusal_of([&] { return settings.choice("model.weights", {"a", "b"}); }),
               HasSubstr("one of: a, b"));
 }
 

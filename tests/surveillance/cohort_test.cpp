@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "kernels/error.hpp"
+#include "tests/refusal.hpp"
 
 namespace fedbench {
 namespace {
@@ -19,12 +20,7 @@ using testing::IsNan;
 const std::string kClean = "age,crp,label\n61,1.5,1\n47,,0\n80,-0.25,1\n33,120,0\n";
 
 std::string refusal(const std::string& text, const CohortColumns& columns = {}) {
-  try {
-    parse_cohort(text, columns);
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "accepted";
+  return refusal_of([&] { parse_cohort(text, columns); });
 }
 
 TEST(Cohort, ReadsValuesLabelsAndGaps) {
@@ -90,7 +86,7 @@ TEST(Cohort, AColumnOfGroupedThousandsIsNotPassedOverAsText) {
     EXPECT_THAT(with_column(cell), HasSubstr("thousands must not be grouped")) << cell;
   }
   for (const char* cell : {"01.03.2020", "2020-03-01", "0821 400 01", "Ward 100"}) {
-    EXPECT_EQ(with_column(cell), "accepted") << cell;
+    EXPECT_EQ(with_column(cell), "(accepted)") << cell;
   }
 }
 
@@ -100,7 +96,7 @@ TEST(Cohort, ANumberColumnThatIsMostlyGapsOrBoundsIsNotPassedOverAsText) {
                 HasSubstr("line 3, column 2 (b): "))
         << cell;
   }
-  EXPECT_EQ(refusal("a,b,label\n1,9,1\n2,-,0\n3,calm,1\n4,pale,0\n"), "accepted");
+  EXPECT_EQ(refusal("a,b,label\n1,9,1\n2,-,0\n3,calm,1\n4,pale,0\n"), "(accepted)");
 }
 
 TEST(Cohort, AnUnknownDiagnosisIsNotTakenAsNegative) {
@@ -108,7 +104,7 @@ TEST(Cohort, AnUnknownDiagnosisIsNotTakenAsNegative) {
     EXPECT_THAT(refusal(fmt::format("{}5,5,{}\n", kClean, cell), {.positive = "1"}),
                 HasSubstr(fmt::format("line 6, column 3 (label): \"{}\" is no diagnosis", cell)));
   }
-  EXPECT_EQ(refusal("a,label\n1,+\n2,-\n3,+\n4,-\n", {.positive = "+"}), "accepted");
+  EXPECT_EQ(refusal("a,label\n1,+\n2,-\n3,+\n4,-\n", {.positive = "+"}), "(accepted)");
 }
 
 TEST(Cohort, ATitleMayHoldTheLabelsName) {
@@ -137,7 +133,7 @@ TEST(Cohort, AColumnThatIsReadHasANameOfItsOwn) {
               HasSubstr("line 1: columns 1 and 3 both go by the name \"crp\"; rename or remove"));
   EXPECT_THAT(refusal("a,b,c,u,b,label\n" + rows), HasSubstr("columns 2 and 5 both"));
   EXPECT_THAT(refusal("a,label,c,u,v,label\n" + rows), HasSubstr("columns 2 and 6 both"));
-  EXPECT_EQ(refusal("crp,age,crp,u,v,label\n" + rows, {.features = {"age"}}), "accepted");
+  EXPECT_EQ(refusal("crp,age,crp,u,v,label\n" + rows, {.features = {"age"}}), "(accepted)");
   EXPECT_THAT(parse_cohort("Ly%,Ly#,c,unit,unit,label\n" + rows, {}).notes,
               Contains(HasSubstr("text or empty: unit, unit.")));
 }

@@ -8,15 +8,13 @@
 #include <stdexcept>
 #include <string>
 
-#include "kernels/error.hpp"
-
 namespace fedbench {
 
 /// A new folder that is removed with this object.
 class ScratchFolder {
  public:
   ScratchFolder() {
-    std::string pattern = testing::TempDir() + "fedbench-models-XXXXXX";
+    std::string pattern = testing::TempDir() + "fedbench-XXXXXX";
     if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
     path_ = pattern;
   }
@@ -38,16 +36,5 @@ class ScratchFolder {
  private:
   std::filesystem::path path_;
 };
-
-/// The message of the InputError that `call` throws.
-template <class Call>
-std::string refusal_of(Call call) {
-  try {
-    call();
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "(accepted)";
-}
 
 }  // namespace fedbench
