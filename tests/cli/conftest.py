@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 
@@ -38,6 +39,9 @@ class Program:
                 process.terminate()
         assert process.returncode == code, err
         return subprocess.CompletedProcess(arguments, code, out, err)
+
+    def shown(self, file="run.h5"):
+        return json.loads(self("show", file, "--json").stdout)
 
 
 @pytest.fixture

@@ -35,10 +35,6 @@ def pair(request, fedbench):
     return suite, plain, profiled, events
 
 
-def shown(fedbench, record):
-    return json.loads(fedbench("show", record.file, "--json").stdout)
-
-
 def test_each_round_and_rank_has_each_phase_once_and_they_fill_the_run(fedbench, pair):
     _, _, record, _ = pair
     timing = record.table("timing")
@@ -51,7 +47,9 @@ def test_each_round_and_rank_has_each_phase_once_and_they_fill_the_run(fedbench,
     detail = record.table("timing_detail")
     assert detail.bytes.sum() == timing.bytes.sum()
     assert detail.seconds.sum() == pytest.approx(timing.seconds.sum())
-    assert record.table("timing", rank=0).seconds.sum() < shown(fedbench, record)["wall_seconds"]
+    assert (
+        record.table("timing", rank=0).seconds.sum() < fedbench.shown(record.file)["wall_seconds"]
+    )
 
 
 def test_the_work_is_what_the_results_imply_on_any_ranks(pair):
@@ -79,7 +77,7 @@ def test_the_work_is_what_the_results_imply_on_any_ranks(pair):
 
 def test_the_figures_follow_their_definitions(fedbench, pair):
     _, plain, record, _ = pair
-    whole = shown(fedbench, record)
+    whole = fedbench.shown(record.file)
     figures, work = whole["figures"], record.table("work")
     for name in ("samples", "client_updates", "flops"):
         assert figures[f"{name}_per_second"] == pytest.approx(
@@ -94,7 +92,7 @@ def test_the_figures_follow_their_definitions(fedbench, pair):
     assert 10e6 < figures["peak_memory_bytes"] <= children
 
     first = next(row for row in plain.rows("milestones") if row["accuracy"] >= 0.3)
-    assert shown(fedbench, plain)["figures"]["seconds_to_target"] == first["seconds"]
+    assert fedbench.shown(plain.file)["figures"]["seconds_to_target"] == first["seconds"]
     assert first["accuracy"] in plain.table("rounds", method=first["method"], client=-1).accuracy
     assert re.search(r"samples/s(.*\n){5} +time to accuracy 0.3 .* s: .*\nrecord:", plain.stdout)
 
@@ -102,12 +100,12 @@ def test_the_figures_follow_their_definitions(fedbench, pair):
 def test_peak_memory_leaves_out_that_of_the_program_that_started_the_run(fedbench):
     ballast = np.ones(300_000_000, np.uint8)
     record = run(fedbench, "surveillance", "beside-ballast.h5")
-    assert shown(fedbench, record)["figures"]["peak_memory_bytes"] < ballast.nbytes
+    assert fedbench.shown(record.file)["figures"]["peak_memory_bytes"] < ballast.nbytes
 
 
 def test_a_target_that_is_not_reached_is_said_so(fedbench):
     record = run(fedbench, "surveillance", "hard.h5", "--set", "run.target_accuracy=1")
-    assert shown(fedbench, record)["figures"]["seconds_to_target"] is None
+    assert fedbench.shown(record.file)["figures"]["seconds_to_target"] is None
     assert f"not reached; the best is {record.table('rounds').accuracy.max():.4f}" in record.stdout
 
 

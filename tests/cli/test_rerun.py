@@ -1,17 +1,12 @@
 """`rerun`: from the record alone, with files that have moved or changed."""
 
 import hashlib
-import json
 import random
 
 import h5py
 import pytest
 
 QUICK = ["--device", "cpu", "--set", "rounds=2"]
-
-
-def shown(fedbench, file):
-    return json.loads(fedbench("show", file, "--json").stdout)
 
 
 def verdict(result):
@@ -43,7 +38,7 @@ def test_a_run_repeats_on_other_ranks_from_moved_data(fedbench, patients):
     again = ["rerun", "run.h5", "--out", "again.h5", "--data", "moved.csv"]
     result = fedbench(*again, ranks=3)
     assert (verdict(result), result.stdout.count("SAME")) == ("SAME", 1)
-    first, second = shown(fedbench, "run.h5"), shown(fedbench, "again.h5")
+    first, second = fedbench.shown("run.h5"), fedbench.shown("again.h5")
     assert (second["digest"], second["config"]) == (first["digest"], first["config"])
     assert "--force" in fedbench(*again, code=2).stderr
     assert verdict(fedbench(*again, "--force")) == "SAME"
@@ -63,7 +58,7 @@ def test_other_results_are_exit_code_1_unless_within_the_tolerance(fedbench, pat
     result = fedbench(*other, ranks=2, code=1)
     assert verdict(result) == "DIFFERENT"
     assert "train.learning_rate" in result.stdout
-    assert shown(fedbench, "other.h5")["status"] == "complete"
+    assert fedbench.shown("other.h5")["status"] == "complete"
     assert verdict(fedbench(*other, "--tolerance", "0.1")) == "CLOSE"
 
 

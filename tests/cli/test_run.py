@@ -1,6 +1,5 @@
 """`run` around a study: settings, the record's name, failures and exit codes."""
 
-import json
 import os
 import pty
 import re
@@ -15,10 +14,6 @@ RUN_TO_FILE = [*RUN, "--out", "run.h5"]
 def attributes(program):
     with h5py.File(program.folder / "run.h5") as file:
         return dict(file.attrs)
-
-
-def shown(program):
-    return json.loads(program("show", "run.h5", "--json").stdout)
 
 
 def files(program):
@@ -71,7 +66,7 @@ def test_settings_layer_and_a_windows_file_reads_the_same(scripted):
     lines = ["\ufeff# mine", "", "seed = 5", "max_rounds = 7", "[train]", "batch = 3", "epochs = 9"]
     (scripted.folder / "my.toml").write_bytes("\r\n".join(lines).encode())
     scripted(*RUN_TO_FILE, "--set", "train.batch=4", "--config", "my.toml", "--seed", "6")
-    config = shown(scripted)["config"]
+    config = scripted.shown()["config"]
     assert (config["seed"], config["max_rounds"]) == (6, 7)
     assert (config["train"]["batch"], config["train"]["epochs"]) == (4, 9)
     assert config["model"]["size"] == 32
@@ -137,7 +132,7 @@ def test_a_failure_is_told_once_and_recorded(scripted, ranks, fault, code, messa
     errors = scripted(*RUN_TO_FILE, ranks=ranks, env={"FAULT": fault}, code=code).stderr
     (told,) = re.findall("^fedbench: (.*)", errors, re.MULTILINE)
     assert re.fullmatch(message, told)
-    record = shown(scripted)
+    record = scripted.shown()
     assert (record["status"], record["error"]) == ("failed", told)
     assert ("steps" in record["tables"]) == ("late" in fault)
     assert record["data"] == "synthetic"
@@ -158,7 +153,7 @@ def test_provenance_has_transport_settings_and_no_other_variable(scripted):
     env = {"NCCL_ALGO": "Ring", "LOADEDMODULES": "cuda/12:gcc", "MY_TOKEN": "private"}
     result = scripted(*RUN_TO_FILE, "--threads", "3", ranks=2, env=env)
     assert result.stdout.count("digest:") == result.stderr.count("device: cpu") == 1
-    tables = shown(scripted)["tables"]
+    tables = scripted.shown()["tables"]
     facts = {row["key"]: row["value"] for row in tables["provenance"]}
     assert (facts["env.NCCL_ALGO"], facts["modules"]) == ("Ring", "cuda/12:gcc")
     assert facts["launcher"] == "mpirun"
@@ -180,11 +175,11 @@ def test_a_terminal_gets_a_bar_and_a_log_does_not(scripted):
 
 def test_a_records_config_is_a_config_file(scripted):
     scripted(*RUN_TO_FILE, "--seed", "3", "--set", "models=vgg16", "--set", "model.width=0.3")
-    first = shown(scripted)["config"]
+    first = scripted.shown()["config"]
     with h5py.File(scripted.folder / "run.h5") as file:
         (scripted.folder / "again.toml").write_bytes(file["config"][()])
     scripted(*RUN_TO_FILE, "--force", "--preset", "paper", "--config", "again.toml")
-    assert shown(scripted)["config"] == first
+    assert scripted.shown()["config"] == first
 
 
 def test_output_that_cannot_be_written_is_a_failure_but_spares_the_record(scripted):

@@ -1,6 +1,5 @@
 """`show`, on records that are whole and on files that are not."""
 
-import json
 import re
 
 import h5py
@@ -24,7 +23,7 @@ def printed(fedbench):
 
 @pytest.fixture(scope="module")
 def record(fedbench, printed):
-    return json.loads(fedbench("show", "run.h5", "--json").stdout)
+    return fedbench.shown()
 
 
 def rows(record, table, **cells):
@@ -88,7 +87,7 @@ def test_the_gain_is_over_the_best_central_model(printed, record):
 
 def test_awkward_text_stays_text(scripted):
     assert "a note ?[2J" in scripted("run", "ensemble", "--out", "run.h5").stdout
-    record = json.loads(scripted("show", "run.h5", "--json").stdout)
+    record = scripted.shown()
     assert record["tables"]["steps"][0]["name"] == 'a"\ufffd\x1b'
 
 
@@ -139,7 +138,7 @@ def test_a_users_additions_are_passed_over(fedbench, copy, record):
     with h5py.File(copy, "r+") as file:
         file.attrs["comment"] = "mine"
         file["mine/figure"] = np.eye(3)
-    assert json.loads(fedbench("show", copy, "--json").stdout) == record
+    assert fedbench.shown(copy) == record
 
 
 def test_other_files_are_refused_in_one_line(fedbench, copy):

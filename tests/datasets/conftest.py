@@ -3,7 +3,6 @@
 import os
 import subprocess
 from collections import namedtuple
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,10 +68,3 @@ def put_images():
         return folder
 
     return put
-
-
-@pytest.fixture
-def real_data():
-    if "FEDBENCH_TEST_DATA" not in os.environ:
-        pytest.skip("FEDBENCH_TEST_DATA is not set")
-    return Path(os.environ["FEDBENCH_TEST_DATA"])

@@ -4,6 +4,7 @@ import shutil
 from collections import Counter
 
 import pytest
+from studies import real_data
 
 CLEAN = "train/NORMAL/a.png train/PNEUMONIA/b.jpeg val/NORMAL/c.png test/PNEUMONIA/d.png"
 
@@ -104,8 +105,8 @@ def test_unlabelled_images_are_found_at_any_depth(reader, put_images, tmp_path):
     assert [(sample.name, sample.label) for sample in samples] == [("a/c/d.jpg", 0), ("b.png", 0)]
 
 
-def test_real_x_rays_have_the_published_counts(reader, real_data):
-    catalogue = reader.scan(real_data / "chest_xray")
+def test_real_x_rays_have_the_published_counts(reader):
+    catalogue = reader.scan(real_data("chest_xray"))
     counts = Counter((sample.split, sample.label) for sample in catalogue.samples)
     assert list(counts.values()) == [1341, 3875, 8, 8, 234, 390]
     assert catalogue.channels == 1

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
+from studies import real_data
 
 
 def pillow(path, mode, size):
@@ -117,8 +118,8 @@ def test_every_unreadable_image_is_named(reader, put_images, tmp_path):
         assert reason in line.split(": ", 1)[1]
 
 
-def test_real_x_rays_at_full_size_equal_pillow(reader, real_data):
-    folder = real_data / "chest_xray_full_size"
+def test_real_x_rays_at_full_size_equal_pillow(reader):
+    folder = real_data("chest_xray_full_size")
     samples = reader.scan(folder, labelled=False).samples
     expected = [pillow(folder / sample.name, "L", 224) for sample in samples]
     assert_array_equal(reader.pixels(folder, 224), expected)

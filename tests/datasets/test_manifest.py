@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from studies import real_data
 
 CLEAN = """path,label,split,source,patient
 x/a.png,1,train,north,7
@@ -110,8 +111,8 @@ def test_prediction_needs_no_labels(reader, manifest, tmp_path):
     assert names == ["x/d.png", f"{tmp_path}/x/a.png"]
 
 
-def test_real_fundus_manifest(reader, real_data):
-    catalogue = reader.scan(real_data / "fundus/manifest.csv")
+def test_real_fundus_manifest(reader):
+    catalogue = reader.scan(real_data("fundus/manifest.csv"))
     counts = Counter((sample.source, sample.label) for sample in catalogue.samples)
     assert [counts[key] for key in sorted(counts)] == [309, 396, 199, 548]
     assert catalogue.channels == 3

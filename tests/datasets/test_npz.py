@@ -8,6 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from studies import real_data
 
 COUNTS = {"train": 6, "val": 2, "test": 4}
 
@@ -124,8 +125,8 @@ def test_damage_is_noticed(reader, rng, tmp_path):
     assert "test_images: it is damaged" in reader.refusal(path)
 
 
-def test_real_pneumoniamnist_equals_numpy(reader, real_data):
-    path = real_data / "pneumoniamnist.npz"
+def test_real_pneumoniamnist_equals_numpy(reader):
+    path = real_data("pneumoniamnist.npz")
     arrays = np.load(path)
     assert_array_equal(reader.pixels(path, 28), pooled(arrays, "images"))
     labels = [sample.label for sample in reader.scan(path).samples]
