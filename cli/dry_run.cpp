@@ -12,6 +12,7 @@
 #include "cli/terminal_text.hpp"
 #include "kernels/error.hpp"
 #include "mpi/collectives.hpp"
+#include "suites/number_text.hpp"
 
 namespace fedbench {
 namespace {

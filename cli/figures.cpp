@@ -7,8 +7,8 @@
 #include <map>
 #include <numeric>
 
-#include "cli/terminal_text.hpp"
 #include "federation/metrics.hpp"
+#include "suites/number_text.hpp"
 #include "suites/settings.hpp"
 #include "suites/text_table.hpp"
 

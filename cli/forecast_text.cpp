@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "cli/terminal_text.hpp"
+#include "suites/number_text.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench {

@@ -10,6 +10,7 @@
 #include "kernels/error.hpp"
 #include "models/architectures.hpp"
 #include "models/zoo/cross_device.hpp"
+#include "suites/number_text.hpp"
 #include "suites/presets.hpp"
 #include "suites/suite.hpp"
 #include "suites/text_table.hpp"

@@ -11,10 +11,10 @@
 #include <numeric>
 #include <set>
 
-#include "cli/terminal_text.hpp"
 #include "kernels/error.hpp"
 #include "mpi/message.hpp"
 #include "record/durable_file.hpp"
+#include "suites/number_text.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench {

@@ -13,6 +13,7 @@
 #include "cli/resume.hpp"
 #include "kernels/error.hpp"
 #include "mpi/message.hpp"
+#include "suites/number_text.hpp"
 #include "suites/progress.hpp"
 
 namespace fedbench {

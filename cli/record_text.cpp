@@ -5,6 +5,7 @@
 #include "cli/figures.hpp"
 #include "cli/profiler.hpp"
 #include "cli/terminal_text.hpp"
+#include "suites/number_text.hpp"
 #include "suites/suite.hpp"
 #include "suites/text_table.hpp"
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "mpi/message.hpp"
+#include "suites/number_text.hpp"
 
 namespace fedbench {
 namespace {

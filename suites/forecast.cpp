@@ -1,9 +1,6 @@
 #include "suites/forecast.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
 
 #include "federation/worker_pool.hpp"
 
@@ -83,13 +80,6 @@ void add_gpu_libraries(Needs& needs, const Layout& layout, int workspaces) {
   needs.push_back({Store::host, "NVIDIA's libraries", "run fewer ranks on a node", kGpuRankMargin});
   needs.push_back({Store::device, "NVIDIA's libraries", "lower run.jobs_per_gpu",
                    kGpuRankMargin + workspaces * kGpuJobMargin});
-}
-
-std::string format_bytes(double bytes) {
-  constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  std::size_t unit = 0;
-  for (; bytes >= 999.5 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
-  return fmt::format("{:.3g} {}", bytes, kUnits[unit]);
 }
 
 }  // namespace fedbench

@@ -103,7 +103,4 @@ void add_checkpoints(Needs& needs, double bytes, const std::string& remedy);
 /// On a GPU, what NVIDIA's libraries are allowed. On the CPU, nothing.
 void add_gpu_libraries(Needs& needs, const Layout& layout, int workspaces);
 
-/// Such as "812 KiB" or "1.52 GiB".
-std::string format_bytes(double bytes);
-
 }  // namespace fedbench

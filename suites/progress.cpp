@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
+
+#include "suites/number_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -91,13 +92,6 @@ void Progress::show(std::string_view kept_line) {
   if (terminal_ && !stage_.empty()) text += status().substr(0, usable_columns(output_));
   std::fputs(text.c_str(), output_);
   std::fflush(output_);
-}
-
-std::string format_duration(double seconds) {
-  const std::int64_t whole = std::llround(seconds);
-  if (whole < 60) return fmt::format("{} s", whole);
-  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
-  return fmt::format("{} h {} min", whole / 3600, whole % 3600 / 60);
 }
 
 }  // namespace fedbench

@@ -44,7 +44,4 @@ class Progress {
   Clock::time_point shown_;
 };
 
-/// "45 s", "12 min 5 s" or "3 h 20 min".
-std::string format_duration(double seconds);
-
 }  // namespace fedbench

@@ -6,7 +6,7 @@
 #include "datasets/download/fetch.hpp"
 #include "datasets/download/transfer.hpp"
 #include "record/weight_store.hpp"
-#include "suites/forecast.hpp"
+#include "suites/number_text.hpp"
 #include "suites/progress.hpp"
 
 namespace fedbench {

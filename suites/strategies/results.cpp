@@ -7,6 +7,7 @@
 
 #include "federation/statistics.hpp"
 #include "kernels/error.hpp"
+#include "suites/number_text.hpp"
 #include "suites/progress.hpp"
 #include "suites/strategies/study_data.hpp"
 #include "suites/strategies/tables.hpp"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "suites/number_text.hpp"
 #include "suites/progress.hpp"
 #include "suites/text_table.hpp"
 
@@ -21,10 +22,17 @@ TEST(Progress, ALogGetsAFewPlainLines) {
                                     "round 2\nround 2: done in . s\n"));
 }
 
-TEST(Progress, DurationsHaveTwoUnitsAtMost) {
+TEST(NumberText, DurationsHaveTwoUnitsAtMost) {
   EXPECT_EQ(format_duration(59.4), "59 s");
   EXPECT_EQ(format_duration(59.6), "1 min 0 s");
   EXPECT_EQ(format_duration(100'000), "27 h 46 min");
+}
+
+TEST(NumberText, AUnitIsLeftBeforeItNeedsFourDigits) {
+  EXPECT_EQ(with_prefix(999.4), "999 ");
+  EXPECT_EQ(with_prefix(999.6), "1 k");
+  EXPECT_EQ(format_bytes(1000), "0.977 KiB");
+  EXPECT_EQ(format_bytes(3 << 29), "1.5 GiB");
 }
 
 TEST(TextTable, AlignsByCharacters) {
