@@ -7,10 +7,7 @@ target_link_libraries(fedbench_cli PRIVATE
   fedbench_suites fedbench_micro fedbench_record fedbench_mpi fedbench_datasets fedbench_models
   fedbench_verify fedbench_devices CLI11::CLI11 nlohmann_json::nlohmann_json MPI::MPI_CXX
   fedbench_score)
-# These small sources compile as one unit, which parses the standard library once.
-file(GLOB small_sources export/*.cpp data/*.cpp terminal_text.cpp version.cpp)
-set_target_properties(fedbench_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(${small_sources} PROPERTIES UNITY_GROUP small)
+set_target_properties(fedbench_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
 
 # NAME.inc is the file's text as a string literal.
 function(embed_text name file)

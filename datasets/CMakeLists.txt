@@ -9,5 +9,3 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 fedbench_library(datasets SOURCES ${sources} PUBLIC fedbench_kernels
                  PRIVATE fedbench_models CURL::libcurl JPEG::JPEG PNG::PNG ${zip_LIBRARY})
 target_include_directories(fedbench_datasets SYSTEM PRIVATE ${zip_INCLUDE_DIR})
-# Parsing the standard library once instead of for each file.
-set_target_properties(fedbench_datasets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

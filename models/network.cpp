@@ -23,14 +23,6 @@ constexpr int kStepsInFlight = 32;
 
 std::size_t float_bytes(std::int64_t count) { return count * sizeof(float); }
 
-/// The temporaries of prediction or of training, planned for a full batch, and its programs.
-struct Mode {
-  Arena arena;
-  Buffer memory;
-  /// By batch size, and whether steps are corrected.
-  std::map<std::pair<int, bool>, std::unique_ptr<Program>> programs;
-};
-
 std::size_t plan(const Graph& graph, const TrainingOptions& options, const StepKind& kind,
                  Arena& arena) {
   lower(graph, options, kind, {}, arena);
@@ -71,6 +63,14 @@ DeviceImages upload_images(Stream& stream, std::span<const std::uint8_t> pixels,
 }
 
 class Network::State {
+  /// The temporaries of prediction or of training, planned for a full batch, and its programs.
+  struct Mode {
+    Arena arena;
+    Buffer memory;
+    /// By batch size, and whether steps are corrected.
+    std::map<std::pair<int, bool>, std::unique_ptr<Program>> programs;
+  };
+
  public:
   State(Stream& queue, Graph model, TrainingOptions training)
       : stream(queue),

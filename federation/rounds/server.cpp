@@ -12,7 +12,7 @@
 namespace fedbench {
 namespace {
 
-void require(bool holds, const char* otherwise) {
+void insist(bool holds, const char* otherwise) {
   if (!holds) throw std::logic_error(otherwise);
 }
 
@@ -159,7 +159,7 @@ DeviceSpan Server::held_model(std::size_t sender) const {
 }
 
 std::int64_t* Server::take(Sum& sum) {
-  require(!std::exchange(sum.used, true), "a strategy used the same sum twice in a round");
+  insist(!std::exchange(sum.used, true), "a strategy used the same sum twice in a round");
   return sum.values.as<std::int64_t>();
 }
 
@@ -173,9 +173,9 @@ void Server::reduce(Average average, DeviceSpan target) {
 
 std::vector<Contribution> Server::held_contributions(std::span<const double> weights) const {
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  require(weights.size() == held_.size() && std::isfinite(total) && total > 0 &&
-              std::ranges::min(weights) >= 0,
-          "an average needs a weight for each report, none negative and not all zero");
+  insist(weights.size() == held_.size() && std::isfinite(total) && total > 0 &&
+             std::ranges::min(weights) >= 0,
+         "an average needs a weight for each report, none negative and not all zero");
   std::vector<Contribution> contributions;
   for (std::size_t i = 0; i < held_.size(); ++i) {
     if (held_[i].weights == nullptr || weights[i] == 0) continue;
@@ -185,10 +185,10 @@ std::vector<Contribution> Server::held_contributions(std::span<const double> wei
 }
 
 void Server::average(const ServerStep& step, std::span<const DeviceSpan> moments) {
-  require(std::ssize(moments) == moments_of(step.rule) &&
-              std::ranges::count(moments, layout_.learnt().count, &DeviceSpan::count) ==
-                  std::ssize(moments),
-          "a server's step needs its rule's moments, each as long as the learnt weights");
+  insist(std::ssize(moments) == moments_of(step.rule) &&
+             std::ranges::count(moments, layout_.learnt().count, &DeviceSpan::count) ==
+                 std::ssize(moments),
+         "a server's step needs its rule's moments, each as long as the learnt weights");
   const std::vector<NoisyRange> noisy = noise();
   Average mean{
       .encoding = updates_.encoding, .folded = take(updates_), .step = step, .noise = noisy};
@@ -206,25 +206,25 @@ void Server::average(const ServerStep& step, std::span<const DeviceSpan> moments
 
 void Server::add_payloads(int payload, DeviceSpan target) {
   Sum& sum = payloads_.at(payload);
-  require(target.count == sum.encoding.count, "a payload was added to a span of another length");
+  insist(target.count == sum.encoding.count, "a payload was added to a span of another length");
   reduce({.encoding = sum.encoding, .folded = take(sum)}, target);
 }
 
 void Server::average_with(std::span<const double> weights) {
-  require(setup_.needs.every_model, "a strategy must declare every_model to weigh the models");
+  insist(setup_.needs.every_model, "a strategy must declare every_model to weigh the models");
   const std::vector<Contribution> contributions = held_contributions(weights);
   reduce({.encoding = updates_.encoding, .contributions = contributions}, setup_.global);
 }
 
 SpreadModels Server::spread() {
-  require(setup_.needs.every_model, "a strategy must declare every_model to compare the models");
+  insist(setup_.needs.every_model, "a strategy must declare every_model to compare the models");
   reduced_bytes_ += models_.spans().size() * setup_.graph.size * sizeof(float);
   return {held_, setup_.graph.size, tools_.stream, tools_.collectives};
 }
 
 void Server::trimmed_mean(int trim) {
   SpreadModels models = spread();
-  require(trim >= 0 && trim <= (std::ssize(held_) - 1) / 2, "a trim must leave a value");
+  insist(trim >= 0 && trim <= (std::ssize(held_) - 1) / 2, "a trim must leave a value");
   if (!models.trimmed_mean(trim, setup_.global.data)) healthy_ = false;
 }
 

@@ -7,6 +7,8 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp convolution/*.cpp)
 fedbench_library(cpu SOURCES ${sources} PUBLIC fedbench_kernels
                  PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
+# Highway has each file include itself once for every instruction set.
+set_target_properties(fedbench_cpu PROPERTIES UNITY_BUILD OFF)
 target_include_directories(fedbench_cpu SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 
 # Nothing calls a variant by name, so a linker would leave it in an archive: its object is linked.

@@ -10,6 +10,8 @@
 namespace fedbench {
 namespace {
 
+using Limits = std::numeric_limits<float>;
+
 constexpr int kModels = 3;
 constexpr int kRows = 700;
 /// Adam divides each gradient by its own size, so one that nearly cancels magnifies its rounding.
@@ -180,7 +182,6 @@ Op sum_updates(OperandMaker& maker, const Summing& summing) {
 }
 
 void add_summing_cases(CaseList& cases) {
-  using Limits = std::numeric_limits<float>;
   for (const Summing& summing : std::to_array<Summing>({
            {"plain", Tier::thorough, 216, 37, 0},
            {"clipped", Tier::quick, 216, 37, 1},

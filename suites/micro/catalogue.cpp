@@ -93,8 +93,10 @@ Entry& Catalogue::add_joint(const std::string& stem, Device& device,
                             const std::string& transport_name, std::size_t bytes,
                             const std::function<Workload(Collectives&, Stream&)>& make) {
   const std::string name = fmt::format("{}/{}", stem, name_of(device.info().kind));
-  Entry& entry = entries_.emplace_back(
-      Entry{.name = name, .family = Family::collective, .device = &device, .identity = name});
+  Entry& entry = entries_.emplace_back();
+  entry.name = entry.identity = name;
+  entry.family = Family::collective;
+  entry.device = &device;
   entry.make = [=, this, &device](Stream& stream) {
     return make(*transport(device, transport_name).chosen.collectives, stream);
   };

@@ -1,2 +1,1 @@
 fedbench_library(strategies PUBLIC fedbench_imaging fedbench_federation)
-set_target_properties(fedbench_strategies PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

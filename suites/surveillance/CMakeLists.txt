@@ -1,2 +1,1 @@
 fedbench_library(surveillance PUBLIC fedbench_suites fedbench_federation)
-set_target_properties(fedbench_surveillance PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
