@@ -39,7 +39,8 @@ def test_it_opens_whole(version, suite, state):
 
 @pytest.mark.parametrize(("version", "suite"), RECORDS)
 def test_it_resumes_to_the_results_that_its_release_had(version, suite, tmp_path):
-    """Another build or processor has other last bits, which these settings do not magnify."""
+    """Another build or processor has other last bits, which these settings do not magnify. For
+    that the CNNs learn at 2e-5: at 1e-3, a millionth more in the rate changes a loss by half."""
     job = Job(suite, tmp_path / "job")
     stopped = RELEASED / version / f"{suite}-interrupted.h5"
     shutil.copytree(f"{stopped}.d", job.weights)
@@ -54,4 +55,5 @@ def test_it_resumes_to_the_results_that_its_release_had(version, suite, tmp_path
     )
     for column in ("method", "round", "client", "n"):
         assert got[column].tolist() == wanted[column].tolist()
-    np.testing.assert_allclose(got.loss, wanted.loss, rtol=2e-4)
+    tolerance = 1e-5 if suite in ("ensemble", "strategies") else 2e-4
+    np.testing.assert_allclose(got.loss, wanted.loss, rtol=tolerance)
