@@ -27,9 +27,12 @@ def test_vggs_convolutions_are_those_of_its_paper():
 
 
 def test_a_layer_is_found_though_an_earlier_one_has_its_shape():
+    layer, shape = "layer/resnet50/layer1.2.conv2", "16x56x56x64_to_64_3x3_stride1_pad1x1"
     assert names("--model", "resnet50", "--layer", "layer1.2.conv2") == [
-        f"layer/resnet50/layer1.2.conv2/{op}/16x56x56x64_to_64_3x3_stride1_pad1x1"
-        for op in ("convolution", "convolution_weight_gradient", "convolution_input_gradient")
+        f"{layer}/convolution/{shape}",
+        f"{layer}/normalise/16x56x56x64_relu_frozen",  # Its input, made again for the gradient.
+        f"{layer}/convolution_weight_gradient/{shape}",
+        f"{layer}/convolution_input_gradient/{shape}",
     ]
 
 
