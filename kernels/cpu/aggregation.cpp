@@ -1,5 +1,6 @@
 // The vote, and the ops of server_ops.hpp.
 #include <algorithm>
+#include <bit>
 #include <numbers>
 #include <utility>
 #include <vector>
@@ -75,36 +76,64 @@ HWY_NOINLINE hn::Vec<Sums> encode_any(const op::EncodeUpdate& op, std::int64_t a
 
 /// Adding 1.5 * 2^52 to a number below 2^51 rounds it, ties to even, and leaves the integer in the
 /// low bits. That spares the conversion, which is slow before AVX-512.
-void EncodeUpdate(const op::EncodeUpdate& shared) {
-  constexpr double kRounder = 0x1.8p52;
-  constexpr std::int64_t kAhead = 256;  // Hardware prefetch alone falls behind on so many streams.
-  const op::EncodeUpdate op = shared;   // A copy, which the stores below cannot alias.
+constexpr double kRounder = 0x1.8p52;
+
+struct Scales {
+  std::array<double, kContributionsInAPass> of_client;
+  double limit;  ///< Changes that sum to less can all take the rounder.
+};
+
+/// Takes whole lines of one client before the next client's. The models lie at the same offsets in
+/// their pages, so they compete for one set of the cache, and a half-read line would be lost.
+template <int vectors>
+HWY_INLINE void encode_run(const op::EncodeUpdate& op, const Scales& scales, std::int64_t at) {
+  // Into the second cache. Hardware prefetch alone falls behind on so many streams.
+  constexpr std::int64_t kAhead = 1024;
   const Doubles d;
-  std::array<double, kContributionsInAPass> scales{};
-  double limit = std::ldexp(1.0, 61 - op.fraction_bits);
-  auto rounders = hn::Zero(Sums());
+  const auto rounder = hn::Set(d, kRounder);
+  const auto rounders =
+      static_cast<std::int64_t>(std::bit_cast<std::uint64_t>(kRounder) * op.client_count);
+  hn::Vec<Doubles> base[vectors];
+  hn::Vec<Sums> totals[vectors];
+  auto changes = hn::Zero(d);  // Their sum bounds each, and keeps a NaN.
+  HWY_UNROLL(4)
+  for (int v = 0; v < vectors; ++v) {
+    base[v] = widened_or_zero(op.base, at + v * kDoubles);
+    totals[v] = hn::Neg(hn::Set(Sums(), rounders));
+  }
   for (int client = 0; client < op.client_count; ++client) {
-    scales[client] = std::ldexp(op.clients[client].share, op.fraction_bits);
-    limit = std::min(limit, 0x1p50 / scales[client]);
-    rounders = hn::Add(rounders, hn::BitCast(Sums(), hn::Set(d, kRounder)));
-  }
-  for (std::int64_t at = 0; at < op.count; at += kDoubles) {
-    const auto base = widened_or_zero(op.base, at);
-    const std::int64_t ahead = std::min(at + kAhead, op.count - 1);
-    auto total = hn::Neg(rounders);
-    auto changes = hn::Zero(d);  // Their sum bounds each, and keeps a NaN.
-    for (int client = 0; client < op.client_count; ++client) {
-      const float* weights = op.clients[client].weights;
-      __builtin_prefetch(weights + ahead);
-      const auto change = hn::Sub(load_widened(d, weights + at), base);
-      changes = hn::Add(changes, hn::Abs(change));
-      const auto units = hn::Mul(hn::Set(d, scales[client]), change);
-      total = hn::Add(total, hn::BitCast(Sums(), hn::Add(units, hn::Set(d, kRounder))));
+    const float* weights = op.clients[client].weights + at;
+    const auto scale = hn::Set(d, scales.of_client[client]);
+    auto own_changes = hn::Zero(d);
+    HWY_UNROLL(4)
+    for (int v = 0; v < vectors; ++v) {
+      if (v * kDoubles % 16 == 0) __builtin_prefetch(weights + v * kDoubles + kAhead, 0, 2);
+      const auto change = hn::Sub(load_widened(d, weights + v * kDoubles), base[v]);
+      own_changes = v == 0 ? hn::Abs(change) : hn::Add(own_changes, hn::Abs(change));
+      totals[v] = hn::Add(totals[v], hn::BitCast(Sums(), hn::Add(hn::Mul(scale, change), rounder)));
     }
-    if (!hn::AllTrue(d, hn::Lt(changes, hn::Set(d, limit)))) total = encode_any(shared, at);
-    if (op.accumulate) total = hn::Add(total, hn::LoadU(Sums(), op.sum + at));
-    hn::StoreU(total, Sums(), op.sum + at);
+    changes = hn::Add(changes, own_changes);
   }
+  const bool small = hn::AllTrue(d, hn::Lt(changes, hn::Set(d, scales.limit)));
+  HWY_UNROLL(4)
+  for (int v = 0; v < vectors; ++v) {
+    std::int64_t* sum = op.sum + at + v * kDoubles;
+    auto total = small ? totals[v] : encode_any(op, at + v * kDoubles);
+    if (op.accumulate) total = hn::Add(total, hn::LoadU(Sums(), sum));
+    hn::StoreU(total, Sums(), sum);
+  }
+}
+
+void EncodeUpdate(const op::EncodeUpdate& op) {
+  constexpr int kRun = 4;
+  Scales scales{.limit = std::ldexp(1.0, 61 - op.fraction_bits)};
+  for (int client = 0; client < op.client_count; ++client) {
+    scales.of_client[client] = std::ldexp(op.clients[client].share, op.fraction_bits);
+    scales.limit = std::min(scales.limit, 0x1p50 / scales.of_client[client]);
+  }
+  std::int64_t at = 0;
+  for (; at + kRun * kDoubles <= op.count; at += kRun * kDoubles) encode_run<kRun>(op, scales, at);
+  for (; at < op.count; at += kDoubles) encode_run<1>(op, scales, at);
 }
 
 /// Updates the moments, and returns what eta multiplies.
