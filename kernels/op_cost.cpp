@@ -166,7 +166,9 @@ Cost cost(const op::Advance& op) {
 }
 
 Cost cost(const op::Adam& op) { return optimiser(op.values, 13, 2); }
-Cost cost(const op::Sgd& op) { return optimiser(op.values, 4, 1); }
+Cost cost(const op::Sgd& op) {
+  return op.velocity == nullptr ? optimiser(op.values, 2, 0) : optimiser(op.values, 4, 1);
+}
 Cost cost(const op::RoundToBfloat16& op) {
   return each(static_cast<double>(op.count), 0, kFloat + sizeof(Bfloat16));
 }

@@ -322,7 +322,7 @@ struct Adam {
 /// velocity = momentum * velocity + gradient; weight -= learning_rate * velocity.
 struct Sgd {
   Trainables values;
-  float* velocity;
+  float* velocity;  ///< May be null where the momentum is 0, which spares two of five transfers.
   float learning_rate;
   float momentum;
 };

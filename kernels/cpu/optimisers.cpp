@@ -29,9 +29,11 @@ void Adam(const op::Adam& op) {
 void Sgd(const op::Sgd& op) {
   const auto* gradients = static_cast<const float*>(op.values.gradients);
   for_vectors(op.values.count, [=](auto d, std::int64_t i) HWY_ATTR {
-    const auto velocity = hn::MulAdd(hn::Set(d, op.momentum), hn::LoadU(d, op.velocity + i),
-                                     hn::LoadU(d, gradients + i));
-    hn::StoreU(velocity, d, op.velocity + i);
+    auto velocity = hn::LoadU(d, gradients + i);
+    if (op.velocity != nullptr) {
+      velocity = hn::MulAdd(hn::Set(d, op.momentum), hn::LoadU(d, op.velocity + i), velocity);
+      hn::StoreU(velocity, d, op.velocity + i);
+    }
     add_to(d, op.values.weights + i, hn::Mul(hn::Set(d, -op.learning_rate), velocity));
   });
 }

@@ -47,12 +47,14 @@ __global__ void __launch_bounds__(kBlockThreads) sgd(op::Sgd op) {
   if (at >= op.values.count) return;
   const auto g = load_gradients<T>(op.values, at);
   Floats weights = Floats::load(op.values.weights + at);
-  Floats velocity = Floats::load(op.velocity + at);
-  for_lanes<kLanes>([&](int i) {
-    velocity[i] = op.momentum * velocity[i] + g[i];
-    weights[i] -= op.learning_rate * velocity[i];
-  });
-  velocity.store(op.velocity + at);
+  Floats velocity;
+  for_lanes<kLanes>([&](int i) { velocity[i] = g[i]; });
+  if (op.velocity != nullptr) {
+    const Floats before = Floats::load(op.velocity + at);
+    for_lanes<kLanes>([&](int i) { velocity[i] += op.momentum * before[i]; });
+    velocity.store(op.velocity + at);
+  }
+  for_lanes<kLanes>([&](int i) { weights[i] -= op.learning_rate * velocity[i]; });
   store_weights<T>(op.values, at, weights);
 }
 

@@ -32,6 +32,7 @@ void evaluate(const op::Adam& op) {
 
 void evaluate(const op::Sgd& op) {
   descend(op.values, [&](std::int64_t i, double gradient) {
+    if (op.velocity == nullptr) return op.learning_rate * gradient;
     const double velocity = double{op.momentum} * op.velocity[i] + gradient;
     op.velocity[i] = static_cast<float>(velocity);
     return op.learning_rate * velocity;

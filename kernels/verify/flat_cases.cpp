@@ -68,6 +68,10 @@ Op sgd(OperandMaker& maker, int count) {
                  maker.updated("velocity", maker.uniform(count), kFloatTolerance), 0.3F, 0.9F};
 }
 
+Op plain_sgd(OperandMaker& maker, int count) {
+  return op::Sgd{trainables(maker, maker.uniform(count)), nullptr, 0.3F, 0};
+}
+
 Op round_these(OperandMaker& maker, const Numbers& x) {
   return op::RoundToBfloat16{std::ssize(x), maker.input("x", x),
                              maker.output<Bfloat16>("y", x.size(), kExact)};
@@ -141,6 +145,7 @@ void add_flat_cases(CaseList& cases) {
   add_at_every_length(cases, "adam/", adam);
   add_at_every_length(cases, "sgd/", sgd);
   add_at_every_length(cases, "round_to_bfloat16/", round_any);
+  add_at_every_length(cases, "sgd/plain_", plain_sgd, Timed::no);
   cases.push_back({.name = "adam/first_step", .make = first_adam_step});
   cases.push_back({.name = "round_to_bfloat16/edges", .make = round_edges, .feeds_nan = true});
 

@@ -38,7 +38,8 @@ void lower_optimiser(Lowering& program, std::int64_t run_begin, std::int64_t end
                           memory.clock, options.learning_rate, options.beta1, options.beta2,
                           options.epsilon});
   } else {
-    program.emit(op::Sgd{values, first_moment, options.learning_rate, options.momentum});
+    program.emit(op::Sgd{values, options.momentum == 0 ? nullptr : first_moment,
+                         options.learning_rate, options.momentum});
   }
 }
 
