@@ -69,10 +69,7 @@ class CpuStream final : public HostStream {
     std::visit(
         [this](const auto& typed) {
           if constexpr (requires { typed.shape.groups; }) {
-            if (typed.shape.groups == 1) return cpu::run(typed, options().threads);
-          }
-          if constexpr (requires { onednn_.run(typed); }) {
-            onednn_.run(typed);
+            typed.shape.groups == 1 ? cpu::run(typed, options().threads) : onednn_.run(typed);
           } else {
             cpu::run(typed);
           }

@@ -14,6 +14,8 @@ void run(const op::Depthwise& op);
 void run(const op::DepthwiseInputGradient& op);
 void run(const op::DepthwiseWeightGradient& op);
 
+void run(const op::MatrixProduct& op);
+
 void run(const op::Moments& op);
 void run(const op::Normalise& op);
 void run(const op::NormaliseGradient& op);

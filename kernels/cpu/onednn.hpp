@@ -1,4 +1,4 @@
-// Matrix products and grouped convolutions through oneDNN; others only as the variant `onednn`.
+// Grouped convolutions through oneDNN; other products only as the variant `onednn`.
 #pragma once
 
 #include <memory>

@@ -240,6 +240,7 @@ void add_product_cases(CaseList& cases) {
   add_matrix_product(cases, 1, 3, 40, Tier::thorough);
   add_matrix_product(cases, 9, 1, 8, Tier::thorough);
   add_matrix_product(cases, 3, 40, 1, Tier::thorough);
+  add_matrix_product(cases, 11, 1111, 35, Tier::thorough);
   add_matrix_product(cases, 16, 1000, 2048, Tier::benchmark);
 }
 

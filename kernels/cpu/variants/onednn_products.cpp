@@ -1,4 +1,4 @@
-// oneDNN's direct convolutions, to compare ours with. They run on the calling thread alone.
+// oneDNN's direct convolutions and its SGEMM, to compare ours with, on the calling thread alone.
 #include "kernels/cpu/onednn.hpp"
 #include "kernels/cpu/variant.hpp"
 
@@ -18,6 +18,7 @@ void by_onednn(const Pass& op) {
 const Variant kForward("onednn", by_onednn<op::Convolution>);
 const Variant kInputGradient("onednn", by_onednn<op::ConvolutionInputGradient>);
 const Variant kWeightGradient("onednn", by_onednn<op::ConvolutionWeightGradient>);
+const Variant kMatrixProduct("onednn", by_onednn<op::MatrixProduct>);
 
 }  // namespace
 }  // namespace fedbench::cpu
