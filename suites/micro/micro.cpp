@@ -20,7 +20,23 @@ namespace {
 
 using Devices = std::vector<std::unique_ptr<Device>>;
 
-void initialise(std::vector<std::string> flags) {
+/// Of one of Google Benchmark's flags, which has a variable for its default. A bare flag is "1".
+std::string value_of(const BenchRequest& request, const std::string& flag, const char* variable) {
+  const char* usual = std::getenv(variable);
+  std::string value = usual == nullptr ? "" : usual;
+  for (const std::string& word : request.flags) {
+    if (word == flag) value = "1";
+    if (word.starts_with(flag + "=")) value = word.substr(flag.size() + 1);
+  }
+  return value;
+}
+
+void initialise(const BenchRequest& request) {
+  std::vector<std::string> flags = request.flags;
+  const std::string least = value_of(request, "--benchmark_min_time", "BENCHMARK_MIN_TIME");
+  if (!least.empty() && least.back() != 's' && least.back() != 'x') {
+    flags.push_back(fmt::format("--benchmark_min_time={}{}", least, FEDBENCH_SECONDS_SUFFIX));
+  }
   // Google Benchmark keeps this pointer, for the report's context.
   static std::string name = "fedbench bench";
   std::vector<char*> words{name.data()};
@@ -32,17 +48,6 @@ void initialise(std::vector<std::string> flags) {
   if (count > 1) {
     throw InputError(fmt::format("unknown flag \"{}\": see fedbench bench --help", words[1]));
   }
-}
-
-/// Of one of Google Benchmark's flags, which has a variable for its default. A bare flag is "1".
-std::string value_of(const BenchRequest& request, const std::string& flag, const char* variable) {
-  const char* usual = std::getenv(variable);
-  std::string value = usual == nullptr ? "" : usual;
-  for (const std::string& word : request.flags) {
-    if (word == flag) value = "1";
-    if (word.starts_with(flag + "=")) value = word.substr(flag.size() + 1);
-  }
-  return value;
 }
 
 bool only_lists(const BenchRequest& request) {
@@ -207,7 +212,7 @@ void refuse_report_flags(const BenchRequest& request) {
 }  // namespace
 
 void run(const World& world, const BenchRequest& request) {
-  initialise(request.flags);
+  initialise(request);
   const Selection& selection = request.selection;
   const std::string filter = world.broadcast_text(benchmark::GetBenchmarkFilter());
   const bool contest = !request.against.empty();
