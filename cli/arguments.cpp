@@ -387,6 +387,18 @@ void check_export(const ExportOptions& options) {
   }
 }
 
+/// Keeps each example on its line. From version 2.5, CLI11 fills the footer as a paragraph.
+class VerbatimFooter final : public CLI::Formatter {
+ public:
+  std::string make_footer(const CLI::App* /*app*/) const override { return ""; }
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    const std::string options = Formatter::make_help(app, std::move(name), mode);
+    return fmt::format("{}\n\n{}\n", options.substr(0, options.find_last_not_of('\n') + 1),
+                       app->get_footer());
+  }
+};
+
 }  // namespace
 
 Command parse_arguments(int count, const char* const* arguments) {
@@ -394,6 +406,7 @@ Command parse_arguments(int count, const char* const* arguments) {
 
   CLI::App app("A benchmark suite for federated learning in medicine, on CPUs and GPUs.",
                "fedbench");
+  app.formatter(std::make_shared<VerbatimFooter>());
   app.set_version_flag("--version", version_text, "Print the version and exit");
   app.require_subcommand(1);
   app.footer(

@@ -13,6 +13,7 @@ def commands_below(fedbench, *words):
     text = fedbench(*words, "--help").stdout
     if words:
         yield " ".join(words), text
+    text = text.replace("SUBCOMMANDS:", "Subcommands:")  # As later versions of CLI11 write it.
     listed = text.partition("Subcommands:\n")[2].partition("\n\n")[0]
     for name in re.findall(r"^  (\w+) ", listed, re.MULTILINE):
         yield from commands_below(fedbench, *words, name)
@@ -25,6 +26,7 @@ def test_every_command_has_an_example_of_its_own_options(fedbench):
         options, examples = re.split(r"Examples?:", text)
         lines = re.findall(rf"fedbench {command}\b.*", examples)
         assert lines, command
+        assert all(line.startswith("  ") for line in examples.strip("\n").splitlines()), command
         for word in shlex.split(" ".join(lines)):
             assert not word.startswith("--") or word.partition("=")[0] in options, command
 
