@@ -57,14 +57,16 @@ bool npz_has_array(const std::filesystem::path& file, std::string_view name) {
 NpzArray::NpzArray(const std::filesystem::path& file, std::string_view name)
     : where_(fmt::format("{}: {}", file.string(), name)),
       archive_(open_archive(file)),
-      entry_(zip_fopen(archive_.get(), entry_name(name).c_str(), 0), zip_fclose) {
+      entry_(nullptr, zip_fclose) {
   zip_stat_t facts;
-  if (!entry_ || zip_stat(archive_.get(), entry_name(name).c_str(), 0, &facts) != 0) {
+  if (zip_stat(archive_.get(), entry_name(name).c_str(), 0, &facts) != 0) {
     throw error(zip_strerror(archive_.get()));
   }
   if (facts.size > largest_size(facts, std::filesystem::file_size(file))) {
     throw error(fmt::format("it claims {} bytes, more than the archive can hold", facts.size));
   }
+  entry_.reset(zip_fopen(archive_.get(), entry_name(name).c_str(), 0));
+  if (!entry_) throw error(zip_strerror(archive_.get()));
   unread_ = facts.size;
   parse_header(read_header());
 
