@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/context/fiber.hpp>
+#include <boost/context/continuation.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <cuda_host_launch.hpp>
 #include <map>
@@ -19,7 +19,9 @@
 namespace cuda_host {
 namespace {
 
-using boost::context::fiber;
+/// Not Boost's own `fiber`: in later versions it writes to the state of the host thread that
+/// suspended it, and ours move between host threads.
+using Fiber = boost::context::continuation;
 
 constexpr unsigned kWarp = 32;
 constexpr unsigned kMostThreads = 1024;
@@ -30,7 +32,7 @@ enum class Stop : std::uint8_t { end, barrier, shuffle };
 
 /// Its fiber runs one kernel after another and is never unwound, which sanitizers cannot follow.
 struct Thread {
-  fiber body;
+  Fiber body;
   dim3 index;
   Stop stop = Stop::end;
   int line = 0;  ///< Of the call at which it stopped.
@@ -41,19 +43,19 @@ struct Thread {
 
 Thread* const threads = new Thread[kMostThreads];
 Thread* running = nullptr;
-fiber* scheduler = nullptr;
+Fiber* scheduler = nullptr;
 const Task* kernel_call = nullptr;
 std::map<std::pair<int, AnyKernel>, std::size_t> allowed_shared_bytes;  ///< By GPU and kernel.
 
 void stop_at(Stop stop, int line) {
   running->stop = stop;
   running->line = line;
-  fiber& own = *scheduler;
+  Fiber& own = *scheduler;
   own = std::move(own).resume();
   scheduler = &own;
 }
 
-fiber serve(fiber&& caller) {
+Fiber serve(Fiber&& caller) {
   scheduler = &caller;
   for (;;) {
     (*kernel_call)();
@@ -62,13 +64,14 @@ fiber serve(fiber&& caller) {
 }
 
 void resume(Thread& thread) {
-  if (!thread.body) {
-    thread.body = {std::allocator_arg, boost::context::protected_fixedsize_stack(kStackBytes),
-                   serve};
-  }
   running = &thread;
   threadIdx = thread.index;
-  thread.body = std::move(thread.body).resume();
+  if (thread.body) {
+    thread.body = std::move(thread.body).resume();
+  } else {
+    thread.body = boost::context::callcc(
+        std::allocator_arg, boost::context::protected_fixedsize_stack(kStackBytes), serve);
+  }
 }
 
 template <class Visit>
