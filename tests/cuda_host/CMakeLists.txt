@@ -46,10 +46,11 @@ add_executable(cuda_host_sanitised_test)
 target_link_libraries(cuda_host_sanitised_test PRIVATE cuda_host_tests cuda_host_code
                       cuda_host_device_sanitised)
 # tf32 runs the kernels of fp32. The leak check needs ptrace, which containers often deny.
+# The check for use after return keeps locals with a host thread, which our fibers outlive.
 cuda_host_check(sanitised
   COMMAND cuda_host_sanitised_test --gtest_also_run_disabled_tests
           --gtest_filter=*Sanitizers*:*/fp32_forward:*/bf16_backward:CudaRandomGraphs.*
-  ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+  ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0)
 
 # A program loads the module that lies beside it, so this folder gets copies of two.
 add_library(cuda_host_module MODULE)
