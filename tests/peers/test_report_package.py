@@ -77,7 +77,8 @@ def test_mlflow_has_each_rounds_score(command, tmp_path, suite, child, method, s
     assert parent.info.status == "FINISHED"
     assert parent.data.tags["fedbench.digest"] == record.digest
     assert parent.data.tags["fedbench.synthetic"] == "true"
-    assert parent.data.params["train.learning_rate"] == "0.001"
+    rate = "0.001" if suite == "symptoms" else "2e-05"
+    assert parent.data.params["train.learning_rate"] == rate
     history = client.get_metric_history(children[child].info.run_id, f"{split}/loss")
     rows = record.table("rounds", method=method, split=split, client=-1)
     assert sorted((one.step, one.value) for one in history) == list(
