@@ -39,7 +39,8 @@ struct StreamOptions {
   bool cuda_graphs = true;    ///< Replay a program as one CUDA graph.
   int threads = 1;            ///< CPU threads in a convolution. Gradient bits depend on it.
   KernelChoice kernels;
-  /// A training step makes cheap activations again rather than keep them. No bit depends on it.
+  /// A training step makes cheap activations again rather than keep them, and keeps no gradient of
+  /// a filter that is not asked for. No bit depends on it.
   bool recompute = true;
 };
 
@@ -64,7 +65,7 @@ class Buffer {
 struct Step {
   Op op;
   /// This step may run beside so many of the steps after it: none of them reads what it writes, or
-  /// writes what it touches.
+  /// writes what it touches, unless it has an overlap too. Those that have one keep their order.
   int overlap = 0;
   /// Names the step in a profile, if it is set. The text must outlive the step.
   const char* layer = nullptr;

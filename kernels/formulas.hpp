@@ -87,7 +87,10 @@ FEDBENCH_PORTABLE RandomKey dropout_key(const op::Dropout& op) {
   return op.feed->dropout_key.with(op.layer).with(op.feed->cursor);
 }
 FEDBENCH_PORTABLE void drop_out(const op::Dropout& op, RandomKey key, int index) {
-  op.y[index] = key.uniform(index) >= op.rate ? op.x[index] / (1 - op.rate) : 0.0F;
+  const bool kept =
+      op.given_mask != nullptr ? op.given_mask[index] != 0 : key.uniform(index) >= op.rate;
+  op.y[index] = kept ? op.x[index] / (1 - op.rate) : 0.0F;
+  if (op.mask != nullptr) op.mask[index] = kept ? 1 : 0;
 }
 
 FEDBENCH_PORTABLE float normalised_pixel(const op::AssembleBatch& op, int value, int channel) {

@@ -150,7 +150,9 @@ Cost cost(const op::AveragePoolGradient& op) {
 Cost cost(const op::GlobalPool& op) { return global_pool(op); }
 Cost cost(const op::GlobalPoolGradient& op) { return global_pool(op) + addend(op); }
 
-Cost cost(const op::Dropout& op) { return each(op.count, 1, 2 * kFloat); }
+Cost cost(const op::Dropout& op) {
+  return each(op.count, 1, 2 * kFloat + (op.mask != nullptr || op.given_mask != nullptr ? 1 : 0));
+}
 Cost cost(const op::MatrixProduct& op) {
   const double rows = op.rows;
   const double columns = op.columns;

@@ -74,12 +74,16 @@ struct ConvolutionInputGradient {
   const void* weights;
   void* dx;
   bool accumulate = false;  ///< Add to dx.
+  /// A hint that three in four of dy's values are zero, as after a max pool. Their products may be
+  /// skipped, even with a factor that is not finite.
+  bool sparse = false;
 };
 struct ConvolutionWeightGradient {
   ConvolutionShape shape;
   const void* x;
   const void* dy;
   void* dweights;
+  bool sparse = false;  ///< As for the input's gradient.
 };
 
 /// A 3x3 convolution of each channel alone, with padding 1 and stride 1 or 2. Its weights are
@@ -249,6 +253,9 @@ struct Dropout {
   const Feed* feed;
   const float* x;
   float* y;
+  std::uint8_t* mask = nullptr;  ///< Optional: gets 1 where a value is kept, and else 0.
+  const std::uint8_t* given_mask =
+      nullptr;  ///< Or else, optionally: decides in place of the draws.
 };
 
 /// c [rows, columns] = a [rows, depth] times b [depth, columns], all packed, row-major float32.

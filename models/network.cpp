@@ -77,6 +77,7 @@ class Network::State {
         graph(std::move(model)),
         options(training),
         element(activation_element(queue.options().precision)),
+        first_kept(first_kept_gradient(graph, options, queue.options().recompute)),
         weights(allocate(float_bytes(graph.size))),
         feed(allocate(sizeof(Feed))),
         correction(allocate(sizeof(StepCorrection))),
@@ -109,16 +110,18 @@ class Network::State {
 
   /// A network that only predicts never allocates these.
   void ready_optimiser() {
-    if (gradients.bytes() == 0) {
-      const std::size_t bytes = float_bytes(graph.trainable_end);
-      gradients = allocate(bytes);
-      stream.fill(gradients.as(), 0, bytes);  // The gaps between tensors are never written.
-      moments = allocate(options.optimiser == OptimiserKind::adam ? 2 * bytes : bytes);
+    const bool adam = options.optimiser == OptimiserKind::adam;
+    const bool is_new = moments.bytes() == 0;
+    if (is_new) {
+      gradients = allocate(float_bytes(graph.trainable_end - first_kept));
+      stream.fill(gradients.as(), 0,
+                  gradients.bytes());  // Nothing writes the gaps between tensors.
+      moments = allocate((adam ? 2 : 1) * float_bytes(graph.trainable_end));
     }
     if (std::exchange(optimiser_started, true)) return;
     const OptimiserClock start;
     stream.upload(clock.as(), &start, sizeof start);
-    stream.fill(moments.as(), 0, moments.bytes());
+    if (is_new || adam || options.momentum != 0) stream.fill(moments.as(), 0, moments.bytes());
   }
 
   void start_feed(const DeviceImages& images, std::span<const std::int32_t> order, RandomKey key,
@@ -179,6 +182,7 @@ class Network::State {
   Graph graph;
   TrainingOptions options;
   Element element;
+  std::int64_t first_kept;  ///< Of the gradients.
   Buffer weights;
   Buffer feed;
   Buffer kept;
@@ -266,6 +270,7 @@ std::vector<float> Network::weights() const {
 
 std::vector<float> Network::gradients() const {
   const Buffer& buffer = state_->gradients;
+  if (!state_->options.keep_gradients) throw std::logic_error("the gradients are not kept");
   if (buffer.bytes() == 0) throw std::logic_error("there are no gradients before a training step");
   std::vector<float> values = to_host(state_->stream, buffer.as<float>(), graph().trainable_end);
   if (state_->element == Element::bfloat16) {
@@ -348,7 +353,8 @@ std::vector<Step> Network::training_steps() {
 std::size_t Network::device_bytes(const Graph& graph, const TrainingOptions& options,
                                   Precision precision, bool recompute) {
   // The weights, their kept copy, the gradients, two moments and the rounded filters.
-  std::size_t bytes = 5 * float_bytes(graph.size) + graph.filters_end * sizeof(Bfloat16);
+  std::size_t bytes = float_bytes(5 * graph.size - first_kept_gradient(graph, options, recompute)) +
+                      graph.filters_end * sizeof(Bfloat16);
   for (const bool training : {false, true}) {
     Arena arena;
     const StepKind kind{training, options.batch, activation_element(precision), kGpuOverlap,

@@ -64,7 +64,8 @@ class Network {
   [[nodiscard]] std::vector<float> weights() const;
   /// The flat weights in device memory, for ops on this network's stream.
   [[nodiscard]] const float* device_weights() const;
-  /// The last step's gradients, laid out as the first Graph::trainable_end weights.
+  /// The last step's gradients, laid out as the first Graph::trainable_end weights. It needs
+  /// TrainingOptions::keep_gradients.
   [[nodiscard]] std::vector<float> gradients() const;
 
   /// Keeps a copy of the weights on the device, and brings it back: for early stopping.

@@ -28,8 +28,9 @@ TrainingBytes training_bytes(const Graph& graph, const TrainingOptions& options,
   Arena arena;
   lower(graph, options, {true, options.batch, activation_element(precision), 0, recompute}, {},
         arena);
-  return {static_cast<double>((graph.size + per_weight * graph.trainable_end) * sizeof(float)),
-          static_cast<double>(arena.plan())};
+  const std::int64_t floats = graph.size + per_weight * graph.trainable_end -
+                              first_kept_gradient(graph, options, recompute);
+  return {static_cast<double>(floats * sizeof(float)), static_cast<double>(arena.plan())};
 }
 
 }  // namespace fedbench

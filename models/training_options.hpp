@@ -17,6 +17,9 @@ struct TrainingOptions {
   /// Stages before this one are frozen: they keep their weights, and their batch norms use and keep
   /// their running statistics. Graph::stages - 1 trains the head alone.
   int first_trained_stage = 0;
+  /// Whether Network::gradients is wanted. If not, the optimiser steps each filter as soon as its
+  /// gradient is there, which saves a float for each weight and changes no bit.
+  bool keep_gradients = true;
 };
 
 }  // namespace fedbench

@@ -23,6 +23,14 @@ bool is_exact(const Op& op) {
          std::holds_alternative<op::SumMlpUpdates>(op);
 }
 
+/// Whether the first step hands a dense layer's gradient to SGD without momentum.
+bool is_plain_descent(std::span<const Step> steps) {
+  const auto* product = std::get_if<op::MatrixProduct>(&steps[0].op);
+  if (product == nullptr || product->transpose_b || !steps[0].hands_on) return false;
+  const auto* sgd = std::get_if<op::Sgd>(&steps[1].op);
+  return sgd != nullptr && sgd->velocity == nullptr;
+}
+
 class CpuStream final : public HostStream {
  public:
   CpuStream(Device& device, const StreamOptions& options)
@@ -39,27 +47,35 @@ class CpuStream final : public HostStream {
   }
 
  private:
-  /// Does a convolution in one pass with the steps around it, where it can.
+  /// Does steps in one pass where it can.
   class FusedProgram final : public Program {
    public:
     FusedProgram(CpuStream& stream, std::vector<Step> steps)
         : stream_(stream), steps_(std::move(steps)) {}
 
     void launch() override {
-      const auto built_in = [this](const Op& op) { return !stream_.variants_.has(op); };
-      for (std::span<const Step> rest = steps_; !rest.empty();) {
-        if (const std::optional<cpu::Fusion> fusion = cpu::find_fusion(rest, built_in)) {
-          [[maybe_unused]] const cpu::FlushSubnormals flush;
-          cpu::run(*fusion, stream_.options().threads);
-          rest = rest.subspan(fusion->steps());
-        } else {
-          stream_.run(rest.front().op);
-          rest = rest.subspan(1);
-        }
-      }
+      for (std::span<const Step> rest = steps_; !rest.empty();)
+        rest = rest.subspan(run_first(rest));
     }
 
    private:
+    /// Returns how many steps it ran.
+    int run_first(std::span<const Step> steps) {
+      const auto built_in = [this](const Op& op) { return !stream_.variants_.has(op); };
+      if (const std::optional<cpu::Fusion> fusion = cpu::find_fusion(steps, built_in)) {
+        [[maybe_unused]] const cpu::FlushSubnormals flush;
+        cpu::run(*fusion, stream_.options().threads);
+        return fusion->steps();
+      }
+      if (is_plain_descent(steps) && built_in(steps[0].op) && built_in(steps[1].op)) {
+        [[maybe_unused]] const cpu::FlushSubnormals flush;
+        cpu::run(std::get<op::MatrixProduct>(steps[0].op), std::get<op::Sgd>(steps[1].op));
+        return 2;
+      }
+      stream_.run(steps[0].op);
+      return 1;
+    }
+
     CpuStream& stream_;
     std::vector<Step> steps_;
   };

@@ -1,5 +1,5 @@
 // Dropout, with Philox across the lanes. It gives the bits of drop_out().
-#include "kernels/cpu/dispatch.hpp"
+#include "kernels/cpu/fixed_dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/dropout.cpp"
@@ -23,44 +23,81 @@ HWY_INLINE hn::Vec<Words> wide_product(hn::Vec<Words> words, std::uint32_t facto
 #endif
 }
 
-/// key.uniform(index) for indices below 2^32.
-HWY_INLINE hn::Vec<Uniforms> uniforms(RandomKey key, hn::Vec<Words> index) {
+/// Each round waits for its products, so several vectors go through the rounds side by side.
+constexpr int kChains = 3;
+
+/// Calls use(index, key.uniform(index...)) for kChains vectors of indices from `first` on.
+template <class Use>
+HWY_INLINE void draw_uniforms(RandomKey key, int first, Use use) {
   const Words d;
-  auto word0 = index;
-  auto word1 = hn::Zero(d);
-  auto word2 = hn::Zero(d);
-  auto word3 = hn::Zero(d);
-#pragma GCC unroll 10
+  constexpr int kLanes = hn::MaxLanes(d);
+  hn::Vec<Words> words[kChains][4];
+  HWY_UNROLL(3)
+  for (int chain = 0; chain < kChains; ++chain) {
+    words[chain][0] = hn::Add(hn::Iota(d, 0), hn::Set(d, first + chain * kLanes));
+    words[chain][1] = words[chain][2] = words[chain][3] = hn::Zero(d);
+  }
+  HWY_UNROLL(10)
   for (std::uint64_t round = 0; round < 10; ++round) {
-    const auto first = wide_product(word0, 0xD2511F53);
-    const auto second = wide_product(word2, 0xCD9E8D57);
     const auto key0 = hn::Set(d, key.value + round * 0x9E3779B9);
     const auto key1 = hn::Set(d, (key.value >> 32) + round * 0xBB67AE85);
-    word0 = hn::Xor(hn::ShiftRight<32>(second), hn::Xor(word1, key0));
-    word2 = hn::Xor(hn::ShiftRight<32>(first), hn::Xor(word3, key1));
-    word1 = second;
-    word3 = first;
+    HWY_UNROLL(3)
+    for (auto& word : words) {
+      const auto one = wide_product(word[0], 0xD2511F53);
+      const auto other = wide_product(word[2], 0xCD9E8D57);
+      word[0] = hn::Xor(hn::ShiftRight<32>(other), hn::Xor(word[1], key0));
+      word[2] = hn::Xor(hn::ShiftRight<32>(one), hn::Xor(word[3], key1));
+      word[1] = other;
+      word[3] = one;
+    }
   }
-  const auto bits = hn::ShiftRight<8>(hn::TruncateTo(hn::Rebind<std::uint32_t, Words>(), word0));
-  const auto whole = hn::ConvertTo(Uniforms(), hn::BitCast(hn::RebindToSigned<Uniforms>(), bits));
-  return hn::Mul(whole, hn::Set(Uniforms(), 0x1p-24F));
+  HWY_UNROLL(3)
+  for (int chain = 0; chain < kChains; ++chain) {
+    const auto bits =
+        hn::ShiftRight<8>(hn::TruncateTo(hn::Rebind<std::uint32_t, Words>(), words[chain][0]));
+    const auto whole = hn::ConvertTo(Uniforms(), hn::BitCast(hn::RebindToSigned<Uniforms>(), bits));
+    use(first + chain * kLanes, hn::Mul(whole, hn::Set(Uniforms(), 0x1p-24F)));
+  }
 }
 
-void Dropout(const op::Dropout& shared) {
-  const op::Dropout op = shared;  // A copy, which the stores below cannot alias.
-  const RandomKey key = dropout_key(op);
+/// These two return how many values they did. They take a copy, which their stores cannot alias.
+int draw_and_drop(const op::Dropout op, RandomKey key) {
   const Uniforms d;
-  const auto lanes = static_cast<int>(hn::Lanes(d));
-  const auto rate = hn::Set(d, op.rate);
-  const auto kept = hn::Set(d, 1 - op.rate);
-  auto indices = hn::Iota(Words(), 0);
+  const hn::RebindToSigned<Uniforms> whole;
+  const hn::Rebind<std::uint8_t, Uniforms> bytes;
+  constexpr int kRun = kChains * hn::MaxLanes(d);
   int index = 0;
-  for (; index <= op.count - lanes; index += lanes) {
-    auto y = hn::Div(hn::LoadU(d, op.x + index), kept);
-    if (op.rate > 0) y = hn::IfThenElseZero(hn::Ge(uniforms(key, indices), rate), y);
-    hn::StoreU(y, d, op.y + index);
-    indices = hn::Add(indices, hn::Set(Words(), lanes));
+  for (; index <= op.count - kRun; index += kRun) {
+    draw_uniforms(key, index, [&](int at, hn::Vec<Uniforms> uniform) HWY_ATTR {
+      const auto kept = hn::Ge(uniform, hn::Set(d, op.rate));
+      const auto y = hn::Div(hn::LoadU(d, op.x + at), hn::Set(d, 1 - op.rate));
+      hn::StoreU(hn::IfThenElseZero(kept, y), d, op.y + at);
+      if (op.mask == nullptr) return;
+      const auto ones = hn::IfThenElseZero(hn::RebindMask(whole, kept), hn::Set(whole, 1));
+      hn::StoreU(hn::DemoteTo(bytes, ones), bytes, op.mask + at);
+    });
   }
+  return index;
+}
+
+int drop_by_mask(const op::Dropout op) {
+  const hn::ScalableTag<float> d;
+  const hn::RebindToSigned<decltype(d)> whole;
+  const hn::Rebind<std::uint8_t, decltype(d)> bytes;
+  constexpr int kRun = hn::MaxLanes(d);
+  int index = 0;
+  for (; index <= op.count - kRun; index += kRun) {
+    const auto mask = hn::PromoteTo(whole, hn::LoadU(bytes, op.given_mask + index));
+    const auto y = hn::Div(hn::LoadU(d, op.x + index), hn::Set(d, 1 - op.rate));
+    hn::StoreU(hn::IfThenZeroElse(hn::RebindMask(d, hn::Eq(mask, hn::Zero(whole))), y), d,
+               op.y + index);
+  }
+  return index;
+}
+
+void Dropout(const op::Dropout& op) {
+  const RandomKey key = dropout_key(op);
+  int index = op.given_mask == nullptr ? draw_and_drop(op, key) : drop_by_mask(op);
   for (; index < op.count; ++index) drop_out(op, key, index);
 }
 

@@ -15,6 +15,9 @@ void run(const op::DepthwiseInputGradient& op);
 void run(const op::DepthwiseWeightGradient& op);
 
 void run(const op::MatrixProduct& op);
+/// The two in one pass, with their bits, but with the gradient not stored. Its b is not transposed,
+/// and there is no velocity.
+void run(const op::MatrixProduct& gradient, const op::Sgd& sgd);
 
 void run(const op::Moments& op);
 void run(const op::Normalise& op);

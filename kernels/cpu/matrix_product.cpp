@@ -1,6 +1,8 @@
 // A dense layer's products. One side is the batch, so each weight is used only a few times, and
 // copying it into panels would cost more than the arithmetic: the operands are read where they lie.
 #include <algorithm>
+#include <span>
+#include <vector>
 
 #include "kernels/cpu/fixed_dispatch.hpp"
 #include "kernels/cpu/pages.hpp"
@@ -20,16 +22,18 @@ constexpr int kTileRows = 5;
 constexpr int kTileWidth = kManyRegisters ? 4 : 2;
 /// The columns that all rows pass over before the next ones.
 constexpr int kBlockColumns = 1024;
-/// How far ahead a row of a transposed b is fetched, in floats.
-constexpr int kAhead = 128;
+/// Where b is transposed, so much of a stays in the first cache while so many rows of b pass.
+constexpr int kDotRows = 2 * kTileRows;
+constexpr int kDotDepth = 512;
+constexpr int kDotColumns = 128;
 
 /// Rows past the last are the last again: they are computed and dropped.
 HWY_INLINE Index clamped(int index, int count) { return std::min(index, count - 1); }
 
 /// Where b is not transposed: the tile at (row, column), with the columns across the lanes. Unless
-/// `whole`, it is one vector that may end early.
-template <bool whole>
-HWY_INLINE void scale_rows(const op::MatrixProduct& op, int row, int column) {
+/// `whole`, it is one vector that may end early. With a `factor`, that much of it is added to c.
+template <bool whole, class... Factor>
+HWY_INLINE void scale_rows(const op::MatrixProduct& op, int row, int column, Factor... factor) {
   constexpr int kWidth = whole ? kTileWidth : 1;
   const Index row_step = op.transpose_a ? 1 : op.depth;
   const Index depth_step = op.transpose_a ? op.rows : 1;
@@ -58,30 +62,132 @@ HWY_INLINE void scale_rows(const op::MatrixProduct& op, int row, int column) {
   }
   HWY_UNROLL(5)
   for (int r = 0; r < kTileRows; ++r) {
-    float* c = op.c + clamped(row + r, op.rows) * op.columns + column;
+    if (row + r >= op.rows) break;
+    float* c = op.c + Index{row + r} * op.columns + column;
     HWY_UNROLL(4)
     for (int v = 0; v < kWidth; ++v) {
-      partial ? store_first(sums[r][v], c, rest) : store(sums[r][v], c + v * kLanes);
+      Vector result = sums[r][v];
+      if constexpr (sizeof...(factor) > 0) {
+        result = hn::Add(partial ? load_first(c, rest) : load(c + v * kLanes),
+                         hn::Mul(spread(factor...), result));
+      }
+      partial ? store_first(result, c, rest) : store(result, c + v * kLanes);
       if (v * kLanes % 16 == 0) fetch_line(c + (2 * kWidth + v) * kLanes);
     }
   }
 }
 
-/// Where b alone is transposed: the tile at (row, column), with the depth across the lanes.
-HWY_INLINE void dot_rows(const op::MatrixProduct& op, int row, int column) {
-  Vector sums[kTileRows][kTileWidth];
-  HWY_UNROLL(5)
-  for (auto& line : sums) {
-    HWY_UNROLL(4)
-    for (Vector& sum : line) sum = hn::Zero(kFloats);
+/// The values of a that are not zero. After a ReLU and dropout, they are about one in four.
+class SparseRows {
+ public:
+  static bool pays(const op::MatrixProduct& op) {
+    const Index count = Index{op.rows} * op.depth;
+    return op.columns >= kRunColumns && 3 * std::count(op.a, op.a + count, 0.0F) >= 2 * count;
   }
+
+  explicit SparseRows(const op::MatrixProduct& op) {
+    for (Index row = 0; row < op.rows; ++row) {
+      starts_.push_back(terms_.size());
+      for (Index k = 0; k < op.depth; ++k) {
+        const float value = op.a[op.transpose_a ? k * op.rows + row : row * op.depth + k];
+        if (value != 0) terms_.push_back({op.b + k * op.columns, value});
+      }
+    }
+    starts_.push_back(terms_.size());
+  }
+
+  /// As scale_rows, whose bits it has if b is finite. Returns how many columns it did.
+  template <class... Factor>
+  HWY_INLINE int scale(const op::MatrixProduct& op, Factor... factor) const {
+    const int columns = op.columns / kWidth * kWidth;
+    for (int first = 0; first < columns; first += kRunColumns) {
+      const int end = first + std::min(kRunColumns, columns - first);
+      for (Index row = 0; row < op.rows; ++row) {
+        const Terms terms(terms_.data() + starts_[row], terms_.data() + starts_[row + 1]);
+        for (int column = first; column < end; column += kWidth) {
+          scale_row(terms, column, op.c + row * op.columns + column, op.columns, factor...);
+        }
+      }
+    }
+    return columns;
+  }
+
+ private:
+  struct Term {
+    const float* b_row;
+    float value;
+  };
+  using Terms = std::span<const Term>;
+  static constexpr int kVectors = 8;
+  static constexpr int kWidth = kVectors * kLanes;
+  /// So many columns of a batch's rows stay in the first cache.
+  static constexpr int kRunColumns = 512;
+
+  template <class... Factor>
+  static HWY_INLINE void scale_row(Terms terms, int column, float* c, Index pitch,
+                                   Factor... factor) {
+    Vector sums[kVectors];
+    HWY_UNROLL(8)
+    for (Vector& sum : sums) sum = hn::Zero(kFloats);
+    for (const Term& term : terms) {
+      const Vector left = spread(term.value);
+      const float* b = term.b_row + column;
+      HWY_UNROLL(8)
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v] = hn::MulAdd(left, load(b + v * kLanes), sums[v]);
+        if (sizeof...(factor) == 0 && v * kLanes % 16 == 0) fetch_line(b + kWidth + v * kLanes);
+      }
+    }
+    HWY_UNROLL(8)
+    for (int v = 0; v < kVectors; ++v) {
+      if constexpr (sizeof...(factor) > 0) {
+        sums[v] = hn::Add(load(c + v * kLanes), hn::Mul(spread(factor...), sums[v]));
+      }
+      store(sums[v], c + v * kLanes);
+      if (v * kLanes % 16 == 0) fetch_line(c + pitch + v * kLanes);
+    }
+  }
+
+  std::vector<Term> terms_;
+  std::vector<std::size_t> starts_;
+};
+
+template <class... Factor>
+HWY_INLINE void scale_all_rows(const op::MatrixProduct& op, Factor... factor) {
+  const int done = SparseRows::pays(op) ? SparseRows(op).scale(op, factor...) : 0;
+  for (int first = done; first < op.columns; first += kBlockColumns) {
+    const int end = first + std::min(kBlockColumns, op.columns - first);
+    for (int row = 0; row < op.rows; row += kTileRows) {
+      int column = first;
+      for (; end - column >= kTileWidth * kLanes; column += kTileWidth * kLanes) {
+        scale_rows<true>(op, row, column, factor...);
+      }
+      for (; column < end; column += kLanes) scale_rows<false>(op, row, column, factor...);
+    }
+  }
+}
+
+/// Where b alone is transposed: the tile at (row, column), with the depth across the lanes, over
+/// one block of the depth. Its sums wait in `kept` for the next block.
+HWY_INLINE void dot_rows(const op::MatrixProduct& op, int row, int column, int first, float* kept) {
+  const int end = first + std::min(kDotDepth, op.depth - first);
+  Vector sums[kTileRows][kTileWidth];
+  const auto each_sum = [&](auto visit) HWY_ATTR {
+    HWY_UNROLL(5)
+    for (int r = 0; r < kTileRows; ++r) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < kTileWidth; ++v) visit(r, v, kept + (r * kTileWidth + v) * kLanes);
+    }
+  };
+  each_sum([&](int r, int v, const float* at)
+               HWY_ATTR { sums[r][v] = first == 0 ? hn::Zero(kFloats) : load(at); });
   const auto step = [&](int k, auto read) HWY_ATTR {
     Vector right[kTileWidth];
     HWY_UNROLL(4)
     for (int v = 0; v < kTileWidth; ++v) {
       const float* b = op.b + clamped(column + v, op.columns) * op.depth + k;
       right[v] = read(b);
-      __builtin_prefetch(b + kAhead);
+      fetch_line(b + Index{kTileWidth} * op.depth);
     }
     HWY_UNROLL(5)
     for (int r = 0; r < kTileRows; ++r) {
@@ -90,48 +196,54 @@ HWY_INLINE void dot_rows(const op::MatrixProduct& op, int row, int column) {
       for (int v = 0; v < kTileWidth; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
     }
   };
-  const int rest = op.depth % kLanes;
-  for (int k = 0; k < op.depth - rest; k += kLanes) {
+  const int rest = end % kLanes;
+  for (int k = first; k < end - rest; k += kLanes) {
     step(k, [](const float* values) HWY_ATTR { return load(values); });
   }
   if (rest > 0) {
-    step(op.depth - rest, [=](const float* values) HWY_ATTR { return load_first(values, rest); });
+    step(end - rest, [=](const float* values) HWY_ATTR { return load_first(values, rest); });
   }
-  HWY_UNROLL(5)
-  for (int r = 0; r < kTileRows; ++r) {
-    HWY_UNROLL(4)
-    for (int v = 0; v < kTileWidth; ++v) {
-      op.c[clamped(row + r, op.rows) * op.columns + clamped(column + v, op.columns)] =
-          hn::GetLane(hn::SumOfLanes(kFloats, sums[r][v]));
+  if (end < op.depth) {
+    return each_sum([&](int r, int v, float* at) HWY_ATTR { store(sums[r][v], at); });
+  }
+  each_sum([&](int r, int v, const float* /*at*/) HWY_ATTR {
+    op.c[clamped(row + r, op.rows) * op.columns + clamped(column + v, op.columns)] =
+        hn::GetLane(hn::SumOfLanes(kFloats, sums[r][v]));
+  });
+}
+
+/// `kept` has a vector for each sum of a block.
+void dot_block(const op::MatrixProduct op, int top, int left, float* kept) {
+  for (int first = 0; first < op.depth; first += kDotDepth) {
+    float* next = kept;
+    for (int column = left; column < std::min(left + kDotColumns, op.columns);
+         column += kTileWidth) {
+      for (int row = top; row < std::min(top + kDotRows, op.rows); row += kTileRows) {
+        dot_rows(op, row, column, first, next);
+        next += Index{kTileRows} * kTileWidth * kLanes;
+      }
     }
   }
 }
 
 void MatrixProduct(const op::MatrixProduct& shared) {
   op::MatrixProduct op = shared;
-  if (op.transpose_b) {
-    if (op.transpose_a) {
-      float* const a = thread_scratch(Index{op.rows} * op.depth);
-      for (Index at = 0; at < Index{op.rows} * op.depth; ++at) {
-        a[at] = op.a[at % op.depth * op.rows + at / op.depth];
-      }
-      op.a = a;
-    }
-    for (int column = 0; column < op.columns; column += kTileWidth) {
-      for (int row = 0; row < op.rows; row += kTileRows) dot_rows(op, row, column);
-    }
-    return;
+  if (!op.transpose_b) return scale_all_rows(op);
+  constexpr Index kKept = Index{kDotRows} * kDotColumns * kLanes;
+  const Index copied = op.transpose_a ? Index{op.rows} * op.depth : 0;
+  float* const kept = thread_scratch(kKept + copied);
+  float* const a = kept + kKept;
+  for (Index at = 0; at < copied; ++at) a[at] = op.a[at % op.depth * op.rows + at / op.depth];
+  if (op.transpose_a) op.a = a;
+  for (int left = 0; left < op.columns; left += kDotColumns) {
+    for (int top = 0; top < op.rows; top += kDotRows) dot_block(op, top, left, kept);
   }
-  for (int first = 0; first < op.columns; first += kBlockColumns) {
-    const int end = first + std::min(kBlockColumns, op.columns - first);
-    for (int row = 0; row < op.rows; row += kTileRows) {
-      int column = first;
-      for (; end - column >= kTileWidth * kLanes; column += kTileWidth * kLanes) {
-        scale_rows<true>(op, row, column);
-      }
-      for (; column < end; column += kLanes) scale_rows<false>(op, row, column);
-    }
-  }
+}
+
+void DescendProduct(const op::MatrixProduct& gradient, const op::Sgd& sgd) {
+  op::MatrixProduct op = gradient;
+  op.c = sgd.values.weights;
+  scale_all_rows(op, -sgd.learning_rate);
 }
 
 }  // namespace
@@ -141,5 +253,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace fedbench::cpu {
 FEDBENCH_DISPATCH(MatrixProduct)
+HWY_EXPORT(DescendProduct);
+void run(const op::MatrixProduct& gradient, const op::Sgd& sgd) {
+  HWY_DYNAMIC_DISPATCH(DescendProduct)(gradient, sgd);
+}
 }  // namespace fedbench::cpu
 #endif

@@ -25,7 +25,9 @@ std::vector<double> log_probabilities(const op::Loss& op, std::int64_t row) {
 void evaluate(const op::Dropout& op) {
   const RandomKey key = op.feed->dropout_key.with(op.layer).with(op.feed->cursor);
   for (int i = 0; i < op.count; ++i) {
-    op.y[i] = key.uniform(i) >= op.rate ? static_cast<float>(op.x[i] / (1.0 - op.rate)) : 0;
+    const bool kept = op.given_mask == nullptr ? key.uniform(i) >= op.rate : op.given_mask[i] != 0;
+    op.y[i] = kept ? static_cast<float>(op.x[i] / (1.0 - op.rate)) : 0;
+    if (op.mask != nullptr) op.mask[i] = kept ? 1 : 0;
   }
 }
 

@@ -27,16 +27,29 @@ Feed feed_of(OperandMaker& maker, int batch) {
           .loss_sum = 0.75};
 }
 
-OpCase dropout(int count, float rate, Tier tier) {
-  return {.name = fmt::format("dropout/{}_at_{}", count, rate),
+enum class Mask : std::uint8_t { none, written, given };
+
+const std::uint8_t* given_mask(OperandMaker& maker, int count) {
+  std::vector<std::uint8_t> mask;
+  for (const float value : maker.uniform(count)) mask.push_back(value > 0 ? 1 : 0);
+  return maker.input("given_mask", mask);
+}
+
+OpCase dropout(int count, float rate, Tier tier, Mask mask = Mask::none) {
+  const char* suffix = mask == Mask::written ? "_to_mask" : mask == Mask::given ? "_by_mask" : "";
+  return {.name = fmt::format("dropout/{}_at_{}{}", count, rate, suffix),
           .tier = tier,
           .make = [=](OperandMaker& maker) {
-            return op::Dropout{.count = count,
-                               .rate = rate,
-                               .layer = 5,
-                               .feed = maker.feed(feed_of(maker, 1)),
-                               .x = maker.input("x", maker.uniform(count)),
-                               .y = maker.output<float>("y", count, kFloatTolerance)};
+            return op::Dropout{
+                .count = count,
+                .rate = rate,
+                .layer = 5,
+                .feed = maker.feed(feed_of(maker, 1)),
+                .x = maker.input("x", maker.uniform(count)),
+                .y = maker.output<float>("y", count, kFloatTolerance),
+                .mask = mask == Mask::written ? maker.output<std::uint8_t>("mask", count, kExact)
+                                              : nullptr,
+                .given_mask = mask == Mask::given ? given_mask(maker, count) : nullptr};
           }};
 }
 
@@ -120,7 +133,11 @@ Op advance(OperandMaker& maker, bool with_clock) {
   return op;
 }
 
-OpCase like(const op::Dropout& op) { return dropout(op.count, op.rate, Tier::benchmark); }
+OpCase like(const op::Dropout& op) {
+  const Mask drawn = op.mask == nullptr ? Mask::none : Mask::written;
+  return dropout(op.count, op.rate, Tier::benchmark,
+                 op.given_mask == nullptr ? drawn : Mask::given);
+}
 
 OpCase like(const op::AssembleBatch& op) {
   const Shape images{op.batch, op.size, op.size, 3};
@@ -154,7 +171,9 @@ std::optional<OpCase> feeding_case_like(const Op& op) {
 }
 
 void add_feeding_cases(CaseList& cases) {
-  cases.push_back(dropout(1003, 0.3F, Tier::quick));
+  for (const Mask mask : {Mask::none, Mask::written, Mask::given}) {
+    cases.push_back(dropout(1003, 0.3F, Tier::quick, mask));
+  }
   cases.push_back(dropout(37, 0, Tier::thorough));
   cases.push_back(dropout(16 * 2048, 0.9F, Tier::thorough));
   cases.push_back(dropout(16 * 2048, 0.2F, Tier::benchmark));

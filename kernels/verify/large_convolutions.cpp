@@ -15,9 +15,10 @@ using Pass = ConvolutionPass;
 /// Their number is prime, so that no blocking of the batch meets only equal ones.
 float factor_of(int image) { return std::array{1.0F, -2.0F, 0.5F, -1.0F, 2.0F}.at(image % 5); }
 
-Numbers scaled_images(OperandMaker& maker, const Shape& shape, bool inverse = false) {
+Numbers scaled_images(OperandMaker& maker, const Shape& shape, bool inverse = false,
+                      bool sparse = false) {
   const std::int64_t size = shape.size() / shape.batch;
-  Numbers values = maker.uniform(size);
+  Numbers values = slopes(maker, size, sparse);
   values.resize(shape.size());
   for (int image = 1; image < shape.batch; ++image) {
     const float factor = inverse ? 1 / factor_of(image) : factor_of(image);
@@ -26,11 +27,15 @@ Numbers scaled_images(OperandMaker& maker, const Shape& shape, bool inverse = fa
   return values;
 }
 
-Op make(OperandMaker& maker, Pass pass, ConvolutionShape shape) {
+Op make(OperandMaker& maker, Pass pass, ConvolutionShape shape, bool sparse) {
   shape.element = maker.element();
   const double tolerance = convolution_tolerance(maker.precision());
-  const auto images = [&](const char* name, const Shape& of, bool inverse = false) {
-    return maker.input(name, of, scaled_images(maker, of, inverse)).data;
+  const auto x = [&] {
+    return maker.input("x", shape.input, scaled_images(maker, shape.input)).data;
+  };
+  const auto dy = [&](bool inverse) {
+    return maker.input("dy", shape.output(), scaled_images(maker, shape.output(), inverse, sparse))
+        .data;
   };
   if (pass == Pass::weight_gradient) {
     // float32's rounding grows with the root of a sum's length.
@@ -39,19 +44,18 @@ Op make(OperandMaker& maker, Pass pass, ConvolutionShape shape) {
         convolution_tolerance(Precision::fp32) * std::sqrt(shape.output().rows() / kLongSum);
     // The two factors cancel, so every image adds the same.
     return op::ConvolutionWeightGradient{
-        shape, images("x", shape.input), images("dy", shape.output(), true),
-        maker.output("dweights", weights_of(shape), std::max(tolerance, of_sum)).data};
+        shape, x(), dy(true),
+        maker.output("dweights", weights_of(shape), std::max(tolerance, of_sum)).data, sparse};
   }
   const void* weights = maker.input("weights", weights_of(shape)).data;
   if (pass == Pass::forward) {
-    return op::Convolution{shape, images("x", shape.input), weights,
-                           maker.output("y", shape.output(), tolerance).data};
+    return op::Convolution{shape, x(), weights, maker.output("y", shape.output(), tolerance).data};
   }
   const bool adds = pass == Pass::added_input_gradient;
   const View dx =
       adds ? maker.updated("dx", shape.input, scaled_images(maker, shape.input), tolerance)
            : maker.output("dx", shape.input, tolerance);
-  return op::ConvolutionInputGradient{shape, images("dy", shape.output()), weights, dx.data, adds};
+  return op::ConvolutionInputGradient{shape, dy(false), weights, dx.data, adds, sparse};
 }
 
 /// values[first + i] = factor * values[i], in host memory.
@@ -108,20 +112,27 @@ Shape weights_of(const ConvolutionShape& shape) {
           shape.input.channels / shape.groups};
 }
 
-OpCase large_convolution(Pass pass, const ConvolutionShape& shape) {
+Numbers slopes(OperandMaker& maker, std::int64_t count, bool sparse) {
+  Numbers values = maker.uniform(count);
+  for (float& value : values) value = sparse && std::abs(value) < 0.75F ? 0 : value;
+  return values;
+}
+
+OpCase large_convolution(Pass pass, const ConvolutionShape& shape, bool sparse) {
   constexpr std::array kOps{"convolution", "convolution_input_gradient",
                             "convolution_input_gradient", "convolution_weight_gradient"};
   std::string name = fmt::format("{}/{}_to_{}{}", kOps.at(static_cast<std::size_t>(pass)),
                                  text_of(shape.input), shape.filters, text_of(shape.window));
   if (shape.groups > 1) name += fmt::format("_groups{}", shape.groups);
   if (pass == Pass::added_input_gradient) name += "_accumulate";
+  if (sparse) name += "_sparse";
   // An image may have three bfloat16 channels, but has no gradient.
   const bool is_image =
       shape.input.channels == 3 && (pass == Pass::forward || pass == Pass::weight_gradient);
   return {.name = name,
           .tier = Tier::benchmark,
           .float32_only = shape.filters % 8 != 0 || (shape.input.channels % 8 != 0 && !is_image),
-          .make = [=](OperandMaker& maker) { return make(maker, pass, shape); },
+          .make = [=](OperandMaker& maker) { return make(maker, pass, shape, sparse); },
           .shortcut = from_first_image};
 }
 

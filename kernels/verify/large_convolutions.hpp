@@ -5,6 +5,7 @@
 #include <span>
 
 #include "kernels/verify/op_cases.hpp"
+#include "kernels/verify/operand_maker.hpp"
 
 namespace fedbench {
 
@@ -18,10 +19,12 @@ enum class ConvolutionPass : std::uint8_t {
 double convolution_tolerance(Precision precision);
 /// The filters, as a view would hold them.
 Shape weights_of(const ConvolutionShape& shape);
+/// Seeded values of dy. If `sparse`, three in four are zero.
+Numbers slopes(OperandMaker& maker, std::int64_t count, bool sparse);
 
 /// Each image is the first one times a signed power of two. The back end runs the whole batch and
 /// every value is compared, but the reference works out one image and scales it.
-OpCase large_convolution(ConvolutionPass pass, const ConvolutionShape& shape);
+OpCase large_convolution(ConvolutionPass pass, const ConvolutionShape& shape, bool sparse = false);
 
 /// From batch, height, width and channels, and then as far as given: the filters, the window's two
 /// sides, its stride and its two paddings. By default 3x3, padded to keep the size.

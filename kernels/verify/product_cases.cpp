@@ -11,6 +11,7 @@ struct NamedConvolution {
   std::string_view name;
   ConvolutionShape shape;
   Tier tier = Tier::thorough;
+  bool sparse = false;  ///< Only the gradients are run, with that hint.
 };
 
 constexpr Window k1x1{};
@@ -28,6 +29,8 @@ constexpr auto kConvolutions = std::to_array<NamedConvolution>({
     // On the CPU these two take Winograd's method.
     {"3x3_tiled", {{3, 15, 18, 32}, 32, k3x3}},
     {"3x3_tiled_unpadded", {{1, 14, 21, 64}, 80, {3, 3, 1, 0, 0}}},
+    {"3x3_sparse", {{2, 13, 35, 32}, 80, k3x3}, Tier::thorough, true},
+    {"3x3_sparse_unpadded", {{2, 6, 7, 16}, 16, {3, 3}}, Tier::quick, true},
     {"1x1_deep_and_wide", {{1, 3, 5, 1048}, 328, k1x1}},
     {"3x3_stride3", {{2, 8, 10, 8}, 8, {3, 3, 3, 1, 1}}},
     {"3x3_odd_channels", {{1, 5, 4, 5}, 7, k3x3}},
@@ -47,25 +50,34 @@ constexpr auto kConvolutions = std::to_array<NamedConvolution>({
     {"1x7_16x12x12x192_to_192", {{16, 12, 12, 192}, 192, k1x7}, Tier::benchmark},
 });
 
-Op forward(OperandMaker& maker, const ConvolutionShape& shape, double tolerance) {
+Op forward(OperandMaker& maker, const ConvolutionShape& shape, double tolerance, bool /*sparse*/) {
   return op::Convolution{shape, maker.input("x", shape.input).data,
                          maker.input("weights", weights_of(shape)).data,
                          maker.output("y", shape.output(), tolerance).data};
 }
 
-template <bool kAccumulate>
-Op input_gradient(OperandMaker& maker, const ConvolutionShape& shape, double tolerance) {
-  const View dx = kAccumulate ? maker.updated("dx", shape.input, tolerance)
-                              : maker.output("dx", shape.input, tolerance);
-  return op::ConvolutionInputGradient{shape, maker.input("dy", shape.output()).data,
-                                      maker.input("weights", weights_of(shape)).data, dx.data,
-                                      kAccumulate};
+const void* dy_of(OperandMaker& maker, const Shape& output, bool sparse) {
+  return maker.input("dy", output, slopes(maker, output.size(), sparse)).data;
 }
 
-Op weight_gradient(OperandMaker& maker, const ConvolutionShape& shape, double tolerance) {
-  return op::ConvolutionWeightGradient{shape, maker.input("x", shape.input).data,
-                                       maker.input("dy", shape.output()).data,
-                                       maker.output("dweights", weights_of(shape), tolerance).data};
+template <bool kAccumulate>
+Op input_gradient(OperandMaker& maker, const ConvolutionShape& shape, double tolerance,
+                  bool sparse) {
+  const View dx = kAccumulate ? maker.updated("dx", shape.input, tolerance)
+                              : maker.output("dx", shape.input, tolerance);
+  return op::ConvolutionInputGradient{shape,
+                                      dy_of(maker, shape.output(), sparse),
+                                      maker.input("weights", weights_of(shape)).data,
+                                      dx.data,
+                                      kAccumulate,
+                                      sparse};
+}
+
+Op weight_gradient(OperandMaker& maker, const ConvolutionShape& shape, double tolerance,
+                   bool sparse) {
+  return op::ConvolutionWeightGradient{
+      shape, maker.input("x", shape.input).data, dy_of(maker, shape.output(), sparse),
+      maker.output("dweights", weights_of(shape), tolerance).data, sparse};
 }
 
 void add_passes(CaseList& cases, const NamedConvolution& test) {
@@ -75,7 +87,8 @@ void add_passes(CaseList& cases, const NamedConvolution& test) {
                      [make, test](OperandMaker& maker) {
                        ConvolutionShape shape = test.shape;
                        shape.element = maker.element();
-                       return make(maker, shape, convolution_tolerance(maker.precision()));
+                       return make(maker, shape, convolution_tolerance(maker.precision()),
+                                   test.sparse);
                      }});
     cases.back().resized = [pass](std::span<const int> sizes) {
       return large_convolution(pass, sizes);
@@ -84,7 +97,7 @@ void add_passes(CaseList& cases, const NamedConvolution& test) {
   // An image may have three bfloat16 channels, but has no gradient.
   const bool odd_filters = test.shape.filters % 8 != 0;
   const bool odd_channels = test.shape.input.channels % 8 != 0;
-  add("convolution/", odd_filters, forward, ConvolutionPass::forward);
+  if (!test.sparse) add("convolution/", odd_filters, forward, ConvolutionPass::forward);
   add("convolution_weight_gradient/", odd_filters, weight_gradient,
       ConvolutionPass::weight_gradient);
   if (test.tier == Tier::benchmark && odd_channels) return;
@@ -154,18 +167,19 @@ void add_depthwise(CaseList& cases, int stride) {
   }
 }
 
-/// Bit 0 of `form` transposes a, and bit 1 transposes b.
+/// Bit 0 of `form` transposes a, and bit 1 transposes b. Bit 2 makes most of a zero.
 OpCase matrix_product(int rows, int columns, int depth, int form, Tier tier) {
-  static constexpr std::array<std::string_view, 4> kForms{"nn", "tn", "nt", "tt"};
+  static constexpr std::array<std::string_view, 6> kForms{"nn", "tn",        "nt",
+                                                          "tt", "nn_sparse", "tn_sparse"};
   const auto make = [=](OperandMaker& maker) {
     return op::MatrixProduct{
         .rows = rows,
         .columns = columns,
         .depth = depth,
-        .a = maker.input("a", maker.uniform(std::int64_t{rows} * depth)),
+        .a = maker.input("a", slopes(maker, std::int64_t{rows} * depth, form >= 4)),
         .transpose_a = form % 2 == 1,
         .b = maker.input("b", maker.uniform(std::int64_t{depth} * columns)),
-        .transpose_b = form >= 2,
+        .transpose_b = (form & 2) != 0,
         .c = maker.output<float>("c", std::int64_t{rows} * columns, kFloatTolerance)};
   };
   const auto resized = [form](std::span<const int> sizes) -> std::optional<OpCase> {
@@ -191,11 +205,11 @@ OpCase like(const op::Convolution& op) {
 OpCase like(const op::ConvolutionInputGradient& op) {
   return large_convolution(
       op.accumulate ? ConvolutionPass::added_input_gradient : ConvolutionPass::input_gradient,
-      op.shape);
+      op.shape, op.sparse);
 }
 
 OpCase like(const op::ConvolutionWeightGradient& op) {
-  return large_convolution(ConvolutionPass::weight_gradient, op.shape);
+  return large_convolution(ConvolutionPass::weight_gradient, op.shape, op.sparse);
 }
 
 OpCase like(const op::Depthwise& op) {
@@ -241,6 +255,7 @@ void add_product_cases(CaseList& cases) {
   add_matrix_product(cases, 9, 1, 8, Tier::thorough);
   add_matrix_product(cases, 3, 40, 1, Tier::thorough);
   add_matrix_product(cases, 11, 1111, 35, Tier::thorough);
+  for (const int form : {4, 5}) cases.push_back(matrix_product(11, 1111, 35, form, Tier::thorough));
   add_matrix_product(cases, 16, 1000, 2048, Tier::benchmark);
 }
 

@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace fedbench {
+namespace {
+
+/// A convolution is run again if each of its sums has at most so many terms, which costs about a
+/// pass over its output, and that output has at least so many values.
+constexpr int kMostTermsToConvolveAgain = 64;
+constexpr std::int64_t kLeastValuesToConvolveAgain = 1 << 23;
+
+}  // namespace
 
 bool pools_activation(const Lowering& program, Value value) {
   if (program.node(value).kind != NodeKind::max_pool) return false;
@@ -12,6 +20,13 @@ bool pools_activation(const Lowering& program, Value value) {
   return input == value - 1 && node.kind == NodeKind::combine && node.inputs.size() == 1 &&
          node.activation != Activation::none && program.readers[input].size() == 1 &&
          program.needs_gradient(input);
+}
+
+bool works_in_place(const Lowering& program, Value value) {
+  const Node& node = program.node(value);
+  return node.kind == NodeKind::combine && program.places[value].whole == value &&
+         program.node(node.inputs[0]).kind == NodeKind::convolution &&
+         program.readers[node.inputs[0]].size() == 1;
 }
 
 Activations::Activations(Lowering& program)
@@ -48,24 +63,62 @@ std::vector<Value> Activations::read_by_gradient(Value value) const {
   }
 }
 
-bool Activations::can_remake(Value value) const {
+bool Activations::is_cheap(Value value) const {
   const Node& node = program_.node(value);
   const std::vector<Value>& readers = program_.readers[value];
-  // A depthwise layer costs the most, so only where no batch norm is made again beside it.
-  const bool separable = node.kind == NodeKind::depthwise && readers.size() == 1 &&
-                         program_.node(readers[0]).kind == NodeKind::convolution;
-  const bool cheap =
-      node.kind == NodeKind::batch_norm || node.kind == NodeKind::combine || separable;
-  return cheap && !node.flat && program_.places[value].whole == value &&
-         std::ranges::all_of(node.inputs, [&](Value in) { return read_[in] || remade_[in]; });
+  switch (node.kind) {
+    case NodeKind::batch_norm:
+    case NodeKind::combine:
+    case NodeKind::average_pool:
+      return true;
+    case NodeKind::depthwise:  // It costs more, so only where no batch norm is made again beside
+                               // it.
+      return readers.size() == 1 && program_.node(readers[0]).kind == NodeKind::convolution;
+    case NodeKind::convolution:  // By the full batch, since a short one has the same plan.
+      return program_.parameter(value).count() / node.shape.channels <= kMostTermsToConvolveAgain &&
+             node.shape.size() * program_.options.batch >= kLeastValuesToConvolveAgain;
+    default:
+      return false;
+  }
+}
+
+bool Activations::has_inputs(Value value) const {
+  return std::ranges::all_of(program_.node(value).inputs,
+                             [&](Value input) { return read_[input] || remade_[input]; });
+}
+
+bool Activations::can_remake(Value value) const {
+  const Node& node = program_.node(value);
+  if (node.flat || program_.places[value].whole != value) return false;
+  if (node.kind != NodeKind::concat) return is_cheap(value) && has_inputs(value);
+  return std::ranges::all_of(node.inputs, [&](Value part) {
+    return program_.node(part).kind == NodeKind::batch_norm && has_inputs(part);
+  });
+}
+
+void Activations::make_in(const Tensor& tensor, Value value) {
+  const std::vector<Value>& inputs = program_.node(value).inputs;
+  // The second input first: it is a shortcut, whose own chain may be long.
+  if (inputs.size() == 2) restore(inputs[1]);
+  if (works_in_place(program_, value)) {
+    make_in(tensor, inputs[0]);
+    program_.hand_on();
+  } else {
+    restore(inputs[0]);
+  }
+  program_.values[value] = tensor;
+  program_.emit(forward_op(program_, value));
 }
 
 bool Activations::restore(Value value) {
   if (!remade_[value] || restored_[value]) return false;
   restored_[value] = true;
-  for (const Value input : program_.node(value).inputs) restore(input);
-  program_.values[value] = program_.new_tensor(value);
-  program_.emit(forward_op(program_, value));
+  const Node& node = program_.node(value);
+  const Tensor whole = program_.new_tensor(value);
+  program_.values[value] = whole;
+  for (const Value part : node.kind == NodeKind::concat ? node.inputs : std::vector{value}) {
+    make_in(program_.slice_of(whole, part), part);
+  }
   return true;
 }
 

@@ -12,7 +12,10 @@ namespace fedbench {
 /// be read off the pooled value, so the larger one need not be kept.
 bool pools_activation(const Lowering& program, Value value);
 
-/// A value is made again if that takes one pass over values that are there anyway.
+/// No gradient needs a convolution's output, so a bias or a sum may overwrite it.
+bool works_in_place(const Lowering& program, Value value);
+
+/// A value is made again if that takes about one pass over values that are there anyway.
 class Activations {
  public:
   explicit Activations(Lowering& program);
@@ -24,7 +27,11 @@ class Activations {
 
  private:
   [[nodiscard]] std::vector<Value> read_by_gradient(Value value) const;
+  [[nodiscard]] bool is_cheap(Value value) const;
+  /// Whether all that a node reads is kept or made again.
+  [[nodiscard]] bool has_inputs(Value value) const;
   [[nodiscard]] bool can_remake(Value value) const;
+  void make_in(const Tensor& tensor, Value value);
   /// Returns whether it emitted a step.
   bool restore(Value value);
 

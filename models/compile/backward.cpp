@@ -1,6 +1,7 @@
 #include "models/compile/activations.hpp"
 #include "models/compile/gradient_ledger.hpp"
 #include "models/compile/lowering.hpp"
+#include "models/compile/optimiser.hpp"
 
 namespace fedbench {
 namespace {
@@ -38,7 +39,7 @@ class BackwardPass {
 
  private:
   View view(const std::optional<Tensor>& tensor) { return program_.view(tensor); }
-  /// For a weight gradient: nothing waits for it until the optimiser, so it may run on the side.
+  /// For a weight gradient: only the optimiser waits for it, so it may run on the side.
   View held(const Tensor& tensor) { return program_.view(tensor, program_.kind.overlap); }
   [[nodiscard]] Value input_of(Value value) const { return program_.node(value).inputs[0]; }
 
@@ -50,18 +51,32 @@ class BackwardPass {
     return copy;
   }
 
+  /// Whether a value's only reader is a max pool with a stride, perhaps after a bias or an
+  /// activation. Then about one in four of its values gets a gradient, at most.
+  [[nodiscard]] bool has_sparse_gradient(Value value) const {
+    if (program_.readers[value].size() != 1) return false;
+    const Value reader = program_.readers[value].front();
+    const Node& node = program_.node(reader);
+    if (node.kind == NodeKind::combine) return has_sparse_gradient(reader);
+    return node.kind == NodeKind::max_pool && node.window.stride > 1;
+  }
+
   void convolution(Value value, const Tensor& dy) {
     const Value x = input_of(value);
     const ConvolutionShape shape = program_.convolution_shape(value);
+    const bool sparse = has_sparse_gradient(value);
+    WeightGradient dweights(program_, value, program_.kind.overlap);
     program_.emit(op::ConvolutionWeightGradient{shape, held(program_.values[x]).data, held(dy).data,
-                                                program_.filter_gradient(value)},
+                                                dweights.address(), sparse},
                   program_.kind.overlap);
-    if (!program_.needs_gradient(x)) return;
-    const bool accumulate = ledger_.of(x) && !ledger_.is_shared(x);
-    const Tensor dx = accumulate ? ledger_.target(x).result : program_.new_tensor(x);
-    program_.emit(op::ConvolutionInputGradient{shape, view(dy).data, program_.filter(value),
-                                               view(dx).data, accumulate});
-    if (!accumulate) ledger_.give(x, dx, false);
+    if (program_.needs_gradient(x)) {
+      const bool accumulate = ledger_.of(x) && !ledger_.is_shared(x);
+      const Tensor dx = accumulate ? ledger_.target(x).result : program_.new_tensor(x);
+      program_.emit(op::ConvolutionInputGradient{shape, view(dy).data, program_.filter(value),
+                                                 view(dx).data, accumulate, sparse});
+      if (!accumulate) ledger_.give(x, dx, false);
+    }
+    dweights.use_up();
   }
 
   void batch_norm(Value value, const Tensor& dy) {
@@ -106,10 +121,15 @@ class BackwardPass {
   }
 
   void dropout(Value value, const Tensor& dy) {
+    if (program_.node(value).rate == 0) {
+      return ledger_.give(input_of(value), program_.reshaped(dy, input_of(value)),
+                          ledger_.is_shared(value));
+    }
     const Tensor dx = program_.new_tensor(value);
     program_.emit(op::Dropout{static_cast<int>(program_.shape(value).size()),
                               program_.node(value).rate, value, program_.memory.feed,
-                              program_.floats(dy), program_.floats(dx)});
+                              program_.floats(dy), program_.floats(dx), nullptr,
+                              program_.choices_of(value)});
     ledger_.give(input_of(value), dx, false);
   }
 
@@ -118,14 +138,17 @@ class BackwardPass {
     const int batch = program_.kind.batch;
     const int inputs = program_.shape(x).channels;
     const int outputs = program_.shape(value).channels;
+    if (program_.needs_gradient(x)) {
+      const Tensor dx = program_.new_tensor(x);
+      program_.emit(op::MatrixProduct{batch, inputs, outputs, program_.floats(dy), false,
+                                      program_.weights(value), false, program_.floats(dx)});
+      ledger_.give(x, dx, false);
+    }
+    WeightGradient dweights(program_, value, 0);
     program_.emit(op::MatrixProduct{outputs, inputs, batch, program_.floats(dy), true,
                                     program_.floats(program_.values[x]), false,
-                                    program_.gradients(value)});
-    if (!program_.needs_gradient(x)) return;
-    const Tensor dx = program_.new_tensor(x);
-    program_.emit(op::MatrixProduct{batch, inputs, outputs, program_.floats(dy), false,
-                                    program_.weights(value), false, program_.floats(dx)});
-    ledger_.give(x, dx, false);
+                                    static_cast<float*>(dweights.address())});
+    dweights.use_up(true);
   }
 
   /// The gradient of a max pool and of the activation before it, whose own turn then never comes.
@@ -165,7 +188,7 @@ class BackwardPass {
                                                program_.weights(value), addend, dx});
     } else if (node.kind == NodeKind::max_pool) {
       program_.emit(op::MaxPoolGradient{input, node.window, element, view(dy),
-                                        program_.winners_of(value), addend, dx});
+                                        program_.choices_of(value), addend, dx});
     } else if (node.kind == NodeKind::average_pool) {
       program_.emit(op::AveragePoolGradient{input, node.window, element, view(dy), addend, dx});
     } else {

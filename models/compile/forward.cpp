@@ -17,8 +17,9 @@ class ForwardPass {
     } else if (node.kind == NodeKind::batch_norm) {
       batch_norm(value);
     } else if (node.kind != NodeKind::concat && !is_idle_dropout(value)) {
-      if (node.kind == NodeKind::max_pool && program_.needs_gradient(value)) {
-        program_.winners[value] = program_.new_block(program_.shape(value).size());
+      const bool chooses = node.kind == NodeKind::max_pool || node.kind == NodeKind::dropout;
+      if (chooses && program_.needs_gradient(value)) {
+        program_.choices[value] = program_.new_block(program_.shape(value).size());
       }
       program_.emit(forward_op(program_, value));
     }
@@ -27,7 +28,8 @@ class ForwardPass {
 
  private:
   [[nodiscard]] bool is_idle_dropout(Value value) const {
-    return program_.node(value).kind == NodeKind::dropout && !program_.trained(value);
+    const Node& node = program_.node(value);
+    return node.kind == NodeKind::dropout && (!program_.trained(value) || node.rate == 0);
   }
 
   /// A convolution hands on to its batch norm or bias. A batch norm hands on to a convolution
@@ -46,17 +48,9 @@ class ForwardPass {
            !program_.steps[program_.steps.size() - 2].hands_on;
   }
 
-  /// No gradient needs a convolution's output, so a bias or a sum may overwrite it.
-  [[nodiscard]] bool works_in_place(Value value) const {
-    const Node& node = program_.node(value);
-    return node.kind == NodeKind::combine && program_.places[value].whole == value &&
-           program_.node(node.inputs[0]).kind == NodeKind::convolution &&
-           program_.readers[node.inputs[0]].size() == 1;
-  }
-
   Tensor storage_for(Value value) {
-    if (is_idle_dropout(value) || works_in_place(value)) {
-      return program_.values[program_.node(value).inputs[0]];
+    if (is_idle_dropout(value) || works_in_place(program_, value)) {
+      return program_.reshaped(program_.values[program_.node(value).inputs[0]], value);
     }
     const Value whole = program_.places[value].whole;
     if (program_.values[whole].block < 0) program_.values[whole] = program_.new_tensor(whole);
@@ -120,7 +114,7 @@ Op forward_op(Lowering& program, Value value) {
       return op::Normalise{input,  element,         x, program.norm_terms(value),
                            second, node.activation, y};
     case NodeKind::max_pool:
-      return op::MaxPool{input, node.window, element, x, y, program.winners_of(value)};
+      return op::MaxPool{input, node.window, element, x, y, program.choices_of(value)};
     case NodeKind::average_pool:
       return op::AveragePool{input, node.window, element, x, y};
     case NodeKind::global_pool:
@@ -131,7 +125,8 @@ Op forward_op(Lowering& program, Value value) {
                          value,
                          program.memory.feed,
                          x.row<float>(0),
-                         y.row<float>(0)};
+                         y.row<float>(0),
+                         program.choices_of(value)};
     case NodeKind::dense:
       return op::MatrixProduct{
           input.batch, node.shape.channels,    input.channels, x.row<float>(0),

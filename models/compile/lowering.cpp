@@ -7,41 +7,11 @@
 #include <utility>
 
 #include "kernels/error.hpp"
+#include "models/compile/optimiser.hpp"
 #include "models/compile/rewrite.hpp"
 
 namespace fedbench {
 namespace {
-
-/// Stages follow one another within each run of the weights, so the trained part is its tail.
-void lower_optimiser(Lowering& program, std::int64_t run_begin, std::int64_t end, Element element) {
-  const TrainingOptions& options = program.options;
-  const Persistent& memory = program.memory;
-  std::int64_t begin = end;
-  for (const Parameter& parameter : program.graph.parameters) {
-    if (parameter.stage >= options.first_trained_stage && parameter.offset >= run_begin) {
-      begin = std::min(begin, parameter.offset);
-    }
-  }
-  if (begin == end) return;
-  const auto gradient_offset = begin * static_cast<std::int64_t>(size_of(element));
-  std::byte* gradients = displaced(reinterpret_cast<std::byte*>(memory.gradients), gradient_offset);
-  const op::Trainables values{
-      end - begin, displaced(memory.weights, begin), element, gradients,
-      element == Element::bfloat16 ? displaced(memory.rounded_filters, begin) : nullptr};
-  if (memory.correction != nullptr) {
-    program.emit(op::CorrectStep{values.count, memory.correction, begin, values.weights, element,
-                                 gradients});
-  }
-  float* first_moment = displaced(memory.first_moment, begin);
-  if (options.optimiser == OptimiserKind::adam) {
-    program.emit(op::Adam{values, first_moment, displaced(memory.second_moment, begin),
-                          memory.clock, options.learning_rate, options.beta1, options.beta2,
-                          options.epsilon});
-  } else {
-    program.emit(op::Sgd{values, options.momentum == 0 ? nullptr : first_moment,
-                         options.learning_rate, options.momentum});
-  }
-}
 
 void check_limits(const Lowering& program, Value value) {
   const Shape shape = program.node(value).shape;
@@ -56,6 +26,17 @@ void check_limits(const Lowering& program, Value value) {
 }
 
 }  // namespace
+
+std::int64_t first_kept_gradient(const Graph& graph, const TrainingOptions& options,
+                                 bool recompute) {
+  const auto can_step_alone = [](const Parameter& parameter) {
+    return parameter.storage != Storage::filter || parameter.count() % 8 == 0;
+  };
+  return recompute && !options.keep_gradients &&
+                 std::ranges::all_of(graph.parameters, can_step_alone)
+             ? graph.filters_end
+             : 0;
+}
 
 std::vector<Step> lower(const Graph& graph, const TrainingOptions& options, const StepKind& kind,
                         const Persistent& memory, Arena& arena) {
@@ -73,13 +54,13 @@ std::vector<Step> lower(const Graph& graph, const TrainingOptions& options, cons
   const Tensor dlogits = program.new_tensor(logits);
   loss.dlogits = program.floats(dlogits);
   program.emit(loss);
+  program.emit(op::Advance{0, memory.feed, memory.clock, options.beta1, options.beta2});
   lower_backward(program, dlogits);
-  // The optimiser reads every gradient, so no step may run on into it.
+  program.emit(op::Advance{kind.batch, memory.feed});
+  // What follows reads the kept gradients, so no step may run on into it.
   auto later_steps = static_cast<int>(program.steps.size());
   for (Step& step : program.steps) step.overlap = std::min(step.overlap, --later_steps);
-  program.emit(op::Advance{kind.batch, memory.feed, memory.clock, options.beta1, options.beta2});
-  lower_optimiser(program, 0, graph.filters_end, kind.element);
-  lower_optimiser(program, graph.filters_end, graph.trainable_end, Element::float32);
+  step_by_kept_gradients(program);
   return std::move(program.steps);
 }
 
@@ -90,9 +71,10 @@ Lowering::Lowering(const Graph& model, const TrainingOptions& training, const St
       kind(step_kind),
       memory(persistent),
       readers(readers_of(model.nodes)),
+      first_kept(first_kept_gradient(model, training, step_kind.recompute)),
       values(model.nodes.size()),
       moments(model.nodes.size(), -1),
-      winners(model.nodes.size(), -1),
+      choices(model.nodes.size(), -1),
       arena_(arena) {
   const auto count = static_cast<Value>(graph.nodes.size());
   for (Value value = 0; value < count; ++value) {
@@ -163,8 +145,8 @@ View Lowering::view(const std::optional<Tensor>& tensor, int overlap) {
           tensor->stride};
 }
 
-std::uint8_t* Lowering::winners_of(Value value) {
-  return winners[value] < 0 ? nullptr : reinterpret_cast<std::uint8_t*>(touch(winners[value], 0));
+std::uint8_t* Lowering::choices_of(Value value) {
+  return choices[value] < 0 ? nullptr : reinterpret_cast<std::uint8_t*>(touch(choices[value], 0));
 }
 
 float* Lowering::moment(Value value, int which) {
@@ -183,26 +165,17 @@ op::NormTerms Lowering::norm_terms(Value value) {
   return {statistic(0), statistic(1), weights(value, 0), weights(value, 1), node(value).epsilon};
 }
 
-std::int64_t Lowering::offset(Value value, int which) const {
-  return graph.parameters[node(value).parameters[which]].offset;
-}
-
 float* Lowering::weights(Value value, int which) const {
-  return displaced(memory.weights, offset(value, which));
+  return displaced(memory.weights, parameter(value, which).offset);
 }
 
 float* Lowering::gradients(Value value, int which) const {
-  return displaced(memory.gradients, offset(value, which));
+  return displaced(memory.gradients, parameter(value, which).offset - first_kept);
 }
 
 const void* Lowering::filter(Value value) const {
   if (kind.element == Element::float32) return weights(value);
-  return displaced(memory.rounded_filters, offset(value, 0));
-}
-
-void* Lowering::filter_gradient(Value value) const {
-  if (kind.element == Element::float32) return gradients(value);
-  return displaced(reinterpret_cast<Bfloat16*>(memory.gradients), offset(value, 0));
+  return displaced(memory.rounded_filters, parameter(value).offset);
 }
 
 }  // namespace fedbench

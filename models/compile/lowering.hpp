@@ -15,8 +15,9 @@ namespace fedbench {
 struct Persistent {
   float* weights = nullptr;
   Bfloat16* rounded_filters = nullptr;  ///< In bf16 only.
-  float* gradients = nullptr;           ///< In bf16, the filters' are bfloat16, from its start.
-  float* first_moment = nullptr;        ///< Or SGD's velocity.
+  /// From first_kept_gradient on. In bf16, the filters' are bfloat16, from its start.
+  float* gradients = nullptr;
+  float* first_moment = nullptr;  ///< Or SGD's velocity.
   float* second_moment = nullptr;
   Feed* feed = nullptr;
   OptimiserClock* clock = nullptr;
@@ -31,6 +32,10 @@ struct StepKind {
   int overlap = 0;        ///< How many steps a weight gradient may run beside.
   bool recompute = true;  ///< As in StreamOptions.
 };
+
+/// The offset of the first weight whose gradient outlasts a step: 0, or the end of the filters.
+std::int64_t first_kept_gradient(const Graph& graph, const TrainingOptions& options,
+                                 bool recompute);
 
 std::vector<Step> lower(const Graph& graph, const TrainingOptions& options, const StepKind& kind,
                         const Persistent& memory, Arena& arena);
@@ -54,6 +59,7 @@ class Lowering {
   const StepKind& kind;
   const Persistent& memory;
   const std::vector<std::vector<Value>> readers;
+  const std::int64_t first_kept;  ///< See first_kept_gradient.
 
   /// Where a value lies in the outermost concatenation that holds it; by default, in itself.
   struct Place {
@@ -63,7 +69,7 @@ class Lowering {
   std::vector<Place> places;
   std::vector<Tensor> values;
   std::vector<int> moments;  ///< Per whole: the block of its means and then variances, or -1.
-  std::vector<int> winners;  ///< Per max pool: their block, or -1.
+  std::vector<int> choices;  ///< The block of a max pool's winners or a dropout's mask, or -1.
   std::vector<Step> steps;
 
   [[nodiscard]] const Node& node(Value value) const { return graph.nodes[value]; }
@@ -77,20 +83,27 @@ class Lowering {
   /// Packed, and of the value's shape and element.
   Tensor new_tensor(Value value);
   [[nodiscard]] Tensor slice_of(Tensor whole, Value value) const;
+  /// A packed tensor's values, in the shape of `value`.
+  [[nodiscard]] Tensor reshaped(Tensor packed, Value value) const {
+    packed.stride = node(value).shape.channels;
+    return packed;
+  }
 
   /// These give addresses for the step that is emitted next, and for `overlap` steps after it.
   View view(const std::optional<Tensor>& tensor, int overlap = 0);
   float* floats(const Tensor& tensor) { return static_cast<float*>(view(tensor).data); }
-  std::uint8_t* winners_of(Value value);
+  std::uint8_t* choices_of(Value value);
   /// The batch's mean (0) or variance (1) of a value.
   float* moment(Value value, int which);
   op::NormTerms norm_terms(Value value);
 
+  [[nodiscard]] const Parameter& parameter(Value value, int which = 0) const {
+    return graph.parameters[node(value).parameters[which]];
+  }
   [[nodiscard]] float* weights(Value value, int which = 0) const;
   [[nodiscard]] float* gradients(Value value, int which = 0) const;
-  /// A convolution's weights and their gradient, in the activations' element.
+  /// A convolution's weights, in the activations' element.
   [[nodiscard]] const void* filter(Value value) const;
-  [[nodiscard]] void* filter_gradient(Value value) const;
 
   /// The steps from now on belong to this node.
   void enter_layer(Value value) {
@@ -103,7 +116,6 @@ class Lowering {
 
  private:
   std::byte* touch(int block, std::size_t offset, int overlap = 0);
-  [[nodiscard]] std::int64_t offset(Value value, int which) const;
 
   Arena& arena_;
   const char* layer_ = nullptr;

@@ -27,7 +27,7 @@ void make_hidden_layer_dense(Graph& graph) {
   Node& dense = first[2];
   dropout.kind = NodeKind::dropout;
   dropout.rate = kMapDropout;
-  // Dropout takes its values as one run, so at a rate of 0 it copies them into another shape.
+  // Dropout takes its values as one run, so at a rate of 0 it only gives them another shape.
   flatten.kind = NodeKind::dropout;
   flatten.shape = {.channels = static_cast<int>(dropout.shape.size())};
   dense.kind = NodeKind::dense;

@@ -23,7 +23,8 @@ TrainingOptions read_training(const Settings& settings) {
   return {.batch = settings.integer("train.batch", 1, kLargestBatch),
           .optimiser = adam ? OptimiserKind::adam : OptimiserKind::sgd,
           .learning_rate = static_cast<float>(settings.positive("train.learning_rate", 1e30)),
-          .momentum = static_cast<float>(settings.real("train.momentum", 0, 1))};
+          .momentum = static_cast<float>(settings.real("train.momentum", 0, 1)),
+          .keep_gradients = false};
 }
 
 std::string read_weights_path(const Settings& settings) {

@@ -107,7 +107,7 @@ std::vector<Step> steps_without_memory(const Graph& graph, const StepKind& kind,
                           .second_moment = floats,
                           .clock = reinterpret_cast<OptimiserClock*>(floats),
                           .layer_names = layers};
-  const TrainingOptions options{.batch = kind.batch};
+  const TrainingOptions options{.batch = kind.batch, .keep_gradients = false};
   Arena arena;
   lower(graph, options, kind, {}, arena);
   arena.plan();

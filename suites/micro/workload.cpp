@@ -41,9 +41,11 @@ std::vector<std::int32_t> cycle(int count, int period) {
   return values;
 }
 
-std::shared_ptr<Network> new_network(Stream& stream, const ModelSpec& spec, int batch) {
-  auto network = std::make_shared<Network>(stream, build_model(spec),
-                                           TrainingOptions{.batch = batch, .learning_rate = 1e-5F});
+std::shared_ptr<Network> new_network(Stream& stream, const ModelSpec& spec, int batch,
+                                     bool keep_gradients = false) {
+  auto network = std::make_shared<Network>(
+      stream, build_model(spec),
+      TrainingOptions{.batch = batch, .learning_rate = 1e-5F, .keep_gradients = keep_gradients});
   network->set_weights(initial_weights(network->graph(), {}));
   return network;
 }
@@ -59,7 +61,8 @@ std::vector<float> thin_outcome(const ModelStep& step, Device& device,
   constexpr int kImages = 4;
   const auto stream = device.open_stream({.kernels = kernels});
   const auto network = new_network(
-      *stream, {.architecture = std::string(step.model), .input_size = 64, .width = 1e-3}, kImages);
+      *stream, {.architecture = std::string(step.model), .input_size = 64, .width = 1e-3}, kImages,
+      true);
   const DeviceImages images = random_images(*stream, kImages, network->graph().input_size());
   if (!step.training) return network->predict(images, cycle(kImages, kImages));
   network->train(images, cycle(kImages, kImages), {});

@@ -21,8 +21,11 @@ Graph resnet(double width, int pixels) {
                       .loss = LossKind::softmax});
 }
 
-TrainingOptions adam(int batch) {
-  return {.batch = batch, .optimiser = OptimiserKind::adam, .learning_rate = 1e-5F};
+TrainingOptions adam(int batch, bool keep_gradients = false) {
+  return {.batch = batch,
+          .optimiser = OptimiserKind::adam,
+          .learning_rate = 1e-5F,
+          .keep_gradients = keep_gradients};
 }
 
 /// No norm starts at zero, which would leave whole branches with gradients of zero.
@@ -38,8 +41,8 @@ std::vector<float> lively_weights(const Graph& graph) {
 
 class Learner {
  public:
-  Learner(Stream& stream, const Graph& graph, int batch)
-      : network_(stream, graph, adam(batch)), batch_(batch) {
+  Learner(Stream& stream, const Graph& graph, int batch, bool keep_gradients = false)
+      : network_(stream, graph, adam(batch, keep_gradients)), batch_(batch) {
     const std::size_t side = graph.input_size();
     std::vector<std::uint8_t> pixels(batch * side * side * 3);
     for (std::size_t at = 0; at < pixels.size(); ++at) {
@@ -115,8 +118,8 @@ class CnnCopy final : public Copy {
     const Graph graph = resnet(workload_.cnn_width / 8, std::max(workload_.cnn_pixels / 2, 48));
     const auto reference = open_reference_device();
     const auto oracle = reference->open_stream();
-    Learner wanted(*oracle, graph, kBatch);
-    Learner tried(stream_, graph, kBatch);
+    Learner wanted(*oracle, graph, kBatch, true);
+    Learner tried(stream_, graph, kBatch, true);
     const std::array wanted_loss{static_cast<float>(wanted.train(1))};
     const std::array loss{static_cast<float>(tried.train(1))};
     require_near("a thin network's loss", loss, wanted_loss, {}, 1e-4);

@@ -28,8 +28,8 @@ Outcome train_on(Device& device, const StreamOptions& options, const Graph& grap
   Network network(*stream, graph, training);
   network.set_weights(testing::random_weights(graph, RandomKey{1}));
   const double loss = network.train(images, testing::first_images(count), RandomKey{2});
-  return {loss, network.gradients(), network.weights(),
-          network.predict(images, testing::first_images(count))};
+  return {loss, training.keep_gradients ? network.gradients() : std::vector<float>(),
+          network.weights(), network.predict(images, testing::first_images(count))};
 }
 
 /// The norm of the difference, over the norm of what is wanted.
@@ -95,6 +95,19 @@ TEST_F(CudaRandomGraphs, TrainAsTheReferenceDoesInEachPrecision) {
                    train_on(*open_reference_device(), {.precision = precision}, graph, 7, kSgd),
                    tolerance);
     }
+  }
+}
+
+TEST_F(CudaRandomGraphs, SteppingFiltersOnTheSideStreamChangesNoBit) {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    const Graph graph = testing::random_graph({seed}, true);
+    const StreamOptions options{.precision = seed % 2 == 0 ? Precision::fp32 : Precision::bf16};
+    TrainingOptions training = seed % 4 < 2 ? kSgd : TrainingOptions{.batch = kBatch};
+    Outcome wanted = train_on(*gpu, options, graph, 5, training);
+    wanted.gradients.clear();
+    training.keep_gradients = false;
+    cuda_host::order = seed < 4 ? Order::forward : Order::backward;
+    EXPECT_TRUE(train_on(*gpu, options, graph, 5, training) == wanted) << seed;
   }
 }
 

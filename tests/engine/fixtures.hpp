@@ -1,6 +1,7 @@
 // Small seeded graphs, weights and images for the engine's tests.
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -74,6 +75,12 @@ inline std::vector<std::int32_t> first_images(int count) {
   std::vector<std::int32_t> order(count);
   std::iota(order.begin(), order.end(), 0);
   return order;
+}
+
+template <class Kind>
+std::ptrdiff_t count_of(const std::vector<Step>& steps) {
+  return std::ranges::count_if(
+      steps, [](const Step& step) { return std::holds_alternative<Kind>(step.op); });
 }
 
 }  // namespace fedbench::testing

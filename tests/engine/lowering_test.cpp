@@ -26,10 +26,11 @@ class LateDevice final : public HostDevice {
     std::unique_ptr<Program> compile(std::vector<Step> steps) override {
       std::vector<Step> late;
       for (int due = 0; due < std::ssize(steps); ++due) {
-        for (int index = due; index >= 0; --index) {
+        if (steps[due].overlap == 0) late.push_back(steps[due]);
+        for (int index = 0; index < due; ++index) {
           if (index + steps[index].overlap != due) continue;
           late.push_back(steps[index]);
-          owner_.delayed += index < due ? 1 : 0;
+          ++owner_.delayed;
         }
       }
       return Stream::compile(late);
@@ -45,18 +46,13 @@ class LateDevice final : public HostDevice {
   std::unique_ptr<Device> cpu_ = open_cpu_device();
 };
 
-std::vector<float> gradients_on(Device& device, const Graph& graph, RandomKey key) {
+/// The gradients if they are kept, and else the weights.
+std::vector<float> step_on(Device& device, const Graph& graph, RandomKey key, bool keep_gradients) {
   const auto stream = device.open_stream();
-  Network network(*stream, graph, {.batch = 4});
+  Network network(*stream, graph, {.batch = 4, .keep_gradients = keep_gradients});
   network.set_weights(random_weights(graph, key));
   network.train(random_images(*stream, 3), first_images(3), key);
-  return network.gradients();
-}
-
-template <class Kind>
-std::ptrdiff_t count_of(const std::vector<Step>& steps) {
-  return std::ranges::count_if(
-      steps, [](const Step& step) { return std::holds_alternative<Kind>(step.op); });
+  return keep_gradients ? network.gradients() : network.weights();
 }
 
 /// The slope of the loss along a random direction, by the gradient and by central differences.
@@ -99,7 +95,9 @@ TEST(Lowering, OverlappingStepsMayRunAsLateAsTheySay) {
   LateDevice late;
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
     const Graph graph = random_graph({seed}, true);
-    EXPECT_EQ(gradients_on(late, graph, {seed}), gradients_on(*cpu, graph, {seed})) << seed;
+    for (const bool keep : {true, false}) {
+      EXPECT_EQ(step_on(late, graph, {seed}, keep), step_on(*cpu, graph, {seed}, keep)) << seed;
+    }
   }
   EXPECT_GT(late.delayed, 100);
 }
@@ -111,6 +109,19 @@ TEST(Lowering, ResNetNeedsNoSeparateSumOrActivation) {
   const std::vector<Step> steps = network.training_steps();
   EXPECT_EQ(count_of<op::Normalise>(steps), 53);
   EXPECT_EQ(count_of<op::Combine>(steps), 1);  // The classifier's bias.
+}
+
+TEST(Lowering, OnlyAConvolutionBeforeAMaxPoolHasASparseGradient) {
+  const auto device = open_cpu_device();
+  const auto stream = device->open_stream();
+  for (const auto& [name, wanted] : {std::pair{"vgg16", 5}, {"resnet50", 0}}) {
+    Network network(*stream, build_model({name, 2, 32, 0.125}));
+    const auto is_sparse = [](const Step& step) {
+      const auto* op = std::get_if<op::ConvolutionWeightGradient>(&step.op);
+      return op != nullptr && op->sparse;
+    };
+    EXPECT_EQ(std::ranges::count_if(network.training_steps(), is_sparse), wanted) << name;
+  }
 }
 
 TEST(Lowering, DenseNetMeasuresAndCopiesEachLayersOutputOnce) {

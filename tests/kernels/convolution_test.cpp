@@ -2,10 +2,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
 #include "kernels/cpu/convolution/correlation.hpp"
+#include "kernels/cpu/convolution/sparse.hpp"
 #include "kernels/cpu/cpu_device.hpp"
 
 namespace fedbench {
@@ -40,18 +42,22 @@ std::vector<float> noise(RandomKey key, std::int64_t count) {
   return {repeated.begin(), repeated.begin() + count};
 }
 
-/// y, dx, dx added to something, and dweights.
-std::vector<std::vector<float>> all_passes(Stream& stream, const ConvolutionShape& shape) {
+/// y, dx, dx added to something, and dweights. If `density` is below 1, dy is said to be sparse.
+std::vector<std::vector<float>> all_passes(Stream& stream, const ConvolutionShape& shape,
+                                           float density) {
   const std::vector<float> x = noise({1}, shape.input.size());
   const std::vector<float> weights = noise({2}, shape.weight_count());
-  const std::vector<float> dy = noise({3}, shape.output().size());
+  std::vector<float> dy = noise({3}, shape.output().size());
+  const std::vector<float> draws = noise({4}, std::ssize(dy));
+  for (std::size_t i = 0; i < dy.size(); ++i) dy[i] = draws[i] + 0.5F < density ? dy[i] : 0;
+  const bool sparse = density < 1;
   std::vector<std::vector<float>> results{dy, x, x, weights};
   stream.run(op::Convolution{shape, x.data(), weights.data(), results[0].data()});
   for (const int result : {1, 2}) {
     stream.run(op::ConvolutionInputGradient{shape, dy.data(), weights.data(),
-                                            results[result].data(), result == 2});
+                                            results[result].data(), result == 2, sparse});
   }
-  stream.run(op::ConvolutionWeightGradient{shape, x.data(), dy.data(), results[3].data()});
+  stream.run(op::ConvolutionWeightGradient{shape, x.data(), dy.data(), results[3].data(), sparse});
   return results;
 }
 
@@ -62,7 +68,7 @@ bool is_close(const std::vector<float>& ours, const std::vector<float>& theirs) 
                             [=](float a, float b) { return std::abs(a - b) <= bound; });
 }
 
-TEST(CpuConvolution, RandomShapesMatchOneDnnOnAnyNumberOfThreads) {
+void expect_one_dnn_on_any_threads(const ConvolutionShape& shape, float density) {
   const auto device = open_cpu_device();
   const auto ours = device->open_stream();
   const auto threaded = device->open_stream({.threads = 3});
@@ -70,6 +76,17 @@ TEST(CpuConvolution, RandomShapesMatchOneDnnOnAnyNumberOfThreads) {
       device->open_stream({.kernels = {{"convolution", "onednn"},
                                        {"convolution_input_gradient", "onednn"},
                                        {"convolution_weight_gradient", "onednn"}}});
+  const auto expected = all_passes(*library, shape, density);
+  const auto alone = all_passes(*ours, shape, density);
+  const auto shared = all_passes(*threaded, shape, density);
+  for (int pass = 0; pass < 4; ++pass) {
+    EXPECT_TRUE(is_close(alone[pass], expected[pass])) << "pass " << pass;
+    EXPECT_TRUE(pass == 3 ? is_close(shared[pass], expected[pass]) : shared[pass] == alone[pass])
+        << "threads, pass " << pass;
+  }
+}
+
+TEST(CpuConvolution, RandomShapesMatchOneDnnOnAnyNumberOfThreads) {
   // These have several blocks of filters, over one block of tiles and over several.
   std::vector<ConvolutionShape> shapes{{{1, 16, 16, 400}, 304, {3, 3, 1, 1, 1}},
                                        {{3, 25, 25, 416}, 256, {3, 3, 1, 1, 1}}};
@@ -78,18 +95,26 @@ TEST(CpuConvolution, RandomShapesMatchOneDnnOnAnyNumberOfThreads) {
   }
   int tiled = 0;
   for (std::size_t seed = 0; seed < shapes.size(); ++seed) {
+    SCOPED_TRACE(seed);
     const ConvolutionShape& shape = shapes[seed];
     tiled += cpu::winograd_pays({{}, shape.input, shape.window, shape.output()}) ? 1 : 0;
-    const auto expected = all_passes(*library, shape);
-    const auto alone = all_passes(*ours, shape);
-    const auto shared = all_passes(*threaded, shape);
-    for (int pass = 0; pass < 4; ++pass) {
-      EXPECT_TRUE(is_close(alone[pass], expected[pass])) << "seed " << seed << ", pass " << pass;
-      EXPECT_TRUE(pass == 3 ? is_close(shared[pass], expected[pass]) : shared[pass] == alone[pass])
-          << "threads, seed " << seed << ", pass " << pass;
-    }
+    expect_one_dnn_on_any_threads(shape, 1);
   }
   EXPECT_GT(tiled, 15);
+}
+
+TEST(CpuConvolution, SparseGradientsMatchOneDnnAtAnyDensity) {
+  // These have several bands and tiles across, one row, and one column.
+  std::vector<ConvolutionShape> shapes{{{2, 37, 67, 16}, 128, {3, 3, 1, 1, 1}},
+                                       {{1, 3, 1100, 16}, 16, {3, 3, 1, 0, 0}},
+                                       {{2, 9, 1, 32}, 16, {3, 3, 1, 2, 1}}};
+  for (std::uint64_t seed = 3; seed < 40; ++seed)
+    shapes.push_back(random_convolution({seed}, true));
+  for (std::size_t seed = 0; seed < shapes.size(); ++seed) {
+    SCOPED_TRACE(seed);
+    ASSERT_TRUE(cpu::sparse_pays(shapes[seed]));
+    expect_one_dnn_on_any_threads(shapes[seed], std::array{0.25F, 0.99F, 0.01F, 0.0F}[seed % 4]);
+  }
 }
 
 }  // namespace

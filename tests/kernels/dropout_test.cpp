@@ -20,11 +20,17 @@ TEST(CpuDropout, HasTheBitsOfThePortableFormulaOnEveryInstructionSet) {
     for (const float rate : {0.0F, 0.25F, 0.9F}) {
       std::vector<float> got(kCount);
       std::vector<float> wanted(kCount);
-      open_cpu_device()->open_stream()->run(
-          op::Dropout{kCount, rate, 3, &feed, x.data(), got.data()});
+      std::vector<float> again(kCount);
+      std::vector<std::uint8_t> mask(kCount);
+      const auto device = open_cpu_device();
+      const auto stream = device->open_stream();
+      stream->run(op::Dropout{kCount, rate, 3, &feed, x.data(), got.data(), mask.data()});
+      stream->run(
+          op::Dropout{kCount, rate, 4, &feed, x.data(), again.data(), nullptr, mask.data()});
       const op::Dropout plain{kCount, rate, 3, &feed, x.data(), wanted.data()};
       for (int index = 0; index < kCount; ++index) drop_out(plain, dropout_key(plain), index);
       EXPECT_EQ(got, wanted) << hwy::TargetName(target) << " at " << rate;
+      EXPECT_EQ(again, wanted) << hwy::TargetName(target) << " by the mask at " << rate;
     }
   }
   hwy::SetSupportedTargetsForTest(0);

@@ -151,8 +151,10 @@ class GradientCheck {
   void check(const op::Dropout& op) {
     const Tensor x = fresh(row_of(op.count));
     const Tensor y = fresh(x.shape);
-    expect(op, {op::Dropout{op.count, op.rate, op.layer, op.feed, x.data(), y.data()}}, y,
-           packed(op.x, x.shape), {{x, packed(op.y, x.shape)}});
+    expect(op,
+           {op::Dropout{op.count, op.rate, op.layer, op.feed, x.data(), y.data(), nullptr,
+                        op.given_mask}},
+           y, packed(op.x, x.shape), {{x, packed(op.y, x.shape)}});
   }
 
   void check(const op::Loss& op) {

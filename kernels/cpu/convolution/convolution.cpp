@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/cpu/convolution/correlation.hpp"
+#include "kernels/cpu/convolution/sparse.hpp"
 #include "kernels/cpu/subnormals.hpp"
 
 namespace fedbench::cpu {
@@ -39,6 +40,16 @@ void share_images(int batch, int parts, const std::function<void(int, Images)>& 
 View from_image(View view, const Shape& shape, int image) {
   if (view) view.data = view.row<float>(row_at(shape, image, 0, 0));
   return view;
+}
+
+template <class Float>
+Float* from_image(Float* packed, const Shape& shape, int image) {
+  return packed + std::int64_t{row_at(shape, image, 0, 0)} * shape.channels;
+}
+
+ConvolutionShape part_of(ConvolutionShape shape, Images images) {
+  shape.input.batch = images.count;
+  return shape;
 }
 
 Patches part_of(Patches patches, Images images) {
@@ -99,6 +110,14 @@ void run(const op::ConvolutionWeightGradient& op, int threads) {
 
 void run(const op::ConvolutionInputGradient& op, int threads) {
   const Shape& input = op.shape.input;
+  if (op.sparse && sparse_pays(op.shape)) {
+    return share_images(input.batch, std::min(threads, input.batch), [&](int, Images images) {
+      run_sparse(op::ConvolutionInputGradient{
+          part_of(op.shape, images),
+          from_image(static_cast<const float*>(op.dy), op.shape.output(), images.first), op.weights,
+          from_image(static_cast<float*>(op.dx), input, images.first), op.accumulate});
+    });
+  }
   const Window& window = op.shape.window;
   const bool skips_pixels = window.stride > std::min(window.height, window.width);
   if (skips_pixels && !op.accumulate) std::fill_n(static_cast<float*>(op.dx), input.size(), 0.0F);
@@ -136,10 +155,12 @@ void weight_gradient(const op::ConvolutionWeightGradient& op, Source x, int thre
   std::vector<std::vector<float>> others(parts - 1);
   share_images(shape.input.batch, parts, [&](int part, Images images) {
     if (part > 0) others[part - 1].resize(shape.weight_count());
-    const FilterGradient work{
-        part_of(whole, images),
-        dy + std::int64_t{row_at(whole.grid, images.first, 0, 0)} * shape.filters,
-        part == 0 ? dweights : others[part - 1].data()};
+    const FilterGradient work{part_of(whole, images), from_image(dy, whole.grid, images.first),
+                              part == 0 ? dweights : others[part - 1].data()};
+    if (op.sparse && sparse_pays(shape)) {
+      return run_sparse(op::ConvolutionWeightGradient{
+          part_of(shape, images), work.patches.source.view.data, work.dy, work.dweights});
+    }
     winograd ? run_winograd(work) : run_direct(work);
   });
   for (const std::vector<float>& other : others) {

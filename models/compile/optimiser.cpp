@@ -1,0 +1,85 @@
+#include "models/compile/optimiser.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace fedbench {
+namespace {
+
+void* kept_gradients(const Lowering& program, std::int64_t offset, Element element) {
+  return displaced(reinterpret_cast<std::byte*>(program.memory.gradients),
+                   (offset - program.first_kept) * static_cast<std::int64_t>(size_of(element)));
+}
+
+/// Steps the weights [begin, end). Each op asks anew for the gradients' address.
+void step(Lowering& program, std::int64_t begin, std::int64_t end, Element element,
+          const std::function<void*()>& gradients, int overlap) {
+  const TrainingOptions& options = program.options;
+  const Persistent& memory = program.memory;
+  float* weights = displaced(memory.weights, begin);
+  if (memory.correction != nullptr) {
+    program.emit(
+        op::CorrectStep{end - begin, memory.correction, begin, weights, element, gradients()},
+        overlap);
+  }
+  const op::Trainables values{
+      end - begin, weights, element, gradients(),
+      element == Element::bfloat16 ? displaced(memory.rounded_filters, begin) : nullptr};
+  float* first_moment = displaced(memory.first_moment, begin);
+  if (options.optimiser == OptimiserKind::adam) {
+    program.emit(
+        op::Adam{values, first_moment, displaced(memory.second_moment, begin), memory.clock,
+                 options.learning_rate, options.beta1, options.beta2, options.epsilon},
+        overlap);
+  } else {
+    program.emit(op::Sgd{values, options.momentum == 0 ? nullptr : first_moment,
+                         options.learning_rate, options.momentum},
+                 overlap);
+  }
+}
+
+/// Stages follow one another within each run of the weights, so the trained part is its tail.
+void step_run(Lowering& program, std::int64_t run_begin, std::int64_t end, Element element) {
+  std::int64_t begin = end;
+  for (const Parameter& parameter : program.graph.parameters) {
+    if (parameter.stage >= program.options.first_trained_stage && parameter.offset >= run_begin) {
+      begin = std::min(begin, parameter.offset);
+    }
+  }
+  if (begin == end) return;
+  step(program, begin, end, element, [&] { return kept_gradients(program, begin, element); }, 0);
+}
+
+}  // namespace
+
+WeightGradient::WeightGradient(Lowering& program, Value value, int overlap)
+    : program_(program),
+      parameter_(program.parameter(value)),
+      element_(program.element(value)),
+      overlap_(overlap) {
+  if (parameter_.offset < program.first_kept) {
+    temporary_ = Tensor{program.new_block(parameter_.count() * size_of(element_))};
+  }
+}
+
+void* WeightGradient::address() {
+  if (temporary_) return program_.view(temporary_, overlap_).data;
+  return kept_gradients(program_, parameter_.offset, element_);
+}
+
+void WeightGradient::use_up(bool just_written) {
+  if (!temporary_) return;
+  if (just_written && program_.memory.correction == nullptr) program_.hand_on();
+  program_.leave_layers();
+  step(
+      program_, parameter_.offset, parameter_.offset + parameter_.count(), element_,
+      [this] { return address(); }, overlap_);
+}
+
+void step_by_kept_gradients(Lowering& program) {
+  const Graph& graph = program.graph;
+  step_run(program, program.first_kept, graph.filters_end, program.kind.element);
+  step_run(program, graph.filters_end, graph.trainable_end, Element::float32);
+}
+
+}  // namespace fedbench
