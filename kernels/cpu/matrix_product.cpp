@@ -191,7 +191,10 @@ HWY_INLINE void dot_rows(const op::MatrixProduct& op, int row, int column, int f
     }
     HWY_UNROLL(5)
     for (int r = 0; r < kTileRows; ++r) {
-      const Vector left = read(op.a + clamped(row + r, op.rows) * op.depth + k);
+      Vector left = read(op.a + clamped(row + r, op.rows) * op.depth + k);
+#if HWY_TARGET == HWY_AVX2
+      asm("" : "+x"(left.raw));  // Or GCC loads it again for each of its two products.
+#endif
       HWY_UNROLL(4)
       for (int v = 0; v < kTileWidth; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
     }

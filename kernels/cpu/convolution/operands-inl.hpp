@@ -67,7 +67,8 @@ inline void pack_filters(const Correlation& work, Range rows, Range columns, Pan
 /// Gives some channels of a pixel's sums to the target.
 HWY_INLINE void deliver(const Target& target, int row, Range channels, const float* sums) {
   float* out = target.view.row<float>(row) + channels.first;
-  const auto each_vector = [=](auto finish) HWY_ATTR {
+  // Left to itself GCC makes this a call, which is dear on a thin layer's short rows.
+  const auto each_vector = [=](auto finish) __attribute__((always_inline)) HWY_ATTR {
     int c = 0;
     for (; c + kLanes <= channels.count; c += kLanes) {
       store(finish(c, [c](const float* values) HWY_ATTR { return load(values + c); }), out + c);
