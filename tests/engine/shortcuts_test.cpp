@@ -52,7 +52,7 @@ std::vector<float> outcome(Stream& stream, const Graph& graph, const TrainingOpt
   Network network(stream, graph, training);
   network.set_weights(tame_weights(graph));
   const std::vector<float> anchor = random_weights(graph, {3});
-  if (corrected) network.correct_steps({.anchor = anchor.data(), .pull = 0.5F});
+  if (corrected) network.correct_steps({.pull = 0.5F, .anchor = anchor.data()});
   const DeviceImages images = random_images(stream, 5, graph.input_size());
   EXPECT_TRUE(std::isfinite(network.train(images, first_images(5), {2})));
   std::vector<float> result = network.weights();
