@@ -67,12 +67,12 @@ bool Activations::is_cheap(Value value) const {
   const Node& node = program_.node(value);
   const std::vector<Value>& readers = program_.readers[value];
   switch (node.kind) {
+    case NodeKind::input:  // The feed's cursor moves on only after the backward pass.
     case NodeKind::batch_norm:
     case NodeKind::combine:
     case NodeKind::average_pool:
       return true;
-    case NodeKind::depthwise:  // It costs more, so only where no batch norm is made again beside
-                               // it.
+    case NodeKind::depthwise:  // Dearer, so only where no batch norm is made again beside it.
       return readers.size() == 1 && program_.node(readers[0]).kind == NodeKind::convolution;
     case NodeKind::convolution:  // By the full batch, since a short one has the same plan.
       return program_.parameter(value).count() / node.shape.channels <= kMostTermsToConvolveAgain &&
@@ -103,7 +103,7 @@ void Activations::make_in(const Tensor& tensor, Value value) {
   if (works_in_place(program_, value)) {
     make_in(tensor, inputs[0]);
     program_.hand_on();
-  } else {
+  } else if (!inputs.empty()) {
     restore(inputs[0]);
   }
   program_.values[value] = tensor;

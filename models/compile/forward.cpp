@@ -12,9 +12,7 @@ class ForwardPass {
   void lower(Value value) {
     program_.values[value] = storage_for(value);
     const Node& node = program_.node(value);
-    if (node.kind == NodeKind::input) {
-      assemble_batch();
-    } else if (node.kind == NodeKind::batch_norm) {
+    if (node.kind == NodeKind::batch_norm) {
       batch_norm(value);
     } else if (node.kind != NodeKind::concat && !is_idle_dropout(value)) {
       const bool chooses = node.kind == NodeKind::max_pool || node.kind == NodeKind::dropout;
@@ -59,13 +57,6 @@ class ForwardPass {
 
   View view(Value value) { return program_.view(program_.values[value]); }
 
-  void assemble_batch() {
-    const Graph& graph = program_.graph;
-    program_.emit(op::AssembleBatch{program_.kind.batch, graph.input_size(),
-                                    graph.normalisation.mean, graph.normalisation.deviation,
-                                    program_.memory.feed, program_.kind.element, view(0).data});
-  }
-
   /// Each part of a concatenation is measured once, however many batch norms read it.
   void measure(Value value) {
     if (measured_[value]) return;
@@ -98,12 +89,22 @@ class ForwardPass {
 
 Op forward_op(Lowering& program, Value value) {
   const Node& node = program.node(value);
+  const View y = program.view(program.values[value]);
+  if (node.kind == NodeKind::input) {
+    const Graph& graph = program.graph;
+    return op::AssembleBatch{program.kind.batch,
+                             graph.input_size(),
+                             graph.normalisation.mean,
+                             graph.normalisation.deviation,
+                             program.memory.feed,
+                             program.kind.element,
+                             y.data};
+  }
   const Shape input = program.shape(node.inputs[0]);
   const Element element = program.element(node.inputs[0]);
   const View x = program.view(program.values[node.inputs[0]]);
   const View second =
       node.inputs.size() == 2 ? program.view(program.values[node.inputs[1]]) : View{};
-  const View y = program.view(program.values[value]);
   switch (node.kind) {
     case NodeKind::convolution:
       return op::Convolution{program.convolution_shape(value), x.data, program.filter(value),
