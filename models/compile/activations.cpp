@@ -112,8 +112,8 @@ void Activations::make_in(const Tensor& tensor, Value value) {
 
 bool Activations::restore(Value value) {
   if (!remade_[value] || restored_[value]) return false;
-  restored_[value] = true;
   const Node& node = program_.node(value);
+  restored_[value] = node.kind != NodeKind::input;  // The batch is too cheap to hold between uses.
   const Tensor whole = program_.new_tensor(value);
   program_.values[value] = whole;
   for (const Value part : node.kind == NodeKind::concat ? node.inputs : std::vector{value}) {
