@@ -313,6 +313,7 @@ void add_selection(CLI::App& app, micro::Selection& selection) {
 void declare_verify(CLI::App& verify, VerifyOptions& options) {
   add_device(verify, options.device);
   add_selection(verify, options.selection);
+  verify.add_flag("--json", options.json, "The results as one JSON object");
   verify.footer(
       "Examples:\n"
       "  fedbench verify --device cuda --precision bf16\n"

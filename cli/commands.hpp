@@ -101,6 +101,7 @@ void list_command(const ListOptions& options);
 struct VerifyOptions {
   std::string device = "auto";
   micro::Selection selection;
+  bool json = false;
 };
 void verify_command(const VerifyOptions& options);
 

@@ -22,6 +22,7 @@ constexpr std::array kFingerprintKeys{"version",
                                       "commit",
                                       "compiler",
                                       "build_type",
+                                      "precision",
                                       "library.",
                                       "env.ONEDNN_MAX_CPU_ISA",
                                       "env.ONEDNN_CPU_ISA_HINTS",
@@ -71,15 +72,6 @@ Values values_of(const Settings& settings) {
   return values;
 }
 
-/// A setting that the record lacks is newer than it, and had in effect its preset's value.
-Values settings_of(const Record& record) {
-  Values values = values_of(Settings(record.config));
-  if (std::ranges::count(presets_of(record.suite), record.preset, &Preset::name) > 0) {
-    values.merge(values_of(Settings::preset(record.suite, record.preset)));
-  }
-  return values;
-}
-
 /// The rest either follows from something that is compared, or differs between any two jobs.
 bool is_circumstance(std::string_view key) {
   return !is_in_fingerprint(key) && !key.starts_with("device_") && !key.starts_with("env.SLURM_");
@@ -121,15 +113,25 @@ Values circumstances_of(const Record& record) {
 
 }  // namespace
 
+Values settings_of(const Record& record) {
+  Values values = values_of(Settings(record.config));
+  if (std::ranges::count(presets_of(record.suite), record.preset, &Preset::name) > 0) {
+    values.merge(values_of(Settings::unrecorded(record.suite, record.preset)));
+  }
+  return values;
+}
+
 std::vector<Difference> settings_differences(const Record& first, const Record& second) {
   return differences(settings_of(first), settings_of(second));
 }
 
 std::vector<Difference> fingerprint_differences(const Record& first, const Record& second) {
   std::vector<Difference> result = differences(fingerprint_of(first), fingerprint_of(second));
-  // A library that one side does not name only repeats that the device or the build differs.
+  // A library that one side does not name only repeats that the device or the build differs. A
+  // record that names no precision here has it among its settings.
   std::erase_if(result, [](const Difference& each) {
-    return each.name.starts_with("library.") && (each.first == kNotSet || each.second == kNotSet);
+    return (each.name.starts_with("library.") || each.name == "precision") &&
+           (each.first == kNotSet || each.second == kNotSet);
   });
   return result;
 }

@@ -1,6 +1,7 @@
 // How the runs behind two records differ, apart from their results.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +19,11 @@ struct Difference {
   bool operator==(const Difference&) const = default;
 };
 
-/// Every setting that differs, in order of key, with its values as TOML. One that an older record
-/// lacks has its default.
+/// The settings that a run had, as TOML values by key. One that is newer than the record has the
+/// value that does what the run did.
+std::map<std::string, std::string> settings_of(const Record& record);
+
+/// Every setting that differs, in order of key, with its values as TOML.
 std::vector<Difference> settings_differences(const Record& first, const Record& second);
 
 /// What differs in the fingerprint, which docs/repeatability.md defines: all that can change a

@@ -107,10 +107,9 @@ std::string closing_text(const Fit& fit, bool started) {
 
 void RunCommand::dry_run(const RunOptions& options, const Suite& suite, const Settings& settings,
                          int threads, const fs::path& scratch) {
-  const StreamOptions stream_options = settings.stream_options();
   std::optional<DeviceInfo> imagined;
   try {
-    open_device(options.device, stream_options);
+    open_device(options.device, settings.kernels());
   } catch (const InputError&) {
     if (options.device != "cuda") throw;
     open_device("cpu", {});
@@ -124,6 +123,9 @@ void RunCommand::dry_run(const RunOptions& options, const Suite& suite, const Se
     layout = {options.planned_ranks > 0 ? options.planned_ranks : world_.size(), threads,
               imagined.value_or(device.info())};
   }
+  const StreamOptions stream_options =
+      settings.stream_options(layout.device, layout.ranks_on_device);
+  if (!imagined) world_.together([&] { device.open_stream(stream_options); });
 
   std::error_code ignored;
   const fs::path file = options.out.empty() ? "results/NEW.h5" : options.out;

@@ -100,11 +100,10 @@ void list_command(const ListOptions& options) {
 
   print_section("\nKernel variants", variant_rows());
 
-  const ChosenDevice best = choose_device("auto");
-  const bool has_gpu = best.device->info().kind == DeviceKind::cuda;
+  const ChosenDevice best = gpu_if_usable();
   print_section("\nDevices",
                 {device_row(choose_device("cpu").device->info()),
-                 has_gpu ? device_row(best.device->info()) : TextRow{"cuda", best.reason}});
+                 best.device ? device_row(best.device->info()) : TextRow{"cuda", best.reason}});
 }
 
 }  // namespace fedbench

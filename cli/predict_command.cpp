@@ -154,7 +154,7 @@ void print_header(int classes) {
 
 void predict_command(const PredictOptions& options) {
   const ChosenDevice chosen = choose_device(options.device);
-  const auto stream = chosen.device->open_stream();
+  const auto stream = chosen.device->open_stream({.check_convolutions = true});
   Panel panel(*stream, options.run.empty() ? std::vector{voter_from_file(options)}
                                            : voters_from_run(options));
   const Catalogue catalogue = scan_unlabelled(path_or_fetched(options.images));

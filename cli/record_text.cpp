@@ -23,8 +23,11 @@ std::string status_text(const Record& record) {
 
 std::string device_text(const Record& record) {
   const Table& ranks = record.table("ranks");
-  return fmt::format("{} ({}), {}", record.device, ranks.texts("device").at(0),
-                     counted(record.ranks, "rank"));
+  std::string text = fmt::format("{} ({}), {}", record.device, ranks.texts("device").at(0),
+                                 counted(record.ranks, "rank"));
+  const Table precision = record.table("provenance").where({{"key", "precision"}});
+  if (record.device == "cuda" && precision.rows() > 0) text += ", " + precision.texts("value")[0];
+  return text;
 }
 
 }  // namespace

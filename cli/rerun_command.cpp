@@ -33,16 +33,19 @@ std::string data_of(const Record& original, const fs::path& given) {
   return original.data;
 }
 
-/// A setting that the record lacks is newer than it, and keeps the preset's value.
+/// As lines of KEY = VALUE.
 std::string known_settings_of(const Record& original) {
-  const Settings recorded(original.config);
   const Settings known = Settings::preset(find_suite(original.suite).name, original.preset);
-  for (const auto& [key, entry] : recorded.entries()) {
-    if (known.entries().contains(key)) continue;
-    throw InputError(fmt::format(
-        "the record has the setting \"{}\", which this fedbench lacks: use a newer release", key));
+  std::string lines;
+  for (const auto& [key, value] : settings_of(original)) {
+    if (!known.entries().contains(key)) {
+      throw InputError(fmt::format(
+          "the record has the setting \"{}\", which this fedbench lacks: use a newer release",
+          key));
+    }
+    lines += fmt::format("{} = {}\n", key, value);
   }
-  return recorded.toml();
+  return lines;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "cli/differences.hpp"
 #include "kernels/error.hpp"
+#include "record/build_info.hpp"
 
 namespace fedbench {
 namespace {
@@ -42,6 +43,22 @@ void require_same_settings(const Record& earlier, const Record& run,
   std::vector<Difference> differences = settings_differences(earlier, run);
   std::erase_if(differences, [](const Difference& one) { return !changes_results(one.name); });
   if (!differences.empty()) refuse(file, listed(differences));
+}
+
+void keep_earlier_defaults(Settings& preset, const std::string& suite,
+                           const std::string& preset_name, const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(file, ignored)) return;
+  const Record earlier = read_record(file);
+  if (earlier.suite != suite || earlier.preset != preset_name) return;
+  const std::string first_commit = earlier.measurements.contains(kSessions)
+                                       ? earlier.table(kSessions).texts("commit").at(0)
+                                       : provenance_of(earlier, "commit");
+  if (first_commit == build_info().commit) return;
+  for (const auto& [key, value] : settings_of(earlier)) {
+    if (!changes_results(key) || !preset.entries().contains(key)) continue;
+    preset.apply_assignment(fmt::format("{}={}", key, value), "the record");
+  }
 }
 
 void require_same_inputs(const Record& earlier, const Record& run,

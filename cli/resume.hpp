@@ -5,6 +5,7 @@
 
 #include "federation/checkpointer.hpp"
 #include "record/record.hpp"
+#include "suites/settings.hpp"
 
 namespace fedbench {
 
@@ -22,5 +23,10 @@ void set_checkpoint(Record& record, const CheckpointFiles& files);
 /// and tables it takes over. Another fingerprint is noted in both that row and the notes. Returns
 /// whether this run has one, and so the last note is about it.
 bool open_session(Record& run, Record* earlier);
+
+/// Where another build started the record `file`, puts its settings in place of the preset's. So
+/// the command that started a run still resumes it once a default has changed.
+void keep_earlier_defaults(Settings& preset, const std::string& suite,
+                           const std::string& preset_name, const std::filesystem::path& file);
 
 }  // namespace fedbench

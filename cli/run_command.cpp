@@ -9,6 +9,7 @@
 #include "cli/fit_check.hpp"
 #include "cli/profiler.hpp"
 #include "cli/record_text.hpp"
+#include "cli/resume.hpp"
 #include "cli/signals.hpp"
 #include "cli/terminal_text.hpp"
 #include "datasets/download/downloads.hpp"
@@ -42,7 +43,9 @@ void check_kernels(const World& world, Device& device, const StreamOptions& opti
   const bool gpu = device.info().kind == DeviceKind::cuda;
   if (!gpu && options.kernels.empty()) return;
   world.together([&] { quick_check(device, options); });
-  progress.say(fmt::format("the {} kernels agree with the reference", gpu ? "GPU's" : "chosen"));
+  progress.say(gpu ? "the GPU's kernels agree with the reference on small cases, and each "
+                     "convolution will be checked at its real shape before its first use"
+                   : "the chosen kernels agree with the reference");
 }
 
 }  // namespace
@@ -62,6 +65,7 @@ std::string scratch_refusal(const std::filesystem::path& folder, const std::stri
 
 Settings layered_settings(const RunOptions& options) {
   Settings settings = Settings::preset(find_suite(options.suite).name, options.preset);
+  if (options.resume) keep_earlier_defaults(settings, options.suite, options.preset, options.out);
   if (!options.config.empty()) settings.apply_file(options.config);
   for (const std::string& assignment : options.assignments) settings.apply_assignment(assignment);
   if (options.seed) settings.apply_assignment("seed=" + *options.seed);
@@ -92,9 +96,8 @@ std::filesystem::path RunCommand::resolve_data(const std::filesystem::path& give
   return world_.broadcast_text(path);
 }
 
-void RunCommand::open_device(const std::string& request, const StreamOptions& stream_options) {
-  world_.together(
-      [&] { chosen_ = choose_device(request, world_.local_rank(), stream_options.kernels); });
+void RunCommand::open_device(const std::string& request, const KernelChoice& kernels) {
+  world_.together([&] { chosen_ = choose_device(request, world_.local_rank(), kernels); });
   Device& device = *chosen_.device;
   const std::vector<std::string> kinds = world_.all_gather(name_of(device.info().kind));
   for (std::size_t rank = 1; rank < kinds.size(); ++rank) {
@@ -103,33 +106,37 @@ void RunCommand::open_device(const std::string& request, const StreamOptions& st
         "rank 0 took the device {} but rank {} took {}: give every rank a GPU, or use --device cpu",
         kinds[0], rank, kinds[rank]));
   }
-  world_.together([&] { device.open_stream(stream_options); });
 }
 
 void RunCommand::execute(RunOptions options) {
   const Suite& suite = find_suite(options.suite);
   const Settings settings = resolve_settings(options);
   options.data = resolve_data(options.data);
-  const StreamOptions stream_options = settings.stream_options();
   const Seconds interval(settings.real("checkpoint_seconds", 0));
   const int threads = options.threads > 0 ? options.threads : world_.fair_cores();
   if (options.dry_run) return dry_run(options, suite, settings, threads, scratch_path(options));
   std::filesystem::path scratch;
   world_.together([&] { scratch = scratch_folder(scratch_path(options)); });
-  open_device(options.device, stream_options);
+  open_device(options.device, settings.kernels());
   Device& device = *chosen_.device;
+  const Layout layout = started_layout(world_, device.info(), threads);
+  const StreamOptions stream_options =
+      settings.stream_options(device.info(), layout.ranks_on_device);
+  world_.together([&] { device.open_stream(stream_options); });
 
   Record& record = keeper_.record();
   describe_request(record, options, settings);
   record.device = name_of(device.info().kind);
   record.ranks = world_.size();
   record.measurements["provenance"] = provenance_table(device.info(), chosen_.reason);
+  record.measurements["provenance"].append(
+      {{"key", "precision"}, {"value", name_of(stream_options.precision)}});
   record.measurements["ranks"] = ranks_table(world_, device.info(), threads);
   CheckpointFiles resumed = keeper_.claim(options);
 
   Progress progress(world_.rank() == 0 ? stderr : nullptr);
-  progress.say(
-      fmt::format("device: {}, {} ({})", record.device, device.info().model, chosen_.reason));
+  progress.say(fmt::format("device: {}, {} ({}), in {}", record.device, device.info().model,
+                           chosen_.reason, name_of(stream_options.precision)));
   check_kernels(world_, device, stream_options, progress);
   progress.say(fmt::format("ranks: {}, threads on rank 0: {}, record: {}", world_.size(), threads,
                            keeper_.file().string()));
@@ -157,8 +164,8 @@ void RunCommand::execute(RunOptions options) {
     if (!keeper_.accept_inputs(options)) throw NothingToDo();
   };
   const auto go_ahead = [&](const Forecast& forecast) {
-    require_fit(forecast, started_layout(world_, device.info(), threads), world_,
-                {keeper_.file(), scratch, checkpoints.resumes()}, progress);
+    require_fit(forecast, layout, world_, {keeper_.file(), scratch, checkpoints.resumes()},
+                progress);
     return true;
   };
   const auto begin = [&] {

@@ -31,7 +31,7 @@ class RunCommand {
   [[nodiscard]] std::filesystem::path resolve_data(const std::filesystem::path& given) const;
   void dry_run(const RunOptions& options, const Suite& suite, const Settings& settings, int threads,
                const std::filesystem::path& scratch);
-  void open_device(const std::string& request, const StreamOptions& stream_options);
+  void open_device(const std::string& request, const KernelChoice& kernels);
   void report(const Failure& failure);
 
   World world_;

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "cli/commands.hpp"
@@ -27,28 +28,40 @@ CasesByOp cases_for(Precision precision, const std::vector<micro::PlacedCase>& s
   return cases;
 }
 
-struct Tally {
-  std::size_t cases = 0;
-  std::size_t failures = 0;
+struct OpResult {
+  std::string op;
+  Precision precision;
+  std::size_t cases;
+  Verdict worst;
+  std::map<std::string, std::string> failures;  ///< By case.
 };
 
-/// Prints a line for the op, and under it one for each case that fails.
-void check_op(const std::string& op, const std::vector<const OpCase*>& cases, Stream& stream,
-              Tally& tally) {
-  Verdict worst;
-  std::string failures;
+OpResult check_op(const std::string& op, const std::vector<const OpCase*>& cases, Stream& stream) {
+  OpResult result{op, stream.options().precision, cases.size()};
   for (const OpCase* op_case : cases) {
     const Verdict verdict = check_case(*op_case, stream);
-    worst = worse(worst, verdict);
-    if (verdict.passed()) continue;
-    failures += fmt::format("    {}: {}\n", op_case->name, verdict.failure);
-    ++tally.failures;
+    result.worst = worse(result.worst, verdict);
+    if (!verdict.passed()) result.failures[op_case->name] = verdict.failure;
   }
-  tally.cases += cases.size();
-  fmt::print("{:<28} {:<9} {:>5} {:>11.1e} {:>9.1e}  {}\n{}", op,
-             name_of(stream.options().precision), cases.size(), worst.error, worst.tolerance,
-             failures.empty() ? "ok" : "FAILED", failures);
+  return result;
+}
+
+/// A line for the op, and under it one for each case that failed.
+void print_result(const OpResult& result) {
+  fmt::print("{:<28} {:<9} {:>5} {:>11.1e} {:>9.1e}  {}\n", result.op, name_of(result.precision),
+             result.cases, result.worst.error, result.worst.tolerance,
+             result.failures.empty() ? "ok" : "FAILED");
+  for (const auto& [name, failure] : result.failures) fmt::print("    {}: {}\n", name, failure);
   std::fflush(stdout);
+}
+
+nlohmann::ordered_json result_json(const OpResult& result) {
+  return {{"op", result.op},
+          {"precision", name_of(result.precision)},
+          {"cases", result.cases},
+          {"worst_error", result.worst.error},
+          {"tolerance", result.worst.tolerance},
+          {"failures", result.failures}};
 }
 
 }  // namespace
@@ -67,21 +80,36 @@ void verify_command(const VerifyOptions& options) {
     streams.push_back(chosen.device->open_stream({.precision = precision, .kernels = kernels}));
   }
 
-  fmt::print("{} ({}; {}) against the double-precision reference\n", name_of(info.kind), info.model,
-             chosen.reason);
-  for (const auto& [op, name] : kernels) fmt::print("kernel.{} = {}\n", op, name);
-  fmt::print("\n{:<28} precision cases worst error tolerance\n", "op");
-  Tally tally;
+  if (!options.json) {
+    fmt::print("{} ({}; {}) against the double-precision reference\n", name_of(info.kind),
+               info.model, chosen.reason);
+    for (const auto& [op, name] : kernels) fmt::print("kernel.{} = {}\n", op, name);
+    fmt::print("\n{:<28} precision cases worst error tolerance\n", "op");
+  }
+  std::size_t checked = 0;
+  std::size_t failed = 0;
+  nlohmann::ordered_json ops;
   for (const auto& stream : streams) {
     for (const auto& [op, cases] : cases_for(stream->options().precision, selected, with_large)) {
-      check_op(op, cases, *stream, tally);
+      const OpResult result = check_op(op, cases, *stream);
+      checked += result.cases;
+      failed += result.failures.size();
+      options.json ? ops.push_back(result_json(result)) : print_result(result);
     }
   }
-  if (tally.cases == 0) throw InputError("no selected case suits that precision");
-  if (tally.failures > 0) {
-    throw CheckFailed(fmt::format("{} of {} cases failed", tally.failures, tally.cases));
+  if (checked == 0) throw InputError("no selected case suits that precision");
+  if (options.json) {
+    const nlohmann::ordered_json all{{"device", name_of(info.kind)},
+                                     {"model", info.model},
+                                     {"libraries", info.libraries},
+                                     {"kernels", kernels},
+                                     {"cases", checked},
+                                     {"failed", failed},
+                                     {"ops", ops}};
+    fmt::print("{}\n", all.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   }
-  fmt::print("\nAll {} cases passed.\n", tally.cases);
+  if (failed > 0) throw CheckFailed(fmt::format("{} of {} cases failed", failed, checked));
+  if (!options.json) fmt::print("\nAll {} cases passed.\n", checked);
 }
 
 }  // namespace fedbench

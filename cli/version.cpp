@@ -16,16 +16,12 @@ std::string version_text() {
   libraries["MPI"] = World::library_version();
   libraries["HDF5"] = hdf5_version();
   std::vector<TextRow> back_ends;
-  for (const char* request : {"cpu", "auto"}) {
-    const ChosenDevice chosen = choose_device(request);
-    const DeviceInfo& info = chosen.device->info();
-    libraries.insert(info.libraries.begin(), info.libraries.end());
-    if (back_ends.empty() || info.kind == DeviceKind::cuda) {
-      back_ends.push_back({std::string(name_of(info.kind)), info.model});
-    } else {
-      back_ends.push_back({"cuda", chosen.reason});
-    }
-  }
+  const auto add = [&](const char* kind, const ChosenDevice& chosen) {
+    back_ends.push_back({kind, chosen.device ? chosen.device->info().model : chosen.reason});
+    if (chosen.device) libraries.merge(std::map(chosen.device->info().libraries));
+  };
+  add("cpu", choose_device("cpu"));
+  add("cuda", gpu_if_usable());
   std::vector<TextRow> versions;
   versions.reserve(libraries.size());
   for (const auto& [name, version] : libraries) versions.push_back({name, version});

@@ -27,7 +27,12 @@ if(NOT TARGET nvidia::cudnn)
 endif()
 
 set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "CUDA compiler")
-set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "CUDA architectures")
+# Ampere and Ada, Hopper with PTX for later GPUs, and from CUDA 12.8 on both kinds of Blackwell.
+set(architectures 80-real 90)
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND architectures 100-real 120-real)
+endif()
+set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "CUDA architectures")
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
 # CMake 3.25.1 does not know nvcc's flag for C++20.

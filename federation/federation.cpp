@@ -36,9 +36,8 @@ int worker_count(const FederationPlan& plan, const Resources& resources, const D
   std::size_t network_bytes = 0;
   std::set<std::size_t> sizes;
   for (const FederatedModel& model : plan.models) {
-    network_bytes = std::max(network_bytes, Network::device_bytes(model.graph, model.training,
-                                                                  plan.stream_options.precision,
-                                                                  plan.stream_options.recompute));
+    network_bytes = std::max(
+        network_bytes, Network::device_bytes(model.graph, model.training, plan.stream_options));
     sizes.insert(model.graph.input_size());
   }
   std::size_t image_bytes = 0;

@@ -22,7 +22,7 @@ struct LocalTraining {
   const DeviceImages& images;
   std::vector<std::int32_t> rows;  ///< Of `images`, to train on.
   EarlyStopping stopping;
-  RandomKey key;  ///< For the order of the images and for dropout.
+  RandomKey key;  ///< For the order of the images, dropout and augmentation.
   /// Called after each epoch, for the loss that decides when to stop. If it gives none, it has
   /// paused, and is called again.
   std::function<std::optional<double>()> selection_loss;

@@ -46,6 +46,10 @@ Precision parse_precision(std::string_view name) {
   return static_cast<Precision>(found - kPrecisionNames.begin());
 }
 
+std::size_t ample_bytes(const DeviceInfo& device, int jobs) {
+  return device.kind == DeviceKind::cuda ? device.memory_bytes / 2 / jobs : 0;
+}
+
 std::unique_ptr<Program> Stream::compile(std::vector<Step> steps) {
   return std::make_unique<SerialProgram>(*this, std::move(steps));
 }

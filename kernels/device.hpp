@@ -35,13 +35,17 @@ using VariantNames = std::map<std::string, std::vector<std::string>>;
 
 struct StreamOptions {
   Precision precision = Precision::fp32;
-  bool deterministic = true;  ///< If false, cuDNN times its algorithms and takes the fastest.
+  bool deterministic = true;  ///< If false, cuDNN times its engines and takes the fastest.
   bool cuda_graphs = true;    ///< Replay a program as one CUDA graph.
   int threads = 1;            ///< CPU threads in a convolution. Gradient bits depend on it.
   KernelChoice kernels;
   /// A training step makes cheap activations again rather than keep them, and keeps no gradient of
   /// a filter that is not asked for. No bit depends on it.
   bool recompute = true;
+  /// A network that needs at most so many bytes without recomputation does none.
+  std::size_t ample_bytes = 0;
+  /// A GPU checks each convolution at its real shape before its first use, and throws CheckFailed.
+  bool check_convolutions = false;
 };
 
 /// Uninitialised device memory on a 256-byte boundary, freed with its last copy.
@@ -110,6 +114,9 @@ class Stream {
   virtual std::vector<double> time_each(std::size_t count,
                                         const std::function<void(std::size_t)>& queue);
 
+  /// The back end's own handle, for a library that queues work here too: a cudaStream_t, or null.
+  [[nodiscard]] virtual void* handle() const { return nullptr; }
+
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] const StreamOptions& options() const { return options_; }
 
@@ -130,7 +137,12 @@ struct DeviceInfo {
   std::map<std::string, std::string> libraries;  ///< Name to version.
   std::size_t cache_bytes = 0;                   ///< Of the last level; 0 if it is not known.
   VariantNames variants;
+  std::string card;  ///< A GPU's host and PCI address. The MIG slices of one card have the same.
 };
+
+/// What one of `jobs` networks on a device may take before it recomputes. On a CPU that is nothing,
+/// since recomputation is fused there. A GPU's other half is for images, workspaces and libraries.
+std::size_t ample_bytes(const DeviceInfo& device, int jobs);
 
 /// A back end on one piece of hardware. Any thread may call it.
 class Device {

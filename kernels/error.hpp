@@ -11,6 +11,12 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A GPU is there, but cannot be used. `--device auto` then stops rather than take the CPU.
+class UnusableGpu : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// A check or a comparison failed (exit code 1).
 class CheckFailed : public std::runtime_error {
  public:

@@ -84,7 +84,7 @@ FEDBENCH_PORTABLE void update_running_statistics(const op::Normalise& op, int ch
 }
 
 FEDBENCH_PORTABLE RandomKey dropout_key(const op::Dropout& op) {
-  return op.feed->dropout_key.with(op.layer).with(op.feed->cursor);
+  return op.feed->key.with(op.layer).with(op.feed->cursor);
 }
 FEDBENCH_PORTABLE void drop_out(const op::Dropout& op, RandomKey key, int index) {
   const bool kept =
@@ -93,12 +93,24 @@ FEDBENCH_PORTABLE void drop_out(const op::Dropout& op, RandomKey key, int index)
   if (op.mask != nullptr) op.mask[index] = kept ? 1 : 0;
 }
 
-FEDBENCH_PORTABLE float normalised_pixel(const op::AssembleBatch& op, int value, int channel) {
-  return (static_cast<float>(value) / 255 - op.mean[channel]) / op.deviation[channel];
+/// `value` is in [0, 1].
+FEDBENCH_PORTABLE float normalised_pixel(const op::AssembleBatch& op, float value, int channel) {
+  return (value - op.mean[channel]) / op.deviation[channel];
 }
 
-/// Does op::Loss for one row of the batch, but for loss_sum: it returns the row's loss.
-FEDBENCH_PORTABLE double row_loss(const op::Loss& op, int row) {
+/// Over the batch's images; 1 where the loss is not weighted.
+FEDBENCH_PORTABLE double mean_class_weight(const op::Loss& op) {
+  const Feed& feed = *op.feed;
+  if (op.dlogits == nullptr || feed.class_weights == nullptr) return 1;
+  double sum = 0;
+  for (int row = 0; row < op.batch; ++row) {
+    sum += feed.class_weights[feed.labels[feed.order[feed.cursor + row]]];
+  }
+  return sum / op.batch;
+}
+
+/// Does op::Loss for one row of the batch, but for loss_sum: it returns the row's term of that.
+FEDBENCH_PORTABLE double row_loss(const op::Loss& op, int row, double mean_weight) {
   const Feed& feed = *op.feed;
   // One logit z is the softmax of (0, z).
   const int implied = op.kind == LossKind::binary ? 1 : 0;
@@ -117,10 +129,12 @@ FEDBENCH_PORTABLE double row_loss(const op::Loss& op, int row) {
     return 0;
   }
   const int label = feed.labels[feed.order[feed.cursor + row]];
+  const double weight = feed.class_weights == nullptr ? 1 : feed.class_weights[label] / mean_weight;
   for (int k = implied; k < classes; ++k) {
-    op.dlogits[first + k] = static_cast<float>((probability(k) - (k == label ? 1 : 0)) / op.batch);
+    op.dlogits[first + k] =
+        static_cast<float>(weight * (probability(k) - (k == label ? 1 : 0)) / op.batch);
   }
-  return std::log(total) + (largest - logit(label));
+  return weight * (std::log(total) + (largest - logit(label)));
 }
 
 FEDBENCH_PORTABLE void advance(const op::Advance& op) {

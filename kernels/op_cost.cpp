@@ -11,6 +11,7 @@ namespace {
 // In the order of Op's alternatives.
 constexpr auto kNames = std::to_array<std::string_view>({
     "convolution",
+    "convolution_bias_relu",
     "convolution_input_gradient",
     "convolution_weight_gradient",
     "depthwise",
@@ -108,6 +109,9 @@ Cost optimiser(const op::Trainables& trainables, double flops, double states) {
 }
 
 Cost cost(const op::Convolution& op) { return convolution(op.shape); }
+Cost cost(const op::ConvolutionBiasRelu& op) {
+  return cost(op.convolution) + each(values(op.convolution.shape.output()), 2, 0);
+}
 Cost cost(const op::ConvolutionInputGradient& op) {
   return convolution(op.shape) +
          each(given(op.accumulate) * values(op.shape.input), 1, width(op.shape.element));

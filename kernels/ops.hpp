@@ -9,6 +9,7 @@
 #include <string_view>
 #include <variant>
 
+#include "kernels/augmentation.hpp"
 #include "kernels/mlp_ops.hpp"
 #include "kernels/random.hpp"
 #include "kernels/server_ops.hpp"
@@ -29,8 +30,9 @@ struct Feed {
   float* probabilities = nullptr;        ///< [order's length, classes], where predictions land.
   std::int32_t pixel_channels = 1;       ///< 1 or 3
   std::int32_t cursor = 0;
-  RandomKey dropout_key;
-  double loss_sum = 0;  ///< Over the images seen so far.
+  RandomKey key;                         ///< For dropout and augmentation.
+  double loss_sum = 0;                   ///< Over the images seen so far.
+  const float* class_weights = nullptr;  ///< Optional: [classes], for the training loss.
 };
 
 /// The optimiser's step count t, as the powers that Adam's bias correction needs.
@@ -67,6 +69,18 @@ struct Convolution {
   const void* x;
   const void* weights;
   void* y;
+};
+/// The convolution's y becomes relu(y + bias). A GPU's step has it in place of a Convolution and a
+/// Combine. Unlike those, it may turn a NaN into 0.
+struct ConvolutionBiasRelu {
+  Convolution convolution;
+  const float* bias;
+
+  /// The shapes that it is for: those for which cuDNN has a precompiled engine on tensor cores.
+  static bool takes(const ConvolutionShape& shape) {
+    return shape.groups == 1 && shape.window.height == 3 && shape.window.width == 3 &&
+           shape.input.channels % 8 == 0 && shape.filters % 8 == 0;
+  }
 };
 struct ConvolutionInputGradient {
   ConvolutionShape shape;
@@ -244,7 +258,7 @@ struct GlobalPoolGradient {
   View dx;
 };
 
-/// y[i] = x[i] / (1 - rate) where dropout_key.with(layer).with(cursor).uniform(i) >= rate, else 0.
+/// y[i] = x[i] / (1 - rate) where feed.key.with(layer).with(cursor).uniform(i) >= rate, else 0.
 /// It is its own gradient.
 struct Dropout {
   int count;
@@ -272,7 +286,7 @@ struct MatrixProduct {
 };
 
 /// y [batch, size, size, 3], packed, = (pixel / 255 - mean) / deviation for the feed's next images.
-/// A grey pixel fills all three channels.
+/// A grey pixel fills all three channels. Each image is first changed as its draw says.
 struct AssembleBatch {
   int batch;
   int size;
@@ -281,11 +295,19 @@ struct AssembleBatch {
   const Feed* feed;
   Element element;
   void* y;
+  Augmentation augmentation;
+
+  /// It depends on the image's place in the epoch, not on the batch size. Layer 0 is the input, so
+  /// no dropout has this key.
+  [[nodiscard]] FEDBENCH_PORTABLE AugmentationDraw draw(int row) const {
+    return draw_augmentation(augmentation, size, feed->key.with(0).with(feed->cursor + row));
+  }
 };
 
 /// Turns logits [batch, outputs] into probabilities. Without `dlogits` it writes them to the feed's
-/// rows from `cursor` on, and reads no label. With it, it adds the batch's summed loss to loss_sum
-/// and writes the gradient of the batch's mean loss.
+/// rows from `cursor` on, and reads no label. With it, it adds `batch` times the batch's mean loss
+/// to loss_sum, and writes that mean's gradient. With class weights the mean is a weighted one, as
+/// in PyTorch's cross_entropy: sum(weight * loss) / sum(weight).
 struct Loss {
   LossKind kind;
   int batch;
@@ -354,15 +376,15 @@ struct Vote {
 }  // namespace op
 
 using Op =
-    std::variant<op::Convolution, op::ConvolutionInputGradient, op::ConvolutionWeightGradient,
-                 op::Depthwise, op::DepthwiseInputGradient, op::DepthwiseWeightGradient,
-                 op::Moments, op::Normalise, op::NormaliseGradient, op::Combine,
-                 op::CombineGradient, op::MaxPool, op::MaxPoolGradient, op::AveragePool,
-                 op::AveragePoolGradient, op::GlobalPool, op::GlobalPoolGradient, op::Dropout,
-                 op::MatrixProduct, op::AssembleBatch, op::Loss, op::Advance, op::Adam, op::Sgd,
-                 op::RoundToBfloat16, op::Vote, op::EncodeUpdate, op::ApplyUpdate, op::AddNoise,
-                 op::TrimmedMean, op::SquaredDistances, op::AddScaled, op::CorrectStep,
-                 op::TrainMlps, op::PredictMlps, op::SumMlpUpdates>;
+    std::variant<op::Convolution, op::ConvolutionBiasRelu, op::ConvolutionInputGradient,
+                 op::ConvolutionWeightGradient, op::Depthwise, op::DepthwiseInputGradient,
+                 op::DepthwiseWeightGradient, op::Moments, op::Normalise, op::NormaliseGradient,
+                 op::Combine, op::CombineGradient, op::MaxPool, op::MaxPoolGradient,
+                 op::AveragePool, op::AveragePoolGradient, op::GlobalPool, op::GlobalPoolGradient,
+                 op::Dropout, op::MatrixProduct, op::AssembleBatch, op::Loss, op::Advance, op::Adam,
+                 op::Sgd, op::RoundToBfloat16, op::Vote, op::EncodeUpdate, op::ApplyUpdate,
+                 op::AddNoise, op::TrimmedMean, op::SquaredDistances, op::AddScaled,
+                 op::CorrectStep, op::TrainMlps, op::PredictMlps, op::SumMlpUpdates>;
 
 /// The op's type in snake case, such as "max_pool_gradient".
 std::string_view name_of(const Op& op);

@@ -29,6 +29,28 @@ std::size_t plan(const Graph& graph, const TrainingOptions& options, const StepK
   return arena.plan();
 }
 
+TrainingOptions checked(const TrainingOptions& options, const Graph& graph) {
+  if (options.batch < 1) throw InputError("the batch size must be at least 1");
+  if (options.first_trained_stage < 0 || options.first_trained_stage >= graph.stages) {
+    throw InputError(fmt::format("the model has {} stages to train", graph.stages));
+  }
+  return options;
+}
+
+std::size_t network_bytes(const Graph& graph, const TrainingOptions& options, Precision precision,
+                          bool recompute) {
+  // The weights, their kept copy, the gradients, two moments and the rounded filters.
+  std::size_t bytes = float_bytes(5 * graph.size - first_kept_gradient(graph, options, recompute)) +
+                      graph.filters_end * sizeof(Bfloat16);
+  for (const bool training : {false, true}) {
+    Arena arena;
+    const StepKind kind{training,    options.batch, activation_element(precision),
+                        kGpuOverlap, recompute,     true};
+    bytes += plan(graph, options, kind, arena);
+  }
+  return bytes;
+}
+
 void check_images(const Graph& graph, const DeviceImages& images,
                   std::span<const std::int32_t> order) {
   if (images.size != graph.input_size()) {
@@ -75,17 +97,14 @@ class Network::State {
   State(Stream& queue, Graph model, TrainingOptions training)
       : stream(queue),
         graph(std::move(model)),
-        options(training),
+        options(checked(training, graph)),
         element(activation_element(queue.options().precision)),
-        first_kept(first_kept_gradient(graph, options, queue.options().recompute)),
+        recompute(recomputes(graph, options, queue.options())),
+        first_kept(first_kept_gradient(graph, options, recompute)),
         weights(allocate(float_bytes(graph.size))),
         feed(allocate(sizeof(Feed))),
         correction(allocate(sizeof(StepCorrection))),
         clock(allocate(sizeof(OptimiserClock))) {
-    if (options.batch < 1) throw InputError("the batch size must be at least 1");
-    if (options.first_trained_stage < 0 || options.first_trained_stage >= graph.stages) {
-      throw InputError(fmt::format("the model has {} stages to train", graph.stages));
-    }
     if (element == Element::bfloat16) rounded_ = allocate(graph.filters_end * sizeof(Bfloat16));
   }
 
@@ -124,8 +143,21 @@ class Network::State {
     if (is_new || adam || options.momentum != 0) stream.fill(moments.as(), 0, moments.bytes());
   }
 
+  /// The loss divides by the sum of a batch's weights, so their scale does not matter.
+  const float* balanced_weights(const DeviceImages& images, std::span<const std::int32_t> order) {
+    const auto labels = to_host(stream, images.labels.as<std::int32_t>(), images.count);
+    std::vector<int> counts(graph.classes());
+    for (const std::int32_t image : order) ++counts[labels[image]];
+    std::vector<float> by_class(counts.size());
+    std::ranges::transform(counts, by_class.begin(),
+                           [](int count) { return 1 / static_cast<float>(std::max(count, 1)); });
+    reserve(class_weights_, float_bytes(graph.classes()));
+    stream.upload(class_weights_.as(), by_class.data(), float_bytes(graph.classes()));
+    return class_weights_.as<float>();
+  }
+
   void start_feed(const DeviceImages& images, std::span<const std::int32_t> order, RandomKey key,
-                  EpochPlace place = {}) {
+                  EpochPlace place = {}, const float* class_weights = nullptr) {
     reserve(order_, order.size_bytes());
     stream.upload(order_.as(), order.data(), order.size_bytes());
     const Feed start{images.pixels.as<std::uint8_t>(),
@@ -135,15 +167,19 @@ class Network::State {
                      images.channels,
                      place.images,
                      key,
-                     place.loss_sum};
+                     place.loss_sum,
+                     class_weights};
     stream.upload(feed.as(), &start, sizeof start);
   }
 
   std::vector<Step> steps(bool training, int batch) {
     Mode& mode = training ? training_ : prediction_;
     const bool on_gpu = stream.device().info().kind == DeviceKind::cuda;
-    StepKind kind{training, options.batch, element, on_gpu ? kGpuOverlap : 0,
-                  stream.options().recompute};
+    const KernelChoice& variants = stream.options().kernels;
+    StepKind kind{
+        training,  options.batch,
+        element,   on_gpu ? kGpuOverlap : 0,
+        recompute, on_gpu && !variants.contains("convolution") && !variants.contains("combine")};
     if (mode.memory.bytes() == 0) {
       mode.arena = {};
       mode.memory = allocate(plan(graph, options, kind, mode.arena));
@@ -182,6 +218,7 @@ class Network::State {
   Graph graph;
   TrainingOptions options;
   Element element;
+  bool recompute;
   std::int64_t first_kept;  ///< Of the gradients.
   Buffer weights;
   Buffer feed;
@@ -198,6 +235,7 @@ class Network::State {
   std::vector<std::string> layers_ = layer_names(graph);
   Buffer rounded_;
   Buffer order_;
+  Buffer class_weights_;
   Mode prediction_;
   Mode training_;
 };
@@ -297,13 +335,13 @@ std::vector<float> Network::kept_weights() const {
 }
 
 double Network::train(const DeviceImages& images, std::span<const std::int32_t> order,
-                      RandomKey dropout_key) {
+                      RandomKey key) {
   EpochPlace place;
-  return *train(images, order, dropout_key, place, {});
+  return *train(images, order, key, place, {});
 }
 
 std::optional<double> Network::train(const DeviceImages& images,
-                                     std::span<const std::int32_t> order, RandomKey dropout_key,
+                                     std::span<const std::int32_t> order, RandomKey key,
                                      EpochPlace& place, const Pause& pause) {
   check_images(graph(), images, order);
   if (images.classes > graph().classes()) {
@@ -312,7 +350,9 @@ std::optional<double> Network::train(const DeviceImages& images,
   }
   if (order.empty()) return std::numeric_limits<double>::quiet_NaN();
   state_->ready_optimiser();
-  state_->start_feed(images, order, dropout_key, place);
+  state_->start_feed(
+      images, order, key, place,
+      state_->options.balance_classes ? state_->balanced_weights(images, order) : nullptr);
   const bool ended = state_->run(true, place.images, static_cast<int>(order.size()), pause);
   place.loss_sum = to_host(state_->stream, state_->feed.as<Feed>(), 1).front().loss_sum;
   if (!ended) return std::nullopt;
@@ -350,18 +390,16 @@ std::vector<Step> Network::training_steps() {
   return state_->steps(true, state_->options.batch);
 }
 
+bool Network::recomputes(const Graph& graph, const TrainingOptions& options,
+                         const StreamOptions& stream) {
+  return stream.recompute &&
+         (stream.ample_bytes == 0 ||
+          network_bytes(graph, options, stream.precision, false) > stream.ample_bytes);
+}
+
 std::size_t Network::device_bytes(const Graph& graph, const TrainingOptions& options,
-                                  Precision precision, bool recompute) {
-  // The weights, their kept copy, the gradients, two moments and the rounded filters.
-  std::size_t bytes = float_bytes(5 * graph.size - first_kept_gradient(graph, options, recompute)) +
-                      graph.filters_end * sizeof(Bfloat16);
-  for (const bool training : {false, true}) {
-    Arena arena;
-    const StepKind kind{training, options.batch, activation_element(precision), kGpuOverlap,
-                        recompute};
-    bytes += plan(graph, options, kind, arena);
-  }
-  return bytes;
+                                  const StreamOptions& stream) {
+  return network_bytes(graph, options, stream.precision, recomputes(graph, options, stream));
 }
 
 }  // namespace fedbench

@@ -74,12 +74,12 @@ class Network {
   [[nodiscard]] std::vector<float> kept_weights() const;
 
   /// One step for each batch of `order`, the last perhaps short, with no wait between them. Returns
-  /// the mean loss per image, which is not finite if the model has diverged.
-  double train(const DeviceImages& images, std::span<const std::int32_t> order,
-               RandomKey dropout_key);
+  /// the mean loss per image, which is not finite if the model has diverged. `key` draws dropout
+  /// and augmentation.
+  double train(const DeviceImages& images, std::span<const std::int32_t> order, RandomKey key);
   /// The same from `place` on, which it moves. Returns nothing if it paused.
   std::optional<double> train(const DeviceImages& images, std::span<const std::int32_t> order,
-                              RandomKey dropout_key, EpochPlace& place, const Pause& pause);
+                              RandomKey key, EpochPlace& place, const Pause& pause);
   /// Probabilities [order.size(), classes].
   std::vector<float> predict(const DeviceImages& images, std::span<const std::int32_t> order);
   /// Appends those that `probabilities` lacks. Returns false if it paused.
@@ -94,7 +94,10 @@ class Network {
   /// The most device memory that a network needs to train and predict, less the back end's
   /// workspace.
   static std::size_t device_bytes(const Graph& graph, const TrainingOptions& options,
-                                  Precision precision, bool recompute = true);
+                                  const StreamOptions& stream);
+  /// Whether a network on such a stream makes activations again in its backward pass.
+  static bool recomputes(const Graph& graph, const TrainingOptions& options,
+                         const StreamOptions& stream);
 
  private:
   class State;

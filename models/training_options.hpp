@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "kernels/augmentation.hpp"
+
 namespace fedbench {
 
 enum class OptimiserKind : std::uint8_t { adam, sgd };
@@ -20,6 +22,9 @@ struct TrainingOptions {
   /// Whether Network::gradients is wanted. If not, the optimiser steps each filter as soon as its
   /// gradient is there, which saves a float for each weight and changes no bit.
   bool keep_gradients = true;
+  Augmentation augmentation;  ///< Of training images only.
+  /// Weighs each image's loss by 1 / the count of its class among the epoch's images.
+  bool balance_classes = false;
 };
 
 }  // namespace fedbench

@@ -4,7 +4,11 @@ find_package(MPI REQUIRED COMPONENTS CXX GLOBAL)
 
 fedbench_library(mpi PUBLIC fedbench_kernels PRIVATE fedbench_devices MPI::MPI_CXX)
 
-if(FEDBENCH_HAVE_NCCL AND TARGET fedbench_cuda)
-  target_sources(fedbench_cuda PRIVATE nccl/nccl_collectives.cpp)
-  target_link_libraries(fedbench_cuda PRIVATE nvidia::nccl)
+# A module apart from the CUDA one, which then loads on a node without NCCL.
+if(FEDBENCH_HAVE_NCCL)
+  add_library(fedbench_nccl MODULE nccl/nccl_collectives.cpp
+              ${PROJECT_SOURCE_DIR}/kernels/cuda/check.cpp)
+  set_target_properties(fedbench_nccl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_link_libraries(fedbench_nccl PRIVATE fedbench_kernels CUDA::cudart nvidia::nccl)
+  target_link_options(fedbench_nccl PRIVATE LINKER:--no-undefined)
 endif()

@@ -75,27 +75,54 @@ class MpiCollectives final : public Collectives {
   Buffer pinned_;
 };
 
-auto* nccl_factory() {
-  return reinterpret_cast<decltype(&fedbench_open_nccl)>(
-      cuda_module_function("fedbench_open_nccl"));
+/// The first rank's error among those that `attempt` throws, on every rank; or nothing.
+std::string first_error(const World& world, const std::function<void()>& attempt) {
+  std::string error;
+  try {
+    attempt();
+  } catch (const std::exception& thrown) {
+    error = fmt::format("on rank {}, {}", world.rank(), thrown.what());
+  }
+  const std::vector<std::string> errors = world.all_gather(error);
+  const auto found = std::ranges::find_if_not(errors, &std::string::empty);
+  return found == errors.end() ? "" : *found;
 }
 
-std::unique_ptr<Collectives> open_nccl(const World& world, Device& device) {
+struct NcclAttempt {
+  std::unique_ptr<Collectives> collectives;  ///< On every rank, or on none.
+  std::string obstacle;
+};
+
+NcclAttempt try_nccl(const World& world, Device& device) {
+  // A rank that fails at once waits for the others in MPI, so they must give up before it does.
+  constexpr Seconds kLongestStart{300};
   const NcclSetup setup{
       .device = &MeteredDevice::back_end_of(device),
       .rank = world.rank(),
       .ranks = world.size(),
       .deadline = world.deadline(),
+      .start_deadline = std::min(kLongestStart, world.deadline() / 2),
       .barrier = [&world] { world.barrier(); },
       .broadcast_from_rank_0 = [&world](std::span<std::byte> bytes) { world.broadcast(bytes, 0); }};
-  return std::unique_ptr<Collectives>(nccl_factory()(setup));
+  decltype(&fedbench_open_nccl) open = nullptr;
+  NcclAttempt attempt;
+  attempt.obstacle = first_error(world, [&] {
+    open = reinterpret_cast<decltype(open)>(module_function(Module::nccl, "fedbench_open_nccl"));
+  });
+  if (!attempt.obstacle.empty()) return attempt;
+  attempt.obstacle = first_error(world, [&] { attempt.collectives.reset(open(setup)); });
+  if (!attempt.obstacle.empty()) attempt.collectives.reset();
+  return attempt;
 }
 
-/// Why NCCL cannot be used, or nothing. `gpus` has each rank's UUID, which is empty for a CPU.
-std::string obstacle_to_nccl(const std::vector<std::string>& gpus) {
+/// Why the ranks' devices rule NCCL out, or nothing. It tells GPUs apart by their PCI address.
+std::string obstacle_among(const std::vector<std::string>& gpus,
+                           const std::vector<std::string>& cards) {
   if (std::ranges::count(gpus, "") > 0) return "not every rank has a GPU";
   if (std::set(gpus.begin(), gpus.end()).size() < gpus.size()) return "ranks share a GPU";
-  if (nccl_factory() == nullptr) return "this build has no NCCL";
+  if (std::set(cards.begin(), cards.end()).size() < cards.size()) {
+    return "ranks share a GPU, as MIG slices of one card";
+  }
   return "";
 }
 
@@ -111,13 +138,13 @@ ChosenCollectives choose_collectives(std::string_view request, const World& worl
   }
   const std::string& gpu = device.info().uuid;
   const std::vector<std::string> gpus = world.all_gather(gpu);
-  const std::string obstacle = obstacle_to_nccl(gpus);
-  if (request == "nccl" && !obstacle.empty()) {
-    throw InputError(fmt::format("NCCL was asked for, but {}", obstacle));
+  std::string obstacle = obstacle_among(gpus, world.all_gather(device.info().card));
+  if (obstacle.empty() && (request == "nccl" || (request == "auto" && world.size() > 1))) {
+    NcclAttempt attempt = try_nccl(world, device);
+    if (attempt.collectives) return {std::move(attempt.collectives), "NCCL"};
+    obstacle = "NCCL did not start: " + attempt.obstacle;
   }
-  if (request == "nccl" || (request == "auto" && obstacle.empty() && world.size() > 1)) {
-    return {open_nccl(world, device), "NCCL"};
-  }
+  if (request == "nccl") throw InputError(fmt::format("NCCL was asked for, but {}", obstacle));
 
   ChosenCollectives chosen{std::make_unique<MpiCollectives>(world, device), "MPI"};
   if (!gpu.empty() && world.size() > 1) {

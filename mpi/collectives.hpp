@@ -50,8 +50,8 @@ struct ChosenCollectives {
 };
 
 /// `request` is "auto", "mpi" or "nccl". "auto" takes NCCL where there are several ranks and each
-/// has a GPU to itself. Throws InputError, on every rank, for another word or where "nccl" cannot
-/// be used. The world and the device must outlive the result.
+/// has a GPU to itself, unless NCCL then fails to start. Throws InputError, on every rank, for
+/// another word or where "nccl" cannot be used. The world and the device must outlive the result.
 ChosenCollectives choose_collectives(std::string_view request, const World& world, Device& device);
 
 }  // namespace fedbench

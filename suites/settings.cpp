@@ -16,6 +16,7 @@
 #include "kernels/variants.hpp"
 #include "suites/nearest.hpp"
 #include "suites/presets.hpp"
+#include "suites/run_settings.hpp"
 #include "suites/setting_text.hpp"
 
 namespace fedbench {
@@ -27,6 +28,7 @@ using Scalar = Settings::Scalar;
 constexpr std::size_t kLargestConfig = std::size_t{1} << 20;
 constexpr int kMostThreadsPerJob = 1024;
 constexpr std::string_view kKernelKeys = "kernel.";
+constexpr std::string_view kRecompute = "run.recompute";  ///< "auto", true or false.
 
 [[noreturn]] void refuse_entry(std::string_view key, const Entry& entry, std::string_view why) {
   throw InputError(fmt::format("{} = {} ({}) {}", key, to_toml(entry), entry.origin, why));
@@ -54,7 +56,7 @@ Scalar converted(std::string_view key, const Entry& given, const Scalar& declare
   if (value.index() == declared.index()) return value;
   if (std::holds_alternative<bool>(declared)) refuse_entry(key, given, "must be true or false");
   if (std::holds_alternative<std::string>(declared)) {
-    if (std::isnan(number)) refuse_entry(key, given, "must be text in quotes");
+    if (std::isnan(number) && key != kRecompute) refuse_entry(key, given, "must be text in quotes");
     return text_of(value);
   }
   if (std::trunc(number) != number || std::abs(number) > 0x1p53) {
@@ -120,17 +122,24 @@ Settings Settings::preset(std::string_view suite, std::string_view name) {
   return settings;
 }
 
+Settings Settings::unrecorded(std::string_view suite, std::string_view preset_name) {
+  Settings settings = preset(suite, preset_name);
+  Entries earlier = parse_toml(embedded_toml("unrecorded.toml"), "unrecorded.toml");
+  std::erase_if(earlier, [&](const auto& one) { return !settings.entries_.contains(one.first); });
+  settings.apply(earlier);
+  return settings;
+}
+
 void Settings::apply_file(const std::filesystem::path& file) {
   apply(parse_toml(read_config(file), file));
 }
 
-void Settings::apply_assignment(std::string_view assignment) {
+void Settings::apply_assignment(std::string_view assignment, const std::string& origin) {
   const std::size_t equals = assignment.find('=');
   if (equals == std::string_view::npos) {
     throw InputError(fmt::format("--set takes KEY=VALUE, not \"{}\"", assignment));
   }
   const std::string key(trimmed(assignment.substr(0, equals)));
-  const std::string origin = "the command line";
   apply({{key, parse_typed_value(assignment.substr(equals + 1), entry(key, origin), origin)}});
 }
 
@@ -268,13 +277,26 @@ KernelChoice Settings::kernels() const {
   return choice;
 }
 
-StreamOptions Settings::stream_options() const {
-  return {.precision = parse_precision(text("precision")),
+Precision Settings::precision(DeviceKind device) const {
+  const std::string asked = choice("precision", {"auto", "fp32", "tf32", "bf16"});
+  const std::string on_gpu = entries_.contains("gpu_precision")
+                                 ? choice("gpu_precision", {"fp32", "tf32", "bf16"})
+                                 : "fp32";
+  if (asked != "auto") return parse_precision(asked);
+  return device == DeviceKind::cuda ? parse_precision(on_gpu) : Precision::fp32;
+}
+
+StreamOptions Settings::stream_options(const DeviceInfo& device, int ranks) const {
+  const std::string recompute = choice(kRecompute, {"auto", "true", "false"});
+  const int jobs = entries_.contains("run.jobs_per_gpu") ? read_jobs_per_gpu(*this) : 1;
+  return {.precision = precision(device.kind),
           .deterministic = flag("deterministic"),
           .cuda_graphs = flag("cuda_graphs"),
           .threads = integer("threads_per_job", 1, kMostThreadsPerJob),
           .kernels = kernels(),
-          .recompute = flag("run.recompute")};
+          .recompute = recompute != "false",
+          .ample_bytes = recompute == "auto" ? ample_bytes(device, ranks * jobs) : 0,
+          .check_convolutions = true};
 }
 
 std::string Settings::toml() const {

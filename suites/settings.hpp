@@ -34,13 +34,16 @@ class Settings {
   explicit Settings(std::string_view toml);
   /// A suite's defaults under one of its presets.
   static Settings preset(std::string_view suite, std::string_view name);
+  /// The same, with the values of suites/unrecorded.toml: those of a record that lacks the key.
+  static Settings unrecorded(std::string_view suite, std::string_view preset_name);
 
   /// Only `kernel.OP` for each op, at its default. Every preset has these keys too.
   static Settings kernels_alone();
 
   void apply_file(const std::filesystem::path& file);
   /// "KEY=VALUE". The value is TOML, and a bare word is a string.
-  void apply_assignment(std::string_view assignment);
+  void apply_assignment(std::string_view assignment,
+                        const std::string& origin = "the command line");
 
   [[nodiscard]] bool flag(std::string_view key) const;
   /// The limits are allowed values.
@@ -75,8 +78,11 @@ class Settings {
   [[nodiscard]] std::uint64_t seed() const;
   /// From each `kernel.OP` that is not the default.
   [[nodiscard]] KernelChoice kernels() const;
-  /// From those, `precision`, `deterministic`, `cuda_graphs` and `threads_per_job`.
-  [[nodiscard]] StreamOptions stream_options() const;
+  /// From `precision`. "auto" is `gpu_precision` on a GPU, in the suites that have it; else fp32.
+  [[nodiscard]] Precision precision(DeviceKind device) const;
+  /// From those, `deterministic`, `cuda_graphs`, `threads_per_job` and `run.recompute`, for a
+  /// device that so many ranks share.
+  [[nodiscard]] StreamOptions stream_options(const DeviceInfo& device = {}, int ranks = 1) const;
 
   [[nodiscard]] const Entries& entries() const { return entries_; }
   /// It leaves out the kernels that are the default.

@@ -26,8 +26,7 @@ int worker_count(const RoundPlan& plan, const RoundResources& resources, const D
   return jobs_that_fit(
       device.memory_bytes / ranks_on_device,
       images * side * side * plan.catalogue.channels + std::min(state_bytes, resources.state_bytes),
-      Network::device_bytes(plan.graph, plan.training, plan.stream_options.precision,
-                            plan.stream_options.recompute),
+      Network::device_bytes(plan.graph, plan.training, plan.stream_options),
       resources.jobs_per_gpu);
 }
 

@@ -2,15 +2,34 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/augmented_image.hpp"
 #include "kernels/cpu/kernels.hpp"
 #include "kernels/formulas.hpp"
 
 namespace fedbench::cpu {
+namespace {
+
+void assemble_augmented(const op::AssembleBatch& op) {
+  auto* out = static_cast<float*>(op.y);
+  for (int row = 0; row < op.batch; ++row) {
+    const AugmentedImage image = augmented_image(op, row);
+    for (int y = 0; y < op.size; ++y) {
+      for (int x = 0; x < op.size; ++x) {
+        const std::array<float, 3> colour = image.at(x, y);
+        for (int c = 0; c < 3; ++c) *out++ = normalised_pixel(op, colour[c], c);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 void run(const op::AssembleBatch& op) {
+  if (op.augmentation.any()) return assemble_augmented(op);
   std::array<std::array<float, 3>, 256> table{};
   for (int value = 0; value < 256; ++value) {
-    for (int c = 0; c < 3; ++c) table[value][c] = normalised_pixel(op, value, c);
+    for (int c = 0; c < 3; ++c)
+      table[value][c] = normalised_pixel(op, static_cast<float>(value) / 255, c);
   }
   const Feed& feed = *op.feed;
   const std::ptrdiff_t area = std::ptrdiff_t{op.size} * op.size;
@@ -26,7 +45,8 @@ void run(const op::AssembleBatch& op) {
 }
 
 void run(const op::Loss& op) {
-  for (int row = 0; row < op.batch; ++row) op.feed->loss_sum += row_loss(op, row);
+  const double mean_weight = mean_class_weight(op);
+  for (int row = 0; row < op.batch; ++row) op.feed->loss_sum += row_loss(op, row, mean_weight);
 }
 
 void run(const op::Advance& op) { advance(op); }

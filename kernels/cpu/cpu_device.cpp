@@ -86,6 +86,11 @@ class CpuStream final : public HostStream {
         [this](const auto& typed) {
           if constexpr (requires { typed.shape.groups; }) {
             typed.shape.groups == 1 ? cpu::run(typed, options().threads) : onednn_.run(typed);
+          } else if constexpr (requires { typed.convolution; }) {
+            const Shape output = typed.convolution.shape.output();
+            const View y{typed.convolution.y, output.channels};
+            dispatch(typed.convolution);
+            dispatch(op::Combine{output, Element::float32, y, typed.bias, {}, Activation::relu, y});
           } else {
             cpu::run(typed);
           }

@@ -1,9 +1,24 @@
 // The ops at either end of a step. They find the batch through the feed, in device memory.
+#include "kernels/augmented_image.hpp"
 #include "kernels/cuda/kernels.hpp"
 #include "kernels/cuda/pack.cuh"
 
 namespace fedbench::cuda {
 namespace {
+
+/// `pixel` counts through the whole batch, and `colour` is in [0, 1].
+__device__ void store_pixel(const op::AssembleBatch& op, std::int64_t pixel,
+                            const std::array<float, 3>& colour) {
+  for_lanes<3>([&](int c) {
+    const float value = normalised_pixel(op, colour[c], c);
+    const std::int64_t index = pixel * 3 + c;
+    if (op.element == Element::float32) {
+      static_cast<float*>(op.y)[index] = value;
+    } else {
+      static_cast<Bfloat16*>(op.y)[index] = {static_cast<std::uint16_t>(round_pair(value, 0))};
+    }
+  });
+}
 
 __global__ void __launch_bounds__(kBlockThreads) assemble_batch(op::AssembleBatch op) {
   const int area = op.size * op.size;
@@ -13,15 +28,24 @@ __global__ void __launch_bounds__(kBlockThreads) assemble_batch(op::AssembleBatc
   const std::int64_t image = feed.order[feed.cursor + pixel / area];
   const std::uint8_t* source = feed.pixels + (image * area + pixel % area) * feed.pixel_channels;
   const bool grey = feed.pixel_channels == 1;
-  for_lanes<3>([&](int c) {
-    const float value = normalised_pixel(op, source[grey ? 0 : c], c);
-    const std::int64_t index = std::int64_t{pixel} * 3 + c;
-    if (op.element == Element::float32) {
-      static_cast<float*>(op.y)[index] = value;
-    } else {
-      static_cast<Bfloat16*>(op.y)[index] = {static_cast<std::uint16_t>(round_pair(value, 0))};
-    }
-  });
+  const auto channel = [&](int c) { return static_cast<float>(source[grey ? 0 : c]) / 255; };
+  store_pixel(op, pixel, {channel(0), channel(1), channel(2)});
+}
+
+/// A block's first thread draws for it, so each of its threads has several pixels to pay for that.
+constexpr int kAugmentedPixelsPerThread = 4;
+
+/// blockIdx.y is the row of the batch.
+__global__ void __launch_bounds__(kBlockThreads) assemble_augmented(op::AssembleBatch op) {
+  __shared__ AugmentedImage image;
+  const auto row = static_cast<int>(blockIdx.y);
+  if (threadIdx.x == 0) image = augmented_image(op, row);
+  __syncthreads();
+  const int area = op.size * op.size;
+  const int stride = static_cast<int>(gridDim.x) * kBlockThreads;
+  for (auto pixel = static_cast<int>(thread_index()); pixel < area; pixel += stride) {
+    store_pixel(op, std::int64_t{row} * area + pixel, image.at(pixel % op.size, pixel / op.size));
+  }
 }
 
 __global__ void __launch_bounds__(kBlockThreads) dropout(op::Dropout op) {
@@ -32,9 +56,10 @@ constexpr int kLossThreads = 32;
 
 __global__ void __launch_bounds__(kLossThreads, 1) loss(op::Loss op) {
   __shared__ double by_thread[kLossThreads];
+  const double mean_weight = mean_class_weight(op);
   double sum = 0;
   for (int row = static_cast<int>(threadIdx.x); row < op.batch; row += kLossThreads) {
-    sum += row_loss(op, row);
+    sum += row_loss(op, row, mean_weight);
   }
   by_thread[threadIdx.x] = sum;
   __syncthreads();
@@ -49,7 +74,12 @@ __global__ void advance_feed(op::Advance op) { advance(op); }
 }  // namespace
 
 void run(const Queue& queue, const op::AssembleBatch& op) {
-  launch_flat(assemble_batch, std::int64_t{op.batch} * op.size * op.size, queue.stream, op);
+  const int area = op.size * op.size;
+  if (!op.augmentation.any()) {
+    return launch_flat(assemble_batch, std::int64_t{op.batch} * area, queue.stream, op);
+  }
+  const int blocks = divide_up(area, kBlockThreads * kAugmentedPixelsPerThread);
+  launch(assemble_augmented, dim3(blocks, op.batch), dim3(kBlockThreads), queue.stream, op);
 }
 
 void run(const Queue& queue, const op::Dropout& op) {

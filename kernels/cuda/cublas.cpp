@@ -32,8 +32,7 @@ struct Cublas::Product {
   bool accumulate = false;
 };
 
-Cublas::Cublas(Device& device, cudaStream_t stream, Precision precision)
-    : tf32_(precision == Precision::tf32), workspace_(device.allocate(kWorkspaceBytes)) {
+Cublas::Cublas(Device& device, cudaStream_t stream) : workspace_(device.allocate(kWorkspaceBytes)) {
   const auto lock = exclude_captures();
   cublasHandle_t handle = nullptr;
   check(cublasCreate(&handle), "cublasCreate");
@@ -65,22 +64,20 @@ void Cublas::run(const op::MatrixProduct& op) {
   multiply({op.rows, op.columns, op.depth, op.a, op.transpose_a, op.b, op.transpose_b, op.c});
 }
 
-void Cublas::run(const op::Convolution& op) {
-  const ConvolutionShape& shape = op.shape;
-  multiply({shape.input.rows(), shape.filters, shape.input.channels, op.x, false, op.weights, true,
-            op.y, shape.element, tf32_});
-}
-
-void Cublas::run(const op::ConvolutionInputGradient& op) {
-  const ConvolutionShape& shape = op.shape;
-  multiply({shape.input.rows(), shape.input.channels, shape.filters, op.dy, false, op.weights,
-            false, op.dx, shape.element, tf32_, op.accumulate});
-}
-
-void Cublas::run(const op::ConvolutionWeightGradient& op) {
-  const ConvolutionShape& shape = op.shape;
-  multiply({shape.filters, shape.input.channels, shape.input.rows(), op.dy, true, op.x, false,
-            op.dweights, shape.element, tf32_});
+void Cublas::run(const ConvolutionCall& call) {
+  const auto& [pass, shape, precision, deterministic] = call.problem;
+  const int rows = shape.input.rows();
+  const int channels = shape.input.channels;
+  Product product{rows, shape.filters, channels, call.x, false, call.weights, true, call.y};
+  if (pass == Pass::weight_gradient) {
+    product = {shape.filters, channels, rows, call.y, true, call.x, false, call.weights};
+  } else if (pass != Pass::forward) {
+    product = {rows, channels, shape.filters, call.y, false, call.weights, false, call.x};
+  }
+  product.element = shape.element;
+  product.tf32 = precision == Precision::tf32;
+  product.accumulate = pass == Pass::added_input_gradient;
+  multiply(product);
 }
 
 }  // namespace fedbench::cuda

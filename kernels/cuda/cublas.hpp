@@ -3,8 +3,8 @@
 
 #include <cublas_v2.h>
 
+#include "kernels/cuda/convolution_call.hpp"
 #include "kernels/cuda/handles.hpp"
-#include "kernels/device.hpp"
 
 namespace fedbench::cuda {
 
@@ -15,20 +15,17 @@ inline bool is_pointwise(const ConvolutionShape& shape) {
 
 class Cublas {
  public:
-  Cublas(Device& device, cudaStream_t stream, Precision precision);
+  Cublas(Device& device, cudaStream_t stream);
 
   /// Always in full float32.
   void run(const op::MatrixProduct& op);
   /// For pointwise shapes only.
-  void run(const op::Convolution& op);
-  void run(const op::ConvolutionInputGradient& op);
-  void run(const op::ConvolutionWeightGradient& op);
+  void run(const ConvolutionCall& call);
 
  private:
   struct Product;
   void multiply(const Product& product);
 
-  bool tf32_;
   Buffer workspace_;
   Owned<cublasHandle_t, cublasDestroy> handle_;
 };

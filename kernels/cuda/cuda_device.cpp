@@ -4,13 +4,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/utsname.h>
 
 #include <span>
 #include <stdexcept>
 
 #include "kernels/cuda/check.hpp"
 #include "kernels/cuda/cuda_stream.hpp"
-#include "kernels/cuda/handles.hpp"
+#include "kernels/cuda/gpu_resources.hpp"
 #include "kernels/cuda/module.hpp"
 #include "kernels/cuda/variant.hpp"
 #include "kernels/error.hpp"
@@ -38,9 +39,12 @@ DeviceInfo describe(int ordinal) {
   cudaDeviceProp gpu{};
   check(cudaGetDeviceProperties(&gpu, ordinal), "cudaGetDeviceProperties");
   if (gpu.major < 8) {
-    throw InputError(fmt::format("the {} has compute capability {}.{}, and 8.0 is the least",
-                                 gpu.name, gpu.major, gpu.minor));
+    throw UnusableGpu(fmt::format(
+        "the {} has compute capability {}.{}, and fedbench needs 8.0 or later, as an A100 has",
+        gpu.name, gpu.major, gpu.minor));
   }
+  utsname host{};
+  uname(&host);
   const std::span uuid(reinterpret_cast<const unsigned char*>(gpu.uuid.bytes),
                        sizeof gpu.uuid.bytes);
   return {.kind = DeviceKind::cuda,
@@ -53,62 +57,67 @@ DeviceInfo describe(int ordinal) {
                         {"cuBLAS", library_version(cublasGetProperty)},
                         {"cuDNN", library_version(cudnnGetProperty)}},
           .cache_bytes = static_cast<std::size_t>(gpu.l2CacheSize),
-          .variants = Variant::names()};
+          .variants = Variant::names(),
+          .card = fmt::format("{} {:04x}:{:02x}:{:02x}", host.nodename, gpu.pciDomainID,
+                              gpu.pciBusID, gpu.pciDeviceID)};
+}
+
+/// CUDA gives one error for a driver that is too old and for none, and only the version tells.
+std::string why_no_gpu(cudaError_t status) {
+  int driver = 0;
+  static_cast<void>(cudaDriverGetVersion(&driver));
+  if (status != cudaErrorInsufficientDriver) {
+    return fmt::format("CUDA finds none that it can use ({})", cudaGetErrorString(status));
+  }
+  if (driver == 0) return "CUDA finds no NVIDIA driver";
+  return fmt::format(
+      "the driver is for CUDA {0} and this build needs one for CUDA {1}: update the driver, or "
+      "build "
+      "fedbench with a CUDA toolkit of version {2} (12 is the least)",
+      cuda_version(cudaDriverGetVersion), CUDART_VERSION / 1000, driver / 1000);
 }
 
 class CudaDevice final : public Device {
  public:
   CudaDevice(int ordinal, KernelChoice kernels)
-      : ordinal_(ordinal), info_(describe(ordinal)), kernels_(std::move(kernels)) {
-    use_gpu(ordinal_);
+      : info_(describe(ordinal)), kernels_(std::move(kernels)), gpu_{ordinal} {
+    use_gpu(ordinal);
     // A thread that waits for the GPU sleeps: each job has one.
     check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "cudaSetDeviceFlags");
+    gpu_.memory = std::make_shared<MemoryPool>(ordinal);
   }
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
-  Buffer allocate(std::size_t bytes) override {
-    return acquire(bytes, "GPU", cudaFree,
-                   [&](void** memory) { return cudaMalloc(memory, bytes); });
-  }
+  Buffer allocate(std::size_t bytes) override { return gpu_.memory->allocate(bytes); }
   Buffer allocate_host(std::size_t bytes) override {
-    return acquire(bytes, "pinned", cudaFreeHost,
-                   [&](void** memory) { return cudaMallocHost(memory, bytes); });
+    if (bytes == 0) return {};
+    use_gpu(gpu_.ordinal);
+    void* memory = nullptr;
+    check(cudaMallocHost(&memory, bytes),
+          fmt::format("allocating {} bytes of pinned memory", bytes).c_str());
+    return {{memory, Destroy<cudaFreeHost>()}, bytes};
   }
 
   void push_range(const char* name) override { nvtxRangePushA(name); }
   void pop_range() override { nvtxRangePop(); }
   void start_profiler() override {
-    use_gpu(ordinal_);
+    use_gpu(gpu_.ordinal);
     check(cudaProfilerStart(), "cudaProfilerStart");
   }
   void stop_profiler() override {
-    use_gpu(ordinal_);
+    use_gpu(gpu_.ordinal);
     check(cudaProfilerStop(), "cudaProfilerStop");
   }
 
  private:
-  template <class Allocate>
-  Buffer acquire(std::size_t bytes, const char* kind, cudaError_t (*release)(void*), Allocate get) {
-    if (bytes == 0) return {};
-    use_gpu(ordinal_);
-    void* memory = nullptr;
-    check(get(&memory), fmt::format("allocating {} bytes of {} memory", bytes, kind).c_str());
-    const auto free = [release, ordinal = ordinal_](void* unused) {
-      const auto lock = exclude_captures();
-      static_cast<void>(cudaSetDevice(ordinal));
-      static_cast<void>(release(unused));
-    };
-    return {{memory, free}, bytes};
-  }
-
   std::unique_ptr<Stream> make_stream(const StreamOptions& options) override {
-    return std::make_unique<CudaStream>(*this, ordinal_, with_kernels(options, kernels_));
+    return std::make_unique<CudaStream>(*this, gpu_, with_kernels(options, kernels_));
   }
 
-  int ordinal_;
   DeviceInfo info_;
   KernelChoice kernels_;
+  GpuResources gpu_;
 };
 
 }  // namespace
@@ -118,7 +127,7 @@ fedbench::Device* fedbench_open_cuda(int local_rank, const fedbench::KernelChoic
   int count = 0;  // A failed call leaves it unwritten.
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) {
-    throw fedbench::InputError(fmt::format("CUDA finds none ({})", cudaGetErrorString(status)));
+    throw fedbench::InputError(fedbench::cuda::why_no_gpu(status));
   }
   return new fedbench::cuda::CudaDevice(local_rank % count, kernels);
 }

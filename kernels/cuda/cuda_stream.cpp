@@ -10,30 +10,39 @@
 
 namespace fedbench::cuda {
 
-CudaStream::CudaStream(Device& device, int ordinal, const StreamOptions& options)
-    : Stream(device, options), ordinal_(ordinal) {
-  use_gpu(ordinal_);
-  main_ = std::make_unique<Lane>(device, options);
+CudaStream::CudaStream(Device& device, GpuResources& gpu, const StreamOptions& options)
+    : Stream(device, options), gpu_(gpu) {
+  use_gpu(gpu_.ordinal);
+  main_ = std::make_unique<Lane>(device, gpu, options);
 }
 
-CudaStream::~CudaStream() { static_cast<void>(cudaSetDevice(ordinal_)); }
+CudaStream::~CudaStream() { static_cast<void>(cudaSetDevice(gpu_.ordinal)); }
 
 cudaStream_t CudaStream::native() const {
-  use_gpu(ordinal_);
+  use_gpu(gpu_.ordinal);
   return main_->stream();
 }
 
+void CudaStream::check_before_use(const Op& op) {
+  if (!options().check_convolutions) return;
+  if (const std::optional<ConvolutionCall> call = convolution_call(op, options())) {
+    gpu_.checks.require(call->problem, *this, [this](const Op& trial) { main_->run(trial); });
+  }
+}
+
 void CudaStream::run(const Op& op) {
-  use_gpu(ordinal_);
+  use_gpu(gpu_.ordinal);
+  check_before_use(op);
   main_->run(op);
 }
 
 std::unique_ptr<Program> CudaStream::compile(std::vector<Step> steps) {
-  use_gpu(ordinal_);
+  use_gpu(gpu_.ordinal);
+  for (const Step& step : steps) check_before_use(step.op);
   if (!side_ && std::ranges::any_of(steps, [](const Step& step) { return step.overlap > 0; })) {
-    side_ = std::make_unique<Lane>(device(), options());
+    side_ = std::make_unique<Lane>(device(), gpu_, options());
   }
-  return make_program(device(), ordinal_, *main_, side_.get(), std::move(steps),
+  return make_program(device(), gpu_.ordinal, *main_, side_.get(), std::move(steps),
                       options().cuda_graphs);
 }
 
@@ -65,7 +74,7 @@ void CudaStream::synchronise() { check(cudaStreamSynchronize(native()), "cudaStr
 
 std::vector<double> CudaStream::time_each(std::size_t count,
                                           const std::function<void(std::size_t)>& queue) {
-  use_gpu(ordinal_);
+  use_gpu(gpu_.ordinal);
   std::vector<Event> marks(count + 1);
   for (Event& mark : marks) mark = new_event(cudaEventDefault);
   for (std::size_t index = 0; index <= count; ++index) {
@@ -75,10 +84,7 @@ std::vector<double> CudaStream::time_each(std::size_t count,
   synchronise();
   std::vector<double> seconds(count);
   for (std::size_t index = 0; index < count; ++index) {
-    float milliseconds = 0;
-    check(cudaEventElapsedTime(&milliseconds, marks[index].get(), marks[index + 1].get()),
-          "cudaEventElapsedTime");
-    seconds[index] = milliseconds * 1e-3;
+    seconds[index] = seconds_between(marks[index], marks[index + 1]);
   }
   return seconds;
 }

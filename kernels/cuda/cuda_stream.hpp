@@ -10,10 +10,11 @@
 namespace fedbench::cuda {
 
 class Lane;
+struct GpuResources;
 
 class CudaStream final : public Stream {
  public:
-  CudaStream(Device& device, int ordinal, const StreamOptions& options);
+  CudaStream(Device& device, GpuResources& gpu, const StreamOptions& options);
   ~CudaStream() override;
 
   void run(const Op& op) override;
@@ -28,11 +29,15 @@ class CudaStream final : public Stream {
 
   /// Also makes this stream's GPU the calling thread's current one.
   [[nodiscard]] cudaStream_t native() const;
+  [[nodiscard]] void* handle() const override { return native(); }
 
  private:
   void transfer(void* target, const void* source, std::size_t bytes, cudaMemcpyKind kind) const;
 
-  int ordinal_;
+  /// Under StreamOptions::check_convolutions, and for a convolution only.
+  void check_before_use(const Op& op);
+
+  GpuResources& gpu_;
   std::unique_ptr<Lane> main_;
   std::unique_ptr<Lane> side_;  ///< For steps that overlap; made when the first is met.
 };

@@ -1,44 +1,54 @@
-// The three convolution passes through cuDNN.
+// Convolutions through cuDNN's graph API.
 #pragma once
 
+#include <functional>
 #include <map>
-#include <tuple>
+#include <mutex>
 
-#include "kernels/cuda/cudnn_descriptors.hpp"
+#include "kernels/cuda/cudnn_plan.hpp"
+#include "kernels/cuda/handles.hpp"
 
 namespace fedbench::cuda {
 
-/// One stream's plans, each made when its shape is first met. That may allocate and wait, so every
-/// op of a graph must have run once before it is captured.
+/// One plan for each problem, shared by all the streams of a GPU.
+class PlanCache {
+ public:
+  struct Entry {
+    Plan plan;
+    /// Held while the plan is queued: not every engine lets two threads do that at once.
+    std::mutex queueing;
+  };
+
+  /// The caller holds exclude_captures(). `seconds_of` times the candidates of a problem that need
+  /// not be deterministic.
+  Entry& find(const Problem& problem, const std::function<double(const Plan&)>& seconds_of);
+
+ private:
+  Owned<cudnnHandle_t, cudnnDestroy> handle_;  ///< Plans are made with it, so it outlives them.
+  std::map<Problem, std::unique_ptr<Entry>> entries_;
+};
+
+/// One stream's handle and workspace. A problem's first run may allocate and wait, so every op of a
+/// graph must have run once before it is captured.
 class Cudnn {
  public:
-  Cudnn(Device& device, cudaStream_t stream, const StreamOptions& options);
+  Cudnn(Device& device, cudaStream_t stream, PlanCache& cache);
 
-  void run(const op::Convolution& op);
-  void run(const op::ConvolutionInputGradient& op);
-  void run(const op::ConvolutionWeightGradient& op);
+  void run(const ConvolutionCall& call);
 
   /// It is replaced when a plan needs more, so a captured graph must hold on to a copy.
   [[nodiscard]] const Buffer& workspace() const { return workspace_; }
 
  private:
-  struct Plan {
-    ConvolutionDescriptors descriptors;
-    int algorithm = 0;
-    std::size_t workspace_bytes = 0;
-  };
-
-  template <class Pass>
-  const Plan& plan(const ConvolutionShape& shape);
-  template <class Pass>
-  Plan choose(const ConvolutionShape& shape);
+  void execute(const Plan& plan, const ConvolutionCall& call);
+  double seconds_of(const Plan& plan, ConvolutionCall call);
 
   Device& device_;
   cudaStream_t stream_;
-  StreamOptions options_;
+  PlanCache& cache_;
   Buffer workspace_;
   Owned<cudnnHandle_t, cudnnDestroy> handle_;
-  std::map<std::tuple<int, ConvolutionShape>, Plan> plans_;
+  std::map<Problem, PlanCache::Entry*> used_;  ///< Those that have run on this stream.
 };
 
 }  // namespace fedbench::cuda

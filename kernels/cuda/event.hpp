@@ -15,4 +15,11 @@ inline Event new_event(unsigned flags = cudaEventDisableTiming) {
   return Event(event);
 }
 
+/// Both must have been reached.
+inline double seconds_between(const Event& start, const Event& end) {
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "cudaEventElapsedTime");
+  return milliseconds * 1e-3;
+}
+
 }  // namespace fedbench::cuda

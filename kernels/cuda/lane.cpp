@@ -3,36 +3,39 @@
 #include "kernels/cuda/check.hpp"
 
 namespace fedbench::cuda {
-namespace {
 
-cudaStream_t new_stream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-  return stream;
-}
-
-}  // namespace
-
-Lane::Lane(Device& device, const StreamOptions& options)
-    : stream_(new_stream()),
+Lane::Lane(Device& device, GpuResources& gpu, const StreamOptions& options)
+    : options_(options),
+      stream_(gpu.memory->new_stream()),
       partials_(device.allocate(sizeof(float) * kReductionBlocks * kPartialsPerBlock)),
       arrivals_(device.allocate(sizeof(unsigned) * kReductionBlocks)),
       resources_(device),
-      cublas_(device, stream(), options.precision),
-      cudnn_(device, stream(), options),
+      cublas_(device, stream()),
+      cudnn_(device, stream(), gpu.plans),
       variants_(options.kernels) {
   check(cudaMemsetAsync(arrivals_.as(), 0, arrivals_.bytes(), stream()), "cudaMemsetAsync");
 }
 
 Lane::~Lane() { static_cast<void>(cudaStreamSynchronize(stream())); }
 
+void Lane::convolve(const Queue& queue, ConvolutionCall call) {
+  const ConvolutionShape& shape = call.problem.shape;
+  if (call.bias != nullptr && shape.element == Element::bfloat16) {
+    auto* rounded = partials_.as<Bfloat16>();  // Free between kernels, and far larger than a bias.
+    cuda::run(queue,
+              op::RoundToBfloat16{shape.filters, static_cast<const float*>(call.bias), rounded});
+    call.bias = rounded;
+  }
+  is_pointwise(shape) ? cublas_.run(call) : cudnn_.run(call);
+}
+
 void Lane::run(const Op& op) {
   const Queue queue{stream(), partials_.as<float>(), arrivals_.as<unsigned>()};
   if (variants_.run(queue, op)) return;
   std::visit(
       [&](const auto& typed) {
-        if constexpr (requires { cudnn_.run(typed); }) {
-          is_pointwise(typed.shape) ? cublas_.run(typed) : cudnn_.run(typed);
+        if constexpr (requires { typed.shape.groups; } || requires { typed.convolution; }) {
+          convolve(queue, convolution_call(op, options_).value());
         } else if constexpr (requires { cublas_.run(typed); }) {
           cublas_.run(typed);
         } else if constexpr (requires { cuda::run(queue, resources_, typed); }) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/cuda/cublas.hpp"
-#include "kernels/cuda/cudnn.hpp"
+#include "kernels/cuda/gpu_resources.hpp"
 #include "kernels/cuda/variant.hpp"
 
 namespace fedbench::cuda {
@@ -9,7 +9,7 @@ namespace fedbench::cuda {
 /// One CUDA stream, with the handles and scratch memory that no other may share.
 class Lane {
  public:
-  Lane(Device& device, const StreamOptions& options);
+  Lane(Device& device, GpuResources& gpu, const StreamOptions& options);
   ~Lane();
 
   void run(const Op& op);
@@ -17,7 +17,10 @@ class Lane {
   [[nodiscard]] const Buffer& workspace() const { return cudnn_.workspace(); }
 
  private:
-  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  void convolve(const Queue& queue, ConvolutionCall call);
+
+  StreamOptions options_;
+  SharedStream stream_;
   Buffer partials_;
   Buffer arrivals_;
   BlockResources resources_;

@@ -93,7 +93,7 @@ class Trainer {
     const auto example_after = [&](int done) {
       return own < client.count - done ? op_.examples[client.first + order.at(done + own)] : 0;
     };
-    const MlpLayer last = layout_.layers[layout_.last];
+    const MlpLayer& last = layout_.layers[layout_.last];
     std::int32_t example = example_after(0);
     for (int done = 0; done < client.count;) {
       const int batch = std::min(op_.schedule.batch, client.count - done);

@@ -3,7 +3,8 @@
 
 #include "kernels/device.hpp"
 
-/// A new device that the caller owns. Throws InputError where no GPU can be used.
+/// A new device that the caller owns. Throws UnusableGpu for a GPU that is too old, and InputError
+/// where CUDA finds none.
 extern "C" fedbench::Device* fedbench_open_cuda(int local_rank,
                                                 const fedbench::KernelChoice& kernels = {});
 

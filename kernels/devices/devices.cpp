@@ -12,40 +12,59 @@
 namespace fedbench {
 namespace {
 
-/// The module lies beside the program, or in lib/fedbench/ once installed. It is never unloaded.
-void* load_cuda_module() {
+/// A module lies beside the program, or in lib/fedbench/ once installed. It is never unloaded.
+void* load_module(Module which) {
+  const bool cuda = which == Module::cuda;
   const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const auto beside = folder / "libfedbench_cuda.so";
+  const auto beside = folder / (cuda ? "libfedbench_cuda.so" : "libfedbench_nccl.so");
   const auto installed = folder.parent_path() / "lib/fedbench" / beside.filename();
   const auto& path = std::filesystem::exists(beside) ? beside : installed;
   if (!std::filesystem::exists(path)) {
-    throw InputError(fmt::format("this build has no CUDA module ({} or {})", beside.string(),
-                                 installed.string()));
+    throw InputError(fmt::format(
+        "this build has no {} module ({} or {}): build it where NVIDIA's libraries are installed",
+        cuda ? "CUDA" : "NCCL", beside.string(), installed.string()));
   }
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) {
-    throw InputError(fmt::format("NVIDIA's libraries did not load: {}", dlerror()));
+    throw InputError(fmt::format(
+        "NVIDIA's libraries did not load ({}): add their folder to LD_LIBRARY_PATH", dlerror()));
   }
   return module;
 }
 
+/// Asks the driver itself, which answers whatever its age and whether or not our module loads. It
+/// leaves out the GPUs that Slurm or CUDA_VISIBLE_DEVICES hides.
+bool driver_sees_a_gpu() {
+  constexpr int kStubLibrary = 34;  // CUDA_ERROR_STUB_LIBRARY
+  constexpr int kNoDevice = 100;    // CUDA_ERROR_NO_DEVICE
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  if (driver == nullptr) return false;
+  auto* initialise = reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit"));
+  const int status = initialise == nullptr ? kStubLibrary : initialise(0);
+  return status != kStubLibrary && status != kNoDevice;
+}
+
 std::unique_ptr<Device> open_cuda_device(int local_rank, const KernelChoice& kernels) {
-  auto* open =
-      reinterpret_cast<decltype(&fedbench_open_cuda)>(cuda_module_function("fedbench_open_cuda"));
-  return std::unique_ptr<Device>(open(local_rank, kernels));
+  try {
+    auto* open = reinterpret_cast<decltype(&fedbench_open_cuda)>(
+        module_function(Module::cuda, "fedbench_open_cuda"));
+    return std::unique_ptr<Device>(open(local_rank, kernels));
+  } catch (const InputError& error) {
+    if (dynamic_cast<const UnusableGpu*>(&error) == nullptr && !driver_sees_a_gpu()) throw;
+    throw UnusableGpu(
+        fmt::format("this machine has a GPU, but {}. To run on the CPU instead, give --device cpu",
+                    error.what()));
+  }
 }
 
 }  // namespace
 
-void* cuda_module_function(const char* name) {
-  static void* const module = load_cuda_module();
-  return dlsym(module, name);
-}
+void* module_function(Module module, const char* name) { return dlsym(load_module(module), name); }
 
 VariantNames cuda_variants() {
   VariantNames names;
   reinterpret_cast<decltype(&fedbench_cuda_variants)>(
-      cuda_module_function("fedbench_cuda_variants"))(names);
+      module_function(Module::cuda, "fedbench_cuda_variants"))(names);
   return names;
 }
 
@@ -57,10 +76,22 @@ ChosenDevice choose_device(std::string_view request, int local_rank, const Kerne
   try {
     return {open_cuda_device(local_rank, kernels),
             request == "cuda" ? "as asked" : "a GPU is present"};
+  } catch (const UnusableGpu&) {
+    throw;
   } catch (const InputError& error) {
     if (request == "auto")
       return {open_cpu_device(kernels), fmt::format("no GPU: {}", error.what())};
     throw InputError(fmt::format("--device cuda needs a GPU, but {}", error.what()));
+  }
+}
+
+ChosenDevice gpu_if_usable() {
+  try {
+    ChosenDevice chosen = choose_device("auto");
+    if (chosen.device->info().kind != DeviceKind::cuda) chosen.device.reset();
+    return chosen;
+  } catch (const UnusableGpu& error) {
+    return {nullptr, error.what()};
   }
 }
 

@@ -15,16 +15,23 @@ struct ChosenDevice {
 };
 
 /// `request` is "auto", "cpu" or "cuda". A rank takes GPU number `local_rank` modulo those it sees.
-/// Throws InputError for another word, and for "cuda" where no GPU can be used.
+/// Throws InputError for another word and for "cuda" where there is no GPU, and UnusableGpu, for
+/// "auto" too, where there is one that cannot be used.
 /// `kernels` hold on every stream of the device whose own options do not choose for that op.
 ChosenDevice choose_device(std::string_view request, int local_rank = 0,
                            const KernelChoice& kernels = {});
 
-/// Those of the CUDA module, with or without a GPU. Throws as cuda_module_function does.
+/// For a description of the machine: the first GPU, or no device and the reason.
+ChosenDevice gpu_if_usable();
+
+/// Those of the CUDA module, with or without a GPU. Throws as module_function does.
 VariantNames cuda_variants();
 
-/// The address of a function that the CUDA module exports, or null if it has none of that name.
-/// Throws InputError if the module, or one of NVIDIA's libraries, cannot be loaded.
-void* cuda_module_function(const char* name);
+/// The parts that need NVIDIA's libraries. NCCL's is apart, so that a GPU can do without it.
+enum class Module : std::uint8_t { cuda, nccl };
+
+/// The address of a function that a module exports. Throws InputError if the module, or a library
+/// that it needs, cannot be loaded.
+void* module_function(Module module, const char* name);
 
 }  // namespace fedbench

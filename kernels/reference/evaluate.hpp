@@ -6,6 +6,7 @@
 namespace fedbench::reference {
 
 void evaluate(const op::Convolution& op);
+void evaluate(const op::ConvolutionBiasRelu& op);
 void evaluate(const op::ConvolutionInputGradient& op);
 void evaluate(const op::ConvolutionWeightGradient& op);
 void evaluate(const op::Depthwise& op);

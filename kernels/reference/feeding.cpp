@@ -1,6 +1,7 @@
 // The ops that read or move the feed.
 #include <algorithm>
 #include <cmath>
+#include <complex>
 
 #include "kernels/reference/evaluate.hpp"
 #include "kernels/reference/matrix.hpp"
@@ -20,10 +21,34 @@ std::vector<double> log_probabilities(const op::Loss& op, std::int64_t row) {
   return scores;
 }
 
+/// The value in [0, 1] at a pixel of one channel of an augmented image. `source(x, y)` is a byte.
+double augmented_value(const AugmentationDraw& draw, int size, int x, int y, const auto& source) {
+  if (draw.flipped) x = size - 1 - x;
+  x += draw.crop_x;
+  y += draw.crop_y;
+  if (std::min(x, y) < 0 || std::max(x, y) >= size) return 0;
+
+  using Point = std::complex<double>;
+  const double centre = (size - 1) / 2.0;
+  const double stretch = std::sqrt(draw.aspect);
+  const Point point =
+      std::polar(draw.zoom, draw.angle) * Point((x - centre) * stretch, (y - centre) / stretch) +
+      Point(centre + size * draw.shift_x, centre + size * draw.shift_y);
+  double value = 0;
+  for (const double row : {std::floor(point.imag()), std::floor(point.imag()) + 1}) {
+    for (const double column : {std::floor(point.real()), std::floor(point.real()) + 1}) {
+      value += (1 - std::abs(row - point.imag())) * (1 - std::abs(column - point.real())) *
+               source(std::clamp(static_cast<int>(column), 0, size - 1),
+                      std::clamp(static_cast<int>(row), 0, size - 1));
+    }
+  }
+  return std::clamp(0.5 + draw.contrast * (value / 255 - 0.5) + draw.brightness, 0.0, 1.0);
+}
+
 }  // namespace
 
 void evaluate(const op::Dropout& op) {
-  const RandomKey key = op.feed->dropout_key.with(op.layer).with(op.feed->cursor);
+  const RandomKey key = op.feed->key.with(op.layer).with(op.feed->cursor);
   for (int i = 0; i < op.count; ++i) {
     const bool kept = op.given_mask == nullptr ? key.uniform(i) >= op.rate : op.given_mask[i] != 0;
     op.y[i] = kept ? static_cast<float>(op.x[i] / (1.0 - op.rate)) : 0;
@@ -35,16 +60,35 @@ void evaluate(const op::AssembleBatch& op) {
   const Feed& feed = *op.feed;
   const std::int64_t pixels = std::int64_t{op.size} * op.size;
   Matrix y(op.batch * pixels, 3);
-  y.for_each([&](auto row, auto channel) {
-    const std::int64_t pixel = feed.order[feed.cursor + row / pixels] * pixels + row % pixels;
-    const double value = feed.pixels[feed.pixel_channels == 1 ? pixel : 3 * pixel + channel];
-    y(row, channel) = (value / 255 - op.mean.at(channel)) / op.deviation.at(channel);
-  });
+  for (int image = 0; image < op.batch; ++image) {
+    const AugmentationDraw draw = op.draw(image);
+    const std::int64_t first = feed.order[feed.cursor + image] * pixels;
+    for (int channel = 0; channel < 3; ++channel) {
+      const auto source = [&](int column, std::int64_t row) {
+        const std::int64_t pixel = first + row * op.size + column;
+        return feed.pixels[feed.pixel_channels == 1 ? pixel : 3 * pixel + channel];
+      };
+      for (int pixel = 0; pixel < pixels; ++pixel) {
+        const double value =
+            augmented_value(draw, op.size, pixel % op.size, pixel / op.size, source);
+        y(image * pixels + pixel, channel) =
+            (value - op.mean.at(channel)) / op.deviation.at(channel);
+      }
+    }
+  }
   y.store(op.element, op.y);
 }
 
 void evaluate(const op::Loss& op) {
   Feed& feed = *op.feed;
+  const auto label_of = [&](std::int64_t row) {
+    return feed.labels[feed.order[feed.cursor + row]];
+  };
+  const auto weight_of = [&](std::int64_t row) -> double {
+    return feed.class_weights == nullptr ? 1 : feed.class_weights[label_of(row)];
+  };
+  double total_weight = 0;
+  for (std::int64_t row = 0; row < op.batch; ++row) total_weight += weight_of(row);
   for (std::int64_t row = 0; row < op.batch; ++row) {
     const std::vector<double> logs = log_probabilities(op, row);
     const auto classes = static_cast<int>(logs.size());
@@ -55,12 +99,13 @@ void evaluate(const op::Loss& op) {
       }
       continue;
     }
-    const int label = feed.labels[feed.order[feed.cursor + row]];
-    feed.loss_sum -= logs.at(label);
+    const int label = label_of(row);
+    const double share = weight_of(row) / total_weight;
+    feed.loss_sum -= op.batch * share * logs.at(label);
     for (int output = 0; output < op.outputs; ++output) {
       const int c = op.kind == LossKind::binary ? 1 : output;
       op.dlogits[row * op.outputs + output] =
-          static_cast<float>((std::exp(logs[c]) - (c == label ? 1 : 0)) / op.batch);
+          static_cast<float>(share * (std::exp(logs[c]) - (c == label ? 1 : 0)));
     }
   }
 }

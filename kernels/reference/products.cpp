@@ -1,4 +1,6 @@
 // Convolutions and matrix products. The three passes of a convolution walk the same products.
+#include <algorithm>
+
 #include "kernels/reference/evaluate.hpp"
 #include "kernels/reference/matrix.hpp"
 
@@ -61,6 +63,16 @@ void evaluate(const op::Convolution& op) {
   Factors factors = load(op.shape, op.x, op.weights, nullptr);
   for_each_term(op.shape, factors, kForward);
   factors.y.store(op.shape.element, op.y);
+}
+
+void evaluate(const op::ConvolutionBiasRelu& op) {
+  const auto& [shape, x, weights, y] = op.convolution;
+  Factors factors = load(shape, x, weights, nullptr);
+  for_each_term(shape, factors, kForward);
+  factors.y.for_each([&](auto row, auto filter) {
+    factors.y(row, filter) = std::max(factors.y(row, filter) + op.bias[filter], 0.0);
+  });
+  factors.y.store(shape.element, y);
 }
 
 void evaluate(const op::ConvolutionInputGradient& op) {

@@ -23,7 +23,7 @@ Feed feed_of(OperandMaker& maker, int batch) {
   std::iota(order.begin(), order.end(), 0);
   return {.order = maker.input("order", shuffled(order, RandomKey{1})),
           .cursor = kCursor,
-          .dropout_key = RandomKey{2},
+          .key = RandomKey{2},
           .loss_sum = 0.75};
 }
 
@@ -53,7 +53,7 @@ OpCase dropout(int count, float rate, Tier tier, Mask mask = Mask::none) {
           }};
 }
 
-Op assemble_batch(OperandMaker& maker, const Shape& images) {
+Op assemble_batch(OperandMaker& maker, const Shape& images, Augmentation augmentation) {
   Feed feed = feed_of(maker, images.batch);
   const std::int64_t values = images.size() / images.batch * (kCursor + images.batch);
   feed.pixels = maker.input("pixels", integers_below<std::uint8_t>(maker, values, 256));
@@ -65,17 +65,24 @@ Op assemble_batch(OperandMaker& maker, const Shape& images) {
       .deviation = {0.229F, 0.3F, 0.5F},
       .feed = maker.feed(feed),
       .element = maker.element(),
-      .y = maker.output("y", {images.batch, images.height, images.width, 3}, maker.tolerance())
-               .data};
+      .y =
+          maker.output("y", {images.batch, images.height, images.width, 3}, maker.tolerance()).data,
+      .augmentation = augmentation};
+}
+
+OpCase assembly(const Shape& images, Tier tier, Augmentation kinds) {
+  return {.name = fmt::format("assemble_batch/{}{}{}{}{}", text_of(images),
+                              kinds.affine ? "_affine" : "", kinds.jitter ? "_jitter" : "",
+                              kinds.pad_crop ? "_pad_crop" : "", kinds.flip ? "_flip" : ""),
+          .tier = tier,
+          .make = [=](OperandMaker& maker) { return assemble_batch(maker, images, kinds); }};
 }
 
 void add_assembly(CaseList& cases, int batch, int size, Tier tier) {
   for (const int channels : {1, 3}) {
-    cases.push_back({.name = fmt::format("assemble_batch/{0}x{1}x{1}x{2}", batch, size, channels),
-                     .tier = tier,
-                     .make = [=](OperandMaker& maker) {
-                       return assemble_batch(maker, {batch, size, size, channels});
-                     }});
+    for (const bool on : {false, true}) {
+      cases.push_back(assembly({batch, size, size, channels}, tier, {on, on, on, on}));
+    }
   }
 }
 
@@ -86,6 +93,7 @@ struct LossVariant {
   Tier tier = Tier::thorough;
   float reach = 4;  ///< Of the logits.
   bool nan = false;
+  bool weighted = false;  ///< By class.
 };
 
 constexpr auto kLosses = std::to_array<LossVariant>({
@@ -98,6 +106,8 @@ constexpr auto kLosses = std::to_array<LossVariant>({
     {"binary", 7, 1, Tier::quick},
     {"binary_huge_logits", 9, 1, Tier::thorough, 200},
     {"binary_nan", 5, 1, Tier::thorough, 4, true},
+    {"weighted", 37, 3, Tier::quick, 4, false, true},
+    {"binary_weighted", 7, 1, Tier::thorough, 4, false, true},
 });
 
 Op loss(OperandMaker& maker, const LossVariant& test, bool training) {
@@ -110,6 +120,9 @@ Op loss(OperandMaker& maker, const LossVariant& test, bool training) {
   const std::int64_t images = kCursor + test.batch;
   if (training) {
     feed.labels = maker.input("labels", integers_below<std::int32_t>(maker, images, classes));
+    if (test.weighted) {
+      feed.class_weights = maker.input("class_weights", maker.uniform(classes, 0.2F, 5));
+    }
   } else {
     feed.probabilities = maker.output<float>("probabilities", images * classes, kFloatTolerance,
                                              std::size_t{kCursor} * classes);
@@ -140,10 +153,7 @@ OpCase like(const op::Dropout& op) {
 }
 
 OpCase like(const op::AssembleBatch& op) {
-  const Shape images{op.batch, op.size, op.size, 3};
-  return {.name = "assemble_batch/" + text_of(images),
-          .tier = Tier::benchmark,
-          .make = [=](OperandMaker& maker) { return assemble_batch(maker, images); }};
+  return assembly({op.batch, op.size, op.size, 3}, Tier::benchmark, op.augmentation);
 }
 
 OpCase like(const op::Loss& op) {
@@ -181,8 +191,13 @@ void add_feeding_cases(CaseList& cases) {
   add_assembly(cases, 1, 1, Tier::thorough);
   add_assembly(cases, 5, 32, Tier::thorough);
   add_assembly(cases, 16, 224, Tier::benchmark);
+  for (const Augmentation alone :
+       {Augmentation{.affine = true}, {.jitter = true}, {.pad_crop = true}, {.flip = true}}) {
+    cases.push_back(assembly({4, 41, 41, 3}, Tier::thorough, alone));
+  }
   for (const bool on : {false, true}) {
     for (const LossVariant& test : kLosses) {
+      if (test.weighted && !on) continue;
       cases.push_back({.name = fmt::format("loss/{}_{}", on ? "train" : "predict", test.name),
                        .tier = test.tier,
                        .make = [=](OperandMaker& maker) { return loss(maker, test, on); },

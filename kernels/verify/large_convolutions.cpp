@@ -38,14 +38,14 @@ Op make(OperandMaker& maker, Pass pass, ConvolutionShape shape, bool sparse) {
         .data;
   };
   if (pass == Pass::weight_gradient) {
-    // float32's rounding grows with the root of a sum's length.
-    constexpr double kLongSum = 200'000;
-    const double of_sum =
-        convolution_tolerance(Precision::fp32) * std::sqrt(shape.output().rows() / kLongSum);
     // The two factors cancel, so every image adds the same.
     return op::ConvolutionWeightGradient{
         shape, x(), dy(true),
-        maker.output("dweights", weights_of(shape), std::max(tolerance, of_sum)).data, sparse};
+        maker
+            .output("dweights", weights_of(shape),
+                    convolution_tolerance(maker.precision(), shape.output().rows()))
+            .data,
+        sparse};
   }
   const void* weights = maker.input("weights", weights_of(shape)).data;
   if (pass == Pass::forward) {
@@ -99,13 +99,6 @@ void from_first_image(const Op& whole, Stream& oracle) {
 }
 
 }  // namespace
-
-/// fp32 leaves room for Winograd's and FFT algorithms, but not for TF32. Under bf16 a library may
-/// round a partial sum as well as the result.
-double convolution_tolerance(Precision precision) {
-  if (precision == Precision::fp32) return 1e-4;
-  return precision == Precision::tf32 ? 5e-3 : 2 * kBfloat16Tolerance;
-}
 
 Shape weights_of(const ConvolutionShape& shape) {
   return {shape.filters, shape.window.height, shape.window.width,

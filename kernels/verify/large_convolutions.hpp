@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "kernels/verify/convolution_tolerance.hpp"
 #include "kernels/verify/op_cases.hpp"
 #include "kernels/verify/operand_maker.hpp"
 
@@ -16,7 +17,6 @@ enum class ConvolutionPass : std::uint8_t {
   weight_gradient
 };
 
-double convolution_tolerance(Precision precision);
 /// The filters, as a view would hold them.
 Shape weights_of(const ConvolutionShape& shape);
 /// Seeded values of dy. If `sparse`, three in four are zero.

@@ -35,7 +35,7 @@ constexpr auto kConvolutions = std::to_array<NamedConvolution>({
     {"3x3_stride3", {{2, 8, 10, 8}, 8, {3, 3, 3, 1, 1}}},
     {"3x3_odd_channels", {{1, 5, 4, 5}, 7, k3x3}},
     {"5x5", {{2, 6, 7, 8}, 16, {5, 5, 1, 2, 2}}},
-    {"1x1", {{3, 5, 5, 40}, 24, k1x1}},
+    {"1x1", {{3, 5, 5, 40}, 24, k1x1}, Tier::quick},
     {"1x1_stride2", {{2, 6, 7, 16}, 32, {1, 1, 2}}},
     {"1x1_single_row", {{1, 1, 1, 728}, 40, k1x1}},
     {"1x7", {{2, 6, 9, 16}, 24, k1x7}},
@@ -54,6 +54,12 @@ Op forward(OperandMaker& maker, const ConvolutionShape& shape, double tolerance,
   return op::Convolution{shape, maker.input("x", shape.input).data,
                          maker.input("weights", weights_of(shape)).data,
                          maker.output("y", shape.output(), tolerance).data};
+}
+
+Op forward_bias_relu(OperandMaker& maker, const ConvolutionShape& shape, double tolerance,
+                     bool /*sparse*/) {
+  return op::ConvolutionBiasRelu{std::get<op::Convolution>(forward(maker, shape, tolerance, false)),
+                                 maker.input("bias", maker.uniform(shape.filters))};
 }
 
 const void* dy_of(OperandMaker& maker, const Shape& output, bool sparse) {
@@ -82,7 +88,7 @@ Op weight_gradient(OperandMaker& maker, const ConvolutionShape& shape, double to
 
 void add_passes(CaseList& cases, const NamedConvolution& test) {
   const auto add = [&](std::string_view prefix, bool float32_only, auto* make,
-                       ConvolutionPass pass) {
+                       std::optional<ConvolutionPass> pass) {
     cases.push_back({fmt::format("{}{}", prefix, test.name), test.tier, float32_only,
                      [make, test](OperandMaker& maker) {
                        ConvolutionShape shape = test.shape;
@@ -90,7 +96,8 @@ void add_passes(CaseList& cases, const NamedConvolution& test) {
                        return make(maker, shape, convolution_tolerance(maker.precision()),
                                    test.sparse);
                      }});
-    cases.back().resized = [pass](std::span<const int> sizes) {
+    if (!pass) return;
+    cases.back().resized = [pass = *pass](std::span<const int> sizes) {
       return large_convolution(pass, sizes);
     };
   };
@@ -98,6 +105,9 @@ void add_passes(CaseList& cases, const NamedConvolution& test) {
   const bool odd_filters = test.shape.filters % 8 != 0;
   const bool odd_channels = test.shape.input.channels % 8 != 0;
   if (!test.sparse) add("convolution/", odd_filters, forward, ConvolutionPass::forward);
+  if (!test.sparse && op::ConvolutionBiasRelu::takes(test.shape)) {
+    add("convolution_bias_relu/", odd_filters, forward_bias_relu, std::nullopt);
+  }
   add("convolution_weight_gradient/", odd_filters, weight_gradient,
       ConvolutionPass::weight_gradient);
   if (test.tier == Tier::benchmark && odd_channels) return;

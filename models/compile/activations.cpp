@@ -107,7 +107,7 @@ void Activations::make_in(const Tensor& tensor, Value value) {
     restore(inputs[0]);
   }
   program_.values[value] = tensor;
-  program_.emit(forward_op(program_, value));
+  emit_forward(program_, value);
 }
 
 bool Activations::restore(Value value) {

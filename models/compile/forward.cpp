@@ -19,7 +19,7 @@ class ForwardPass {
       if (chooses && program_.needs_gradient(value)) {
         program_.choices[value] = program_.new_block(program_.shape(value).size());
       }
-      program_.emit(forward_op(program_, value));
+      emit_forward(program_, value);
     }
     if (hands_on(value)) program_.hand_on();
   }
@@ -98,7 +98,8 @@ Op forward_op(Lowering& program, Value value) {
                              graph.normalisation.deviation,
                              program.memory.feed,
                              program.kind.element,
-                             y.data};
+                             y.data,
+                             program.kind.training ? program.options.augmentation : Augmentation{}};
   }
   const Shape input = program.shape(node.inputs[0]);
   const Element element = program.element(node.inputs[0]);
@@ -137,6 +138,20 @@ Op forward_op(Lowering& program, Value value) {
           input,  element,         x, node.parameters.empty() ? nullptr : program.weights(value),
           second, node.activation, y};
   }
+}
+
+/// The merged op rounds once, so the forward pass and recomputation must merge alike: the choice
+/// depends on the graph alone.
+void emit_forward(Lowering& program, Value value) {
+  const Node& node = program.node(value);
+  const bool merges = program.kind.fuse_bias && works_in_place(program, value) &&
+                      node.inputs == std::vector{value - 1} && !node.parameters.empty() &&
+                      node.activation == Activation::relu &&
+                      op::ConvolutionBiasRelu::takes(program.convolution_shape(value - 1));
+  if (!merges) return program.emit(forward_op(program, value));
+  Step& last = program.steps.back();
+  last.op = op::ConvolutionBiasRelu{std::get<op::Convolution>(last.op), program.weights(value)};
+  last.hands_on = false;
 }
 
 void lower_forward(Lowering& program) {

@@ -29,8 +29,9 @@ struct StepKind {
   bool training = false;
   int batch = 1;
   Element element = Element::float32;
-  int overlap = 0;        ///< How many steps a weight gradient may run beside.
-  bool recompute = true;  ///< As in StreamOptions.
+  int overlap = 0;         ///< How many steps a weight gradient may run beside.
+  bool recompute = true;   ///< As in StreamOptions.
+  bool fuse_bias = false;  ///< Use op::ConvolutionBiasRelu where it applies.
 };
 
 /// The offset of the first weight whose gradient outlasts a step: 0, or the end of the filters.
@@ -128,6 +129,8 @@ void lower_forward(Lowering& program);
 /// The op that makes a value, with no effect on running statistics. It is not for the input or a
 /// concatenation.
 Op forward_op(Lowering& program, Value value);
+/// Emits that op, or merges it into the convolution that was emitted last.
+void emit_forward(Lowering& program, Value value);
 void lower_backward(Lowering& program, const Tensor& dlogits);
 
 /// `base + offset`, but null stays null: while the arena is planned there is no memory yet.

@@ -15,11 +15,13 @@ struct NcclSetup {
   int rank;
   int ranks;
   Seconds deadline;
+  Seconds start_deadline;  ///< For the initialisation and the first connections together.
   std::function<void()> barrier;
   std::function<void(std::span<std::byte>)> broadcast_from_rank_0;
 };
 
 }  // namespace fedbench
 
-/// New collectives that the caller owns. Every rank calls it.
+/// New collectives that the caller owns, already connected. Every rank calls it. It may throw on
+/// some ranks only, but not before it has called each of the setup's functions as the others do.
 extern "C" fedbench::Collectives* fedbench_open_nccl(const fedbench::NcclSetup& setup);

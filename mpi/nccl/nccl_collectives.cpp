@@ -3,45 +3,74 @@
 #include <nccl.h>
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <stdexcept>
 #include <utility>
 
 #include "kernels/cuda/check.hpp"
-#include "kernels/cuda/cuda_stream.hpp"
 #include "mpi/nccl/module.hpp"
 
 namespace fedbench {
 namespace {
 
+/// The communicator does not block, so a call may still be in progress when it returns.
 void check_nccl(ncclResult_t result, std::string_view call) {
-  if (result != ncclSuccess) {
-    throw std::runtime_error(fmt::format("{} failed: {}", call, ncclGetErrorString(result)));
+  if (result == ncclSuccess || result == ncclInProgress) return;
+  throw std::runtime_error(fmt::format("{} failed: {}. NCCL's last error: {}", call,
+                                       ncclGetErrorString(result), ncclGetLastError(nullptr)));
+}
+
+/// If rank 0 cannot make one, the others learn that from its being all zeros.
+ncclUniqueId shared_id(const NcclSetup& setup) {
+  ncclUniqueId id{};
+  const ncclResult_t made = setup.rank == 0 ? ncclGetUniqueId(&id) : ncclSuccess;
+  if (made != ncclSuccess) id = {};
+  setup.broadcast_from_rank_0(std::as_writable_bytes(std::span(&id, 1)));
+  setup.barrier();
+  check_nccl(made, "ncclGetUniqueId");
+  if (std::ranges::count(id.internal, 0) == std::ssize(id.internal)) {
+    throw std::runtime_error("ncclGetUniqueId failed on rank 0");
   }
+  return id;
 }
 
 class NcclCollectives final : public Collectives {
  public:
-  /// Asking for the native stream makes its GPU this thread's, which is how NCCL learns of it.
-  explicit NcclCollectives(NcclSetup setup)
+  /// Asking for the stream's handle makes its GPU this thread's, which is how NCCL learns of it.
+  NcclCollectives(NcclSetup setup, const ncclUniqueId& id)
       : Collectives(setup.rank, setup.ranks),
         setup_(std::move(setup)),
         stream_(setup_.device->open_stream()),
-        native_(static_cast<cuda::CudaStream&>(*stream_).native()) {
-    ncclUniqueId id{};
-    if (setup_.rank == 0) check_nccl(ncclGetUniqueId(&id), "ncclGetUniqueId");
-    setup_.broadcast_from_rank_0(std::as_writable_bytes(std::span(&id, 1)));
-    setup_.barrier();
-    check_nccl(ncclCommInitRank(&communicator_, setup_.ranks, id, setup_.rank), "ncclCommInitRank");
+        native_(static_cast<cudaStream_t>(stream_->handle())) {
+    const Stopwatch stopwatch;
+    const Buffer probe = to_device<std::int64_t>(*stream_, std::array<std::int64_t, 1>{1});
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;
+    await("ncclCommInitRankConfig", setup_.start_deadline, [&] {
+      return ncclCommInitRankConfig(&communicator_, setup_.ranks, id, setup_.rank, &config);
+    });
+    // NCCL connects at the first collective, so only that shows whether the network works.
+    await("NCCL's first connection", setup_.start_deadline - stopwatch.elapsed(), [&] {
+      return ncclAllReduce(probe.as(), probe.as(), 1, ncclInt64, ncclSum, communicator_, native_);
+    });
   }
   NcclCollectives(const NcclCollectives&) = delete;
   NcclCollectives& operator=(const NcclCollectives&) = delete;
 
-  /// ncclCommDestroy lets our last sends arrive, but after a failure could wait for a rank that is
-  /// gone.
+  /// Finalising lets our last sends arrive, but after a failure would wait for a rank that is gone.
   ~NcclCollectives() override {
-    if (std::uncaught_exceptions() > 0) abandon();
-    if (communicator_ != nullptr) ncclCommDestroy(communicator_);
+    if (std::uncaught_exceptions() > 0 || communicator_ == nullptr) {
+      abandon();
+      return;
+    }
+    try {
+      await("ncclCommFinalize", setup_.start_deadline,
+            [&] { return ncclCommFinalize(communicator_); });
+      ncclCommDestroy(communicator_);
+    } catch (const std::exception&) {
+      abandon();  // Every collective has ended, so no result is lost.
+    }
   }
 
   void sum(std::int64_t* values, std::size_t count) override { sum_any(values, count, ncclInt64); }
@@ -128,28 +157,42 @@ class NcclCollectives final : public Collectives {
     return all;
   }
 
-  /// NCCL waits for a late rank by spinning and with no deadline, so the ranks meet in MPI first.
-  /// After a network error a collective may never end, so the stream is polled, not synchronised.
+  /// NCCL waits for a late rank by spinning, so the ranks meet in MPI first.
   template <class Start>
   void complete(std::string_view call, Start start) {
     setup_.barrier();
+    await(call, setup_.deadline, start);
+  }
+
+  /// After a network error a call may never end, so the stream is polled, not synchronised.
+  template <class Start>
+  void await(std::string_view call, Seconds deadline, Start start) {
     try {
       check_nccl(start(), call);
-      wait_until([&] { return idle(call); }, setup_.deadline, call);
+      const Stopwatch stopwatch;
+      wait_until([&] { return idle(call, stopwatch.elapsed() > deadline); }, Seconds::max(), call);
     } catch (...) {
       abandon();  // Before the caller's buffers are freed, which would wait for the collective.
       throw;
     }
   }
 
-  [[nodiscard]] bool idle(std::string_view call) const {
+  /// A call's work is on the stream only once the communicator is no longer in progress.
+  [[nodiscard]] bool idle(std::string_view call, bool overdue) const {
     ncclResult_t state = ncclSuccess;
     check_nccl(ncclCommGetAsyncError(communicator_, &state), "ncclCommGetAsyncError");
     check_nccl(state, call);
-    const cudaError_t queue = cudaStreamQuery(native_);
-    if (queue == cudaErrorNotReady) return false;
-    cuda::check(queue, "cudaStreamQuery");
-    return true;
+    const cudaError_t queue =
+        state == ncclInProgress ? cudaErrorNotReady : cudaStreamQuery(native_);
+    if (queue != cudaErrorNotReady) {
+      cuda::check(queue, "cudaStreamQuery");
+      return true;
+    }
+    if (!overdue) return false;
+    throw std::runtime_error(fmt::format(
+        "{} did not end within its deadline: the network has failed, or another rank has stopped. "
+        "NCCL's last error: {}",
+        call, ncclGetLastError(nullptr)));
   }
 
   void abandon() {
@@ -166,5 +209,5 @@ class NcclCollectives final : public Collectives {
 }  // namespace fedbench
 
 extern "C" fedbench::Collectives* fedbench_open_nccl(const fedbench::NcclSetup& setup) {
-  return new fedbench::NcclCollectives(setup);
+  return new fedbench::NcclCollectives(setup, fedbench::shared_id(setup));
 }

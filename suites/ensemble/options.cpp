@@ -30,10 +30,11 @@ DataOptions read_data(const Settings& settings) {
           .synthetic_test = read_scaled(settings, "data.synthetic_test", 2, kMostSynthetic)};
 }
 
-std::vector<ModelSpec> read_models(const Settings& settings) {
+std::vector<ModelSpec> read_models(const RunContext& context) {
+  const Settings& settings = context.settings;
   std::vector<ModelSpec> models;
   for (const std::string& name : settings.texts("models")) {
-    const ModelSpec spec = read_model_spec(settings, name);
+    const ModelSpec spec = read_model_spec(context, name);
     if (std::ranges::count(models, spec) > 0) {
       settings.refuse("models", fmt::format("names {} twice", spec.architecture));
     }
@@ -62,8 +63,9 @@ Options read_options(const RunContext& context) {
       "each hospital chooses on its own data which architectures the ensemble holds, and "
       "no noise on their weights hides that; the strategies suite has DP-FedAvg on images");
   return {.data = read_data(settings),
-          .models = read_models(settings),
+          .models = read_models(context),
           .weights = read_weights_path(settings),
+          .needs_weights = settings.choice("model.without_weights", {"scratch", "skip"}) == "skip",
           .trainable = settings.text("model.trainable"),
           .training = read_training(settings),
           .stopping = {.max_epochs = settings.integer("train.epochs", 1),

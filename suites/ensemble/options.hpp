@@ -26,6 +26,7 @@ struct Options {
   DataOptions data;
   std::vector<ModelSpec> models;  ///< Their classes are yet to be set.
   std::string weights;            ///< A folder, or empty to start from scratch.
+  bool needs_weights = false;     ///< A model with no checkpoint in that folder is left out.
   std::string trainable;
   TrainingOptions training;
   EarlyStopping stopping;

@@ -37,4 +37,21 @@ std::vector<std::filesystem::path> find_checkpoints(const Options& options) {
   return files;
 }
 
+std::vector<std::string> leave_out_models_without_weights(
+    Options& options, std::vector<std::filesystem::path>& files) {
+  std::vector<std::string> left_out;
+  if (!options.needs_weights || options.weights.empty()) return left_out;
+  std::vector<ModelSpec> kept;
+  for (std::size_t model = 0; model < files.size(); ++model) {
+    if (files[model].empty()) {
+      left_out.push_back(options.models[model].architecture);
+    } else {
+      kept.push_back(options.models[model]);
+    }
+  }
+  options.models = std::move(kept);
+  std::erase(files, std::filesystem::path());
+  return left_out;
+}
+
 }  // namespace fedbench::ensemble

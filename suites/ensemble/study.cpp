@@ -57,7 +57,8 @@ void name_sources(RunContext& context, const FederationPlan& plan, const Sites& 
   context.note(fmt::format("Each hospital is one source: {}.", fmt::join(hospitals, ", ")));
 }
 
-void describe_models(RunContext& context, const Options& options, const WeightFiles& weights) {
+void describe_models(RunContext& context, const Options& options, const WeightFiles& weights,
+                     const std::vector<std::string>& left_out) {
   std::vector<std::string> from_scratch;
   std::vector<std::string> pretrained;
   for (std::size_t model = 0; model < weights.size(); ++model) {
@@ -69,6 +70,10 @@ void describe_models(RunContext& context, const Options& options, const WeightFi
   }
   if (!from_scratch.empty()) {
     context.note(fmt::format("Started from scratch: {}.", fmt::join(from_scratch, ", ")));
+  }
+  if (!left_out.empty()) {
+    context.note(fmt::format("Left out, since model.weights has no checkpoint for them: {}.",
+                             fmt::join(left_out, ", ")));
   }
 }
 
@@ -98,10 +103,11 @@ void run(RunContext& context) {
   PhaseLog& phases = context.phases;
   phases.enter("scan");
   const RandomKey key{context.seed};
-  const Options options = read_options(context);
+  Options options = read_options(context);
   context.world.set_deadline(options.deadline);
   WeightFiles weights;
   context.world.together([&] { weights = find_checkpoints(options); });
+  const std::vector<std::string> left_out = leave_out_models_without_weights(options, weights);
 
   FederationPlan plan{.catalogue = load_catalogue(context, options.data),
                       .stopping = options.stopping,
@@ -134,7 +140,7 @@ void run(RunContext& context) {
   phases.enter("save");
   describe_data(context, plan, options.data);
   if (options.data.partition.kind == PartitionKind::by_source) name_sources(context, plan, sites);
-  describe_models(context, options, weights);
+  describe_models(context, options, weights, left_out);
   context.note(federation.description());
   scribe.write_hospitals();
   scribe.write_architectures(weights);

@@ -1,14 +1,27 @@
 #include "suites/imaging/model_settings.hpp"
 
+#include <algorithm>
+
 #include "kernels/error.hpp"
 #include "models/weights.hpp"
 #include "models/zoo/cross_device.hpp"
 
 namespace fedbench {
+namespace {
 
-ModelSpec read_model_spec(const Settings& settings, std::string_view architecture) {
-  if (architecture == zoo::kCrossDeviceCnn &&
-      settings.stream_options().precision == Precision::bf16) {
+Augmentation read_augmentation(const Settings& settings) {
+  const std::vector<std::string> kinds =
+      settings.choices("train.augment", {"affine", "jitter", "pad_crop", "flip", "none"});
+  const auto has = [&](std::string_view kind) { return std::ranges::count(kinds, kind) > 0; };
+  if (has("none") && kinds.size() > 1) settings.refuse("train.augment", "has none beside others");
+  return {has("affine"), has("jitter"), has("pad_crop"), has("flip")};
+}
+
+}  // namespace
+
+ModelSpec read_model_spec(const RunContext& context, std::string_view architecture) {
+  const Settings& settings = context.settings;
+  if (architecture == zoo::kCrossDeviceCnn && context.stream_options.precision == Precision::bf16) {
     settings.refuse("precision", "must be fp32 or tf32 for " + std::string(architecture));
   }
   return {.architecture = std::string(find_architecture(architecture).name),
@@ -24,7 +37,10 @@ TrainingOptions read_training(const Settings& settings) {
           .optimiser = adam ? OptimiserKind::adam : OptimiserKind::sgd,
           .learning_rate = static_cast<float>(settings.positive("train.learning_rate", 1e30)),
           .momentum = static_cast<float>(settings.real("train.momentum", 0, 1)),
-          .keep_gradients = false};
+          .keep_gradients = false,
+          .augmentation = read_augmentation(settings),
+          .balance_classes =
+              settings.choice("train.class_weights", {"none", "balanced"}) == "balanced"};
 }
 
 std::string read_weights_path(const Settings& settings) {

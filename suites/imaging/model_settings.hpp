@@ -14,7 +14,7 @@
 namespace fedbench {
 
 /// Its classes are yet to be set.
-ModelSpec read_model_spec(const Settings& settings, std::string_view architecture);
+ModelSpec read_model_spec(const RunContext& context, std::string_view architecture);
 /// Its first trained stage is yet to be set.
 TrainingOptions read_training(const Settings& settings);
 /// From `model.weights`. Empty to start from scratch.

@@ -57,9 +57,9 @@ std::vector<double> least_by_rank(std::span<const NetworkSize> networks,
 NetworkSize::NetworkSize(const Graph& graph, const TrainingOptions& options,
                          const StreamOptions& stream)
     : batch_(options.batch),
-      training_(training_bytes(graph, options, stream.precision, stream.recompute)),
-      device_bytes_(static_cast<double>(
-          Network::device_bytes(graph, options, stream.precision, stream.recompute))),
+      training_(training_bytes(graph, options, stream.precision,
+                               Network::recomputes(graph, options, stream))),
+      device_bytes_(static_cast<double>(Network::device_bytes(graph, options, stream))),
       cpu_workspace_(cpu_workspace(graph, stream.threads)) {}
 
 double NetworkSize::least(double images) const {

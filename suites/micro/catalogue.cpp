@@ -34,8 +34,11 @@ void Catalogue::add(Device& device, const StreamOptions& options) {
       continue;
     const auto add_step = [&](const char* kind, bool training) -> Entry& {
       const ModelStep step{model.name, training, selection_.batch, selection_.size};
-      return add_one(Family::step, fmt::format("{}/{}", kind, model.name),
-                     [step](Stream& stream) { return model_step(step, stream); });
+      Entry& entry = add_one(Family::step, fmt::format("{}/{}", kind, model.name),
+                             [step](Stream& stream) { return model_step(step, stream); });
+      entry.options.ample_bytes = ample_bytes(device.info(), 1);
+      entry.options.check_convolutions = true;
+      return entry;
     };
     add_step("train_step", true);
     if (on_gpu) add_step("autotuned_step", true).options.deterministic = false;

@@ -143,7 +143,7 @@ Part cnn_part(const Workload& workload) {
           .unit = "images",
           .work = 1.0 * workload.cnn_steps * workload.cnn_batch,
           .work_in_a_round = 128,
-          .bytes = Network::device_bytes(graph, adam(workload.cnn_batch), Precision::fp32) +
+          .bytes = Network::device_bytes(graph, adam(workload.cnn_batch), {}) +
                    2 * graph.size * sizeof(float),
           .make_copy = [workload](Stream& stream) {
             return std::make_unique<CnnCopy>(stream, workload);

@@ -216,7 +216,7 @@ Options read_options(const RunContext& context) {
           .filters = settings.choices("filters", {kNoFilter, kRejectFilter}),
           .repeats = settings.integer("repeats", 1, kMostRepeats),
           .common = read_common(settings),
-          .model = read_model_spec(settings, settings.text("model.name")),
+          .model = read_model_spec(context, settings.text("model.name")),
           .weights = read_weights_path(settings),
           .trainable = settings.text("model.trainable"),
           .training = read_training(settings),

@@ -144,7 +144,7 @@ Options read_options(const Settings& settings) {
   if (std::ranges::none_of(options.methods, &StudyMethod::federated)) {
     refuse_privacy(settings, "none of the methods is federated");
   }
-  if (settings.stream_options().precision != Precision::fp32) {
+  if (settings.precision(DeviceKind::cpu) != Precision::fp32) {
     settings.refuse("precision", "must be \"fp32\": the batched trainer has no other");
   }
   return options;

@@ -76,7 +76,7 @@ std::vector<Experiment> read_experiments(const Settings& settings) {
 }  // namespace
 
 Options read_options(const Settings& settings) {
-  if (settings.stream_options().precision != Precision::fp32) {
+  if (settings.precision(DeviceKind::cpu) != Precision::fp32) {
     settings.refuse("precision", "must be fp32: the batched trainer has no other");
   }
   const MlpSchedule schedule{

@@ -114,3 +114,40 @@ def test_the_device_is_the_records_unless_given(fedbench, patients):
 
 def test_bad_usage_is_said_once(fedbench):
     assert fedbench("rerun", "run.h5", ranks=2, code=2).stderr.count("--out is required") == 1
+
+
+THIN = ["models=vgg16", "clients=1", "baselines=false", "model.width=0.05"]
+THIN += ["data.synthetic_train=40", "data.synthetic_test=10"]
+SMALL = ["run", "ensemble", "--preset", "small", "--device", "cpu", *(f"--set={s}" for s in THIN)]
+
+
+@pytest.fixture(scope="module")
+def earlier_small(fedbench):
+    """A record of `small` as release 0.1.0 wrote it: two plain epochs, and no word of the rest."""
+    then = ["train.augment=none", "train.class_weights=none", "train.epochs=2", "precision=fp32"]
+    fedbench(*SMALL, *(f"--set={each}" for each in then), "--out", "small.h5")
+    newer = ("train.augment", "train.class_weights", "gpu_precision", "model.without_weights")
+    with h5py.File(fedbench.folder / "small.h5", "r+") as file:
+        lines = file.pop("config").asstr()[()].splitlines(keepends=True)
+        file["config"] = config = "".join(line for line in lines if not line.startswith(newer))
+        file["config"].attrs["sha256"] = hashlib.sha256(config.encode()).hexdigest()
+        file["sessions/commit"][0] = "0"
+    return "small.h5"
+
+
+def test_an_earlier_record_does_not_gain_its_presets_new_settings(fedbench, earlier_small):
+    result = fedbench("rerun", earlier_small, "--out", "small-again.h5")
+    assert verdict(result) == "SAME"
+    assert "train.augment" not in result.stdout
+
+
+def test_an_earlier_builds_record_resumes_by_the_command_that_began_it(fedbench, earlier_small):
+    resume = [*SMALL, "--resume", "--out", earlier_small]
+    assert "nothing to resume" in fedbench(*resume).stderr
+    refusal = fedbench(*resume, "--set", "train.augment=flip", code=2).stderr
+    assert 'train.augment was [], and is now ["flip"]' in refusal
+
+
+def test_this_builds_record_needs_its_settings_to_resume(fedbench, patients):
+    resume = ["run", "surveillance", *QUICK, "--data", "moved.csv", "--resume", "--out", "run.h5"]
+    assert "seed was 5, and is now 0" in fedbench(*resume, code=2).stderr

@@ -59,22 +59,23 @@ target_link_libraries(cuda_host_module PRIVATE cuda_host_code cuda_host_device)
 target_link_options(cuda_host_module PRIVATE LINKER:--no-undefined)
 add_custom_target(cuda_host_programs ALL
   COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:fedbench> $<TARGET_FILE:mpi_test>
-          $<TARGET_FILE:rounds_driver> .)
+          $<TARGET_FILE:rounds_driver> .
+  # The stand-in's NCCL needs its streams and memory, so here the two modules are one file.
+  COMMAND ${CMAKE_COMMAND} -E create_symlink libfedbench_cuda.so libfedbench_nccl.so)
 add_dependencies(cuda_host_programs cuda_host_module)
 
 cuda_host_check(program
-  COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_program.py
   ENVIRONMENT FEDBENCH=${CMAKE_CURRENT_BINARY_DIR}/fedbench)
+foreach(kind deadline every_step)
+  cuda_host_check(gpu_check_${kind}
+    COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_rehearsal.py -k ${kind}
+    ENVIRONMENT FEDBENCH=${CMAKE_CURRENT_BINARY_DIR}/fedbench)
+endforeach()
+set_tests_properties(cuda-host.gpu_check_every_step PROPERTIES LABELS "cuda-host;full")
 foreach(gpus 1 3)
   cuda_host_check(collectives_on_${gpus}_gpus
     COMMAND ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root -n 3 ./mpi_test
             --gtest_filter=-World.*
     ENVIRONMENT CUDA_HOST_GPUS=${gpus})
 endforeach()
-
-if(FEDBENCH_HAVE_CUDA)
-  add_executable(real_cudnn_test descriptors_test.cpp ${shipped}/cudnn_descriptors.cpp)
-  target_link_libraries(real_cudnn_test PRIVATE fedbench_verify fedbench_reference CUDA::cudart
-                        nvidia::cudnn GTest::gtest_main)
-  cuda_host_check(real_cudnn_descriptors COMMAND real_cudnn_test)
-endif()

@@ -19,6 +19,9 @@ class OnStandIn : public ::testing::Test {
   ~OnStandIn() override {
     cuda_host::order = Order::forward;
     cuda_host::removed_barrier = 0;
+    cuda_host::has_memory_pools = true;
+    cuda_host::on_capture = nullptr;
+    cuda_host::wrong_from_size = SIZE_MAX;
     cuda_host::most_shared_bytes = cuda_host::kHopperSharedBytes;
   }
 

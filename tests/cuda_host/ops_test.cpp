@@ -24,15 +24,15 @@ INSTANTIATE_TEST_SUITE_P(Each, CudaOps,
                                                                                  : "_backward");
                          });
 
-using CudaAlgorithms = OnStandIn;
+using CudaEngines = OnStandIn;
 
-TEST_F(CudaAlgorithms, ThatAreTimedPassTheQuickCheck) {
+TEST_F(CudaEngines, ThatAreTimedPassTheQuickCheck) {
   for (const Precision precision : gpu->info().precisions) {
     EXPECT_NO_THROW(quick_check(*gpu, {.precision = precision, .deterministic = false}));
   }
 }
 
-TEST_F(CudaAlgorithms, InTf32MissTheToleranceOfFp32) {
+TEST_F(CudaEngines, InTf32MissTheToleranceOfFp32) {
   const auto tf32 = gpu->open_stream({.precision = Precision::tf32});
   for (const char* name : {"convolution/3x3", "convolution/1x1"}) {
     EXPECT_GT(check_case(case_named(name), *tf32).error,

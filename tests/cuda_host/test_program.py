@@ -1,7 +1,10 @@
 """The whole program on the stand-in."""
 
+import json
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -21,20 +24,26 @@ SETTINGS = {
     "train.learning_rate": 1e-4,
     "train.epochs": 1,
     "train.batch": 4,
+    "train.augment": "affine,jitter,pad_crop,flip",
+    "train.class_weights": "balanced",
+    "precision": "fp32",
 }
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    def run(device, ranks, gpus, **settings):
+    def run(device, ranks, gpus, fault="", program=os.environ["FEDBENCH"], code=0, **settings):
         file = tmp_path_factory.mktemp("run") / "record.h5"
         command = ["mpirun", "--oversubscribe", "--allow-run-as-root", "-n", str(ranks)]
-        command += [os.environ["FEDBENCH"], "run", "ensemble", "--device", device, "--out", file]
+        command += [program, "run", "ensemble", "--device", device, "--out", file]
         for key, value in (SETTINGS | settings).items():
             command += ["--set", f"{key}={value}"]
         environment = os.environ | {"CUDA_HOST_GPUS": str(gpus), "OMPI_MCA_pml": "ob1"}
+        environment["CUDA_HOST_FAULT"] = fault
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == code, done.stderr
+        if code != 0:
+            return done.stderr
         with h5py.File(file) as record:
             rounds = record["rounds"]
             # These rows come before any model is selected.
@@ -56,6 +65,53 @@ def test_two_gpus_and_one_shared_gpu_agree_with_the_cpu(study, merge):
     assert "ranks share a GPU" in shared_output
 
 
+TINY = {"models": "vgg16", "max_rounds": 1, "merge": "average", "run.deadline_seconds": 6}
+
+
+@pytest.fixture(scope="module")
+def healthy(study):
+    digest, _, output = study("auto", ranks=2, gpus=2, precision="auto", **TINY)
+    assert "Collectives: NCCL" in output
+    assert "2 ranks, tf32" in output
+    return digest
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("mig", "MIG slices of one card"),
+        ("nccl_has_no_id", "no socket interface found"),
+        ("nccl_fails_on_rank_1", "ncclCommInitRankConfig"),
+        ("nccl_connection_hangs", "first connection did not end within its deadline"),
+    ],
+)
+def test_mpi_takes_over_where_nccl_cannot_start(study, healthy, fault, cause):
+    digest, _, output = study("auto", ranks=2, gpus=2, fault=fault, precision="auto", **TINY)
+    assert digest == healthy
+    assert "Collectives: MPI" in output and cause in output
+
+
+def test_nccl_that_was_asked_for_has_no_fallback(study):
+    insist = TINY | {"run.collectives": "nccl"}
+    errors = study("auto", ranks=2, gpus=2, fault="nccl_has_no_id", code=2, **insist)
+    assert "NCCL's last error: no socket interface found" in errors
+
+
+def test_a_missing_nccl_does_not_cost_the_gpu(study, healthy, tmp_path):
+    for name in ("fedbench", "libfedbench_cuda.so"):
+        shutil.copy(Path(os.environ["FEDBENCH"]).with_name(name), tmp_path)
+    program = tmp_path / "fedbench"
+    digest, _, output = study("auto", ranks=2, gpus=2, program=program, precision="auto", **TINY)
+    assert digest == healthy
+    assert "Collectives: MPI" in output and "no NCCL module" in output
+
+
+def test_a_gpu_that_is_too_old_stops_the_run(study):
+    errors = study("auto", ranks=1, gpus=1, fault="volta", code=2)
+    assert "compute capability 7.0" in errors and "--device cpu" in errors
+    assert "device: cpu" in study("cpu", ranks=1, gpus=1, fault="volta", **TINY)[2]
+
+
 def verify(*options, gpus=1):
     command = [os.environ["FEDBENCH"], "verify", "--device", "cuda", *options]
     environment = os.environ | {"CUDA_HOST_GPUS": str(gpus)}
@@ -63,10 +119,13 @@ def verify(*options, gpus=1):
 
 
 def test_verify_names_the_stand_in_and_passes():
-    done = verify("--precision", "bf16")
+    done = verify("--precision", "bf16", "--json")
     assert done.returncode == 0, done.stdout
-    assert "host stand-in" in done.stdout
-    assert done.stdout.count(" ok\n") == done.stdout.count(" bf16 ") > 20
+    shown = json.loads(done.stdout)
+    assert (shown["model"], shown["failed"]) == ("host stand-in", 0)
+    assert shown["cases"] == sum(op["cases"] for op in shown["ops"])
+    assert len(shown["ops"]) > 20
+    assert all(op["worst_error"] <= op["tolerance"] and not op["failures"] for op in shown["ops"])
 
 
 def test_a_driver_without_a_gpu_is_bad_input():

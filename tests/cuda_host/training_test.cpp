@@ -82,6 +82,20 @@ INSTANTIATE_TEST_SUITE_P(Each, CudaArchitecture,
                          ::testing::ValuesIn(architectures().begin(), architectures().end()),
                          [](const auto& test) { return std::string(test.param.name); });
 
+using CudaFusion = OnStandIn;
+
+TEST_F(CudaFusion, OfBiasAndReluGivesOneResultWithAndWithoutRecomputation) {
+  const Graph graph = build_model({.architecture = "vgg16", .input_size = 32, .width = 1e-3});
+  const auto stream = gpu->open_stream();
+  const std::vector<Step> steps = Network(*stream, graph).training_steps();
+  const auto is_fused = [](const Step& step) {
+    return std::holds_alternative<op::ConvolutionBiasRelu>(step.op);
+  };
+  EXPECT_EQ(std::ranges::count_if(steps, is_fused), 12);  // All but the three-channel stem.
+  EXPECT_TRUE(train_on(*gpu, {.precision = Precision::bf16}, graph, 3) ==
+              train_on(*gpu, {.precision = Precision::bf16, .recompute = false}, graph, 3));
+}
+
 using CudaRandomGraphs = OnStandIn;
 
 TEST_F(CudaRandomGraphs, TrainAsTheReferenceDoesInEachPrecision) {

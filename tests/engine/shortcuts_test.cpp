@@ -156,4 +156,15 @@ TEST(Shortcuts, RecomputingSavesAThirdOfTheActivations) {
   }
 }
 
+TEST(Recomputation, IsOnlyForANetworkThatOutgrowsItsShareOfAGpu) {
+  const DeviceInfo gpu{.kind = DeviceKind::cuda, .memory_bytes = std::size_t{16} << 30};
+  const StreamOptions eight_jobs{.precision = Precision::bf16, .ample_bytes = ample_bytes(gpu, 8)};
+  const Graph light = build_model({.architecture = "mobilenetv2"});
+  const Graph heavy = build_model({.architecture = "resnet152v2"});
+  EXPECT_FALSE(Network::recomputes(light, {}, eight_jobs));
+  EXPECT_TRUE(Network::recomputes(heavy, {}, eight_jobs));
+  EXPECT_FALSE(Network::recomputes(heavy, {}, {.ample_bytes = ample_bytes(gpu, 1)}));
+  EXPECT_TRUE(Network::recomputes(light, {}, {.ample_bytes = ample_bytes({}, 1)}));
+}
+
 }  // namespace fedbench::testing

@@ -14,5 +14,5 @@ def test_small_on_pneumoniamnist(study):
     run = study({}, "--preset", "small", "--data", data, base={}, ranks=5)
     final = run.row("final", method="global_ensemble")
     assert final["n"] == 624
-    assert final["auc"] >= 0.93
-    assert final["accuracy"] >= 0.83
+    assert final["auc"] >= 0.96
+    assert final["accuracy"] >= 0.89

@@ -136,6 +136,17 @@ def test_checkpoints_are_used_where_there_are_any(study, tmp_path):
     ]
     assert "Started from scratch: xception." in second.stdout
 
+    thin = {"clients": 1, "model.size": 32, "model.weights": tmp_path}
+    transfer = study(ONE_ROUND | thin, "--preset", "transfer")
+    assert [row["model"] for row in transfer.rows("architectures")] == ["vgg16"]
+    assert "Left out, since model.weights has no checkpoint for them: xception." in transfer.stdout
+
+
+@pytest.mark.parametrize("recipe", [{"train.augment": "affine,jitter,pad_crop,flip"}, {"train.class_weights": "balanced"}])
+def test_the_recipe_changes_the_results_but_the_ranks_do_not(study, recipe):
+    digest = study(ONE_ROUND | recipe).digest
+    assert study(ONE_ROUND | recipe, ranks=3).digest == digest != study(ONE_ROUND).digest
+
 
 def test_divergence_is_reported(study, folders):
     run = study({"train.optimiser": "sgd", "train.learning_rate": 1e30, "models": '["xception"]'})
@@ -164,6 +175,10 @@ def test_all_unreadable_images_are_named_once_before_training(study, folders, tm
         ("models", '["alexnet"]', "alexnet"),
         ("merge", "median", "average"),
         ("train.learning_rate", 0, "train.learning_rate"),
+        ("train.augment", "mirror", "flip"),
+        ("train.augment", "none,flip", "none beside"),
+        ("train.class_weights", "some", "balanced"),
+        ("precision", "fp16", "auto, fp32, tf32, bf16"),
         ("model.trainable", "some", "some"),
         ("model.weights", "/no/such/folder", "/no/such/folder"),
         ("model.weights", os.path.dirname(__file__), "no checkpoint"),

@@ -14,7 +14,7 @@ TEST(CpuDropout, HasTheBitsOfThePortableFormulaOnEveryInstructionSet) {
   constexpr int kCount = 10'003;
   std::vector<float> x(kCount);
   std::iota(x.begin(), x.end(), 0.1F);
-  const Feed feed{.cursor = 7, .dropout_key = RandomKey{}.with("dropout")};
+  const Feed feed{.cursor = 7, .key = RandomKey{}.with("dropout")};
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
     for (const float rate : {0.0F, 0.25F, 0.9F}) {

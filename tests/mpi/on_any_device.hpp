@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "kernels/devices/devices.hpp"
+#include "kernels/error.hpp"
 #include "mpi/collectives.hpp"
 #include "tests/mpi/test_world.hpp"
 
@@ -12,8 +13,12 @@ namespace fedbench {
 class OnAnyDevice : public testing::Test {
  protected:
   [[nodiscard]] bool lone_rank_with_nccl() const {
-    return world_.size() == 1 && device_->info().kind == DeviceKind::cuda &&
-           cuda_module_function("fedbench_open_nccl") != nullptr;
+    if (world_.size() > 1 || device_->info().kind != DeviceKind::cuda) return false;
+    try {
+      return module_function(Module::nccl, "fedbench_open_nccl") != nullptr;
+    } catch (const InputError&) {
+      return false;
+    }
   }
 
   World& world_ = test_world();

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save_file
+from sklearn.utils.class_weight import compute_class_weight
 from train_step_peer import create_model
 
 PROGRAM = Path(os.environ["FEDBENCH"])
@@ -30,6 +31,7 @@ class Trial:
     learning_rate: float = 1e-5
     momentum: float = 0
     trainable: str = "all"
+    balanced: bool = False  # Class weights, from the images of each call.
     gradient_batches: int = 3
     images_per_call: int = 4  # The images behind each entry of the loss trace.
 
@@ -87,18 +89,34 @@ def probabilities_of(logits):
     return logits.softmax(1)
 
 
-def loss_of(logits, labels):
+def balanced_weights(labels, classes):
+    """scikit-learn's, and 0 for a class that is absent."""
+    weights = torch.zeros(classes, dtype=torch.float64)
+    present = labels.unique()
+    found = compute_class_weight("balanced", classes=present.numpy(), y=labels.numpy())
+    weights[present] = torch.from_numpy(found)
+    return weights
+
+
+def loss_of(logits, labels, balanced_over=None):
+    if balanced_over is not None:
+        weights = balanced_weights(balanced_over, logits.shape[1]).to(logits)
+        return torch.nn.functional.cross_entropy(logits, labels, weights)
     if logits.shape[1] > 1:
         return torch.nn.functional.cross_entropy(logits, labels)
     return torch.nn.functional.binary_cross_entropy_with_logits(logits[:, 0], labels.to(logits))
 
 
-def run_ours(trial, model, pixels, labels, folder):
-    save_file(model.state_dict(), folder / "weights")
+def drive(trial, pixels, labels, folder, *more):
     save_file({"pixels": pixels.float(), "labels": labels.float()}, folder / "data")
     settings = [f"{key}={value}" for key, value in asdict(trial).items()]
     driver = PROGRAM.with_name("peer_driver")
-    subprocess.run([driver, folder, f"device={DEVICE}", *settings], check=True)
+    subprocess.run([driver, folder, f"device={DEVICE}", *settings, *more], check=True)
+
+
+def run_ours(trial, model, pixels, labels, folder):
+    save_file(model.state_dict(), folder / "weights")
+    drive(trial, pixels, labels, folder)
     results = load_file(folder / "results")
     gradients = [load_file(folder / f"gradients{n}") for n in range(trial.gradient_batches)]
     outcome = Outcome(
@@ -124,7 +142,7 @@ def run_torch(trial, model, pixels, labels, frozen, dtype, layout):
     statistics = [buffer.clone() for buffer in model.buffers()]
     gradients = []
     for x, y in batches[: trial.gradient_batches]:
-        values = torch.autograd.grad(loss_of(model(x), y), list(learnt.values()))
+        values = torch.autograd.grad(loss_of(model(x), y, y if trial.balanced else None), list(learnt.values()))
         gradients.append(dict(zip(learnt, values, strict=True)))
     for buffer, saved in zip(model.buffers(), statistics, strict=True):
         buffer.copy_(saved)
@@ -134,9 +152,10 @@ def run_torch(trial, model, pixels, labels, frozen, dtype, layout):
     else:
         optimiser = torch.optim.SGD(learnt.values(), trial.learning_rate, trial.momentum)
     image_losses = []
-    for x, y in batches:
+    for index, (x, y) in enumerate(batches):
         optimiser.zero_grad()
-        loss = loss_of(model(x), y)
+        of_call = labels.split(trial.images_per_call)[index * trial.batch // trial.images_per_call]
+        loss = loss_of(model(x), y, of_call if trial.balanced else None)
         loss.backward()
         optimiser.step()
         image_losses.append(loss.detach().double().expand(len(y)))

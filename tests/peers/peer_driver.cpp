@@ -3,6 +3,7 @@
 // From FOLDER it reads `weights` and `data` (pixels [count, size, size, 3] and labels). It writes
 // `gradientsN` for each of the first batches at those weights, `trained`, and `results`: the
 // probabilities before training, and the loss of each call to Network::train. All are safetensors.
+// With the key `augment` it only augments the images.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -38,7 +39,38 @@ TrainingOptions training_options(const Arguments& arguments, const Graph& graph)
       .optimiser = arguments.at("optimiser") == "sgd" ? OptimiserKind::sgd : OptimiserKind::adam,
       .learning_rate = std::stof(arguments.at("learning_rate")),
       .momentum = std::stof(arguments.at("momentum")),
-      .first_trained_stage = first_trained_stage(graph, arguments.at("trainable"))};
+      .first_trained_stage = first_trained_stage(graph, arguments.at("trainable")),
+      .balance_classes = arguments.at("balanced") == "True"};
+}
+
+/// Writes `augmented`: the images in [0, 1] under every kind of augmentation, and each one's draw.
+void save_augmented(Stream& stream, const DeviceImages& images, std::span<const std::int32_t> order,
+                    const std::filesystem::path& folder) {
+  const Buffer indices = to_device(stream, order);
+  const Feed feed{.pixels = images.pixels.as<std::uint8_t>(),
+                  .order = indices.as<std::int32_t>(),
+                  .pixel_channels = 3};
+  const Buffer device_feed = to_device(stream, std::span(&feed, 1));
+  const Buffer y = stream.device().allocate(images.pixels.bytes() * sizeof(float));
+  op::AssembleBatch op{
+      images.count,           images.size,      {0, 0, 0}, {1, 1, 1},
+      device_feed.as<Feed>(), Element::float32, y.as(),    {true, true, true, true}};
+  stream.run(op);
+  const std::vector<float> values = to_host(stream, y.as<float>(), images.pixels.bytes());
+  op.feed = &feed;
+  std::vector<float> draws;
+  for (int row = 0; row < images.count; ++row) {
+    const AugmentationDraw d = op.draw(row);
+    for (const double value :
+         {d.zoom, d.aspect, d.angle, d.shift_x, d.shift_y, double{d.contrast}, double{d.brightness},
+          1.0 * d.crop_x, 1.0 * d.crop_y, d.flipped ? 1.0 : 0.0}) {
+      draws.push_back(static_cast<float>(value));
+    }
+  }
+  const std::vector<NamedTensor> tensors{
+      {"images", {images.count, images.size, images.size, 3}, values},
+      {"draws", {images.count, 10}, draws}};
+  save(folder / "augmented", write_safetensors(tensors));
 }
 
 void drive(const std::filesystem::path& folder, const Arguments& arguments) {
@@ -56,6 +88,7 @@ void drive(const std::filesystem::path& folder, const Arguments& arguments) {
                     read_as<std::int32_t>(data, "labels"), number("size"), 3);
   std::vector<std::int32_t> order(images.count);
   std::iota(order.begin(), order.end(), 0);
+  if (arguments.contains("augment")) return save_augmented(*stream, images, order, folder);
   Network network(*stream, graph, training_options(arguments, graph));
   const auto train = [&](int first, int count) {
     const auto part = std::span(order).subspan(first, std::min(count, images.count - first));

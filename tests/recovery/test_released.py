@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import h5py
@@ -57,3 +58,18 @@ def test_it_resumes_to_the_results_that_its_release_had(version, suite, tmp_path
         assert got[column].tolist() == wanted[column].tolist()
     tolerance = 1e-5 if suite in ("ensemble", "strategies") else 2e-4
     np.testing.assert_allclose(got.loss, wanted.loss, rtol=tolerance)
+
+
+def keys_of(table, prefix=""):
+    if not isinstance(table, dict):
+        return {prefix[:-1]}
+    return set().union(*(keys_of(value, f"{prefix}{key}.") for key, value in table.items()))
+
+
+@pytest.mark.parametrize(("version", "suite"), RECORDS)
+def test_every_setting_that_it_lacks_has_its_old_behaviour_written_down(version, suite):
+    with h5py.File(RELEASED / version / f"{suite}-complete.h5") as record:
+        recorded = keys_of(tomllib.loads(record["config"].asstr()[()]))
+    newer = keys_of(tomllib.loads(fedbench("list", suite))) - recorded
+    unrecorded = (Path(__file__).parents[2] / "suites/unrecorded.toml").read_text()
+    assert newer <= keys_of(tomllib.loads(unrecorded))

@@ -13,6 +13,7 @@ SETTINGS = {
     "score_every": 0,
     "train.optimiser": "sgd",
     "train.learning_rate": 1e-4,
+    "precision": "fp32",
 }
 
 

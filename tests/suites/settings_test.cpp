@@ -128,5 +128,31 @@ TEST(Settings, CommonKeysGiveTheStreamOptions) {
   EXPECT_FALSE(options.recompute);
 }
 
+TEST(Settings, AutoPrecisionFollowsTheDeviceAndTheSuite) {
+  for (const auto& [suite, preset, on_gpu] : {std::tuple{"ensemble", "smoke", Precision::tf32},
+                                              {"ensemble", "paper", Precision::tf32},
+                                              {"ensemble", "transfer", Precision::bf16},
+                                              {"ensemble", "scale", Precision::bf16},
+                                              {"strategies", "small", Precision::tf32},
+                                              {"strategies", "scale", Precision::bf16},
+                                              {"surveillance", "scale", Precision::fp32},
+                                              {"symptoms", "scale", Precision::fp32}}) {
+    Settings settings = Settings::preset(suite, preset);
+    EXPECT_EQ(settings.precision(DeviceKind::cpu), Precision::fp32);
+    EXPECT_EQ(settings.precision(DeviceKind::cuda), on_gpu) << suite << " " << preset;
+    settings.apply_assignment("precision=fp32");
+    EXPECT_EQ(settings.precision(DeviceKind::cuda), Precision::fp32);
+  }
+}
+
+TEST(Settings, AutoRecomputationSharesHalfOfAGpuAmongItsJobs) {
+  const DeviceInfo gpu{.kind = DeviceKind::cuda, .memory_bytes = 3200};
+  Settings settings = Settings::preset("ensemble", "smoke");
+  EXPECT_EQ(settings.stream_options(gpu, 2).ample_bytes, 100U);
+  EXPECT_EQ(settings.stream_options().ample_bytes, 0U);
+  settings.apply_assignment("run.recompute=true");
+  EXPECT_EQ(settings.stream_options(gpu).ample_bytes, 0U);
+}
+
 }  // namespace
 }  // namespace fedbench

@@ -3,11 +3,14 @@
 
 #include <cstddef>
 
+#define CUDART_VERSION 0
+
 enum cudaError_t {
   cudaSuccess,
   cudaErrorInvalidValue,
   cudaErrorMemoryAllocation,
   cudaErrorInvalidConfiguration,
+  cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
   cudaErrorInvalidDevice,
   cudaErrorInvalidResourceHandle,
@@ -25,7 +28,8 @@ enum cudaError_t {
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal };
-enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
+enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin, cudaDevAttrMemoryPoolsSupported };
+enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaDataType_t { CUDA_R_32F, CUDA_R_16BF };
 enum libraryPropertyType { MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL };
@@ -37,6 +41,7 @@ inline constexpr unsigned cudaDeviceScheduleBlockingSync = 4;
 
 using cudaStream_t = struct StandInStream*;
 using cudaEvent_t = struct StandInEvent*;
+using cudaMemPool_t = struct StandInPool*;
 using cudaGraph_t = struct StandInGraph*;
 using cudaGraphExec_t = struct StandInExecutable*;
 
@@ -55,6 +60,9 @@ struct cudaDeviceProp {
   int major;
   int minor;
   int l2CacheSize;
+  int pciDomainID;
+  int pciBusID;
+  int pciDeviceID;
 };
 
 /// The stand-in's reason for this thread's last refusal, whatever the code.
@@ -82,6 +90,10 @@ cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int value) {
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes);
 cudaError_t cudaFree(void* memory);
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int gpu);
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value);
+cudaError_t cudaMallocAsync(void** memory, std::size_t bytes, cudaStream_t stream);
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
 cudaError_t cudaMallocHost(void** memory, std::size_t bytes);
 cudaError_t cudaFreeHost(void* memory);
 cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,

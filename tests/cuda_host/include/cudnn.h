@@ -1,7 +1,11 @@
-// The part of cuDNN that fedbench and its tests call, declared for the host stand-in.
+// The part of cuDNN that fedbench calls, declared for the host stand-in.
 #pragma once
 
 #include <cuda_runtime.h>
+
+#include <cstdint>
+
+#define CUDNN_VERSION 0
 
 enum cudnnStatus_t {
   CUDNN_STATUS_SUCCESS,
@@ -10,108 +14,121 @@ enum cudnnStatus_t {
   CUDNN_STATUS_EXECUTION_FAILED,
 };
 enum cudnnDataType_t { CUDNN_DATA_FLOAT, CUDNN_DATA_BFLOAT16 };
-enum cudnnTensorFormat_t { CUDNN_TENSOR_NCHW, CUDNN_TENSOR_NHWC };
 enum cudnnConvolutionMode_t { CUDNN_CONVOLUTION, CUDNN_CROSS_CORRELATION };
-enum cudnnDeterminism_t { CUDNN_NON_DETERMINISTIC, CUDNN_DETERMINISTIC };
-enum cudnnMathType_t {
-  CUDNN_DEFAULT_MATH,
-  CUDNN_TENSOR_OP_MATH,
-  CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION,
-  CUDNN_FMA_MATH,
+enum cudnnPointwiseMode_t { CUDNN_POINTWISE_ADD, CUDNN_POINTWISE_RELU_FWD };
+enum cudnnBackendHeurMode_t { CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK };
+enum cudnnBackendBehaviorNote_t { CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION };
+enum cudnnBackendNumericalNote_t {
+  CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
+  CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
+  CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
+  CUDNN_NUMERICAL_NOTE_TENSOR_CORE,
+  CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13,
 };
-// fedbench names no algorithm: it takes them from the lists.
-enum cudnnConvolutionFwdAlgo_t : int {};
-enum cudnnConvolutionBwdDataAlgo_t : int {};
-enum cudnnConvolutionBwdFilterAlgo_t : int {};
-
-template <class Algorithm>
-struct StandInCandidate {
-  Algorithm algo;
-  cudnnStatus_t status;
-  std::size_t memory;
-  cudnnDeterminism_t determinism;
-  cudnnMathType_t mathType;
+enum cudnnBackendAttributeType_t {
+  CUDNN_TYPE_BACKEND_DESCRIPTOR,
+  CUDNN_TYPE_BEHAVIOR_NOTE,
+  CUDNN_TYPE_BOOLEAN,
+  CUDNN_TYPE_CONVOLUTION_MODE,
+  CUDNN_TYPE_DATA_TYPE,
+  CUDNN_TYPE_FLOAT,
+  CUDNN_TYPE_HANDLE,
+  CUDNN_TYPE_HEUR_MODE,
+  CUDNN_TYPE_INT64,
+  CUDNN_TYPE_NUMERICAL_NOTE,
+  CUDNN_TYPE_POINTWISE_MODE,
+  CUDNN_TYPE_VOID_PTR,
 };
-using cudnnConvolutionFwdAlgoPerf_t = StandInCandidate<cudnnConvolutionFwdAlgo_t>;
-using cudnnConvolutionBwdDataAlgoPerf_t = StandInCandidate<cudnnConvolutionBwdDataAlgo_t>;
-using cudnnConvolutionBwdFilterAlgoPerf_t = StandInCandidate<cudnnConvolutionBwdFilterAlgo_t>;
+enum cudnnBackendDescriptorType_t {
+  CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR,
+  CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
+  CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
+  CUDNN_BACKEND_ENGINE_DESCRIPTOR,
+  CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
+  CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
+  CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+  CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+  CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+  CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR,
+  CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
+  CUDNN_BACKEND_TENSOR_DESCRIPTOR,
+  CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
+};
+enum cudnnBackendAttributeName_t {
+  CUDNN_ATTR_CONVOLUTION_COMP_TYPE,
+  CUDNN_ATTR_CONVOLUTION_CONV_MODE,
+  CUDNN_ATTR_CONVOLUTION_DILATIONS,
+  CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES,
+  CUDNN_ATTR_CONVOLUTION_POST_PADDINGS,
+  CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS,
+  CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS,
+  CUDNN_ATTR_ENGINECFG_ENGINE,
+  CUDNN_ATTR_ENGINEHEUR_MODE,
+  CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH,
+  CUDNN_ATTR_ENGINEHEUR_RESULTS,
+  CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
+  CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+  CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG,
+  CUDNN_ATTR_EXECUTION_PLAN_HANDLE,
+  CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+  CUDNN_ATTR_OPERATIONGRAPH_HANDLE,
+  CUDNN_ATTR_OPERATIONGRAPH_OPS,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+  CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+  CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
+  CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
+  CUDNN_ATTR_OPERATION_POINTWISE_XDESC,
+  CUDNN_ATTR_OPERATION_POINTWISE_YDESC,
+  CUDNN_ATTR_POINTWISE_MATH_PREC,
+  CUDNN_ATTR_POINTWISE_MODE,
+  CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT,
+  CUDNN_ATTR_TENSOR_DATA_TYPE,
+  CUDNN_ATTR_TENSOR_DIMENSIONS,
+  CUDNN_ATTR_TENSOR_IS_VIRTUAL,
+  CUDNN_ATTR_TENSOR_STRIDES,
+  CUDNN_ATTR_TENSOR_UNIQUE_ID,
+  CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS,
+  CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS,
+  CUDNN_ATTR_VARIANT_PACK_WORKSPACE,
+};
 
 using cudnnHandle_t = struct StandInCudnn*;
-using cudnnTensorDescriptor_t = struct StandInTensor*;
-using cudnnFilterDescriptor_t = struct StandInFilter*;
-using cudnnConvolutionDescriptor_t = struct StandInConvolution*;
+using cudnnBackendDescriptor_t = struct StandInDescriptor*;
 
 const char* cudnnGetErrorString(cudnnStatus_t status);
+void cudnnGetLastErrorString(char* message, std::size_t most);
 cudnnStatus_t cudnnGetProperty(libraryPropertyType property, int* value);
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle);
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle);
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream);
 
-cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t* tensor);
-cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t tensor);
-cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensor, cudnnTensorFormat_t format,
-                                         cudnnDataType_t type, int n, int c, int h, int w);
-cudnnStatus_t cudnnGetTensor4dDescriptor(cudnnTensorDescriptor_t tensor, cudnnDataType_t* type,
-                                         int* n, int* c, int* h, int* w, int* n_stride,
-                                         int* c_stride, int* h_stride, int* w_stride);
-cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t* filter);
-cudnnStatus_t cudnnDestroyFilterDescriptor(cudnnFilterDescriptor_t filter);
-cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t filter, cudnnDataType_t type,
-                                         cudnnTensorFormat_t format, int k, int c, int h, int w);
-cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t* convolution);
-cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t convolution);
-cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t convolution, int pad_h,
-                                              int pad_w, int stride_h, int stride_w, int dilation_h,
-                                              int dilation_w, cudnnConvolutionMode_t mode,
-                                              cudnnDataType_t compute);
-cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convolution, int groups);
-cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convolution,
-                                          cudnnMathType_t math);
-cudnnStatus_t cudnnGetConvolutionMathType(cudnnConvolutionDescriptor_t convolution,
-                                          cudnnMathType_t* math);
-cudnnStatus_t cudnnGetConvolution2dForwardOutputDim(cudnnConvolutionDescriptor_t convolution,
-                                                    cudnnTensorDescriptor_t x,
-                                                    cudnnFilterDescriptor_t filter, int* n, int* c,
-                                                    int* h, int* w);
-
-/// The calls of one pass, which makes a `Result` from a `First` and a `Second`.
-template <class Algorithm, class First, class Second, class Result>
-struct StandInPass {
-  static cudnnStatus_t estimate(cudnnHandle_t handle, First first, Second second,
-                                cudnnConvolutionDescriptor_t convolution, Result result, int room,
-                                int* count, StandInCandidate<Algorithm>* candidates);
-  static cudnnStatus_t measure(cudnnHandle_t handle, First first, Second second,
-                               cudnnConvolutionDescriptor_t convolution, Result result, int room,
-                               int* count, StandInCandidate<Algorithm>* candidates);
-  static cudnnStatus_t workspace(cudnnHandle_t handle, First first, Second second,
-                                 cudnnConvolutionDescriptor_t convolution, Result result,
-                                 Algorithm algorithm, std::size_t* bytes);
-  static cudnnStatus_t run(cudnnHandle_t handle, const void* alpha, First first,
-                           const void* first_data, Second second, const void* second_data,
-                           cudnnConvolutionDescriptor_t convolution, Algorithm algorithm,
-                           void* scratch, std::size_t scratch_bytes, const void* beta,
-                           Result result, void* result_data);
-};
-
-using StandInForward = StandInPass<cudnnConvolutionFwdAlgo_t, cudnnTensorDescriptor_t,
-                                   cudnnFilterDescriptor_t, cudnnTensorDescriptor_t>;
-inline constexpr auto cudnnGetConvolutionForwardAlgorithm_v7 = StandInForward::estimate;
-inline constexpr auto cudnnFindConvolutionForwardAlgorithm = StandInForward::measure;
-inline constexpr auto cudnnGetConvolutionForwardWorkspaceSize = StandInForward::workspace;
-inline constexpr auto cudnnConvolutionForward = StandInForward::run;
-
-using StandInBackwardData = StandInPass<cudnnConvolutionBwdDataAlgo_t, cudnnFilterDescriptor_t,
-                                        cudnnTensorDescriptor_t, cudnnTensorDescriptor_t>;
-inline constexpr auto cudnnGetConvolutionBackwardDataAlgorithm_v7 = StandInBackwardData::estimate;
-inline constexpr auto cudnnFindConvolutionBackwardDataAlgorithm = StandInBackwardData::measure;
-inline constexpr auto cudnnGetConvolutionBackwardDataWorkspaceSize = StandInBackwardData::workspace;
-inline constexpr auto cudnnConvolutionBackwardData = StandInBackwardData::run;
-
-using StandInBackwardFilter = StandInPass<cudnnConvolutionBwdFilterAlgo_t, cudnnTensorDescriptor_t,
-                                          cudnnTensorDescriptor_t, cudnnFilterDescriptor_t>;
-inline constexpr auto cudnnGetConvolutionBackwardFilterAlgorithm_v7 =
-    StandInBackwardFilter::estimate;
-inline constexpr auto cudnnFindConvolutionBackwardFilterAlgorithm = StandInBackwardFilter::measure;
-inline constexpr auto cudnnGetConvolutionBackwardFilterWorkspaceSize =
-    StandInBackwardFilter::workspace;
-inline constexpr auto cudnnConvolutionBackwardFilter = StandInBackwardFilter::run;
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
+                                           cudnnBackendDescriptor_t* descriptor);
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor);
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, std::int64_t count,
+                                       const void* values);
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor);
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, std::int64_t most,
+                                       std::int64_t* count, void* values);
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
+                                  cudnnBackendDescriptor_t operands);

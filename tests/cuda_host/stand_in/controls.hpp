@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
+#include <functional>
 #include <set>
+#include <string_view>
 
 namespace cuda_host {
 
@@ -19,5 +22,22 @@ inline int most_shared_bytes = kHopperSharedBytes;
 /// Barriers go by their line in the source. The removed one does nothing.
 inline std::set<int> barriers_met;
 inline int removed_barrier = 0;
+
+inline bool has_memory_pools = true;
+/// Called once a capture has begun, on its thread.
+inline std::function<void()> on_capture;
+
+/// What has happened so far.
+inline int device_waits = 0;  ///< Calls that waited for all the device's streams.
+inline int plans_made = 0;    ///< cuDNN's execution plans.
+
+/// The results of cuDNN and cuBLAS are a tenth too large where they have at least so many values.
+inline std::size_t wrong_from_size = SIZE_MAX;
+
+/// For a whole program, CUDA_HOST_FAULT names one thing that is wrong with the machine.
+inline bool has_fault(std::string_view name) {
+  const char* fault = std::getenv("CUDA_HOST_FAULT");
+  return fault != nullptr && name == fault;
+}
 
 }  // namespace cuda_host

@@ -54,7 +54,7 @@ cublasStatus_t cublasGetProperty(libraryPropertyType, int* value) {
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   return cublas_call([&] {
-    forbid_during_capture();
+    synchronise_device();
     *handle = new StandInCublas;
   });
 }

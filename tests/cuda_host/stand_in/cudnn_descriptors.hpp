@@ -1,10 +1,13 @@
-// What cuDNN's descriptors hold.
+// What cuDNN's descriptors hold, and the convolution that a graph of them states.
 #pragma once
 
 #include <cudnn.h>
 
 #include <array>
-#include <compare>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
 
 #include "tests/cuda_host/stand_in/refusal.hpp"
 
@@ -14,8 +17,8 @@ namespace cuda_host {
 using Extents = std::array<int, 4>;
 
 struct Described {
-  cudnnDataType_t type = CUDNN_DATA_FLOAT;
-  cudnnTensorFormat_t format = CUDNN_TENSOR_NCHW;
+  std::int64_t id = 0;
+  bool bfloat16 = false;
   Extents sizes{};
   Extents strides{};
 
@@ -23,7 +26,6 @@ struct Described {
   [[nodiscard]] int at(int n, int c, int h, int w) const {
     return n * strides[0] + c * strides[1] + h * strides[2] + w * strides[3];
   }
-  auto operator<=>(const Described&) const = default;
 };
 
 /// How a filter moves along one axis.
@@ -31,8 +33,26 @@ struct Slide {
   int pad = 0;
   int stride = 1;
   int dilation = 1;
+};
 
-  auto operator<=>(const Slide&) const = default;
+struct GraphProblem {
+  std::array<Described, 3> tensors;  ///< x, the filter and y.
+  int written = 2;                   ///< Which of them.
+  Slide down;
+  Slide across;
+  bool flipped = false;
+  float alpha = 1;
+  float beta = 0;
+  std::optional<Described> bias;  ///< With it comes a ReLU.
+};
+
+struct Engine {
+  bool supported = true;
+  std::size_t workspace_per_result = 4;
+  std::vector<cudnnBackendNumericalNote_t> notes;
+  bool compiles = false;
+
+  [[nodiscard]] bool has(cudnnBackendNumericalNote_t note) const;
 };
 
 template <class Body>
@@ -42,18 +62,20 @@ cudnnStatus_t cudnn_call(Body body) {
 
 }  // namespace cuda_host
 
-struct StandInTensor : cuda_host::Described {};
-struct StandInFilter : cuda_host::Described {};
+struct StandInDescriptor {
+  cudnnBackendDescriptorType_t type;
+  bool finalised = false;
+  /// Every value but a descriptor is held in 64 bits.
+  std::map<cudnnBackendAttributeName_t, std::vector<std::int64_t>> values;
+  std::map<cudnnBackendAttributeName_t, std::vector<const StandInDescriptor*>> parts;
+  /// From a graph on, and from an engine's configuration on.
+  std::shared_ptr<const cuda_host::GraphProblem> problem;
+  const cuda_host::Engine* engine = nullptr;
+  bool has_run = false;
 
-struct StandInConvolution {
-  cuda_host::Slide down;
-  cuda_host::Slide across;
-  cudnnConvolutionMode_t mode = CUDNN_CONVOLUTION;
-  int groups = 1;
-  cudnnMathType_t math = CUDNN_DEFAULT_MATH;
-
-  /// Refuses an input and a filter that do not go together.
-  [[nodiscard]] cuda_host::Extents output(const cuda_host::Described& x,
-                                          const cuda_host::Described& filter) const;
-  auto operator<=>(const StandInConvolution&) const = default;
+  /// These refuse an attribute that was not set.
+  [[nodiscard]] const std::vector<std::int64_t>& all(cudnnBackendAttributeName_t name) const;
+  [[nodiscard]] std::int64_t one(cudnnBackendAttributeName_t name) const { return all(name).at(0); }
+  [[nodiscard]] const StandInDescriptor& part(cudnnBackendAttributeName_t name) const;
+  [[nodiscard]] std::size_t workspace_bytes() const;
 };

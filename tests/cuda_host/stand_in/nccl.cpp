@@ -1,5 +1,7 @@
 // NCCL over MPI_COMM_WORLD. Calls are queued on their streams like any other work, and ranks that
-// disagree about one, which would hang the real library, stop with a fault.
+// disagree about one, which would hang the real library, stop with a fault. The communicator does
+// not block: each call is in progress until it has been polled twice, and only then queues its
+// work.
 #include <mpi.h>
 #include <nccl.h>
 #include <unistd.h>
@@ -10,6 +12,7 @@
 #include <set>
 #include <utility>
 
+#include "tests/cuda_host/stand_in/controls.hpp"
 #include "tests/cuda_host/stand_in/device_memory.hpp"
 #include "tests/cuda_host/stand_in/refusal.hpp"
 #include "tests/cuda_host/stand_in/streams.hpp"
@@ -21,6 +24,14 @@ struct StandInCommunicator {
   int rank = 0;
   int ranks = 0;
   int gpu = current_gpu;
+  int polls_left = 0;  ///< Until the call in progress has ended. Below 0, it never does.
+  std::function<void()> on_ending;
+
+  void begin(std::function<void()> work, bool hangs = false) {
+    require(polls_left == 0, ncclInvalidUsage, "the last call is still in progress");
+    polls_left = hangs ? -1 : 2;
+    on_ending = std::move(work);
+  }
 
   template <class T>
   [[nodiscard]] std::vector<T> gather(const T& mine) const {
@@ -35,6 +46,12 @@ namespace {
 template <class Body>
 ncclResult_t nccl_call(Body body) {
   return answer(ncclUnhandledCudaError, body);
+}
+
+template <class Body>
+ncclResult_t started(Body body) {
+  const ncclResult_t result = nccl_call(body);
+  return result == ncclSuccess ? ncclInProgress : result;
 }
 
 MPI_Datatype mpi_type(ncclDataType_t type) {
@@ -70,19 +87,20 @@ enum Collective : std::uint8_t { all_reduce, all_gather, broadcast };
 
 void enqueue_collective(std::array<int, 3> signature, ncclComm_t communicator, cudaStream_t stream,
                         const Task& task) {
-  enqueue(stream, [=, group = *communicator] {
+  const Task checked = [=, group = *communicator] {
     if (std::ranges::count(group.gather(signature), signature) != group.ranks) {
       fault("the ranks disagree about a collective");
     }
     task();
-  });
+  };
+  communicator->begin([=] { enqueue(stream, checked); }, has_fault("nccl_connection_hangs"));
 }
 
 struct Transfer {
   bool sending;
   NcclBuffer buffer;
   int peer;
-  MPI_Comm mpi;
+  ncclComm_t communicator;
   cudaStream_t stream;
 };
 
@@ -93,7 +111,8 @@ thread_local std::vector<Transfer> grouped;
 void run_together(const std::vector<Transfer>& transfers) {
   std::vector<MPI_Request> requests(transfers.size());
   for (std::size_t i = 0; i < transfers.size(); ++i) {
-    const auto& [sending, buffer, peer, mpi, stream] = transfers[i];
+    const auto& [sending, buffer, peer, communicator, stream] = transfers[i];
+    MPI_Comm mpi = communicator->mpi;
     if (sending) {
       MPI_Issend(buffer.reach(), buffer.bytes(), MPI_BYTE, peer, 0, mpi, &requests[i]);
     } else {
@@ -116,7 +135,7 @@ void flush_transfers() {
   cudaStream_t stream = transfers[0].stream;
   require(std::ranges::count(transfers, stream, &Transfer::stream) == std::ssize(transfers),
           ncclInvalidUsage, "the stand-in takes one stream for a group");
-  enqueue(stream, [=] { run_together(transfers); });
+  transfers[0].communicator->begin([=] { enqueue(stream, [=] { run_together(transfers); }); });
 }
 
 ncclResult_t transfer(bool sending, const void* data, std::size_t count, ncclDataType_t type,
@@ -124,25 +143,30 @@ ncclResult_t transfer(bool sending, const void* data, std::size_t count, ncclDat
   return nccl_call([&] {
     const NcclBuffer buffer(data, count, type, communicator);
     require(peer >= 0 && peer < communicator->ranks, ncclInvalidArgument, "no such peer");
-    grouped.push_back({sending, buffer, peer, communicator->mpi, stream});
+    grouped.push_back({sending, buffer, peer, communicator, stream});
     flush_transfers();
   });
 }
 
 }  // namespace
 
-const char* ncclGetErrorString(ncclResult_t) { return last_reason; }
+const char* ncclGetErrorString(ncclResult_t) { return "an error of the stand-in"; }
+
+const char* ncclGetLastError(ncclComm_t) { return last_reason; }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   return nccl_call([&] {
+    require(!has_fault("nccl_has_no_id"), ncclSystemError, "no socket interface found");
     const pid_t process = getpid();
     *id = {};
     std::memcpy(std::end(id->internal) - sizeof process, &process, sizeof process);
   });
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank) {
-  return nccl_call([&] {
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank,
+                                    ncclConfig_t* config) {
+  return started([&] {
+    require(config->blocking == 0, ncclInvalidUsage, "a blocking communicator has no deadline");
     StandInCommunicator made{.rank = rank};
     MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &made.mpi);
     MPI_Comm_size(made.mpi, &made.ranks);
@@ -151,11 +175,19 @@ ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId 
     const auto ids = made.gather(std::to_array(id.internal));
     require(std::ranges::count(ids, ids[0]) == ranks && ids[0] != decltype(ids)::value_type{},
             ncclInvalidArgument, "the ranks do not share one id");
-    const std::vector<int> gpus = made.gather(current_gpu);
+    const std::vector<int> gpus = made.gather(has_fault("mig") ? 0 : current_gpu);
     require(std::set(gpus.begin(), gpus.end()).size() == gpus.size(), ncclInvalidUsage,
             "Duplicate GPU detected");
+    // The other ranks then wait for this one for ever.
+    const bool fails = has_fault("nccl_fails_on_rank_1");
+    require(!fails || rank != 1, ncclSystemError, "no route to the other ranks");
+    made.begin([] {}, fails);
     *communicator = new StandInCommunicator(made);
   });
+}
+
+ncclResult_t ncclCommFinalize(ncclComm_t communicator) {
+  return started([&] { communicator->begin([] {}); });
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
@@ -167,13 +199,15 @@ ncclResult_t ncclCommDestroy(ncclComm_t communicator) { return ncclCommAbort(com
 ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator, ncclResult_t* state) {
   return nccl_call([&] {
     require(communicator != nullptr, ncclInvalidArgument, "no communicator");
-    *state = ncclSuccess;
+    int& left = communicator->polls_left;
+    if (left > 0 && --left == 0) communicator->on_ending();
+    *state = left == 0 ? ncclSuccess : ncclInProgress;
   });
 }
 
 ncclResult_t ncclAllReduce(const void* source, void* target, std::size_t count, ncclDataType_t type,
                            ncclRedOp_t, ncclComm_t communicator, cudaStream_t stream) {
-  return nccl_call([&] {
+  return started([&] {
     const NcclBuffer from(source, count, type, communicator);
     const NcclBuffer to(target, count, type, communicator);
     enqueue_collective({all_reduce, to.bytes(), type}, communicator, stream,
@@ -186,7 +220,7 @@ ncclResult_t ncclAllReduce(const void* source, void* target, std::size_t count, 
 
 ncclResult_t ncclAllGather(const void* source, void* target, std::size_t count, ncclDataType_t type,
                            ncclComm_t communicator, cudaStream_t stream) {
-  return nccl_call([&] {
+  return started([&] {
     const NcclBuffer from(source, count, type, communicator);
     const NcclBuffer to(target, count * communicator->ranks, type, communicator);
     const std::ptrdiff_t offset = from.reach() - to.reach();
@@ -203,7 +237,7 @@ ncclResult_t ncclAllGather(const void* source, void* target, std::size_t count, 
 
 ncclResult_t ncclBroadcast(const void* source, void* target, std::size_t count, ncclDataType_t type,
                            int root, ncclComm_t communicator, cudaStream_t stream) {
-  return nccl_call([&] {
+  return started([&] {
     const NcclBuffer to(target, count, type, communicator);
     const NcclBuffer from(source, root == communicator->rank ? count : 0, type, communicator);
     require(root >= 0 && root < communicator->ranks, ncclInvalidArgument, "no such root");
@@ -220,7 +254,7 @@ ncclResult_t ncclGroupStart() {
 }
 
 ncclResult_t ncclGroupEnd() {
-  return nccl_call([] {
+  return started([] {
     require(group_depth > 0, ncclInvalidUsage, "not in a group");
     --group_depth;
     flush_transfers();

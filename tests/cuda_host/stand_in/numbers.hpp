@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/tensor.hpp"
+#include "tests/cuda_host/stand_in/controls.hpp"
 #include "tests/cuda_host/stand_in/device_memory.hpp"
 
 namespace cuda_host {
@@ -34,6 +35,7 @@ struct DeviceArray {
 
   /// value = alpha * sum + beta * value. Where beta is 0, the old value is not read.
   void blend(std::byte* bytes, std::size_t index, float alpha, double sum, float beta) const {
+    if (count >= wrong_from_size) sum *= 1.1;
     const auto value = static_cast<float>(alpha * sum + (beta == 0 ? 0 : beta * at(bytes, index)));
     if (bfloat16) {
       reinterpret_cast<fedbench::Bfloat16*>(bytes)[index] = fedbench::to_bfloat16(value);

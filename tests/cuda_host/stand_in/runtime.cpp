@@ -68,14 +68,20 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
   return runtime_call([&] {
     require_gpu(gpu);
-    *properties = {"host stand-in", {{static_cast<char>(gpu + 1)}}, kDeviceBytes, 9, 0, 64 << 10};
+    *properties = {.name = "host stand-in",
+                   .uuid = {{static_cast<char>(gpu + 1)}},
+                   .totalGlobalMem = kDeviceBytes,
+                   .major = has_fault("volta") ? 7 : 9,
+                   .l2CacheSize = 64 << 10,
+                   .pciBusID = has_fault("mig") ? 0 : gpu};
   });
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int gpu) {
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int gpu) {
   return runtime_call([&] {
     require_gpu(gpu);
-    *value = most_shared_bytes;
+    *value =
+        attribute == cudaDevAttrMemoryPoolsSupported ? int{has_memory_pools} : most_shared_bytes;
   });
 }
 
@@ -106,6 +112,34 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
 cudaError_t cudaFree(void* memory) {
   return runtime_call([&] {
     synchronise_device();
+    device_memory().release(memory);
+  });
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int gpu) {
+  return runtime_call([&] {
+    require_gpu(gpu);
+    require(has_memory_pools, cudaErrorInvalidValue, "this GPU has no memory pools");
+    *pool = nullptr;
+  });
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void* value) {
+  return runtime_call([&] { require(value != nullptr, cudaErrorInvalidValue, "no value"); });
+}
+
+cudaError_t cudaMallocAsync(void** memory, std::size_t bytes, cudaStream_t stream) {
+  return runtime_call([&] {
+    require(has_memory_pools && !is_capturing(stream), cudaErrorInvalidValue,
+            "no memory pool, or an allocation inside a graph");
+    *memory = device_memory().allocate(bytes, current_gpu);
+  });
+}
+
+/// It frees as early as it may, so work that the stream has not waited for meets freed memory.
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
+  return runtime_call([&] {
+    finish(stream);
     device_memory().release(memory);
   });
 }

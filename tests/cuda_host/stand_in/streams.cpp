@@ -4,8 +4,10 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 
+#include "tests/cuda_host/stand_in/controls.hpp"
 #include "tests/cuda_host/stand_in/device_memory.hpp"
 #include "tests/cuda_host/stand_in/profiler.hpp"
 #include "tests/cuda_host/stand_in/refusal.hpp"
@@ -56,6 +58,7 @@ namespace {
 
 Work queued_work;
 thread_local std::shared_ptr<Capture> own_capture;
+std::set<std::shared_ptr<Capture>> open_captures;  ///< Of all threads.
 
 StandInStream& usable(cudaStream_t stream) {
   require(stream != nullptr, cudaErrorInvalidResourceHandle, "the default stream");
@@ -106,8 +109,13 @@ void cuda_host::forbid_during_capture() {
   spoil(own_capture, cudaErrorStreamCaptureUnsupported, "allocating or waiting during a capture");
 }
 
+void cuda_host::finish(cudaStream_t stream) { drain(waitable(stream)); }
+
 void cuda_host::synchronise_device() {
-  forbid_during_capture();
+  ++device_waits;
+  for (const std::shared_ptr<Capture>& capture : open_captures) capture->spoilt = true;
+  require(open_captures.empty(), cudaErrorStreamCaptureUnsupported,
+          "waiting for the device during a capture");
   queued_work.finish_all();
   device_memory().let_kernels_in(false);
 }
@@ -127,7 +135,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return runtime_call([&] { drain(waitable(stream)); });
+  return runtime_call([&] { finish(stream); });
 }
 
 /// Work is never ready when it is first asked after.
@@ -189,11 +197,14 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
-  return runtime_call([&] {
+  const cudaError_t status = runtime_call([&] {
     require(!usable(stream).capture && !own_capture, cudaErrorIllegalState, "already capturing");
     own_capture = std::make_shared<Capture>(Capture{stream});
+    open_captures.insert(own_capture);
     join(*stream, own_capture);
   });
+  if (on_capture) on_capture();
+  return status;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
@@ -205,6 +216,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     require(capture == own_capture, cudaErrorStreamCaptureWrongThread, "another thread's capture");
     capture->ended = true;
     own_capture.reset();
+    open_captures.erase(capture);
     for (cudaStream_t member : capture->streams) member->capture.reset();
     require(!capture->spoilt, cudaErrorStreamCaptureInvalidated, "an error spoilt the capture");
     require(capture->work.ends_with(stream->captured), cudaErrorStreamCaptureUnjoined,

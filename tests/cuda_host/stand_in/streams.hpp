@@ -14,6 +14,9 @@ void enqueue(cudaStream_t stream, Task task);
 [[nodiscard]] bool is_capturing(cudaStream_t stream);
 /// For a call that allocates or waits. It spoils a capture that this thread has begun.
 void forbid_during_capture();
+/// Runs what the stream has queued.
+void finish(cudaStream_t stream);
+/// It spoils every thread's capture.
 void synchronise_device();
 
 }  // namespace cuda_host
