@@ -7,8 +7,10 @@ in its faster memory format.
 import argparse
 import json
 import statistics
+import sys
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 
@@ -16,14 +18,24 @@ Setting = tuple[str, str]  # Device and precision.
 Times = dict[str, float]  # Milliseconds, by model.
 
 
+def finished_benchmarks(file: Path) -> list[dict[str, Any]]:
+    """None where a deadline has cut the file short."""
+    try:
+        rows = json.loads(file.read_text())["benchmarks"]
+    except json.JSONDecodeError:
+        print(f"{file} is not complete, and is left out", file=sys.stderr)
+        return []
+    return [row for row in rows if not row.get("error_occurred")]
+
+
 def read_ours(files: list[Path], family: str) -> dict[Setting, Times]:
     runs: dict[Setting, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
-        for row in json.loads(file.read_text())["benchmarks"]:
+        for row in finished_benchmarks(file):
             parts = row["run_name"].removesuffix("/real_time").split("/")
             # A median among the values that it was taken from leaves their median as it is.
             wanted = row.get("aggregate_name", "median") == "median"
-            if parts[0] == family and wanted and not row.get("error_occurred"):
+            if parts[0] == family and wanted:
                 model, device, precision = [*parts[1:], "fp32"][:3]
                 time = row["real_time"] * MILLISECONDS[row["time_unit"]]
                 runs[device, precision][model].append(time)
@@ -71,7 +83,7 @@ def table(setting: Setting, ours: Times, modes: dict[str, Times]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ours", type=Path, nargs="+", required=True, metavar="FILE.json")
-    parser.add_argument("--peer", type=Path, nargs="+", default=[], metavar="FILE.jsonl")
+    parser.add_argument("--peer", type=Path, nargs="*", default=[], metavar="FILE.jsonl")
     parser.add_argument("--family", choices=["train_step", "autotuned_step"], default="train_step")
     options = parser.parse_args()
     ours, peer = read_ours(options.ours, options.family), read_peer(options.peer)

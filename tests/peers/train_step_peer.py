@@ -21,6 +21,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -183,6 +184,12 @@ def warm_cache(cases: list[Case], processes: int) -> bool:
         return all(list(pool.map(warm, [c for c in cases if c.mode.startswith("compile")])))
 
 
+def faster_layout(model: str, earlier: Path) -> str:
+    rows = map(json.loads, earlier.read_text().splitlines() if earlier.exists() else [])
+    times = {r["layout"]: r["milliseconds"] for r in rows if r["model"] == model and "error" not in r}
+    return min(times, key=times.__getitem__) if len(times) == len(LAYOUTS) else "channels_last"
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -200,8 +207,12 @@ def parse_arguments() -> argparse.Namespace:
         help='compile: torch.compile(mode="reduce-overhead"), then fused Adam\n'
         "*_graph: the whole step, Adam included, replayed as one CUDA graph",
     )
+    parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=list(LAYOUTS))
     parser.add_argument(
-        "--layouts", nargs="+", choices=LAYOUTS, help="default: both, or channels_last on a GPU"
+        "--layouts-from",
+        type=Path,
+        metavar="FILE.jsonl",
+        help="only each model's faster layout in this earlier output, or else channels_last",
     )
     parser.add_argument("--repetitions", type=int, default=3)
     parser.add_argument("--warm-only", type=int, nargs="?", const=8, metavar="PROCESSES")
@@ -210,9 +221,12 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
-    layouts = options.layouts or (["channels_last"] if options.device == "cuda" else LAYOUTS)
-    axes = itertools.product(options.modes, options.precisions, layouts, options.models)
-    cases = [Case(options.device, *values) for values in axes]
+    axes = itertools.product(options.modes, options.precisions, options.models, options.layouts)
+    cases = [
+        Case(options.device, mode, precision, layout, model)
+        for mode, precision, model, layout in axes
+        if not options.layouts_from or layout == faster_layout(model, options.layouts_from)
+    ]
     if options.warm_only:
         return 0 if warm_cache(cases, options.warm_only) else 1
     return 0 if time_cases(cases, options.repetitions) else 1

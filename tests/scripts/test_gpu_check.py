@@ -1,67 +1,107 @@
 """gpu-check's own logic, around a scripted program."""
 
 import json
-import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
+from gpu_check import gpu_check, make_bundle
 
-ROOT = Path(__file__).parents[2]
 BENCHMARKS = [
     {"run_name": f"{name}/real_time", "real_time": 4, "time_unit": "ms", "bytes_per_second": rate}
-    for name, rate in [("train_step/vgg16/cuda", 1e9), ("op/adam/1/cuda", 9e9), ("copy/cuda", 1e10)]
+    for name, rate in [
+        ("train_step/vgg16/cuda/bf16", 1e9),
+        ("op/adam/1/cuda", 9e9),
+        ("copy/cuda", 1e10),
+    ]
 ]
 
 
 def shown(loss):
-    return json.dumps({"suite": "any", "tables": {"rounds": [{"loss": None}, {"loss": loss}]}})
+    tables = {
+        "rounds": [{"loss": None}, {"loss": loss}],
+        "jobs": [{"model": "vgg16", "images": 8000}],
+        "timing": [{"phase": "train", "seconds": 2}, {"phase": "load", "seconds": 9}],
+    }
+    return json.dumps({"suite": "any", "tables": tables})
 
 
-PROGRAM = f"""#!/bin/sh
-case "$*" in
+def peer_row(mode, layout, milliseconds):
+    case = {"device": "cuda", "precision": "bf16", "model": "vgg16", "batch": 16}
+    return json.dumps(case | {"mode": mode, "layout": layout, "milliseconds": milliseconds})
+
+
+PROGRAM = f"""case "$*" in
   $FAILING) exit 3 ;;
+  $HANGING) echo '{{"benchmarks": ['; exec sleep 60 ;;
   $DIFFERING) [ "$1" = run ] && echo "digest: 2" || echo '{shown(0.501)}' ;;
   run*) echo "digest: 1" ;;
   bench*) echo '{json.dumps({"benchmarks": BENCHMARKS})}' ;;
   show*) echo '{shown(0.5)}' ;;
-esac
-"""
+esac"""
+PYTHON = f"""case "$*" in
+  -c*|*--warm-only*) ;;
+  *compile_graph*) echo '{peer_row("compile_graph", "contiguous", 6)}' ;;
+  *train_step_peer*)
+    echo '{peer_row("eager", "contiguous", 10)}'
+    echo '{peer_row("eager", "channels_last", 12)}' ;;
+  *) exec /usr/bin/python3 -B "$@" ;;
+esac"""
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    programs = {"libexec/fedbench": PROGRAM, "bin/python3": PYTHON, "bin/compute-sanitizer": ""}
+    make_bundle(tmp_path, programs | {"bin/mpirun": 'shift 5; exec "$@"'})
+    return tmp_path
 
 
 @pytest.mark.parametrize(
-    ("failing", "differing", "failed"),
+    ("faults", "failed", "not_reached"),
     [
-        ("none", "none", []),
-        ("verify*", "none", ["verify"]),
-        ("none", "*cuda_graphs=false*", ["digest-of-ensemble-no-graphs"]),
-        ("none", "*symptoms-two-ranks*", ["digest-of-symptoms-two-ranks"]),
-        ("none", "show*surveillance-short-cuda*", ["surveillance-same-as-cpu"]),
-        ("*merge=average*", "none", ["average-nccl", "average-mpi", "digest-of-average-mpi"]),
+        ({}, [], []),
+        ({"FAILING": "verify*tf32"}, ["verify-tf32"], []),
+        ({"DIFFERING": "*cuda_graphs=false*"}, ["without-graphs"], []),
+        ({"DIFFERING": "*symptoms-on-two-ranks-b*"}, ["symptoms-on-two-ranks"], []),
+        ({"DIFFERING": "show*surveillance-short-cuda*"}, ["surveillance-same-as-cpu"], []),
+        ({"FAILING": "*collectives=nccl*"}, ["nccl-and-mpi-a"], ["nccl-and-mpi"]),
     ],
 )
-def test_it_names_each_failure_and_goes_on(tmp_path, failing, differing, failed):
-    shutil.copytree(ROOT / "scripts/bundled", tmp_path / "libexec")
-    shutil.copytree(ROOT / "tests/peers", tmp_path / "peers")
-    shutil.copy(ROOT / "scripts/gpu-check", tmp_path)
-    (tmp_path / "bin").mkdir()
-    for name, text in {
-        "libexec/fedbench": PROGRAM,
-        "bin/mpirun": '#!/bin/sh\nshift 5\nexec "$@"\n',
-        "bin/compute-sanitizer": "#!/bin/sh\n",
-        "bin/python3": '#!/bin/sh\n[ "$1" != -c ] && exec /usr/bin/python3 "$@"\n',
-    }.items():
-        (tmp_path / name).write_text(text)
-        (tmp_path / name).chmod(0o755)
-    path = f"{tmp_path}/bin:{os.environ['PATH']}"
-    done = subprocess.run(
-        [tmp_path / "gpu-check", tmp_path / "report"],
-        env=os.environ | {"PATH": path, "FAILING": failing, "DIFFERING": differing},
-        check=False,
-    )
-    summary = (tmp_path / "report/summary.md").read_text()
-    assert [line.split()[1] for line in summary.splitlines() if "**failed**" in line] == failed
-    assert done.returncode == bool(failed)
-    assert "| vgg16 | 4.00 |" in summary
-    assert "| op/adam/1/cuda | 9 | 90% |" in summary
+def test_it_names_each_failure_and_goes_on(bundle, faults, failed, not_reached):
+    check = gpu_check(bundle, **faults)
+    assert (check.steps("**failed**"), check.steps("not reached")) == (failed, not_reached)
+    assert check.code == bool(failed)
+    assert "racecheck-fp32" in check.steps("passed")
+
+
+def test_the_parts_share_a_folder_and_give_their_ratios(bundle):
+    assert gpu_check(bundle, "--part", "speed").code == 0
+    check = gpu_check(bundle, "--part", "compile")
+    assert check.code == 0
+    assert "| op/adam/1/cuda | 9 | 90% |" in check.summary
+    assert "| vgg16 | 4.00 | 6.00 | 1.50 | 10.00 | 2.50 |" in check.summary
+    assert "| 1 jobs | 8000 | 2.0 | 3.0 | 1.50 |" in check.summary
+
+
+def test_a_deadline_fails_nothing_and_keeps_the_times_before_it(bundle):
+    check = gpu_check(bundle, "--part", "speed", "--deadline", "3", HANGING="*step/resnet50*")
+    assert (check.code, check.steps("**failed**")) == (3, [])
+    assert check.steps("passed") == ["step-densenet121-bf16", "step-mobilenetv2-bf16"]
+    assert check.steps("not reached: stopped") == ["step-resnet50-bf16"]
+    assert "variant" in check.steps("not reached: no time")
+    assert "| vgg16 | 4.00 |" in check.summary
+
+
+def test_a_study_without_its_data_is_not_reached(bundle):
+    check = gpu_check(bundle, "--part", "studies", FAILING="*--dry-run*chest_xray")
+    assert (check.code, check.steps("not reached")) == (3, ["transfer"])
+
+
+@pytest.mark.parametrize("options", [["--part", "all"], ["--deadline", "1+1"], ["a", "b"]])
+def test_bad_usage(bundle, options):
+    assert gpu_check(bundle, *options).code == 2
+
+
+def test_another_folder_is_left_alone(bundle):
+    (bundle / "report").mkdir()
+    (bundle / "report/summary.md").write_text("mine")
+    check = gpu_check(bundle)
+    assert (check.code, check.summary) == (2, "mine")

@@ -1,15 +1,16 @@
 """Prints the bandwidths in the JSON of `fedbench bench` as Markdown, beside that of its copy."""
 
-import json
 import sys
 from pathlib import Path
+
+from speed_table import finished_benchmarks
 
 
 def main() -> None:
     rates = {
         row["run_name"].removesuffix("/real_time"): row["bytes_per_second"]
-        for row in json.loads(Path(sys.argv[1]).read_text())["benchmarks"]
-        if not row.get("error_occurred")
+        for file in sys.argv[1:]
+        for row in finished_benchmarks(Path(file))
     }
     (copy,) = (rate for name, rate in rates.items() if name.startswith("copy/"))
     print("| Kernel | GB/s | Of a copy |\n|---|--:|--:|")
