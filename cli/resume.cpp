@@ -54,7 +54,8 @@ void keep_earlier_defaults(Settings& preset, const std::string& suite,
   const std::string first_commit = earlier.measurements.contains(kSessions)
                                        ? earlier.table(kSessions).texts("commit").at(0)
                                        : provenance_of(earlier, "commit");
-  if (first_commit == build_info().commit) return;
+  // Two builds from outside git both have the commit "unknown".
+  if (first_commit == build_info().commit && first_commit != "unknown") return;
   for (const auto& [key, value] : settings_of(earlier)) {
     if (!changes_results(key) || !preset.entries().contains(key)) continue;
     preset.apply_assignment(fmt::format("{}={}", key, value), "the record");

@@ -15,7 +15,7 @@ install(TARGETS fedbench DESTINATION bin)
 install(DIRECTORY ${report_package} DESTINATION ${python_folder} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY slurm DESTINATION share/fedbench)
 install(DIRECTORY docs DESTINATION share/doc/fedbench)
-install(FILES README.md LICENSE DESTINATION share/doc/fedbench)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/fedbench)
 # The libraries of a site's modules are then found without those modules.
 set_target_properties(fedbench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 foreach(module fedbench_cuda fedbench_nccl)

@@ -90,7 +90,9 @@ std::optional<Federation::Outcome> Federation::train_one(
     std::vector<float> joined;
     for (const auto& part : scored) joined.insert(joined.end(), part.begin(), part.end());
     advance(epoch_fraction);
-    return scores_.metrics(joined, job.selection).loss;
+    const Metrics metrics = scores_.metrics(joined, job.selection);
+    return plan_.models[job.start.model].training.balance_classes ? metrics.balanced_loss
+                                                                  : metrics.loss;
   };
   Shards shards = job.selection;
   std::ranges::copy_if(job.scored, std::back_inserter(shards),

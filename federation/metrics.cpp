@@ -172,6 +172,16 @@ Metrics Scorer::measure(std::span<const std::int32_t> copies) const {
   metrics.accuracy = ratio(correct, metrics.n);
   metrics.auc = mean_auc(copies);
   if (metrics.n > 0) metrics.loss = loss / static_cast<double>(metrics.n);
+  if (metrics.n > 0) {
+    double sum_of_means = 0;
+    for (std::size_t sample = 0; sample < copies.size(); ++sample) {
+      if (copies[sample] == 0) continue;
+      sum_of_means +=
+          ratio(copies[sample], classes[predictions_.labels[sample]].actual) * losses_[sample];
+    }
+    const auto absent = std::ranges::count(classes, 0, &Counts::actual);
+    metrics.balanced_loss = sum_of_means / static_cast<double>(std::ssize(classes) - absent);
+  }
   return metrics;
 }
 

@@ -42,8 +42,9 @@ struct Metrics {
   double f1 = kUndefined;
   double youden = kUndefined;
   double auc = kUndefined;
-  double loss = kUndefined;  ///< Mean cross-entropy, with probabilities held above 2^-23.
-  Scores weighted;           ///< Averaged over the classes by their numbers of samples.
+  double loss = kUndefined;           ///< Mean cross-entropy, with probabilities held above 2^-23.
+  double balanced_loss = kUndefined;  ///< The same, with each class that occurs weighing alike.
+  Scores weighted;                    ///< Averaged over the classes by their numbers of samples.
   std::vector<Scores> per_class;
 };
 

@@ -175,11 +175,8 @@ class Network::State {
   std::vector<Step> steps(bool training, int batch) {
     Mode& mode = training ? training_ : prediction_;
     const bool on_gpu = stream.device().info().kind == DeviceKind::cuda;
-    const KernelChoice& variants = stream.options().kernels;
-    StepKind kind{
-        training,  options.batch,
-        element,   on_gpu ? kGpuOverlap : 0,
-        recompute, on_gpu && !variants.contains("convolution") && !variants.contains("combine")};
+    StepKind kind{training,  options.batch,     element, on_gpu ? kGpuOverlap : 0,
+                  recompute, fuses_bias(stream)};
     if (mode.memory.bytes() == 0) {
       mode.arena = {};
       mode.memory = allocate(plan(graph, options, kind, mode.arena));
@@ -395,6 +392,12 @@ bool Network::recomputes(const Graph& graph, const TrainingOptions& options,
   return stream.recompute &&
          (stream.ample_bytes == 0 ||
           network_bytes(graph, options, stream.precision, false) > stream.ample_bytes);
+}
+
+bool Network::fuses_bias(const Stream& stream) {
+  const KernelChoice& variants = stream.options().kernels;
+  return stream.device().info().kind == DeviceKind::cuda && !variants.contains("convolution") &&
+         !variants.contains("combine");
 }
 
 std::size_t Network::device_bytes(const Graph& graph, const TrainingOptions& options,

@@ -98,6 +98,8 @@ class Network {
   /// Whether a network on such a stream makes activations again in its backward pass.
   static bool recomputes(const Graph& graph, const TrainingOptions& options,
                          const StreamOptions& stream);
+  /// Whether it has op::ConvolutionBiasRelu: on a GPU, unless a variant runs one of its parts.
+  static bool fuses_bias(const Stream& stream);
 
  private:
   class State;

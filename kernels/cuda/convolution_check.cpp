@@ -164,10 +164,17 @@ std::vector<float> download_sample(Stream& stream, const void* values, Element e
 
 }  // namespace
 
+bool ConvolutionChecks::has_passed(const Problem& problem) {
+  const std::lock_guard lock(mutex_);
+  return passed_.contains(problem);
+}
+
 void ConvolutionChecks::require(const Problem& problem, Stream& stream,
                                 const std::function<void(const Op&)>& run) {
-  const std::lock_guard lock(mutex_);
-  if (passed_.contains(problem)) return;
+  if (has_passed(problem)) return;
+  stream.synchronise();  // Or the jobs that wait for a check would wait for this one's steps too.
+  const std::lock_guard one_at_a_time(checking_);
+  if (has_passed(problem)) return;
   const ConvolutionShape& shape = problem.shape;
   const SeededOperands operands(problem, stream);
   ConvolutionCall call{problem, operands.x.data(), operands.weights.data(), operands.y.data(),
@@ -192,6 +199,7 @@ void ConvolutionChecks::require(const Problem& problem, Stream& stream,
         "cuDNN and cuBLAS takes other kernels; see `fedbench verify`",
         stream.device().info().model, problem.text(), indices[i], got[i], wanted.value));
   }
+  const std::lock_guard lock(mutex_);
   passed_.insert(problem);
 }
 

@@ -18,7 +18,10 @@ class ConvolutionChecks {
   void require(const Problem& problem, Stream& stream, const std::function<void(const Op&)>& run);
 
  private:
-  std::mutex mutex_;
+  bool has_passed(const Problem& problem);
+
+  std::mutex checking_;  ///< Held through a check, whose operands may be large.
+  std::mutex mutex_;     ///< Of `passed_`.
   std::set<Problem> passed_;
 };
 

@@ -13,12 +13,14 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 # Asks the loader, as ldd does.
 nvidia_libraries_are_missing() {
-  [ -f "$bundle/libexec/libfedbench_cuda.so" ] || return 1
-  # LD_PRELOAD cannot name a path with a space in it.
-  case $(cd "$bundle/libexec" && LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=./libfedbench_cuda.so ./fedbench) in
-    *"not found"*) return 0 ;;
-    *) return 1 ;;
-  esac
+  for module in libfedbench_cuda.so libfedbench_nccl.so; do
+    [ -f "$bundle/libexec/$module" ] || continue
+    # LD_PRELOAD cannot name a path with a space in it.
+    case $(cd "$bundle/libexec" && LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=./$module ./fedbench) in
+      *"not found"*) return 0 ;;
+    esac
+  done
+  return 1
 }
 
 search_folders() {

@@ -32,11 +32,13 @@ step() {
   report "$name" "$outcome" $((SECONDS - start))
 }
 
+passed() { grep -qF "| $1 | passed |" "$scratch/rows"; }
+
 # needs STEP EARLIER_STEP...: reports STEP as not reached unless the others have passed.
 needs() {
   local earlier
   for earlier in "${@:2}"; do
-    grep -qF "| $earlier | passed |" "$scratch/rows" && continue
+    passed "$earlier" && continue
     report "$1" "not reached: it needs $earlier"
     return 1
   done

@@ -87,10 +87,16 @@ double check_thin_model(const ModelStep& step, Stream& stream) {
                                 apart / whole));
 }
 
-std::vector<Piece> pieces_of(const ModelStep& step, const Graph& graph, Precision precision) {
+std::vector<Piece> pieces_of(const ModelStep& step, const Graph& graph, const Stream& stream) {
+  const StreamOptions& options = stream.options();
+  const StepKind kind{.training = step.training,
+                      .batch = step.batch,
+                      .element = activation_element(options.precision),
+                      .recompute = Network::recomputes(
+                          graph, {.batch = step.batch, .keep_gradients = false}, options),
+                      .fuse_bias = Network::fuses_bias(stream)};
   std::vector<Piece> pieces;
-  for (const Step& each :
-       steps_without_memory(graph, {step.training, step.batch, activation_element(precision)})) {
+  for (const Step& each : steps_without_memory(graph, kind)) {
     pieces.push_back(piece_of(each.op));
   }
   return pieces;
@@ -134,7 +140,7 @@ Workload model_step(const ModelStep& step, Stream& stream) {
     return seconds_of(stream, [&] { take(steps); });
   };
   workload.once = [take] { take(1); };
-  workload.pieces = pieces_of(step, network->graph(), stream.options().precision);
+  workload.pieces = pieces_of(step, network->graph(), stream);
   return workload;
 }
 

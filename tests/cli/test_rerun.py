@@ -149,5 +149,7 @@ def test_an_earlier_builds_record_resumes_by_the_command_that_began_it(fedbench,
 
 
 def test_this_builds_record_needs_its_settings_to_resume(fedbench, patients):
+    if "commit unknown" in fedbench("--version").stdout:
+        pytest.skip("a build from outside git cannot tell its own records")
     resume = ["run", "surveillance", *QUICK, "--data", "moved.csv", "--resume", "--out", "run.h5"]
     assert "seed was 5, and is now 0" in fedbench(*resume, code=2).stderr

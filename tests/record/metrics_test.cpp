@@ -23,6 +23,12 @@ struct Binary {
   [[nodiscard]] Predictions view() const { return {labels, probabilities}; }
 };
 
+TEST(Metrics, TheBalancedLossIsTheMeanOfTheClassMeans) {
+  EXPECT_NEAR(measure(Binary().add(1, 0, 0.5F).add(7, 1, 0.25F).view()).balanced_loss,
+              (std::log(2.0) + std::log(4.0)) / 2, 1e-12);
+  EXPECT_NEAR(measure(Binary().add(3, 1, 0.25F).view()).balanced_loss, std::log(4.0), 1e-12);
+}
+
 /// The ensemble paper's test set, with so many right of its 234 normal and 390 pneumonia images.
 Binary chest_test_set(int normal, int pneumonia) {
   return Binary()

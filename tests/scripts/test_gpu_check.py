@@ -31,6 +31,7 @@ def peer_row(mode, layout, milliseconds):
 
 PROGRAM = f"""case "$*" in
   $FAILING) exit 3 ;;
+  $UNFETCHED) echo "Get it with: fedbench data fetch it" >&2; exit 2 ;;
   $HANGING) echo '{{"benchmarks": ['; exec sleep 60 ;;
   $DIFFERING) [ "$1" = run ] && echo "digest: 2" || echo '{shown(0.501)}' ;;
   run*) echo "digest: 1" ;;
@@ -38,6 +39,7 @@ PROGRAM = f"""case "$*" in
   show*) echo '{shown(0.5)}' ;;
 esac"""
 PYTHON = f"""case "$*" in
+  $HANGING) exec sleep 60 ;;
   -c*|*--warm-only*) ;;
   *compile_graph*) echo '{peer_row("compile_graph", "contiguous", 6)}' ;;
   *train_step_peer*)
@@ -90,9 +92,18 @@ def test_a_deadline_fails_nothing_and_keeps_the_times_before_it(bundle):
     assert "| vgg16 | 4.00 |" in check.summary
 
 
+def test_compile_times_the_models_that_were_ready_and_the_rest_in_a_second_run(bundle):
+    first = gpu_check(bundle, "--part", "compile", "--deadline", "6", HANGING="*resnet152v2 --warm-only*")
+    assert first.steps("not reached") == ["compiling-resnet152v2", "pytorch-compile-resnet152v2"]
+    second = gpu_check(bundle, "--part", "compile")
+    assert second.code == 0
+    timed = [step for step in second.steps("passed") if step.startswith(("pytorch", "round"))]
+    assert len(timed) == len(set(timed)) == 9
+
+
 def test_a_study_without_its_data_is_not_reached(bundle):
-    check = gpu_check(bundle, "--part", "studies", FAILING="*--dry-run*chest_xray")
-    assert (check.code, check.steps("not reached")) == (3, ["transfer"])
+    check = gpu_check(bundle, "--part", "studies", UNFETCHED="*chest_xray*", FAILING="*mnist*")
+    assert (check.steps("**failed**"), check.steps("not reached")) == (["small"], ["transfer"])
 
 
 @pytest.mark.parametrize("options", [["--part", "all"], ["--deadline", "1+1"], ["a", "b"]])
