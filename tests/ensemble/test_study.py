@@ -142,7 +142,10 @@ def test_checkpoints_are_used_where_there_are_any(study, tmp_path):
     assert "Left out, since model.weights has no checkpoint for them: xception." in transfer.stdout
 
 
-@pytest.mark.parametrize("recipe", [{"train.augment": "affine,jitter,pad_crop,flip"}, {"train.class_weights": "balanced"}])
+@pytest.mark.parametrize(
+    "recipe",
+    [{"train.augment": "affine,jitter,pad_crop,flip"}, {"train.class_weights": "balanced"}],
+)
 def test_the_recipe_changes_the_results_but_the_ranks_do_not(study, recipe):
     digest = study(ONE_ROUND | recipe).digest
     assert study(ONE_ROUND | recipe, ranks=3).digest == digest != study(ONE_ROUND).digest

@@ -142,7 +142,9 @@ def run_torch(trial, model, pixels, labels, frozen, dtype, layout):
     statistics = [buffer.clone() for buffer in model.buffers()]
     gradients = []
     for x, y in batches[: trial.gradient_batches]:
-        values = torch.autograd.grad(loss_of(model(x), y, y if trial.balanced else None), list(learnt.values()))
+        values = torch.autograd.grad(
+            loss_of(model(x), y, y if trial.balanced else None), list(learnt.values())
+        )
         gradients.append(dict(zip(learnt, values, strict=True)))
     for buffer, saved in zip(model.buffers(), statistics, strict=True):
         buffer.copy_(saved)

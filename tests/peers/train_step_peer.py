@@ -186,7 +186,9 @@ def warm_cache(cases: list[Case], processes: int) -> bool:
 
 def faster_layout(model: str, earlier: Path) -> str:
     rows = map(json.loads, earlier.read_text().splitlines() if earlier.exists() else [])
-    times = {r["layout"]: r["milliseconds"] for r in rows if r["model"] == model and "error" not in r}
+    times = {
+        r["layout"]: r["milliseconds"] for r in rows if r["model"] == model and "error" not in r
+    }
     return min(times, key=times.__getitem__) if len(times) == len(LAYOUTS) else "channels_last"
 
 

@@ -93,7 +93,9 @@ def test_a_deadline_fails_nothing_and_keeps_the_times_before_it(bundle):
 
 
 def test_compile_times_the_models_that_were_ready_and_the_rest_in_a_second_run(bundle):
-    first = gpu_check(bundle, "--part", "compile", "--deadline", "6", HANGING="*resnet152v2 --warm-only*")
+    first = gpu_check(
+        bundle, "--part", "compile", "--deadline", "6", HANGING="*resnet152v2 --warm-only*"
+    )
     assert first.steps("not reached") == ["compiling-resnet152v2", "pytorch-compile-resnet152v2"]
     second = gpu_check(bundle, "--part", "compile")
     assert second.code == 0
