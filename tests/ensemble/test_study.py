@@ -147,8 +147,10 @@ def test_checkpoints_are_used_where_there_are_any(study, tmp_path):
     [{"train.augment": "affine,jitter,pad_crop,flip"}, {"train.class_weights": "balanced"}],
 )
 def test_the_recipe_changes_the_results_but_the_ranks_do_not(study, recipe):
-    digest = study(ONE_ROUND | recipe).digest
-    assert study(ONE_ROUND | recipe, ranks=3).digest == digest != study(ONE_ROUND).digest
+    # Class weights do nothing where the classes are equal, as they are among all the phantoms.
+    uneven = ONE_ROUND | {"clients": 3, "partition": "dirichlet", "dirichlet_alpha": 5}
+    digest = study(uneven | recipe).digest
+    assert study(uneven | recipe, ranks=3).digest == digest != study(uneven).digest
 
 
 def test_divergence_is_reported(study, folders):
