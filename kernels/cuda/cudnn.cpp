@@ -27,7 +27,7 @@ PlanCache::Entry& PlanCache::find(const Problem& problem,
       plans_for(problem, {handle_.get()}, problem.deterministic ? 1 : kTimedPlans);
   std::vector<double> seconds(plans.size());
   if (plans.size() > 1) std::ranges::transform(plans, seconds.begin(), seconds_of);
-  entry.reset(new Entry{plans[std::ranges::min_element(seconds) - seconds.begin()]});
+  entry = std::make_unique<Entry>(plans[std::ranges::min_element(seconds) - seconds.begin()]);
   return *entry;
 }
 

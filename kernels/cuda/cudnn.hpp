@@ -14,6 +14,8 @@ namespace fedbench::cuda {
 class PlanCache {
  public:
   struct Entry {
+    explicit Entry(Plan chosen) : plan(std::move(chosen)) {}
+
     Plan plan;
     /// Held while the plan is queued: not every engine lets two threads do that at once.
     std::mutex queueing;

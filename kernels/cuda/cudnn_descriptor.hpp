@@ -21,11 +21,11 @@ class Descriptor {
 
   template <class T>
   Descriptor& set(cudnnBackendAttributeName_t name, const std::vector<T>& values) {
-    return set(name, type_of<T>(), values.size(), values.data());
+    return set(name, type_of<T>(), values.size(), static_cast<const void*>(values.data()));
   }
   template <class T>
   Descriptor& set(cudnnBackendAttributeName_t name, const T& value) {
-    return set(name, type_of<T>(), 1, &value);
+    return set(name, type_of<T>(), 1, static_cast<const void*>(&value));
   }
   Descriptor& set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& values);
   Descriptor& set(cudnnBackendAttributeName_t name, const Descriptor& value) {

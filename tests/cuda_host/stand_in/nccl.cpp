@@ -200,7 +200,8 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator, ncclResult_t* state)
   return nccl_call([&] {
     require(communicator != nullptr, ncclInvalidArgument, "no communicator");
     int& left = communicator->polls_left;
-    if (left > 0 && --left == 0) communicator->on_ending();
+    if (left == 1) communicator->on_ending();
+    if (left > 0) --left;
     *state = left == 0 ? ncclSuccess : ncclInProgress;
   });
 }
