@@ -31,7 +31,8 @@ std::vector<std::filesystem::path> find_checkpoints(const Options& options) {
   if (std::ranges::all_of(files, [](const auto& file) { return file.empty(); })) {
     throw InputError(fmt::format(
         "model.weights: {} has no checkpoint for any of the models, such as {}.safetensors; "
-        "set model.weights=none to train from scratch",
+        "get weights with `fedbench data fetch imagenet`, or set model.weights=none to train from "
+        "scratch",
         options.weights, find_architecture(options.models.front().architecture).timm_name));
   }
   return files;

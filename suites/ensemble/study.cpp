@@ -57,8 +57,7 @@ void name_sources(RunContext& context, const FederationPlan& plan, const Sites& 
   context.note(fmt::format("Each hospital is one source: {}.", fmt::join(hospitals, ", ")));
 }
 
-void describe_models(RunContext& context, const Options& options, const WeightFiles& weights,
-                     const std::vector<std::string>& left_out) {
+void describe_models(RunContext& context, const Options& options, const WeightFiles& weights) {
   std::vector<std::string> from_scratch;
   std::vector<std::string> pretrained;
   for (std::size_t model = 0; model < weights.size(); ++model) {
@@ -71,10 +70,7 @@ void describe_models(RunContext& context, const Options& options, const WeightFi
   if (!from_scratch.empty()) {
     context.note(fmt::format("Started from scratch: {}.", fmt::join(from_scratch, ", ")));
   }
-  if (!left_out.empty()) {
-    context.note(fmt::format("Left out, since model.weights has no checkpoint for them: {}.",
-                             fmt::join(left_out, ", ")));
-  }
+  for (const std::string& sentence : describe_recipe(context.settings)) context.note(sentence);
 }
 
 std::string describe_ending(const Conclusion& conclusion) {
@@ -108,6 +104,12 @@ void run(RunContext& context) {
   WeightFiles weights;
   context.world.together([&] { weights = find_checkpoints(options); });
   const std::vector<std::string> left_out = leave_out_models_without_weights(options, weights);
+  if (!left_out.empty()) {  // Here, so that a dry run says it too.
+    context.note(
+        fmt::format("Left out, since model.weights has no checkpoint for them: {}. "
+                    "`fedbench list` names the weights that can be fetched.",
+                    fmt::join(left_out, ", ")));
+  }
 
   FederationPlan plan{.catalogue = load_catalogue(context, options.data),
                       .stopping = options.stopping,
@@ -140,7 +142,7 @@ void run(RunContext& context) {
   phases.enter("save");
   describe_data(context, plan, options.data);
   if (options.data.partition.kind == PartitionKind::by_source) name_sources(context, plan, sites);
-  describe_models(context, options, weights, left_out);
+  describe_models(context, options, weights);
   context.note(federation.description());
   scribe.write_hospitals();
   scribe.write_architectures(weights);

@@ -1,5 +1,8 @@
 #include "suites/imaging/model_settings.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "kernels/error.hpp"
@@ -32,6 +35,12 @@ ModelSpec read_model_spec(const RunContext& context, std::string_view architectu
 
 TrainingOptions read_training(const Settings& settings) {
   constexpr int kLargestBatch = 4096;
+  const bool balanced = settings.choice("train.class_weights", {"none", "balanced"}) == "balanced";
+  if (balanced && settings.integer("train.batch", 1, kLargestBatch) == 1) {
+    settings.refuse("train.class_weights",
+                    "does nothing at train.batch=1, since a batch's loss is a weighted mean: raise "
+                    "the batch, or set it to none");
+  }
   const bool adam = settings.choice("train.optimiser", {"adam", "sgd"}) == "adam";
   return {.batch = settings.integer("train.batch", 1, kLargestBatch),
           .optimiser = adam ? OptimiserKind::adam : OptimiserKind::sgd,
@@ -39,8 +48,22 @@ TrainingOptions read_training(const Settings& settings) {
           .momentum = static_cast<float>(settings.real("train.momentum", 0, 1)),
           .keep_gradients = false,
           .augmentation = read_augmentation(settings),
-          .balance_classes =
-              settings.choice("train.class_weights", {"none", "balanced"}) == "balanced"};
+          .balance_classes = balanced};
+}
+
+std::vector<std::string> describe_recipe(const Settings& settings) {
+  const TrainingOptions training = read_training(settings);
+  std::vector<std::string> sentences;
+  if (training.augmentation.any()) {
+    sentences.push_back(fmt::format("Training images are augmented: {}.",
+                                    fmt::join(settings.texts("train.augment"), ", ")));
+  }
+  if (training.balance_classes) {
+    sentences.emplace_back(
+        "The classes weigh alike in training, so probabilities are not calibrated to their "
+        "prevalence.");
+  }
+  return sentences;
 }
 
 std::string read_weights_path(const Settings& settings) {

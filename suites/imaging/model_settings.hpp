@@ -17,6 +17,8 @@ namespace fedbench {
 ModelSpec read_model_spec(const RunContext& context, std::string_view architecture);
 /// Its first trained stage is yet to be set.
 TrainingOptions read_training(const Settings& settings);
+/// Sentences for a run's notes on its augmentation and class weights, if it has any.
+std::vector<std::string> describe_recipe(const Settings& settings);
 /// From `model.weights`. Empty to start from scratch.
 std::string read_weights_path(const Settings& settings);
 

@@ -59,6 +59,7 @@ void run_study(RunContext& context) {
 
   phases.enter("save");
   describe_study(design, options, context);
+  for (const std::string& sentence : describe_recipe(context.settings)) context.note(sentence);
   context.note(loop->description());
   const bool writes = context.world.rank() == 0;
   Scribe scribe(design, context);

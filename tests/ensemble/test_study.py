@@ -139,6 +139,9 @@ def test_checkpoints_are_used_where_there_are_any(study, tmp_path):
     thin = {"clients": 1, "model.size": 32, "model.weights": tmp_path}
     transfer = study(ONE_ROUND | thin, "--preset", "transfer")
     assert [row["model"] for row in transfer.rows("architectures")] == ["vgg16"]
+    assert "augmented: affine, jitter" in transfer.stdout and "not calibrated" in transfer.stdout
+    assert "Left out" in study(ONE_ROUND | thin, "--preset", "transfer", "--dry-run").stderr
+    assert "weighted mean" in study(thin | {"train.batch": 1}, "--preset", "small", code=2).stderr
     assert "Left out, since model.weights has no checkpoint for them: xception." in transfer.stdout
 
 
