@@ -7,10 +7,14 @@ namespace fedbench {
 bool train_locally(Network& network, const LocalTraining& training, LocalProgress& progress) {
   while (!progress.ended) {
     const int epoch = progress.epochs + 1;
-    std::optional<double> loss = network.train(
-        training.images, shuffled(training.rows, training.key.with("order").with(epoch)),
-        training.key.with("dropout").with(epoch), progress.place, training.pause);
-    if (loss && std::isfinite(*loss)) loss = training.selection_loss();
+    const auto order = shuffled(training.rows, training.key.with("order").with(epoch));
+    std::optional<double> loss =
+        network.train(training.images, order, training.key.with("dropout").with(epoch),
+                      progress.place, training.pause);
+    if (loss && std::isfinite(*loss)) {
+      network.precise_bn(training.images, order);  // After a pause, it gives the same bits again.
+      loss = training.selection_loss();
+    }
     if (!loss) return false;
 
     progress.epochs = epoch;

@@ -356,6 +356,35 @@ std::optional<double> Network::train(const DeviceImages& images,
   return place.loss_sum / static_cast<double>(order.size());
 }
 
+void Network::precise_bn(const DeviceImages& images, std::span<const std::int32_t> order) {
+  const int batch = std::min(state_->options.batch, static_cast<int>(order.size()));
+  if (batch == 0 || state_->options.precise_bn_batches == 0) return;
+  check_images(graph(), images, order);
+  state_->ready_optimiser();
+  state_->start_feed(images, order, {});
+  std::vector<Step> forward = state_->steps(true, batch);
+  const auto is_loss = [](const Step& step) { return std::holds_alternative<op::Loss>(step.op); };
+  forward.erase(std::ranges::find_if(forward, is_loss), forward.end());
+  forward.push_back({op::Advance{batch, state_->feed.as<Feed>()}});
+  std::get<op::AssembleBatch>(forward.front().op).augmentation = {};
+
+  const int batches =
+      std::min(state_->options.precise_bn_batches, static_cast<int>(order.size()) / batch);
+  for (int count = 1; count <= batches; ++count) {
+    for (Step& step : forward) {
+      auto* norm = std::get_if<op::Normalise>(&step.op);
+      if (norm != nullptr && norm->running_mean != nullptr && norm->shape.rows() > 1) {
+        norm->momentum = 1 / static_cast<float>(count);
+        // old + 1 * (new - old) would keep the old value's rounding.
+        for (float* statistic : {norm->running_mean, norm->running_variance}) {
+          if (count == 1) state_->stream.fill(statistic, 0, float_bytes(norm->shape.channels));
+        }
+      }
+      state_->stream.run(step.op);
+    }
+  }
+}
+
 std::vector<float> Network::predict(const DeviceImages& images,
                                     std::span<const std::int32_t> order) {
   std::vector<float> probabilities;

@@ -80,6 +80,9 @@ class Network {
   /// The same from `place` on, which it moves. Returns nothing if it paused.
   std::optional<double> train(const DeviceImages& images, std::span<const std::int32_t> order,
                               RandomKey key, EpochPlace& place, const Pause& pause);
+  /// PreciseBN: sets the trained batch norms' running statistics to their mean over the first full
+  /// batches of `order`, not augmented. The old statistics have no part in the new ones.
+  void precise_bn(const DeviceImages& images, std::span<const std::int32_t> order);
   /// Probabilities [order.size(), classes].
   std::vector<float> predict(const DeviceImages& images, std::span<const std::int32_t> order);
   /// Appends those that `probabilities` lacks. Returns false if it paused.

@@ -25,6 +25,7 @@ struct TrainingOptions {
   Augmentation augmentation;  ///< Of training images only.
   /// Weighs each image's loss by 1 / the count of its class among the epoch's images.
   bool balance_classes = false;
+  int precise_bn_batches = 0;  ///< The most that Network::precise_bn reads.
 };
 
 }  // namespace fedbench

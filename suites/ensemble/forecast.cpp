@@ -206,7 +206,10 @@ class EnsembleForecast final : public Forecast {
   [[nodiscard]] JobGroup work_at(const Site& site, const NetworkFlops& flops) const {
     const int epochs = plan_.stopping.max_epochs;
     JobGroup job = training_job(flops, options_.training.batch, images_in(site.train), epochs);
-    job.flops += epochs * scoring(site.selection, flops);
+    const double batch = options_.training.batch;
+    const double remeasured =
+        std::min(images_in(site.train), batch * options_.training.precise_bn_batches);
+    job.flops += epochs * (scoring(site.selection, flops) + remeasured * flops.per_prediction);
     if (site.holds_out()) job.flops += scoring(site.test, flops);
     return job;
   }

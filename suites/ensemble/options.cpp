@@ -62,12 +62,14 @@ Options read_options(const RunContext& context) {
       settings,
       "each hospital chooses on its own data which architectures the ensemble holds, and "
       "no noise on their weights hides that; the strategies suite has DP-FedAvg on images");
+  TrainingOptions training = read_training(settings);
+  training.precise_bn_batches = settings.integer("train.precise_bn", 0);
   return {.data = read_data(settings),
           .models = read_models(context),
           .weights = read_weights_path(settings),
           .needs_weights = settings.choice("model.without_weights", {"scratch", "skip"}) == "skip",
           .trainable = settings.text("model.trainable"),
-          .training = read_training(settings),
+          .training = training,
           .stopping = {.max_epochs = settings.integer("train.epochs", 1),
                        .patience = settings.integer("train.patience", 1)},
           .baselines = settings.flag("baselines"),

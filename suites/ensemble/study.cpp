@@ -71,6 +71,12 @@ void describe_models(RunContext& context, const Options& options, const WeightFi
     context.note(fmt::format("Started from scratch: {}.", fmt::join(from_scratch, ", ")));
   }
   for (const std::string& sentence : describe_recipe(context.settings)) context.note(sentence);
+  if (const int batches = options.training.precise_bn_batches; batches > 0) {
+    context.note(
+        fmt::format("After each epoch, batch norm's statistics are measured again on up to {} "
+                    "batches of training images, not augmented.",
+                    batches));
+  }
 }
 
 std::string describe_ending(const Conclusion& conclusion) {

@@ -26,6 +26,7 @@ SETTINGS = {
     "train.batch": 4,
     "train.augment": "affine,jitter,pad_crop,flip",
     "train.class_weights": "balanced",
+    "train.precise_bn": 1,
     "precision": "fp32",
 }
 

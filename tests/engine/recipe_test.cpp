@@ -1,4 +1,4 @@
-// Augmentation and class weights, as a network uses them.
+// Augmentation, class weights and PreciseBN, as a network uses them.
 #include <gtest/gtest.h>
 
 #include <set>
@@ -105,6 +105,23 @@ TEST_F(Recipe, AugmentationChangesTrainingButNotPredictionAndIsRecomputedAlike) 
   EXPECT_NE(augmented.weights, plain.weights);
   EXPECT_EQ(train({.batch = 3, .augmentation = kEveryKind}, order, false).weights,
             augmented.weights);
+}
+
+TEST_F(Recipe, PreciseBnMovesOnlyTheStatisticsAndForgetsTheOldOnes) {
+  const DeviceImages images = testing::random_images(*stream_, 8);
+  const std::vector<std::int32_t> order = testing::first_images(8);
+  const Graph graph = testing::random_graph({5}, true);
+  const auto measured = [&](const std::vector<float>& start, Augmentation kinds) {
+    Network network(*stream_, graph, {.batch = 3, .augmentation = kinds, .precise_bn_batches = 5});
+    network.set_weights(start);
+    network.precise_bn(images, order);
+    return network.weights();
+  };
+  const std::vector<float> start = testing::random_weights(graph, {1});
+  const std::vector<float> once = measured(start, {});
+  EXPECT_NE(once, start);
+  EXPECT_TRUE(std::equal(start.begin(), start.begin() + graph.trainable_end, once.begin()));
+  EXPECT_EQ(measured(once, kEveryKind), once);
 }
 
 // Even images are of class 0, odd ones of class 1, and the model's third class has none.

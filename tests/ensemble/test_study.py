@@ -147,13 +147,18 @@ def test_checkpoints_are_used_where_there_are_any(study, tmp_path):
 
 @pytest.mark.parametrize(
     "recipe",
-    [{"train.augment": "affine,jitter,pad_crop,flip"}, {"train.class_weights": "balanced"}],
+    [
+        {"train.augment": "affine,jitter,pad_crop,flip"},
+        {"train.class_weights": "balanced"},
+        {"train.precise_bn": 2, "models": "mobilenetv2"},
+    ],
 )
 def test_the_recipe_changes_the_results_but_the_ranks_do_not(study, recipe):
     # Class weights do nothing where the classes are equal, as they are among all the phantoms.
     uneven = ONE_ROUND | {"clients": 3, "partition": "dirichlet", "dirichlet_alpha": 5}
     digest = study(uneven | recipe).digest
-    assert study(uneven | recipe, ranks=3).digest == digest != study(uneven).digest
+    plain = {key: value for key, value in recipe.items() if not key.startswith("train.")}
+    assert study(uneven | recipe, ranks=3).digest == digest != study(uneven | plain).digest
 
 
 def test_divergence_is_reported(study, folders):

@@ -32,6 +32,7 @@ class Trial:
     momentum: float = 0
     trainable: str = "all"
     balanced: bool = False  # Class weights, from the images of each call.
+    precise_bn: int = 0  # Batches, after training.
     gradient_batches: int = 3
     images_per_call: int = 4  # The images behind each entry of the loss trace.
 
@@ -161,5 +162,7 @@ def run_torch(trial, model, pixels, labels, frozen, dtype, layout):
         loss.backward()
         optimiser.step()
         image_losses.append(loss.detach().double().expand(len(y)))
+    if trial.precise_bn:
+        torch.optim.swa_utils.update_bn(batches[: trial.precise_bn], model)
     losses = torch.stack([c.mean() for c in torch.cat(image_losses).split(trial.images_per_call)])
     return Outcome(probabilities, gradients, losses, model.state_dict())

@@ -40,7 +40,8 @@ TrainingOptions training_options(const Arguments& arguments, const Graph& graph)
       .learning_rate = std::stof(arguments.at("learning_rate")),
       .momentum = std::stof(arguments.at("momentum")),
       .first_trained_stage = first_trained_stage(graph, arguments.at("trainable")),
-      .balance_classes = arguments.at("balanced") == "True"};
+      .balance_classes = arguments.at("balanced") == "True",
+      .precise_bn_batches = std::stoi(arguments.at("precise_bn"))};
 }
 
 /// Writes `augmented`: the images in [0, 1] under every kind of augmentation, and each one's draw.
@@ -110,6 +111,7 @@ void drive(const std::filesystem::path& folder, const Arguments& arguments) {
   for (int first = 0; first < images.count; first += number("images_per_call")) {
     losses.push_back(train(first, number("images_per_call")));
   }
+  network.precise_bn(images, order);
   save(folder / "trained", to_safetensors(graph, network.weights()));
   const std::vector<NamedTensor> results{
       {"probabilities", {images.count, graph.classes()}, probabilities},

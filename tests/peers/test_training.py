@@ -120,6 +120,10 @@ def test_class_weights(tmp_path):
     compare(Trial("mobilenetv2", balanced=True, images_per_call=16), tmp_path, count=16)
 
 
+def test_precise_bn(tmp_path):
+    compare(Trial("densenet121", precise_bn=3), tmp_path, count=16)
+
+
 def test_a_learning_rate_a_tenth_out_fails_at_every_seed(tmp_path):
     trial = Trial("mobilenetv2", gradient_batches=1)
     wrong = replace(trial, learning_rate=1.1 * trial.learning_rate)

@@ -20,6 +20,7 @@ SETTINGS: dict[str, dict[str, object]] = {
         "max_members": 6,
         "data.synthetic_train": 240,
         "train.epochs": 3,
+        "train.precise_bn": 2,
     },
     "strategies": {
         "methods": "local,central,fedbn,fedyogi,scaffold,median",
