@@ -19,6 +19,12 @@ dependencies:
   - fmt
   - libjpeg-turbo
   - libpng
+  - libtiff
+  - libwebp-base
+  - libexif
+  - freeimage
+  - dcmtk
+  - openjpeg
   - zlib
   - libzip
   - libcurl
@@ -29,10 +35,12 @@ dependencies:
   - pandas
   - matplotlib-base
   - jinja2
+  - openpyxl
   # Tests
   - gtest
   - gmock
   - libboost-devel
   - pytest
   - pillow
+  - pydicom
   - scikit-learn

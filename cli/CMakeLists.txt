@@ -20,9 +20,6 @@ target_include_directories(fedbench_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 embed_text(requeue_functions ${PROJECT_SOURCE_DIR}/slurm/requeue.sh)
 embed_text(timm_models ${CMAKE_CURRENT_SOURCE_DIR}/export/timm_models.py)
 
-# The Python of the environment that the program is built in, which may not be active later.
-file(CONFIGURE OUTPUT build_python.inc CONTENT "R\"text(@FEDBENCH_PYTHON@)text\"\n" @ONLY)
-
 # Optimising CLI11 takes longer than all the parsing that it will ever do.
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -256,7 +256,8 @@ void declare_inspect(CLI::App& inspect, InspectOptions& options) {
            "images, patients, vectors, prevalence or phrases")
       ->check(CLI::IsMember({"images", "patients", "vectors", "prevalence", "phrases"})
                   .description(""));
-  add_repeated(inspect, "--set", options.assignments, "data.KEY=VALUE", "Columns of patients");
+  add_repeated(inspect, "--set", options.assignments, "data.KEY=VALUE",
+               "How to read it, as for a run");
   inspect.footer(
       "Examples:\n  fedbench data inspect chest_xray\n"
       "  fedbench data inspect patients.csv --set data.label=result --set data.site=ward");
@@ -273,16 +274,16 @@ void declare_predict(CLI::App& predict, PredictOptions& options) {
   add_path(predict, "path", options.images, "", "An image, or a data set of them")->required();
   CLI::Option* run = add_path(predict, "--run", options.run, "FILE.h5", "Use a run's final models");
   add_picks(predict, options.picks)->needs(run);
-  add_text(predict, "--model", options.model, "NAME", "Or one architecture")->excludes(run);
-  add_path(predict, "--weights", options.weights, "FILE", "Its safetensors file")->excludes(run);
-  predict.add_option("--size", options.size, "Its input size in pixels")
+  add_path(predict, "--weights", options.weights, "FILE", "Or one safetensors file")->excludes(run);
+  add_text(predict, "--model", options.model, "NAME", "Its architecture, unless it says")
+      ->excludes(run);
+  predict.add_option("--size", options.size, "Its input size in pixels, unless it says")
       ->type_name("N")
-      ->capture_default_str()
       ->excludes(run);
-  predict.add_option("--width", options.width, "Its width")
+  predict.add_option("--width", options.width, "Its width, unless it says or that is 1")
       ->type_name("X")
-      ->capture_default_str()
       ->excludes(run);
+  add_repeated(predict, "--set", options.assignments, "data.KEY=VALUE", "How to read the images");
   add_device(predict, options.device);
   predict.footer(
       "Examples:\n"
@@ -376,8 +377,12 @@ void check_command_name(const CLI::App& app, std::string_view typed) {
 }
 
 void check_predict(const PredictOptions& options) {
-  if (options.run.empty() && (options.model.empty() || options.weights.empty())) {
-    throw InputError("predict needs --run FILE.h5, or both --model and --weights");
+  if (options.run.empty() && options.weights.empty()) {
+    throw InputError("predict needs --run FILE.h5, or --weights FILE");
+  }
+  for (const std::string& assignment : options.assignments) {
+    if (!assignment.starts_with("data."))
+      throw InputError("predict takes only the settings data.*");
   }
 }
 

@@ -33,7 +33,8 @@ struct RunOptions {
   int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
   /// For `rerun`: data with another checksum is refused. Empty accepts any.
   std::string required_checksum;
-  std::string required_weights;  ///< The same for starting_weights_of.
+  std::string required_weights;        ///< The same for starting_weights_of.
+  bool repeats_first_readers = false;  ///< See has_first_readers.
 };
 // `run` is the class RunCommand, since its ranks and record must outlive an exception.
 
@@ -105,12 +106,13 @@ struct VerifyOptions {
 };
 void verify_command(const VerifyOptions& options);
 
-/// The parser has made sure of either `run`, or `model` and `weights`.
+/// The parser has made sure of either `run` or `weights`.
 struct PredictOptions {
   std::string model;
   std::filesystem::path weights;
-  int size = 224;
-  double width = 1;
+  std::optional<int> size;
+  std::optional<double> width;
+  std::vector<std::string> assignments;  ///< The ensemble's settings data.*.
   std::filesystem::path run;
   std::vector<std::string> picks;  ///< "COLUMN=VALUE", of the run's table "weights".
   std::string device = "auto";

@@ -10,8 +10,8 @@
 
 #include "cli/differences.hpp"
 #include "cli/table_comparison.hpp"
-#include "cli/terminal_text.hpp"
 #include "federation/phase_log.hpp"
+#include "suites/terminal_text.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench {

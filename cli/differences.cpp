@@ -9,7 +9,11 @@
 #include <set>
 #include <sstream>
 
+#include "cli/pick_model.hpp"
+#include "datasets/reading.hpp"
+#include "suites/imaging/image_data.hpp"
 #include "suites/presets.hpp"
+#include "suites/setting_text.hpp"
 #include "suites/settings.hpp"
 
 namespace fedbench {
@@ -113,8 +117,20 @@ Values circumstances_of(const Record& record) {
 
 }  // namespace
 
+bool has_first_readers(const Record& record) {
+  return !Settings(record.config).entries().contains("data.encoding");
+}
+
 Values settings_of(const Record& record) {
   Values values = values_of(Settings(record.config));
+  if (has_first_readers(record) && !record.synthetic) {
+    if (record.suite == "surveillance") {
+      values["data.patient"] = values["data.split"] = to_toml(std::string(kNoColumn));
+    } else if (record.result_so_far(kClientsTable).has("class")) {
+      const std::vector<std::string> classes = class_names(record);
+      values["data.classes"] = to_toml(Settings::Entry{{classes.begin(), classes.end()}, true});
+    }
+  }
   if (std::ranges::count(presets_of(record.suite), record.preset, &Preset::name) > 0) {
     values.merge(values_of(Settings::unrecorded(record.suite, record.preset)));
   }
@@ -122,7 +138,25 @@ Values settings_of(const Record& record) {
 }
 
 std::vector<Difference> settings_differences(const Record& first, const Record& second) {
-  return differences(settings_of(first), settings_of(second));
+  std::vector<Difference> result = differences(settings_of(first), settings_of(second));
+  // Where one has no such settings, the data's checksum tells whether both read alike.
+  const auto unrecorded = parse_toml(embedded_toml("unrecorded.toml"), "unrecorded.toml");
+  if (has_first_readers(first) != has_first_readers(second)) {
+    std::erase_if(result, [&](const Difference& each) {
+      return each.name.starts_with("data.") && unrecorded.contains(each.name);
+    });
+  }
+  return result;
+}
+
+std::string corrected_reading(const Record& run) {
+  return fmt::format(
+      "the record was made by an earlier release, and this one's corrected reading makes other "
+      "data "
+      "of the same files:\n  {}\nOnly that release can repeat or resume the record; a new run "
+      "gives "
+      "the corrected study",
+      fmt::join(run.corrections, "\n  "));
 }
 
 std::vector<Difference> fingerprint_differences(const Record& first, const Record& second) {

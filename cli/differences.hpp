@@ -26,6 +26,11 @@ std::map<std::string, std::string> settings_of(const Record& record);
 /// Every setting that differs, in order of key, with its values as TOML.
 std::vector<Difference> settings_differences(const Record& first, const Record& second);
 
+/// Whether its data was read by release 0.1.0's rules, which Record::corrections departs from.
+bool has_first_readers(const Record& record);
+/// Why such a record's data differs from that of `run`, which has corrections.
+std::string corrected_reading(const Record& run);
+
 /// What differs in the fingerprint, which docs/repeatability.md defines: all that can change a
 /// digest apart from the settings and the data.
 std::vector<Difference> fingerprint_differences(const Record& first, const Record& second);

@@ -9,10 +9,10 @@
 #include "cli/forecast_text.hpp"
 #include "cli/resume.hpp"
 #include "cli/run_command.hpp"
-#include "cli/terminal_text.hpp"
 #include "kernels/error.hpp"
 #include "mpi/collectives.hpp"
 #include "suites/number_text.hpp"
+#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {

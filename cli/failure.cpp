@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <thread>
 
-#include "cli/terminal_text.hpp"
 #include "federation/checkpointer.hpp"
 #include "kernels/error.hpp"
+#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {

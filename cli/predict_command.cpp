@@ -10,15 +10,18 @@
 #include "cli/commands.hpp"
 #include "cli/export/csv_text.hpp"
 #include "cli/pick_model.hpp"
-#include "cli/terminal_text.hpp"
+#include "cli/weights_description.hpp"
 #include "datasets/download/downloads.hpp"
 #include "datasets/images.hpp"
+#include "datasets/scan.hpp"
 #include "kernels/devices/devices.hpp"
 #include "kernels/error.hpp"
 #include "models/network.hpp"
 #include "models/weights.hpp"
 #include "record/record.hpp"
 #include "record/weight_store.hpp"
+#include "suites/reading_settings.hpp"
+#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -32,53 +35,80 @@ struct Voter {
   double vote = 1;
 };
 
-Voter voter_from_file(const PredictOptions& options) {
-  const Architecture& architecture = find_architecture(options.model);
-  const int outputs = classes_in(options.weights, architecture);
-  if (options.size > 0 && options.size < architecture.smallest_input) {
-    fmt::print(stderr, "{} takes its smallest input, {} pixels\n", architecture.name,
-               architecture.smallest_input);
+struct Voters {
+  std::vector<Voter> models;
+  std::vector<std::string> classes;  ///< Empty if they are not known.
+  std::string pixel_range;
+};
+
+/// What the file says of itself, and what the options add.
+ModelSpec spec_of_file(const PredictOptions& options, ModelSpec spec) {
+  const std::string file = options.weights;
+  if (!options.model.empty()) {
+    const std::string_view name = find_architecture(options.model).name;
+    if (!spec.architecture.empty() && name != spec.architecture) {
+      throw InputError(fmt::format("{} holds a {}, not a {}", file, spec.architecture, name));
+    }
+    spec.architecture = name;
   }
-  return {{.architecture = options.model,
-           .classes = std::max(outputs, 2),
-           .input_size = options.size,
-           .width = options.width,
-           .loss = outputs == 1 ? LossKind::binary : LossKind::softmax},
-          options.weights};
+  spec.input_size = options.size.value_or(spec.input_size);
+  spec.width = options.width.value_or(spec.width > 0 ? spec.width : 1);
+  if (spec.architecture.empty()) {
+    throw InputError(file + " does not say which model it is of: give --model NAME and --size N");
+  }
+  if (!options.size && spec.input_size == 0) {
+    throw InputError(file +
+                     " does not say what size of image it was trained on: give --size N, "
+                     "which is 224 for most of ImageNet's weights");
+  }
+  return spec;
 }
 
-/// Labels need not be in alphabetical order, so the CSV's header alone could be misread.
-void name_classes(const Record& record) {
-  int label = 0;
-  for (const std::string& name : class_names(record)) {
-    fmt::print(stderr, "p{}: {}\n", label++, printable(name));
+Voters voters_from_file(const PredictOptions& options) {
+  WeightsDescription about = description_of(options.weights);
+  ModelSpec spec = spec_of_file(options, about.spec);
+  const Graph graph = build_model(spec);
+  if (graph.input_size() > spec.input_size) {
+    fmt::print(stderr, "{} takes its smallest input, {} pixels\n", spec.architecture,
+               graph.input_size());
   }
+  const int outputs = classes_in(options.weights, graph);
+  spec.classes = std::max(outputs, 2);
+  spec.loss = outputs == 1 ? LossKind::binary : LossKind::softmax;
+  return {{{spec, options.weights}}, std::move(about.classes), std::move(about.pixel_range)};
 }
 
-std::vector<Voter> voters_from_run(const PredictOptions& options) {
+Voters voters_from_run(const PredictOptions& options) {
   Record record = read_record(options.run);
   fmt::print(stderr, "{}", printable(pick_model(record, options.picks)));
   if (record.synthetic) fmt::print(stderr, "These models were trained on synthetic data.\n");
   const WeightStore store(options.run);
-  std::vector<Voter> voters;
+  Voters voters;
   for (const FinalModel& model : final_models(record)) {
-    voters.push_back({model.spec, store.checked_file(model.sha256), model.vote});
+    voters.models.push_back({model.spec, store.checked_file(model.sha256), model.vote});
   }
-  name_classes(record);
+  voters.classes = class_names(record);
+  voters.pixel_range = pixel_range_of(record);
   return voters;
 }
 
-/// Decoding stops at the first unreadable image; the user wants to hear of them all.
-Images decode_or_list_unreadable(const Catalogue& catalogue, const SampleIndices& indices,
-                                 int size) {
-  try {
-    return decode_images(catalogue, indices, size);
-  } catch (const InputError&) {
-    SampleIndices all(catalogue.samples.size());
-    std::iota(all.begin(), all.end(), 0);
-    refuse_unreadable(find_unreadable(catalogue, all));
-    throw;
+/// Labels need not be in alphabetical order, so the CSV's header alone could be misread.
+void name_classes(std::span<const std::string> classes) {
+  for (std::size_t label = 0; label < classes.size(); ++label) {
+    fmt::print(stderr, "p{}: {}\n", label, printable(classes[label]));
   }
+  if (classes.size() == 2) fmt::print(stderr, "The positive class is p1.\n");
+}
+
+Catalogue images_to_predict(const PredictOptions& options, const Voters& voters) {
+  ReadingOptions reading = read_reading_options(
+      layered_settings({.suite = "ensemble", .assignments = options.assignments}));
+  if (!reading.pixel_range) reading.pixel_range = parse_pixel_range(voters.pixel_range);
+  Catalogue catalogue =
+      scan_images(path_or_fetched(options.images), reading, Labels::ignored).catalogue;
+  for (const std::string& note : catalogue.notes.sentences)
+    fmt::print(stderr, "{}\n", printable(note));
+  return catalogue;
 }
 
 /// A vote that holds one network at a time.
@@ -111,7 +141,7 @@ class Panel {
       Network& network = load(voter);
       const int size = network.graph().input_size();
       if (!images.contains(size)) {
-        const Images decoded = decode_or_list_unreadable(catalogue, indices, size);
+        const Images decoded = decode_images(catalogue, indices, size);
         images[size] =
             upload_images(stream_, decoded.pixels, decoded.labels, size, decoded.channels);
       }
@@ -155,9 +185,10 @@ void print_header(int classes) {
 void predict_command(const PredictOptions& options) {
   const ChosenDevice chosen = choose_device(options.device);
   const auto stream = chosen.device->open_stream({.check_convolutions = true});
-  Panel panel(*stream, options.run.empty() ? std::vector{voter_from_file(options)}
-                                           : voters_from_run(options));
-  const Catalogue catalogue = scan_unlabelled(path_or_fetched(options.images));
+  const Voters voters = options.run.empty() ? voters_from_file(options) : voters_from_run(options);
+  name_classes(voters.classes);
+  Panel panel(*stream, voters.models);
+  const Catalogue catalogue = images_to_predict(options, voters);
   fmt::print(stderr, "Device: {} ({})\n", name_of(chosen.device->info().kind), chosen.reason);
 
   const std::size_t count = catalogue.samples.size();

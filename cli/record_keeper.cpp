@@ -55,6 +55,11 @@ CheckpointFiles RecordKeeper::claim(const RunOptions& options) {
   return files;
 }
 
+bool RecordKeeper::awaits_corrected_data(const RunOptions& options) const {
+  return !record_.synthetic && record_.data_checksum.empty() &&
+         (options.repeats_first_readers || (earlier_ && has_first_readers(*earlier_)));
+}
+
 void RecordKeeper::require_writable_folder() const {
   const std::filesystem::path folder = WeightStore(file_).folder();
   if (access(folder.c_str(), W_OK | X_OK) == 0) return;
@@ -68,6 +73,9 @@ bool RecordKeeper::accept_inputs(const RunOptions& options) {
   world_.together([&] {
     if (world_.rank() != 0) return;
     if (!options.required_checksum.empty() && options.required_checksum != record_.data_checksum) {
+      if (options.repeats_first_readers && !record_.corrections.empty()) {
+        throw InputError(fmt::format("{}: {}", record_.data, corrected_reading(record_)));
+      }
       throw InputError(
           fmt::format("the data ({}) is not that of the original run: its checksum is {}, not {}",
                       record_.data, record_.data_checksum, options.required_checksum));

@@ -27,6 +27,8 @@ class RecordKeeper {
 
   /// Once the record has its settings. Returns the checkpoint to go on from, if any.
   CheckpointFiles claim(const RunOptions& options);
+  /// On rank 0: whether data is yet to be read that release 0.1.0 accepted.
+  [[nodiscard]] bool awaits_corrected_data(const RunOptions& options) const;
   /// Once it names its data. Returns false if the file is complete, and has become the record.
   [[nodiscard]] bool accept_inputs(const RunOptions& options);
   /// The first save. Returns what the user should be told of a resume.

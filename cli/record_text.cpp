@@ -4,9 +4,9 @@
 
 #include "cli/figures.hpp"
 #include "cli/profiler.hpp"
-#include "cli/terminal_text.hpp"
 #include "suites/number_text.hpp"
 #include "suites/suite.hpp"
+#include "suites/terminal_text.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench {

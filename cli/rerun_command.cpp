@@ -61,7 +61,7 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
     refuse_to_replace(options.record, options.run.out);
     writer.write(record.suite, record.preset, known_settings_of(record),
                  data_of(record, options.run.data), record.data_checksum,
-                 starting_weights_of(record),
+                 starting_weights_of(record), has_first_readers(record),
                  options.run.device.empty() ? record.device : options.run.device);
   });
 
@@ -70,7 +70,7 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
   std::string data;
   const std::string message = world.broadcast_text(writer.bytes());
   MessageReader(message).read(repeat.suite, repeat.preset, settings, data, repeat.required_checksum,
-                              repeat.required_weights, repeat.device);
+                              repeat.required_weights, repeat.repeats_first_readers, repeat.device);
   repeat.data = data;
   std::vector<std::string> recorded;
   std::istringstream lines(settings);

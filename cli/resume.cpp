@@ -67,6 +67,9 @@ void require_same_inputs(const Record& earlier, const Record& run,
   // A run that failed before it had read its data has nothing to hold the new one to.
   if (earlier.data_checksum.empty()) return;
   if (earlier.data_checksum != run.data_checksum) {
+    if (has_first_readers(earlier) && !run.corrections.empty()) {
+      throw InputError(fmt::format("cannot resume {}: {}", file.string(), corrected_reading(run)));
+    }
     const auto describe = [](const Record& record) {
       return fmt::format("{} (checksum {:.12})", record.data, record.data_checksum);
     };

@@ -11,11 +11,11 @@
 #include "cli/record_text.hpp"
 #include "cli/resume.hpp"
 #include "cli/signals.hpp"
-#include "cli/terminal_text.hpp"
 #include "datasets/download/downloads.hpp"
 #include "kernels/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "record/provenance.hpp"
+#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -149,7 +149,7 @@ void RunCommand::execute(RunOptions options) {
   PhaseLog phases(&meter);
   const auto write_trace = [&] {
     phases.close_ranges();
-    if (profiler) progress.say(printable(profiler->write_trace()));
+    if (profiler) progress.say(profiler->write_trace());
   };
   Checkpointer checkpoints(world_, phases,
                            {.store = &weights,
@@ -170,7 +170,7 @@ void RunCommand::execute(RunOptions options) {
   };
   const auto begin = [&] {
     work_begins();
-    if (const std::string news = keeper_.begin(); !news.empty()) progress.say(printable(news));
+    if (const std::string news = keeper_.begin(); !news.empty()) progress.say(news);
   };
   RunContext context{.world = world_,
                      .device = meter,
@@ -198,6 +198,12 @@ void RunCommand::execute(RunOptions options) {
   } catch (const Interrupted&) {
     write_trace();
     throw;
+  } catch (const InputError& error) {
+    if (!keeper_.awaits_corrected_data(options)) throw;
+    throw InputError(fmt::format(
+        "{}\nThe record was made by an earlier release. If its files are as they were, it is this "
+        "release's corrected reading that refuses them, or makes other data of them.",
+        error.what()));
   } catch (const NothingToDo&) {
     progress.say("the record is complete, so there is nothing to resume");
   }

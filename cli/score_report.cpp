@@ -8,10 +8,10 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "cli/terminal_text.hpp"
 #include "kernels/error.hpp"
 #include "record/build_info.hpp"
 #include "suites/score/workload.hpp"
+#include "suites/terminal_text.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench {

@@ -1,11 +1,12 @@
-find_package(CURL REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
-# Debian's CMake package for libzip demands libzip's command-line tools.
-find_path(zip_INCLUDE_DIR zip.h REQUIRED)
-find_library(zip_LIBRARY zip REQUIRED)
+include(Libraries.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 fedbench_library(datasets SOURCES ${sources} PUBLIC fedbench_kernels
-                 PRIVATE fedbench_models CURL::libcurl JPEG::JPEG PNG::PNG ${zip_LIBRARY})
-target_include_directories(fedbench_datasets SYSTEM PRIVATE ${zip_INCLUDE_DIR})
+                 PRIVATE fedbench_models fedbench_formats)
+# These libraries' headers define macros and types that clash with other code.
+set_source_files_properties(image/bmp_pnm.cpp image/dicom.cpp libraries.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# The Python of the environment that the program is built in, which may not be active later.
+file(CONFIGURE OUTPUT build_python.inc CONTENT "R\"text(@FEDBENCH_PYTHON@)text\"\n" @ONLY)
+target_include_directories(fedbench_datasets PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,14 +1,14 @@
-// What a data set holds, without its pixels. One rank scans it and broadcasts it; any rank can then
-// decode the samples that it needs (images.hpp).
+// What a data set holds, without its pixels. scan.hpp makes one; any rank can then decode the
+// samples that it needs (images.hpp).
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <filesystem>
-#include <span>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "datasets/reading.hpp"
 #include "kernels/random.hpp"
 
 namespace fedbench {
@@ -19,6 +19,8 @@ using SampleIndices = std::vector<std::int32_t>;
 enum class Split : std::uint8_t { train, val, test, unspecified };
 
 enum class SampleFormat : std::uint8_t { files, npz, phantom, drawn_fundus, drawn_shapes };
+
+class MedmnistImages;
 
 struct Sample {
   std::string name;  ///< A file's path from Catalogue::location, or the like of "test_images[17]".
@@ -31,7 +33,8 @@ struct Sample {
   std::string quality_score;
   /// Shared by one patient's images and by identical images, which partition.hpp keeps together.
   std::int32_t group = 0;
-  std::int32_t row = 0;  ///< Its place in its npz array, or among the synthetic images.
+  std::int32_t row = 0;  ///< Its place among the npz's images, or among the synthetic ones.
+  std::string digest;    ///< The SHA-256 that its file, or its pixels in an npz, had in the scan.
 
   bool operator==(const Sample&) const = default;
 };
@@ -40,11 +43,15 @@ struct Catalogue {
   SampleFormat storage = SampleFormat::files;
   std::string location;  ///< The folder that names start from, or the npz file. Empty if synthetic.
   RandomKey phantom_key;
-  std::vector<std::string> classes;  ///< By label. A name such as "normal" is class 0.
+  std::vector<std::string> classes;  ///< By label. Of two, the second is the positive.
   std::vector<Sample> samples;
   int channels = 1;  ///< 3 if any image has colour.
   /// SHA-256 of the images' bytes and all that is known of them: never of where they lie.
   std::string checksum;
+  std::optional<PixelRange> pixel_range;         ///< Of all its deep images, if it has any.
+  ReadingNotes notes;                            ///< Whole only on the rank that listed the data.
+  std::shared_ptr<const MedmnistImages> arrays;  ///< For an npz.
+  std::string reader;                            ///< Such as "rank 3 on node17", for errors.
 
   [[nodiscard]] bool synthetic() const {
     return storage != SampleFormat::files && storage != SampleFormat::npz;
@@ -55,23 +62,11 @@ struct Catalogue {
   [[nodiscard]] std::string path_of(std::int32_t index) const;
 };
 
-/// Class folders, a manifest CSV or a MedMNIST .npz, with two classes or more. It reads every file
-/// for the checksum, but leaves damaged images to find_unreadable. Throws InputError.
-Catalogue scan_dataset(const std::filesystem::path& path);
-
-/// The images at `path`, for prediction: one file, all below a folder, a manifest's or an npz's.
-/// Every label is 0, and there are no classes. Throws InputError.
-Catalogue scan_unlabelled(const std::filesystem::path& path);
-
 /// Synthetic chest X-rays, "normal" and "pneumonia", half of each, in a train and a test split.
 Catalogue phantom_catalogue(int train_count, int test_count, RandomKey key);
 
 /// Synthetic fundus photographs, "normal" and "glaucoma", from three clinics and a larger screening
 /// programme, with no splits. The same `count` always gives the same images.
 Catalogue fundus_catalogue(int count);
-
-/// For a broadcast between ranks of one build.
-std::vector<std::byte> serialise_catalogue(const Catalogue& catalogue);
-Catalogue deserialise_catalogue(std::span<const std::byte> bytes);
 
 }  // namespace fedbench

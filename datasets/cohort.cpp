@@ -2,205 +2,179 @@
 #include "datasets/cohort.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
+#include <bit>
+#include <cmath>
 #include <map>
-#include <optional>
+#include <set>
+#include <unordered_map>
 
-#include "datasets/readers/names.hpp"
-#include "datasets/readers/patient_sheet.hpp"
-#include "datasets/readers/text.hpp"
-#include "kernels/error.hpp"
+#include "datasets/groups.hpp"
+#include "datasets/readers/advice.hpp"
+#include "datasets/readers/columns.hpp"
+#include "datasets/readers/features.hpp"
 #include "kernels/sha256.hpp"
 
 namespace fedbench {
 namespace {
 
-/// How often each value of a column occurs, by its canonical spelling.
-using ValueCounts = std::map<std::string, int>;
-
-std::string value_in(const CsvRow& row, std::size_t column) {
-  return canonical_value(PatientSheet::cell(row, column));
-}
-
-ValueCounts count_values(const PatientSheet& sheet, std::size_t column) {
-  ValueCounts counts;
-  for (const CsvRow& row : sheet.patients()) ++counts[value_in(row, column)];
-  return counts;
-}
-
-std::string value_list(const ValueCounts& counts) {
-  constexpr std::size_t kShown = 8;
-  std::vector<std::string> shown;
-  for (const auto& [value, count] : counts) {
-    if (shown.size() < kShown) shown.push_back(fmt::format("\"{:.40}\" ({})", value, count));
-  }
-  return fmt::format("{}{}", fmt::join(shown, ", "), counts.size() > kShown ? ", ..." : "");
-}
-
-/// Nothing for a word that does not say by itself which it is.
-std::optional<bool> means_positive(std::string_view value) {
-  if (is_one_of(value, {"1", "true", "yes", "y", "positive", "pos"})) return true;
-  if (is_one_of(value, {"0", "false", "no", "n", "negative", "neg"})) return false;
-  return std::nullopt;
-}
-
-void read_diagnoses(const PatientSheet& sheet, const std::string& positive, Cohort& cohort) {
-  const std::size_t column = sheet.label_column();
-  const std::string wanted = canonical_value(trimmed(positive));
-  const ValueCounts all = count_values(sheet, column);
-  std::array<ValueCounts, 2> sides;
-  for (const CsvRow& row : sheet.patients()) {
-    const std::string value = value_in(row, column);
-    if (value != wanted && says_unknown(PatientSheet::cell(row, column))) {
-      sheet.refuse(row, column,
-                   fmt::format("\"{:.40}\" is no diagnosis; a missing one is empty, NA or NaN",
-                               PatientSheet::cell(row, column)));
-    }
-    const std::optional<bool> label = wanted.empty() ? means_positive(value) : value == wanted;
-    if (!label) {
-      sheet.refuse(row, column,
-                   fmt::format("is \"{:.40}\" positive? Mend it, or name the positive label with "
-                               "--set data.positive=VALUE. The column has {}",
-                               value, value_list(all)));
-    }
-    cohort.labels.push_back(*label ? 1 : 0);
-    ++sides[cohort.labels.back()][value];
-  }
-  const std::string& name = sheet.names()[column];
+/// Also drops the rows that have none from the sheet.
+void read_diagnoses(Sheet& sheet, std::span<const std::size_t> columns,
+                    const ReadingOptions& options, Cohort& cohort) {
+  SpeltLabels spelt = spelt_labels(sheet, columns);
+  spelt.of_patients = true;
+  ClassLabels read = read_labels(spelt, options, cohort.notes);
+  sheet.keep_rows([&](std::size_t row) { return read.labels[row] != kLeftOut; });
+  std::erase(read.labels, kLeftOut);
+  cohort.labels = std::move(read.labels);
+  cohort.classes = std::move(read.classes);
   const auto positives = std::ranges::count(cohort.labels, 1);
   const auto negatives = cohort.patients() - positives;
-  if (std::min(positives, negatives) < 2) {
-    throw InputError(fmt::format(
-        "{} patients are positive{} and {} negative, but it takes two of each to train and to "
-        "test. The column \"{}\" has {}",
-        positives, wanted.empty() ? "" : fmt::format(" (data.positive is \"{}\")", positive),
-        negatives, name, value_list(all)));
-  }
-  cohort.notes.push_back(
-      fmt::format("{} patients. In the column \"{}\", positive is {} and "
-                  "negative is {}.",
-                  cohort.patients(), name, value_list(sides[1]), value_list(sides[0])));
+  if (std::min(positives, negatives) >= 2) return;
+  throw InputError(fmt::format(
+      "{} patients are positive and {} negative, but it takes two of each to train and to test",
+      positives, negatives));
 }
 
-void read_hospitals(const PatientSheet& sheet, std::size_t column, Cohort& cohort) {
-  std::vector<std::string> values;
-  for (const auto& [value, count] : count_values(sheet, column)) values.push_back(value);
-  cohort.sites.resize(values.size());
-  for (const CsvRow& row : sheet.patients()) {
-    if (is_missing_cell(PatientSheet::cell(row, column))) {
-      sheet.refuse(row, column, "the site is missing");
-    }
-    const auto site = std::ranges::lower_bound(values, value_in(row, column)) - values.begin();
-    cohort.site_of.push_back(static_cast<std::int32_t>(site));
-    if (cohort.sites[site].empty()) cohort.sites[site] = PatientSheet::cell(row, column);
+void read_hospitals(const Sheet& sheet, std::size_t column, Cohort& cohort) {
+  std::map<std::string, std::int32_t> site_of_value;
+  BadCells bad(sheet);
+  for (const CsvRow& row : sheet.rows()) {
+    site_of_value[value_in(row, column)];
+    if (value_in(row, column).empty()) bad.add(row, column, "the site is missing");
+  }
+  bad.refuse("Mend these cells, or do without data.site.");
+  for (std::int32_t site = 0; auto& entry : site_of_value) entry.second = site++;
+  cohort.sites.resize(site_of_value.size());
+  for (const CsvRow& row : sheet.rows()) {
+    std::string& name =
+        cohort.sites[cohort.site_of.emplace_back(site_of_value[value_in(row, column)])];
+    if (name.empty()) name = Sheet::cell(row, column);
   }
 }
 
-/// A table that is sorted by diagnosis gives the answer away in its row numbers.
-bool names_row_numbers(std::string_view name) {
-  return is_one_of(bare_name(name), {"", "id", "index", "patientid", "subjectid", "unnamed0"});
+/// Each row's features and label as bytes; but nothing for a profile so common that its columns,
+/// drawn apart, would give it several times. Its rows are different people with few features.
+std::vector<std::string> row_contents(const Cohort& cohort) {
+  constexpr double kTimesByChance = 5;
+  const std::size_t width = cohort.features.size();
+  const std::size_t rows = cohort.labels.size();
+  std::vector<double> by_chance(rows, static_cast<double>(rows));
+  for (std::size_t column = 0; column <= width; ++column) {
+    const auto bits = [&](std::size_t row) {
+      return std::bit_cast<std::uint64_t>(column == width ? cohort.labels[row]
+                                                          : cohort.values[row * width + column]);
+    };
+    std::unordered_map<std::uint64_t, double> counts;
+    for (std::size_t row = 0; row < rows; ++row) ++counts[bits(row)];
+    for (std::size_t row = 0; row < rows; ++row) {
+      by_chance[row] *= counts[bits(row)] / static_cast<double>(rows);
+    }
+  }
+  std::vector<std::string> contents(rows);
+  for (std::size_t row = 0; row < rows; ++row) {
+    if (by_chance[row] >= kTimesByChance) continue;
+    contents[row] = Sha256()
+                        .add(std::as_bytes(std::span(cohort.values).subspan(row * width, width)))
+                        .add(std::as_bytes(std::span(&cohort.labels[row], 1)))
+                        .finish();
+  }
+  return contents;
 }
 
-std::vector<std::size_t> numeric_columns(const PatientSheet& sheet,
-                                         const std::vector<std::size_t>& taken, Cohort& cohort) {
-  std::vector<std::size_t> columns;
-  std::vector<std::string> others;
-  for (std::size_t column = 0; column < sheet.names().size(); ++column) {
-    const std::string& name = sheet.names()[column];
-    if (std::ranges::count(taken, column) > 0) continue;
-    if (!names_row_numbers(name) && sheet.is_numeric(column)) {
-      columns.push_back(column);
-    } else {
-      others.push_back(name.empty() ? fmt::format("column {}", column + 1) : name);
+void read_groups(const Sheet& sheet, Column patient, const ReadingOptions& options,
+                 CohortOrigin origin, Cohort& cohort) {
+  std::vector<Sample> samples;
+  std::set<std::pair<std::string, std::string>> known;
+  for (const CsvRow& row : sheet.rows()) {
+    const std::size_t index = samples.size();
+    samples.push_back({.label = cohort.labels[index],
+                       .split = cohort.splits[index],
+                       .source = cohort.sites.empty() ? "" : cohort.sites[cohort.site_of[index]],
+                       .patient = value_in(row, patient)});
+    const Sample& sample = samples.back();
+    if (sample.patient.empty() || known.emplace(sample.source, sample.patient).second) {
+      ++cohort.people;
     }
   }
-  if (columns.empty()) throw InputError("no column but the label's holds numbers");
-  if (!others.empty()) {
-    cohort.notes.push_back(
-        fmt::format("Left out, as an id, text or empty: {}.", fmt::join(others, ", ")));
+  if (patient && cohort.people < cohort.patients()) {
+    cohort.notes.add(fmt::format("{} rows are of {} patients, by the column {}.", cohort.patients(),
+                                 cohort.people, excerpt(sheet.title(*patient))),
+                     true);
   }
-  return columns;
+  const std::size_t said = cohort.notes.sentences.size();
+  group_samples(samples,
+                origin == CohortOrigin::real ? row_contents(cohort)
+                                             : std::vector<std::string>(samples.size()),
+                "rows", options, cohort.notes);
+  const auto news = std::span(cohort.notes.sentences).subspan(said);
+  cohort.notes.corrections.insert(cohort.notes.corrections.end(), news.begin(), news.end());
+  for (const Sample& sample : samples) cohort.groups.push_back(sample.group);
 }
 
-std::vector<std::size_t> named_columns(const PatientSheet& sheet,
-                                       const std::vector<std::string>& names,
-                                       const std::vector<std::size_t>& taken) {
-  std::vector<std::size_t> columns;
-  for (const std::string& name : names) {
-    const std::size_t column = sheet.column(name, "data.features");
-    if (std::ranges::count(taken, column) > 0) {
-      throw InputError(
-          fmt::format("data.features has \"{}\", which is the label or the site", name));
-    }
-    if (std::ranges::count(columns, column) > 0) {
-      throw InputError(fmt::format("data.features has the column \"{}\" twice", name));
-    }
-    columns.push_back(column);
+Cohort read_sheet(Sheet& sheet, const ReadingOptions& options, CohortOrigin origin) {
+  Cohort cohort;
+  std::vector<std::size_t> taken = label_columns(sheet, options, {}, true);
+  cohort.notes.add(fmt::format("The label is the column {}.", excerpt(sheet.title(taken.front()))));
+  read_diagnoses(sheet, taken, options, cohort);
+  const auto take = [&](Column column, std::string_view setting) {
+    if (column == taken.front()) throw InputError(fmt::format("{} is the label's column", setting));
+    if (column) taken.push_back(*column);
+    return column;
+  };
+  // A site is a client, in place of the study's own: so only one that the user names counts.
+  const Column site =
+      options.site.empty() ? Column() : take(site_column(sheet, options), "data.site");
+  const Column patient = take(patient_column(sheet, options), "data.patient");
+  const Column split = take(split_column(sheet, options), "data.split");
+  if (site) read_hospitals(sheet, *site, cohort);
+  cohort.splits = read_splits(sheet, split);
+  if (const auto tested = std::ranges::count(cohort.splits, Split::test); split && tested > 0) {
+    cohort.notes.add(fmt::format("The test set is the {} rows that the column {} names.", tested,
+                                 excerpt(sheet.title(*split))),
+                     true);
   }
-  return columns;
-}
 
-/// Excel's plain CSV is not UTF-8, which a record's text must be. The numbers read the same.
-void mask_other_encodings(Cohort& cohort) {
-  for (std::vector<std::string>* texts : {&cohort.features, &cohort.sites, &cohort.notes}) {
-    for (std::string& text : *texts) {
-      if (is_utf8(text)) continue;
-      std::ranges::replace_if(text, [](unsigned char byte) { return byte >= 128; }, '?');
-    }
-  }
+  Features features = read_features(sheet, cohort.labels, taken, options, cohort.notes);
+  cohort.features = std::move(features.names);
+  cohort.values = std::move(features.values);
+  taken.insert(taken.end(), features.columns.begin(), features.columns.end());
+  if (!patient && options.patient.empty()) ask_about_patients(sheet, cohort.labels, taken);
+  read_groups(sheet, patient, options, origin, cohort);
+  return cohort;
 }
 
 }  // namespace
 
 std::string Cohort::checksum() const {
-  return Sha256()
-      .add(fmt::format("{} {} {}\n", patients(), features.size(), sites.size()))
+  Sha256 hash;
+  hash.add(fmt::format("{} {} {}\n", patients(), features.size(), sites.size()))
       .add(std::as_bytes(std::span(values)))
       .add(std::as_bytes(std::span(labels)))
-      .add(std::as_bytes(std::span(site_of)))
-      .finish();
+      .add(std::as_bytes(std::span(site_of)));
+  for (int row = 0; row < patients(); ++row) {
+    if (groups[row] != row) hash.add(fmt::format("{} with {}\n", row, groups[row]));
+    if (splits[row] == Split::test) hash.add(fmt::format("{} test\n", row));
+  }
+  return hash.finish();
 }
 
-Cohort parse_cohort(std::string_view text, const CohortColumns& columns) {
-  const PatientSheet sheet(text, columns.label);
-  if (sheet.patients().size() > kMostPatients) {
-    throw InputError(fmt::format("{} patients are past the limit of {}", sheet.patients().size(),
-                                 kMostPatients));
+Cohort read_cohort(const std::filesystem::path& file, ReadingOptions options) {
+  if (std::filesystem::is_directory(file)) {
+    throw InputError("this is a folder, but the study takes one table of patients");
   }
-  Cohort cohort;
-  read_diagnoses(sheet, columns.positive, cohort);
-  if (const std::vector<std::size_t>& lines = sheet.unlabelled_lines(); !lines.empty()) {
-    cohort.notes.push_back(fmt::format("Rows left out for want of a label: {}, from line {} on.",
-                                       lines.size(), lines.front()));
-  }
-  std::vector<std::size_t> taken{sheet.label_column()};
-  if (!columns.site.empty()) {
-    taken.push_back(sheet.column(columns.site, "data.site"));
-    if (taken[0] == taken[1]) throw InputError("data.site names the label's column");
-    read_hospitals(sheet, taken[1], cohort);
-  }
+  if (is_workbook(file)) options.decimal = '.';
+  return parse_cohort(read_table_text(file, options), options);
+}
 
-  const std::vector<std::size_t> features = columns.features.empty()
-                                                ? numeric_columns(sheet, taken, cohort)
-                                                : named_columns(sheet, columns.features, taken);
-  if (features.size() > kMostFeatures) {
-    throw InputError(fmt::format("{} features are past the limit of {}: choose with data.features",
-                                 features.size(), kMostFeatures));
+Cohort parse_cohort(std::string_view text, const ReadingOptions& options, CohortOrigin origin) {
+  Sheet sheet(text, [&](std::string_view name) { return heads_labels(name, options); });
+  if (sheet.rows().size() > kMostPatients) {
+    throw InputError(
+        fmt::format("{} patients are past the limit of {}", sheet.rows().size(), kMostPatients));
   }
-  for (const std::size_t column : features) {
-    cohort.features.push_back(sheet.names()[column]);
-    sheet.require_own_name(column);
-  }
-  cohort.values = sheet.numbers(features);
-  cohort.notes.push_back(
-      fmt::format("Features{}: {}.",
-                  columns.features.empty() ? " (the numeric columns; see data.features)" : "",
-                  fmt::join(cohort.features, ", ")));
-  mask_other_encodings(cohort);
-  return cohort;
+  return sheet.with_header([&] { return read_sheet(sheet, options, origin); });
 }
 
 }  // namespace fedbench

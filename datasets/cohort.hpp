@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "datasets/catalogue.hpp"
+#include "datasets/reading.hpp"
 #include "kernels/random.hpp"
 
 namespace fedbench {
@@ -13,30 +16,33 @@ namespace fedbench {
 inline constexpr int kMostPatients = 1'000'000;
 inline constexpr int kMostFeatures = 1024;
 
-/// Which columns to read, by their names in the header.
-struct CohortColumns {
-  std::string label;     ///< If empty, the one with a name such as "label" or "target".
-  std::string positive;  ///< If empty, the labels must be a pair such as 0 and 1, or no and yes.
-  std::vector<std::string> features;  ///< If empty, the numeric columns.
-  std::string site;                   ///< Optional.
-};
-
+/// Its "patients" are the rows that have a label, of which one person may have several.
 struct Cohort {
   std::vector<std::string> features;
   std::vector<double> values;        ///< [patients, features], with NaN for a missing one.
   std::vector<std::int32_t> labels;  ///< 1 is positive.
-  std::vector<std::string> sites;    ///< In alphabetical order; none without a site column.
+  std::vector<std::string> sites;    ///< In alphabetical order; none without data.site.
   std::vector<std::int32_t> site_of;
-  /// Sentences on how the table was read, and on what was left out.
-  std::vector<std::string> notes;
+  std::vector<std::int32_t> groups;  ///< As Sample::group.
+  std::vector<Split> splits;
+
+  // Only the rank that reads the table has these.
+  std::vector<std::string> classes;
+  int people = 0;  ///< The different patient ids, and the rows that have none.
+  ReadingNotes notes;
 
   [[nodiscard]] int patients() const { return static_cast<int>(labels.size()); }
-  /// SHA-256 of the values, labels and sites: never of how the file spells them.
+  /// SHA-256 of the values, labels, sites, groups and test split: never of how they are spelt.
   [[nodiscard]] std::string checksum() const;
 };
 
-/// From CSV or TSV. Throws an InputError with the line and column, but with no file name.
-Cohort parse_cohort(std::string_view text, const CohortColumns& columns);
+/// Made-up rows are all of different people, even where they are equal.
+enum class CohortOrigin : bool { real, made_up };
+
+// These throw an InputError with the lines and columns, but with no file name.
+Cohort read_cohort(const std::filesystem::path& file, ReadingOptions options);
+Cohort parse_cohort(std::string_view text, const ReadingOptions& options,
+                    CohortOrigin origin = CohortOrigin::real);
 
 /// A CSV of made-up patients in the proportions of the surveillance paper's cohort: `Age`, its 13
 /// lab values as grades from 1 to 7, `site` and `label`.

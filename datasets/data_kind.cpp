@@ -4,8 +4,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "datasets/readers/csv.hpp"
+#include "datasets/readers/image_files.hpp"
 #include "datasets/readers/listing.hpp"
+#include "datasets/readers/sheet.hpp"
 #include "datasets/readers/text.hpp"
 #include "datasets/symptom_lists.hpp"
 
@@ -32,14 +33,18 @@ bool starts_as_vectors(const std::string& head) {
 
 }  // namespace
 
-DataKind guess_kind(const std::filesystem::path& path) {
+DataKind guess_kind(const std::filesystem::path& path, const ReadingOptions& options) {
   constexpr std::size_t kHeadBytes = 1 << 16;
   std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return DataKind::images;
+  if (!std::filesystem::is_regular_file(path, ignored) || is_image_file(path) ||
+      is_one_of(lower_case(path.extension().native()), {".npz", ".zip", ".tar", ".gz", ".tgz"})) {
+    return DataKind::images;
+  }
   std::string head(kHeadBytes, '\0');
   head.resize(std::ifstream(path, std::ios::binary).read(head.data(), kHeadBytes).gcount());
-  if (head.find('\0') != std::string::npos) return DataKind::images;
   if (starts_as_vectors(head)) return DataKind::vectors;
+  head = read_table_text(path, options);
+  if (head.size() > kHeadBytes) head.resize(std::min(head.find('\n', kHeadBytes), 16 * kHeadBytes));
 
   bool names_images = false;
   bool has_prevalences = false;
@@ -50,8 +55,8 @@ DataKind guess_kind(const std::filesystem::path& path) {
     has_numbers |= row.cells.size() > 1 && std::ranges::any_of(row.cells, is_number);
     return false;
   });
-  if (names_images) return DataKind::images;
   if (has_prevalences) return DataKind::prevalence;
+  if (names_images || is_manifest(head, path.parent_path())) return DataKind::images;
   return has_numbers ? DataKind::patients : DataKind::phrases;
 }
 

@@ -1,10 +1,123 @@
 #include "datasets/groups.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <unordered_map>
 #include <utility>
 
+#include "datasets/readers/advice.hpp"
+#include "kernels/error.hpp"
+
 namespace fedbench {
+namespace {
+
+/// For each sample, the first with the same key. An empty key is like no other.
+SampleIndices first_alike(std::span<const std::string> keys) {
+  SampleIndices firsts(keys.size());
+  std::unordered_map<std::string_view, std::int32_t> first_with;
+  for (std::int32_t index = 0; index < std::ssize(keys); ++index) {
+    firsts[index] =
+        keys[index].empty() ? index : first_with.try_emplace(keys[index], index).first->second;
+  }
+  return firsts;
+}
+
+/// The test samples that are like one outside the test split.
+SampleIndices on_both_sides(std::span<const Sample> samples, const SampleIndices& firsts) {
+  std::vector<bool> trained(samples.size());
+  for (std::size_t index = 0; index < samples.size(); ++index) {
+    if (samples[index].split != Split::test) trained[firsts[index]] = true;
+  }
+  SampleIndices leaking;
+  for (std::int32_t index = 0; index < std::ssize(samples); ++index) {
+    if (samples[index].split == Split::test && trained[firsts[index]]) leaking.push_back(index);
+  }
+  return leaking;
+}
+
+void check_patients(std::span<const Sample> samples, const SampleIndices& firsts,
+                    const ReadingOptions& options, ReadingNotes& notes) {
+  constexpr std::size_t kMostNamed = 10;
+  const std::string no_patients = set_option("data.patient", kNoColumn);
+  if (samples.size() > 2 && std::ranges::count(firsts, 0) == std::ssize(samples)) {
+    throw InputError(fmt::format("all the data is of one patient, {}. If that is no real id: {}",
+                                 excerpt(samples.front().patient), no_patients));
+  }
+  std::set<std::int32_t> divided;
+  for (const std::int32_t index : on_both_sides(samples, firsts)) divided.insert(firsts[index]);
+  if (divided.empty()) return;
+  if (options.allow_overlap) {
+    return notes.add(fmt::format(
+        "Patients in both training and test: {} (data.allow_overlap). They flatter the scores.",
+        divided.size()));
+  }
+  std::vector<std::string> names;
+  for (const std::int32_t index : divided) names.push_back(excerpt(samples[index].patient));
+  throw InputError(
+      fmt::format("the data's own split has patients in both training and test, which flatters the "
+                  "scores: {}.\n"
+                  "To split it by patient instead: {}\nTo accept it: --set data.allow_overlap=true",
+                  first_few(names, kMostNamed), set_option("data.split", kNoColumn)));
+}
+
+}  // namespace
+
+void group_samples(std::vector<Sample>& samples, std::span<const std::string> content,
+                   std::string_view what, const ReadingOptions& options, ReadingNotes& notes) {
+  std::vector<std::string> patients;
+  patients.reserve(samples.size());
+  for (const Sample& sample : samples) {
+    patients.push_back(sample.patient.empty() ? "" : sample.source + '\0' + sample.patient);
+  }
+  const SampleIndices same_patient = first_alike(patients);
+  const SampleIndices same_content = first_alike(content);
+  check_patients(samples, same_patient, options, notes);
+
+  SampleIndices parent(samples.size());
+  std::iota(parent.begin(), parent.end(), 0);
+  const auto root = [&](std::int32_t index) {
+    while (parent[index] != index) index = parent[index] = parent[parent[index]];
+    return index;
+  };
+  int copies = 0;
+  int relabelled = 0;
+  for (std::int32_t index = 0; index < std::ssize(samples); ++index) {
+    for (const std::int32_t other : {same_patient[index], same_content[index]}) {
+      const auto [low, high] = std::minmax({root(index), root(other)});
+      parent[high] = low;
+    }
+    copies += same_content[index] != index ? 1 : 0;
+    relabelled += samples[same_content[index]].label != samples[index].label ? 1 : 0;
+  }
+  for (std::int32_t index = 0; index < std::ssize(samples); ++index) {
+    samples[index].group = root(index);
+  }
+
+  if (copies == 0) return;
+  notes.add(fmt::format("Copies of other {}: {}{}. No split that fedbench makes parts them.", what,
+                        copies,
+                        relabelled > 0 ? fmt::format(", {} with another label", relabelled) : ""));
+  if (const std::size_t leaking = on_both_sides(samples, same_content).size(); leaking > 0) {
+    notes.add(
+        fmt::format("Test {} that the data's own split also has for training: {}.", what, leaking));
+  }
+}
+
+std::set<std::int32_t> shared_groups(const Catalogue& catalogue,
+                                     std::span<const SampleIndices> shares) {
+  std::unordered_map<std::int32_t, const SampleIndices*> holder;
+  std::set<std::int32_t> shared;
+  for (const SampleIndices& share : shares) {
+    for (const std::int32_t index : share) {
+      const std::int32_t group = catalogue.samples[index].group;
+      if (holder.try_emplace(group, &share).first->second != &share) shared.insert(group);
+    }
+  }
+  return shared;
+}
 
 SampleGroups shuffled_groups(const Catalogue& catalogue, std::span<const std::int32_t> indices,
                              RandomKey key) {

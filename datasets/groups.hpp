@@ -1,8 +1,11 @@
-// The units that splits and partitions move: a patient's images, or identical images.
+// The units that splits and partitions move: a patient's samples, and identical ones.
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "datasets/catalogue.hpp"
@@ -11,6 +14,16 @@
 namespace fedbench {
 
 using SampleGroups = std::vector<SampleIndices>;
+
+/// Sets each Sample::group: samples that share a patient or their `content` have the index of the
+/// first of them. Throws InputError if a patient is on both sides of the data's own test split,
+/// unless that is allowed. `what` the samples are, such as "images", is for the notes.
+void group_samples(std::vector<Sample>& samples, std::span<const std::string> content,
+                   std::string_view what, const ReadingOptions& options, ReadingNotes& notes);
+
+/// The groups that more than one of `shares` has a part of. No client may hold one of them out.
+std::set<std::int32_t> shared_groups(const Catalogue& catalogue,
+                                     std::span<const SampleIndices> shares);
 
 /// The groups among `indices`, in a random order that does not depend on the order of `indices`.
 SampleGroups shuffled_groups(const Catalogue& catalogue, std::span<const std::int32_t> indices,

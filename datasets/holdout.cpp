@@ -45,19 +45,25 @@ HeldGroups hold_out_of_class(const Catalogue& catalogue, SampleGroups groups, do
 }  // namespace
 
 Holdout hold_out(const Catalogue& catalogue, std::span<const std::int32_t> indices, double fraction,
-                 RandomKey key) {
+                 RandomKey key, const std::set<std::int32_t>& never) {
   if (!(fraction >= 0 && fraction < 1)) {
     throw InputError(
         fmt::format("the share to hold out must be from 0 to below 1, not {}", fraction));
   }
+  SampleIndices pinned;
+  SampleIndices free;
+  for (const std::int32_t index : indices) {
+    (never.contains(catalogue.samples.at(index).group) ? pinned : free).push_back(index);
+  }
   HeldGroups all;
-  for (SampleGroups& groups : groups_by_class(catalogue, indices, key.with("holdout"))) {
+  for (SampleGroups& groups : groups_by_class(catalogue, free, key.with("holdout"))) {
     HeldGroups sides = hold_out_of_class(catalogue, std::move(groups), fraction);
     if (fraction > 0) sides.fill_both_sides();
     std::ranges::move(sides.kept, std::back_inserter(all.kept));
     std::ranges::move(sides.held_out, std::back_inserter(all.held_out));
   }
   if (fraction > 0) all.fill_both_sides();
+  all.kept.push_back(std::move(pinned));
   return {samples_of(all.kept), samples_of(all.held_out)};
 }
 

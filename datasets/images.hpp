@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "datasets/catalogue.hpp"
+#include "datasets/image/picture.hpp"
 
 namespace fedbench {
 
@@ -18,16 +19,21 @@ struct Images {
 };
 
 /// The chosen samples in the order given, each stretched to a square as Pillow's bilinear resize
-/// does. A sample's pixels do not depend on what else is asked for. An npz array is inflated once
-/// for each call, so ask for many samples at a time. Throws InputError, naming an unreadable image.
+/// does. A sample's pixels do not depend on what else is asked for. Throws InputError, naming an
+/// image that is no longer what the scan saw.
 Images decode_images(const Catalogue& catalogue, std::span<const std::int32_t> indices, int size);
 
-/// Decodes the chosen samples in full, and gives "path: reason" for each that fails, so that ranks
-/// can share the check.
-std::vector<std::string> find_unreadable(const Catalogue& catalogue,
-                                         std::span<const std::int32_t> indices);
+struct StoredImage {
+  Picture picture;
+  std::string digest;  ///< As Sample::digest.
+};
+/// Once the sample has a digest, other bytes are refused. Throws InputError, with no file name.
+StoredImage read_image(const Catalogue& catalogue, std::int32_t index);
 
-/// Throws an InputError that lists what find_unreadable gave, if it gave anything.
-void refuse_unreadable(std::span<const std::string> problems);
+/// "path: problem", and which rank on which host met it.
+std::string image_problem(const Catalogue& catalogue, std::int32_t index, std::string_view problem);
+
+/// The SHA-256 of its height, width and pixels.
+std::string hash_of_pixels(const Raster& raster);
 
 }  // namespace fedbench

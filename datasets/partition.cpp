@@ -111,7 +111,9 @@ std::vector<SampleIndices> partition_by_source(const Catalogue& catalogue,
                                                const PartitionOptions& options) {
   const std::vector<std::string> sources = catalogue.sources();
   if (sources.empty() || sources.front().empty()) {
-    throw InputError("the by_source partition needs a manifest that gives every image's source");
+    throw InputError(
+        "the by_source partition needs every image's source, from a manifest's column (data.site) "
+        "or from a level of folders (data.levels)");
   }
   if (std::ssize(sources) != options.clients) {
     throw InputError(fmt::format(

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,8 +21,9 @@ struct Holdout {
 
 /// Holds out about `fraction` of each class of each source. With a fraction above 0, both sides get
 /// some of every class that has two groups or more, and neither is empty if there are two in all.
+/// The groups in `never` are all kept.
 Holdout hold_out(const Catalogue& catalogue, std::span<const std::int32_t> indices, double fraction,
-                 RandomKey key);
+                 RandomKey key, const std::set<std::int32_t>& never = {});
 
 /// `held_out` is the data's own test split, and `kept` all the rest (train and val, pooled). Data
 /// with no test split has `fraction` held out. Throws InputError if either side would be empty.

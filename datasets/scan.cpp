@@ -1,171 +1,214 @@
-// From a path to a catalogue: picks the reader, then adds labels, groups and the checksum.
+#include "datasets/scan.hpp"
+
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
+#include <atomic>
+#include <future>
+#include <thread>
 #include <unordered_map>
 
-#include "datasets/catalogue.hpp"
-#include "datasets/dicom.hpp"
-#include "datasets/image/raster.hpp"
+#include "datasets/groups.hpp"
 #include "datasets/images.hpp"
-#include "datasets/readers/listing.hpp"
+#include "datasets/readers/advice.hpp"
 #include "datasets/readers/medmnist.hpp"
 #include "datasets/readers/names.hpp"
-#include "datasets/readers/text.hpp"
+#include "datasets/readers/sheet.hpp"
 #include "kernels/error.hpp"
 #include "kernels/sha256.hpp"
 
 namespace fedbench {
 namespace {
 
-Listing list_loose_images(const std::filesystem::path& folder,
-                          const std::vector<std::string>& names) {
-  Listing listing{.catalogue = {.location = folder.string()}};
-  for (const std::string& name : names) listing.catalogue.samples.push_back({.name = name});
-  return listing;
+ImageFacts examine_image(const Catalogue& catalogue, std::int32_t index) try {
+  auto [picture, digest] = read_image(catalogue, index);
+  ImageFacts facts{
+      .digest = std::move(digest),
+      .patient = is_missing_cell(picture.patient) ? "" : canonical_value(picture.patient),
+      .turned = picture.orientation > 1 && picture.orientation <= 8};
+  if (!picture.deep.empty()) facts.deep = DeepValues::of(picture.deep);
+  // In 8 bits, two deep images that differ could be alike.
+  const std::string deep_hash = Sha256().add(std::as_bytes(std::span(picture.deep))).finish();
+  Raster raster = to_raster(std::move(picture), std::nullopt);
+  facts.width = raster.width;
+  facts.height = raster.height;
+  facts.colour = has_colour(raster);
+  facts.pixels = facts.deep
+                     ? deep_hash
+                     : hash_of_pixels(with_channels(std::move(raster), facts.colour ? 3 : 1));
+  return facts;
+} catch (const InputError& error) {
+  return {.problem = image_problem(catalogue, index, error.what())};
 }
 
-Listing list_samples(const std::filesystem::path& path, Labels labels) try {
-  if (!std::filesystem::exists(path)) throw InputError(path.string() + ": no such file or folder");
-  if (std::filesystem::is_directory(path)) {
-    if (labels == Labels::ignored) return list_loose_images(path, list_image_files(path));
-    // Beside a manifest, the subfolders need not be classes.
-    const std::filesystem::path manifest = path / "manifest.csv";
-    return std::filesystem::exists(manifest) ? list_manifest(manifest, labels)
-                                             : list_class_folders(path);
-  }
-  refuse_dicom(path);
-  const std::string extension = lower_case(path.extension().string());
-  if (extension == ".npz") return list_medmnist(path, labels);
-  if (is_one_of(extension, {".zip", ".tar", ".gz", ".tgz"})) {
-    throw InputError(path.string() + ": unpack this archive, and give the folder");
-  }
-  if (!has_image_extension(path)) return list_manifest(path, labels);
-  if (labels == Labels::ignored) return list_loose_images(path.parent_path(), {path.filename()});
-  throw InputError(path.string() +
-                   ": one image is not a data set; give class folders, a manifest "
-                   "CSV or an .npz file");
-} catch (const std::filesystem::filesystem_error& error) {
-  const std::filesystem::path& culprit = error.path1().empty() ? path : error.path1();
-  throw InputError(fmt::format("{}: {}", culprit.string(), error.code().message()));
-}
-
-/// Each sample's SHA-256. Also sets the catalogue's channels.
-std::vector<std::string> digest_files(Catalogue& catalogue) {
-  std::vector<std::string> digests;
+void refuse_unreadable(std::span<const ImageFacts> facts) {
+  constexpr std::size_t kMostListed = 20;
   std::vector<std::string> problems;
-  for (std::int32_t index = 0; index < std::ssize(catalogue.samples); ++index) {
-    const std::size_t digested = digests.size();
-    try {
-      const std::string file = read_whole_file(catalogue.path_of(index));
-      digests.push_back(Sha256().add(file).finish());
-      if (catalogue.channels == 1 && has_colour(file)) catalogue.channels = 3;
-    } catch (const InputError& error) {
-      refuse_dicom(catalogue.path_of(index));
-      // A file that opens but is damaged is left to find_unreadable, which names all such at once.
-      if (digests.size() > digested) continue;
-      problems.push_back(fmt::format("{}: {}", catalogue.path_of(index), error.what()));
+  for (const ImageFacts& image : facts) {
+    if (!image.problem.empty()) problems.push_back(image.problem);
+  }
+  if (problems.empty()) return;
+  throw InputError(fmt::format("{} image{} cannot be read:\n  {}", problems.size(),
+                               problems.size() == 1 ? "" : "s",
+                               first_few(problems, kMostListed, "\n  ")));
+}
+
+/// The narrowest range that holds all the deep images, if there are any.
+std::optional<PixelRange> shared_range(std::span<const ImageFacts> facts) {
+  constexpr float kNearlyBlack = 16;
+  DeepValues all;
+  std::vector<float> tops;
+  for (const ImageFacts& image : facts) {
+    if (!image.deep) continue;
+    all.lowest = std::min(all.lowest, image.deep->lowest);
+    all.whole &= image.deep->whole;
+    tops.push_back(image.deep->highest_unmarked);
+  }
+  if (tops.empty()) return std::nullopt;
+  std::ranges::sort(tops);
+  const PixelRange range = all.range_up_to(tops.back());
+  const PixelRange usual = all.range_up_to(tops[tops.size() / 2]);
+  if ((usual.high - usual.low) * kNearlyBlack >= range.high - range.low) return range;
+  throw InputError(fmt::format(
+      "most of the deep images stay below {}, but some reach {}, and on one scale the others would "
+      "be nearly black. Name the values of black and white, for instance: --set "
+      "data.pixel_range={},{}",
+      usual.high, tops.back(), usual.low, usual.high));
+}
+
+/// Whether an image's own range is not the shared one.
+bool is_rescaled(const Catalogue& catalogue, const ImageFacts& image) {
+  return image.deep && image.deep->range_up_to(image.deep->highest) != catalogue.pixel_range;
+}
+
+void group_images(Catalogue& catalogue, std::span<const ImageFacts> facts,
+                  const ReadingOptions& options) {
+  std::vector<std::string> pixels;
+  std::unordered_map<std::string_view, std::string_view> file_of_pixels;
+  int recoded = 0;
+  int from_files = 0;
+  for (std::size_t index = 0; index < facts.size(); ++index) {
+    const ImageFacts& image = facts[index];
+    pixels.push_back(image.pixels);
+    if (file_of_pixels.try_emplace(image.pixels, image.digest).first->second != image.digest) {
+      ++recoded;
     }
+    std::string& patient = catalogue.samples[index].patient;
+    if (!patient.empty() || image.patient.empty() || options.patient == kNoColumn) continue;
+    patient = image.patient;
+    ++from_files;
   }
-  refuse_unreadable(problems);
-  return digests;
-}
-
-/// As digest_files. A split's samples are together, and start at row 0.
-std::vector<std::string> digest_arrays(Catalogue& catalogue) {
-  std::vector<std::string> digests;
-  while (digests.size() < catalogue.samples.size()) {
-    MedmnistImages images(catalogue.location, catalogue.samples[digests.size()].split);
-    for (std::int32_t row = 0; row < images.count(); ++row) {
-      const Raster& image = images.advance_to(row);
-      digests.push_back(Sha256()
-                            .add(fmt::format("{} {}\n", image.height, image.width))
-                            .add(std::as_bytes(std::span(image.pixels)))
-                            .finish());
-      if (has_colour(image)) catalogue.channels = 3;
-    }
+  if (from_files > 0) {
+    catalogue.notes.add(fmt::format("Images whose patient is their PatientID: {}.", from_files));
   }
-  return digests;
-}
-
-/// Joins samples that share a patient or their bytes. A group's number is its first sample's index.
-void assign_groups(std::vector<Sample>& samples, const std::vector<std::string>& digests) {
-  SampleIndices parent(samples.size());
-  std::iota(parent.begin(), parent.end(), 0);
-  const auto root = [&](std::int32_t index) {
-    while (parent[index] != index) index = parent[index] = parent[parent[index]];
-    return index;
-  };
-  std::unordered_map<std::string, std::int32_t> first_with_trait;
-  const auto join = [&](std::int32_t index, const std::string& trait) {
-    const std::int32_t theirs = root(first_with_trait.try_emplace(trait, index).first->second);
-    const std::int32_t ours = root(index);
-    parent[std::max(theirs, ours)] = std::min(theirs, ours);
-  };
-  for (std::int32_t index = 0; index < std::ssize(samples); ++index) {
-    const Sample& sample = samples[index];
-    join(index, digests[index]);
-    if (!sample.patient.empty()) join(index, sample.source + '\0' + sample.patient);
-  }
-  for (std::int32_t index = 0; index < std::ssize(samples); ++index) {
-    samples[index].group = root(index);
+  group_samples(catalogue.samples, pixels, "images", options, catalogue.notes);
+  if (recoded > 0) {
+    catalogue.notes.add(fmt::format("Copies with the same pixels in other bytes: {}.", recoded),
+                        true);
   }
 }
 
-void describe_content(Catalogue& catalogue) {
-  const std::vector<std::string> digests =
-      catalogue.storage == SampleFormat::npz ? digest_arrays(catalogue) : digest_files(catalogue);
-  assign_groups(catalogue.samples, digests);
+void note_pixels(Catalogue& catalogue, std::span<const ImageFacts> facts) {
+  if (const auto turned = std::ranges::count(facts, true, &ImageFacts::turned); turned > 0) {
+    catalogue.notes.add(fmt::format("Images turned upright, as their EXIF says: {}.", turned),
+                        true);
+  }
+  const auto deep =
+      std::ranges::count_if(facts, [](auto& image) { return image.deep.has_value(); });
+  if (deep == 0 || !catalogue.pixel_range) return;
+  catalogue.notes.add(
+      fmt::format(
+          "Deep images: {}. In all of them, {} is black and {} is white (data.pixel_range).", deep,
+          catalogue.pixel_range->low, catalogue.pixel_range->high),
+      std::ranges::any_of(facts, [&](auto& image) { return is_rescaled(catalogue, image); }));
+}
+
+/// The lines after an image's first are there only where they apply, so that the checksums of
+/// stored records hold.
+void set_checksum(Catalogue& catalogue, std::span<const ImageFacts> facts) {
   Sha256 checksum;
-  for (std::size_t index = 0; index < digests.size(); ++index) {
+  int at_two_sources = 0;
+  for (std::size_t index = 0; index < facts.size(); ++index) {
     const Sample& sample = catalogue.samples[index];
-    checksum.add(fmt::format("{} {} {} {} {}\n", digests[index], sample.label,
+    checksum.add(fmt::format("{} {} {} {} {}\n", sample.digest, sample.label,
                              static_cast<int>(sample.split), sample.group, sample.source));
-    if (sample.quality.empty() && sample.quality_score.empty()) continue;
-    checksum.add(fmt::format("quality {} {}\n", sample.quality, sample.quality_score));
+    if (!sample.quality.empty() || !sample.quality_score.empty()) {
+      checksum.add(fmt::format("quality {} {}\n", sample.quality, sample.quality_score));
+    }
+    if (facts[index].turned) checksum.add("turned\n");
+    if (catalogue.pixel_range && is_rescaled(catalogue, facts[index])) {
+      checksum.add(
+          fmt::format("range {} {}\n", catalogue.pixel_range->low, catalogue.pixel_range->high));
+    }
+    if (sample.source != catalogue.samples[sample.group].source && !catalogue.classes.empty()) {
+      checksum.add("shared\n");
+      ++at_two_sources;
+    }
   }
   catalogue.checksum = checksum.finish();
-}
-
-void require_learnable_classes(const Catalogue& catalogue, const std::filesystem::path& path) {
-  constexpr std::size_t max_classes = 1000;
-  const std::vector<std::string>& classes = catalogue.classes;
-  if (classes.size() < 2) {
-    throw InputError(fmt::format("{}: the only class is \"{}\", and training needs two or more",
-                                 path.string(), classes.front()));
-  }
-  if (classes.size() > max_classes) {
-    throw InputError(fmt::format("{}: {} classes are past the limit of {}; are the labels ids?",
-                                 path.string(), classes.size(), max_classes));
-  }
-  std::vector<bool> trained(classes.size());
-  for (const Sample& sample : catalogue.samples) {
-    if (sample.split != Split::test) trained[sample.label] = true;
-  }
-  if (const auto untrained = std::find(trained.begin(), trained.end(), false);
-      untrained != trained.end()) {
-    throw InputError(fmt::format("{}: the class \"{}\" has only test images (the classes are {})",
-                                 path.string(), classes[untrained - trained.begin()],
-                                 fmt::join(classes, ", ")));
-  }
+  if (at_two_sources == 0) return;
+  catalogue.notes.add(
+      fmt::format("Images that a copy ties to another source: {}. Where sources are "
+                  "clients, no client holds them out.",
+                  at_two_sources),
+      true);
 }
 
 }  // namespace
 
-Catalogue scan_dataset(const std::filesystem::path& path) {
-  Listing listing = list_samples(path, Labels::required);
-  assign_labels(listing.catalogue, listing.class_names);
-  require_learnable_classes(listing.catalogue, path);
-  describe_content(listing.catalogue);
-  return std::move(listing.catalogue);
+std::vector<ImageFacts> examine_images(Catalogue& catalogue, std::size_t first, std::size_t end,
+                                       int threads, const std::filesystem::path& scratch) {
+  if (catalogue.storage == SampleFormat::npz) {
+    try {
+      catalogue.arrays = std::make_shared<MedmnistImages>(catalogue.location, scratch);
+    } catch (const InputError& error) {
+      if (catalogue.reader.empty()) throw;
+      throw InputError(fmt::format("{} ({})", error.what(), catalogue.reader));
+    }
+  }
+  std::vector<ImageFacts> facts(end - first);
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t at = 0; (at = next++) < facts.size();) {
+      facts[at] = examine_image(catalogue, static_cast<std::int32_t>(first + at));
+    }
+  };
+  std::vector<std::future<void>> helpers(std::clamp<std::size_t>(facts.size(), 1, threads) - 1);
+  for (auto& helper : helpers) helper = std::async(std::launch::async, work);
+  work();
+  for (auto& helper : helpers) helper.get();
+  return facts;
 }
 
-Catalogue scan_unlabelled(const std::filesystem::path& path) {
-  Catalogue catalogue = list_samples(path, Labels::ignored).catalogue;
-  describe_content(catalogue);
-  return catalogue;
+void complete_catalogue(Catalogue& catalogue, std::span<const ImageFacts> facts,
+                        const ReadingOptions& options) {
+  refuse_unreadable(facts);
+  for (std::size_t index = 0; index < facts.size(); ++index) {
+    catalogue.samples[index].digest = facts[index].digest;
+    if (facts[index].colour) catalogue.channels = 3;
+  }
+  catalogue.pixel_range = options.pixel_range;
+  // A prediction must not depend on which other images are asked about.
+  if (!catalogue.classes.empty()) {
+    if (!catalogue.pixel_range) catalogue.pixel_range = shared_range(facts);
+    group_images(catalogue, facts, options);
+  }
+  note_pixels(catalogue, facts);
+  set_checksum(catalogue, facts);
+}
+
+ImageScan scan_images(const std::filesystem::path& path, const ReadingOptions& options,
+                      Labels labels) {
+  // It may well run on a login node.
+  constexpr unsigned kMostThreads = 8;
+  ImageScan scan{list_images(path, options, labels)};
+  const unsigned threads = std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads);
+  std::error_code absent;
+  scan.facts =
+      examine_images(scan.catalogue, 0, scan.catalogue.samples.size(), static_cast<int>(threads),
+                     std::filesystem::temp_directory_path(absent));
+  complete_catalogue(scan.catalogue, scan.facts, options);
+  return scan;
 }
 
 }  // namespace fedbench

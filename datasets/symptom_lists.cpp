@@ -7,7 +7,8 @@
 #include <optional>
 #include <utility>
 
-#include "datasets/readers/csv.hpp"
+#include "datasets/readers/advice.hpp"
+#include "datasets/readers/sheet.hpp"
 #include "datasets/readers/text.hpp"
 #include "datasets/word_vectors.hpp"
 #include "kernels/error.hpp"
@@ -37,7 +38,6 @@ void check_phrase(std::string_view phrase, std::size_t line) {
     refuse_symptom_line(line, fmt::format("a phrase has at most {} bytes; put each on its own line",
                                           kLongestPhrase));
   }
-  if (!is_utf8(phrase)) refuse_symptom_line(line, "not UTF-8 text; save the file as UTF-8");
 }
 
 std::size_t only_column(const CsvRow& header, bool (*heads)(std::string_view)) {
@@ -52,19 +52,53 @@ std::size_t only_column(const CsvRow& header, bool (*heads)(std::string_view)) {
 }
 
 /// No probability has thousands, so a comma can only be the decimal mark.
-double probability_in(std::string_view cell, bool column_is_percent, std::size_t line) {
+std::optional<double> probability_in(std::string_view cell, bool column_is_percent) {
   const bool percent = column_is_percent || cell.ends_with('%');
   std::string digits(trimmed(cell.substr(0, cell.size() - (cell.ends_with('%') ? 1 : 0))));
   std::ranges::replace(digits, ',', '.');
   // By the exponent, so that 37.4% is the very number that 0.374 is.
   std::optional<double> number = parse_number(percent ? digits + "e-2" : digits);
   if (percent && !number) number = parse_number(digits).value_or(-1) / 100;  // As in 3.7e-1%.
-  if (!number || *number < 0 || *number > 1) {
-    refuse_symptom_line(line, fmt::format("\"{:.40}\" is not a probability: write a number from 0 "
-                                          "to 1, such as 0.374, or a percentage, such as 37.4%",
-                                          cell));
+  return number >= 0 && number <= 1 ? number : std::nullopt;
+}
+
+std::vector<Prevalence> read_prevalence(const Sheet& sheet) {
+  if (!is_prevalence_header(sheet.names())) {
+    throw InputError("no row names the columns symptom and probability");
   }
-  return *number;
+  if (sheet.rows().size() > kMostPrevalences) {
+    throw InputError(fmt::format("the limit is {} symptoms", kMostPrevalences));
+  }
+  const std::size_t symptom = only_column(sheet.header(), heads_symptoms);
+  const std::size_t probability = only_column(sheet.header(), heads_probabilities);
+  const bool in_percent = sheet.names()[probability].find('%') != std::string::npos;
+
+  std::vector<Prevalence> table;
+  std::map<std::vector<std::string>, std::size_t> line_of_words;
+  BadCells bad(sheet);
+  for (const CsvRow& row : sheet.rows()) {
+    const std::string_view name = Sheet::cell(row, symptom);
+    const std::string_view chance = Sheet::cell(row, probability);
+    check_phrase(name, row.line);
+    if (is_one_of(bare_name(name), {"total", "sum"}) ||
+        (is_missing_cell(name) && is_missing_cell(chance))) {
+      continue;
+    }
+    const auto [earlier, is_new] = line_of_words.emplace(words_of(name), row.line);
+    if (earlier->first.empty() || is_missing_cell(name)) {
+      bad.add(row, symptom, "the symptom has no name");
+    } else if (!is_new) {
+      bad.add(row, symptom, fmt::format("{} is also on line {}", excerpt(name), earlier->second));
+    }
+    const std::optional<double> number = probability_in(chance, in_percent);
+    if (!number) bad.add(row, probability, excerpt(chance) + " is not a probability");
+    table.push_back({std::string(name), number.value_or(0)});
+  }
+  bad.refuse(
+      "Each symptom needs a name of its own, and a number from 0 to 1, such as 0.374, or a "
+      "percentage, such as 37.4%.");
+  if (table.empty()) throw InputError("there is no symptom under the header");
+  return table;
 }
 
 /// Without a bullet, or what a spreadsheet puts around its only column.
@@ -97,7 +131,6 @@ std::map<std::size_t, std::string> listed_phrases(std::string_view text) {
     }
     return listed;
   }
-  if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   for (std::size_t line = 1; !text.empty(); ++line) {
     const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
     if (end > 0) listed[line] = bare_phrase(text.substr(0, end));
@@ -115,47 +148,17 @@ bool is_prevalence_header(const std::vector<std::string>& cells) {
 }
 
 std::vector<Prevalence> parse_prevalence(std::string_view text) {
-  const std::vector<CsvRow> rows =
-      parse_csv(text, [](const CsvRow& row) { return is_prevalence_header(row.cells); });
-  if (rows.empty()) throw InputError("no row names the columns symptom and probability");
-  if (rows.size() - 1 > kMostPrevalences) {
-    throw InputError(fmt::format("the limit is {} symptoms", kMostPrevalences));
-  }
-  refuse_short_header(rows);
-  const CsvRow& header = rows.front();
-  const std::size_t symptom = only_column(header, heads_symptoms);
-  const std::size_t probability = only_column(header, heads_probabilities);
-  const bool in_percent = header.cells[probability].find('%') != std::string::npos;
-
-  std::vector<Prevalence> table;
-  std::map<std::vector<std::string>, std::size_t> line_of_words;
-  for (auto row = rows.begin() + 1; row != rows.end(); ++row) {
-    std::vector<std::string> cells = row->cells;
-    if (cells.size() > header.cells.size()) {
-      refuse_symptom_line(row->line,
-                          "more cells than the header has; quote a cell that has a comma in it");
-    }
-    cells.resize(header.cells.size());
-    check_phrase(cells[symptom], row->line);
-    const std::string name = bare_name(cells[symptom]);
-    if (is_one_of(name, {"total", "sum"}) || (name.empty() && cells[probability].empty())) continue;
-    const auto [earlier, is_new] = line_of_words.emplace(words_of(cells[symptom]), row->line);
-    if (earlier->first.empty()) refuse_symptom_line(row->line, "the symptom has no name");
-    if (!is_new) {
-      refuse_symptom_line(
-          row->line, fmt::format("\"{}\" is also on line {}", cells[symptom], earlier->second));
-    }
-    table.push_back({cells[symptom], probability_in(cells[probability], in_percent, row->line)});
-  }
-  if (table.empty()) throw InputError("there is no symptom under the header");
-  return table;
+  const Sheet sheet(text, heads_probabilities);
+  return sheet.with_header([&] { return read_prevalence(sheet); });
 }
 
 std::vector<std::string> parse_phrases(std::string_view text) {
   std::vector<std::string> phrases;
   bool has_header = false;
   for (const auto& [line, phrase] : listed_phrases(text)) {
-    if (phrase.starts_with('#') || words_of(phrase.substr(0, kLongestPhrase)).empty()) continue;
+    if (phrase.starts_with('#') || is_missing_cell(phrase) ||
+        words_of(phrase.substr(0, kLongestPhrase)).empty())
+      continue;
     if (heads_symptoms(phrase)) {
       // What stands just above the first header is a title. A later header is from a second file.
       if (!std::exchange(has_header, true) && phrases.size() <= kMostTitleLines) phrases.clear();

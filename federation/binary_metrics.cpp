@@ -76,7 +76,7 @@ void BinaryScorer::sort_keys() {
 }
 
 BinaryScore BinaryScorer::measure(std::span<const std::int32_t> labels,
-                                  std::span<const float> probabilities) {
+                                  std::span<const float> probabilities, float threshold) {
   const auto n = static_cast<std::int32_t>(labels.size());
   keys_.resize(n);
   std::int32_t positives = 0;
@@ -86,7 +86,7 @@ BinaryScore BinaryScorer::measure(std::span<const std::int32_t> labels,
     const float probability = probabilities[i];
     if (!(probability >= 0 && probability <= 1)) return {.n = n};
     keys_[i] = std::bit_cast<std::uint32_t>(probability) << 1 | labels[i];
-    const std::int32_t guess = probability > 0.5F ? 1 : 0;
+    const std::int32_t guess = probability > threshold ? 1 : 0;
     positives += labels[i];
     predicted += guess;
     hits += guess & labels[i];
@@ -99,7 +99,8 @@ BinaryScore BinaryScorer::measure(std::span<const std::int32_t> labels,
           .tn = n - positives - predicted + hits,
           .fn = positives - hits,
           .auc = share_of(ordered, std::int64_t{2} * positives * (n - positives) - ordered),
-          .loss = summed_cross_entropy(labels, probabilities) / n};
+          .loss = summed_cross_entropy(labels, probabilities) / n,
+          .threshold = threshold};
 }
 
 std::vector<Column> binary_metric_columns(std::span<const BinaryScore> scores) {

@@ -18,6 +18,7 @@ struct BinaryScore {
   std::int32_t fn = -1;
   double auc = kUndefined;
   double loss = kUndefined;
+  double threshold = kUndefined;
 
   [[nodiscard]] bool diverged() const { return tp < 0; }
   [[nodiscard]] double youden() const;
@@ -27,7 +28,8 @@ struct BinaryScore {
 class BinaryScorer {
  public:
   /// `probabilities` are of class 1. One that is not from 0 to 1 means a diverged model.
-  BinaryScore measure(std::span<const std::int32_t> labels, std::span<const float> probabilities);
+  BinaryScore measure(std::span<const std::int32_t> labels, std::span<const float> probabilities,
+                      float threshold = 0.5F);
 
  private:
   void sort_keys();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <stdexcept>
 
 #include "federation/statistics.hpp"
@@ -21,7 +22,8 @@ Interval percentile_interval(const std::vector<std::vector<Metrics>>& draws, Sta
 
 }  // namespace
 
-Bootstrap::Bootstrap(std::span<const Predictions> models, RandomKey key)
+Bootstrap::Bootstrap(std::span<const Predictions> models, RandomKey key,
+                     std::span<const std::int64_t> groups)
     : metrics_(1 + kResamples) {
   if (models.empty()) return;
   std::vector<Scorer> scorers;
@@ -32,12 +34,21 @@ Bootstrap::Bootstrap(std::span<const Predictions> models, RandomKey key)
     scorers.emplace_back(model);
   }
   const std::size_t count = models.front().labels.size();
+  std::map<std::int64_t, std::size_t> unit_of_group;
+  std::vector<std::size_t> unit_of(count);
+  for (std::size_t sample = 0; sample < count; ++sample) {
+    const auto group = groups.empty() ? static_cast<std::int64_t>(sample) : groups[sample];
+    unit_of[sample] = unit_of_group.try_emplace(group, unit_of_group.size()).first->second;
+  }
+  const std::size_t units = unit_of_group.size();
   std::vector<std::int32_t> copies(count, 1);
   for (int draw = 0; draw <= kResamples; ++draw) {
     if (draw > 0) {
-      std::ranges::fill(copies, 0);
+      std::vector<std::int32_t> drawn(units);
       const RandomKey draw_key = key.with(draw);
-      for (std::size_t pick = 0; pick < count; ++pick) ++copies[draw_key.below(count, pick)];
+      for (std::size_t pick = 0; pick < units; ++pick) ++drawn[draw_key.below(units, pick)];
+      std::ranges::transform(unit_of, copies.begin(),
+                             [&](std::size_t unit) { return drawn[unit]; });
     }
     for (const Scorer& scorer : scorers) metrics_[draw].push_back(scorer.measure(copies));
   }

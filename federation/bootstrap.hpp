@@ -23,7 +23,9 @@ class Bootstrap {
   static constexpr int kResamples = 2000;
   using Metric = double Metrics::*;
 
-  Bootstrap(std::span<const Predictions> models, RandomKey key);
+  /// Samples with the same number in `groups` are drawn together. If it is empty, each is alone.
+  Bootstrap(std::span<const Predictions> models, RandomKey key,
+            std::span<const std::int64_t> groups = {});
 
   [[nodiscard]] Interval interval(std::size_t model, Metric metric) const;
   /// Of model - baseline. Pairing cancels what is due to the samples that both get wrong.

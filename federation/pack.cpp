@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "models/mlp.hpp"
@@ -96,11 +97,14 @@ class RunningPack {
         labels_.insert(labels_.end(), rows.labels.begin(), rows.labels.end());
       }
       member.first_row = place->second;
-      queries.push_back({.model = static_cast<std::int32_t>(queries.size()),
-                         .count = federation.test.count,
-                         .first_row = member.first_row + federation.test.first,
-                         .first_result = test_rows_});
-      test_rows_ += federation.test.count;
+      for (const RowRange rows : {federation.test, plan_.threshold_rows(federation)}) {
+        if (rows.count == 0) continue;
+        queries.push_back({.model = static_cast<std::int32_t>(&member - members_.data()),
+                           .count = rows.count,
+                           .first_row = member.first_row + rows.first,
+                           .first_result = scored_rows_});
+        scored_rows_ += rows.count;
+      }
     }
     std::vector<std::int32_t> examples(labels_.size());
     for (std::int32_t row = 0; row < std::ssize(examples); ++row) {
@@ -109,8 +113,9 @@ class RunningPack {
     features_ = to_device<float>(stream_, features);
     examples_ = to_device<std::int32_t>(stream_, examples);
     queries_ = to_device<MlpQuery>(stream_, queries);
-    probabilities_ = stream_.device().allocate(test_rows_ * sizeof(float));
-    host_probabilities_.resize(test_rows_);
+    query_count_ = static_cast<int>(queries.size());
+    probabilities_ = stream_.device().allocate(scored_rows_ * sizeof(float));
+    host_probabilities_.resize(scored_rows_);
   }
 
   void load_models() {
@@ -231,8 +236,8 @@ class RunningPack {
 
   void evaluate() {
     stream_.run(op::PredictMlps{.shape = plan_.shape,
-                                .query_count = static_cast<int>(members_.size()),
-                                .row_count = test_rows_,
+                                .query_count = query_count_,
+                                .row_count = scored_rows_,
                                 .queries = queries_.as<MlpQuery>(),
                                 .features = features_.as<float>(),
                                 .models = models_.as<float>(),
@@ -244,12 +249,18 @@ class RunningPack {
       Member& member = members_[index];
       const auto [first, count] = member.federation->test;
       const auto labels = std::span(labels_).subspan(member.first_row + first, count);
+      const auto trained = rest.subspan(count, plan_.threshold_rows(*member.federation).count);
+      const float threshold =
+          plan_.threshold
+              ? *plan_.threshold
+              : static_cast<float>(std::accumulate(trained.begin(), trained.end(), 0.0) /
+                                   static_cast<double>(trained.size()));
       const BinaryScore score = member.diverged || unsummable[index] != 0
                                     ? BinaryScore{.n = count}
-                                    : scorer_.measure(labels, rest.first(count));
+                                    : scorer_.measure(labels, rest.first(count), threshold);
       member.diverged = score.diverged();
       member.outcome->scores.push_back(score);
-      rest = rest.subspan(count);
+      rest = rest.subspan(count + trained.size());
     }
   }
 
@@ -260,7 +271,8 @@ class RunningPack {
   int fraction_bits_;
   std::vector<Member> members_;
   std::vector<std::int32_t> labels_;
-  std::int64_t test_rows_ = 0;  ///< Over all members.
+  std::int64_t scored_rows_ = 0;  ///< Over all members.
+  int query_count_ = 0;
   std::vector<float> host_probabilities_;
   BinaryScorer scorer_;
   WorkDone done_;
@@ -271,6 +283,12 @@ class RunningPack {
 };
 
 }  // namespace
+
+RowRange PackedPlan::threshold_rows(const SmallFederation& federation) const {
+  if (threshold) return {};
+  const std::int32_t first = federation.clients.front().first;
+  return {first, federation.clients.back().first + federation.clients.back().count - first};
+}
 
 std::int64_t PackedPlan::round_steps(int course, std::int64_t rows) const {
   const MlpSchedule& schedule = courses[course].schedule;

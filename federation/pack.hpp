@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -49,9 +50,19 @@ struct PackedPlan {
   std::vector<Course> courses;
   std::vector<ServerOptimiser> servers;
   std::vector<SmallFederation> federations;
+  /// A patient is called positive above it. Without one, that is the model's mean probability on
+  /// its training rows, which needs a sum and a count from each client. For a calibrated model it
+  /// is the prevalence, at which Youden's index is highest.
+  std::optional<float> threshold = 0.5F;
   /// Called from any thread, once by each pack that needs the data.
   std::function<LabelledRows(int data)> make_data;
 
+  /// The rows whose probabilities set the threshold: none, or all the clients', which are adjacent.
+  [[nodiscard]] RowRange threshold_rows(const SmallFederation& federation) const;
+  /// Those and the test rows.
+  [[nodiscard]] std::int64_t scored_rows(const SmallFederation& federation) const {
+    return std::int64_t{threshold_rows(federation).count} + federation.test.count;
+  }
   /// The optimiser steps that so many rows take in one round of a course.
   [[nodiscard]] std::int64_t round_steps(int course, std::int64_t rows) const;
   /// Of all its clients in all rounds, if none drops out.

@@ -11,6 +11,7 @@ Snapshot snapshot_of(std::span<const FederationOutcome> outcomes, const std::vec
   std::vector<float> moments;
   std::vector<std::int32_t> counts;
   std::vector<double> rates;
+  std::vector<double> thresholds;
   for (const int place : places) {
     const FederationOutcome& outcome = outcomes[place];
     rounds.push_back(static_cast<std::int32_t>(outcome.scores.size()));
@@ -20,6 +21,7 @@ Snapshot snapshot_of(std::span<const FederationOutcome> outcomes, const std::vec
     for (const BinaryScore& score : outcome.scores) {
       counts.insert(counts.end(), {score.tp, score.fp, score.tn, score.fn});
       rates.insert(rates.end(), {score.auc, score.loss});
+      thresholds.push_back(score.threshold);
     }
   }
   Snapshot state;
@@ -30,6 +32,7 @@ Snapshot snapshot_of(std::span<const FederationOutcome> outcomes, const std::vec
   state.put("moments", std::move(moments));
   state.put("tp_fp_tn_fn", std::move(counts));
   state.put("auc_loss", std::move(rates));
+  state.put("threshold", std::move(thresholds));
   return state;
 }
 
@@ -41,6 +44,8 @@ void restore_outcomes(const Snapshot& state, const PackedPlan& plan,
   Pieces<float> moments(state, "moments");
   Pieces<std::int32_t> counts(state, "tp_fp_tn_fn");
   Pieces<double> rates(state, "auc_loss");
+  std::optional<Pieces<double>> thresholds;
+  if (!plan.threshold) thresholds.emplace(state, "threshold");
   for (const std::int32_t place : state.get<std::int32_t>("federation")) {
     if (place < 0 || place >= std::ssize(outcomes)) Snapshot::refuse("federation");
     const SmallFederation& federation = plan.federations[place];
@@ -53,7 +58,8 @@ void restore_outcomes(const Snapshot& state, const PackedPlan& plan,
     }
     while (std::ssize(outcome.scores) < done) {
       outcome.scores.push_back({federation.test.count, counts.next(), counts.next(), counts.next(),
-                                counts.next(), rates.next(), rates.next()});
+                                counts.next(), rates.next(), rates.next(),
+                                thresholds ? thresholds->next() : plan.threshold.value_or(0)});
     }
   }
 }

@@ -37,7 +37,8 @@ double longest_client_steps(const PackedPlan& plan, const SmallFederation& feder
 std::int64_t values_held(const PackedPlan& plan, const SmallFederation& federation, bool new_data) {
   const std::int64_t rows = new_data ? federation.test.first + federation.test.count : 0;
   const std::int64_t models = std::ssize(federation.clients) + 5;  // With moments and sums.
-  return rows * (plan.shape.widths[0] + 1) + federation.test.count + models * plan.shape.size();
+  return rows * (plan.shape.widths[0] + 1) + plan.scored_rows(federation) +
+         models * plan.shape.size();
 }
 
 }  // namespace

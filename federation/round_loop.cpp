@@ -56,7 +56,7 @@ class RoundLoop::State {
                              bytes_of(waiting_, world.size())),
                 phases, checkpoints) {
     prepare_step();
-    runner_.read_every_image(training_);
+    runner_.load_images(training_);
   }
 
   [[nodiscard]] std::string description() const {

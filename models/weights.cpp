@@ -1,14 +1,13 @@
 #include "models/weights.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "models/checkpoint.hpp"
 #include "models/safetensors.hpp"
 #include "models/zoo/zoo.hpp"
 
@@ -74,79 +73,22 @@ void transpose(std::span<const float> from, std::size_t rows, std::size_t column
   }
 }
 
-/// A file's tensors under timm's names.
-class Checkpoint {
- public:
-  explicit Checkpoint(const std::filesystem::path& path) : file_(path) {
-    for (const auto& entry : file_.entries()) {
-      const std::string name(unwrapped(entry.first));
-      if (name.ends_with(".num_batches_tracked") || name.starts_with("pre_logits.") ||
-          name.starts_with("AuxLogits.")) {
-        continue;
-      }
-      if (!unread_.emplace(name, entry.first).second) file_.refuse("has two tensors " + name);
-    }
-  }
-
-  [[nodiscard]] const std::vector<std::int64_t>& shape(const std::string& name) const {
-    const auto found = unread_.find(name);
-    if (found == unread_.end()) file_.refuse("has no tensor " + name + ": is it another model's?");
-    return file_.entries().at(found->second).shape;
-  }
-  [[nodiscard]] bool has(const Parameter& parameter) const {
-    return unread_.contains(parameter.name) && shape(parameter.name) == parameter.shape;
-  }
-
-  void read(const Parameter& parameter, std::span<float> weights) {
-    if (shape(parameter.name) != parameter.shape) {
-      file_.refuse(fmt::format("{} is {} where the model needs {}: is it another model or width?",
-                               parameter.name, shape(parameter.name), parameter.shape));
-    }
-    const auto [rows, columns] = transposition_of(parameter);
-    transpose(file_.read(unread_.at(parameter.name)), rows, columns, values_of(parameter, weights));
-    skip(parameter);
-  }
-  void skip(const Parameter& parameter) { unread_.erase(parameter.name); }
-
-  /// A deeper model of the same family, such as resnet101, has every tensor of the shallower one.
-  void require_all_read() const {
-    if (unread_.empty()) return;
-    file_.refuse(fmt::format("the model has no tensor {}: is the file another model's?",
-                             unread_.begin()->first));
-  }
-
- private:
-  /// Drops the prefixes that DistributedDataParallel and torch.compile add.
-  static std::string_view unwrapped(std::string_view name) {
-    while (name.starts_with("module.") || name.starts_with("_orig_mod.")) {
-      name.remove_prefix(name.find('.') + 1);
-    }
-    return name;
-  }
-
-  SafetensorsFile file_;
-  std::map<std::string, std::string> unread_;  ///< timm's name to the file's.
-};
-
 /// Without a key for a fresh head, the file must have the head too.
 Pretrained read_checkpoint(const Graph& graph, const std::filesystem::path& file,
                            std::optional<RandomKey> head_key) {
-  Checkpoint checkpoint(file);
-  const auto in_head = [&](const Parameter& each) { return each.stage == graph.stages - 1; };
-  const auto lacking = [&](const Parameter& each) {
-    return in_head(each) && !checkpoint.has(each);
-  };
+  Checkpoint checkpoint(file, graph);
   Pretrained result{std::vector<float>(graph.size),
-                    head_key && std::ranges::any_of(graph.parameters, lacking)};
+                    checkpoint.outputs() != graph.parameters.back().count()};
+  if (result.fresh_head && !head_key) checkpoint.refuse_head();
   for (const Parameter& parameter : graph.parameters) {
-    if (head_key && result.fresh_head && in_head(parameter)) {
+    if (head_key && result.fresh_head && parameter.stage == graph.stages - 1) {
       initialise(parameter, result.weights, *head_key);
-      checkpoint.skip(parameter);
     } else {
-      checkpoint.read(parameter, result.weights);
+      const auto [rows, columns] = transposition_of(parameter);
+      transpose(checkpoint.read(parameter), rows, columns,
+                values_of(parameter, std::span(result.weights)));
     }
   }
-  checkpoint.require_all_read();
   return result;
 }
 
@@ -184,14 +126,11 @@ Pretrained read_pretrained(const Graph& graph, const std::filesystem::path& file
   return read_checkpoint(graph, file, head_key);
 }
 
-int classes_in(const std::filesystem::path& file, const Architecture& architecture) {
-  const Checkpoint checkpoint(file);
-  const std::string name = fmt::format("{}.bias", architecture.classifier);
-  const std::vector<std::int64_t>& shape = checkpoint.shape(name);
-  if (shape.size() != 1 || shape[0] < 1 || !std::in_range<int>(shape[0])) {
-    throw InputError(fmt::format("{}: {} is {}, not a row of classes", file.string(), name, shape));
-  }
-  return static_cast<int>(shape[0]);
+int classes_in(const std::filesystem::path& file, const Graph& graph) {
+  const Checkpoint checkpoint(file, graph);
+  if (checkpoint.outputs() < 1 || !std::in_range<int>(checkpoint.outputs()))
+    checkpoint.refuse_head();
+  return static_cast<int>(checkpoint.outputs());
 }
 
 }  // namespace fedbench

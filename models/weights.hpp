@@ -38,7 +38,8 @@ Pretrained read_pretrained(const Graph& graph, const std::filesystem::path& file
 std::optional<std::filesystem::path> find_checkpoint(const std::filesystem::path& folder,
                                                      const Architecture& architecture);
 
-/// The number of outputs of a checkpoint's classifier: its classes, or 1 for LossKind::binary.
-int classes_in(const std::filesystem::path& file, const Architecture& architecture);
+/// The number of outputs of a checkpoint's classifier: its classes, or 1 for LossKind::binary. The
+/// graph's own do not matter.
+int classes_in(const std::filesystem::path& file, const Graph& graph);
 
 }  // namespace fedbench

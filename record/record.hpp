@@ -28,6 +28,8 @@ struct Record {
   bool synthetic = false;
   /// Sentences that a reader of the results must see, such as a departure from the paper.
   std::vector<std::string> notes;
+  /// Not stored: how the data is read otherwise than by release 0.1.0.
+  std::vector<std::string> corrections;
   /// What the digest covers, in any order of rows: `results["rounds"].append(row)`.
   Tables results{{"rounds", {}}, {"final", {}}};
   /// Times, traffic, hosts and whatever else may differ between two runs with equal results.

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "suites/number_text.hpp"
+#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -69,7 +70,7 @@ void Progress::end() {
 
 void Progress::say(std::string_view line) {
   const std::scoped_lock lock(mutex_);
-  show(line);
+  show(printable(line));
 }
 
 std::string Progress::status() const {

@@ -1,4 +1,4 @@
-// Settings to and from text. Private to suites/.
+// Settings to and from text.
 #pragma once
 
 #include <string>

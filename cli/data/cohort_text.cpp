@@ -44,7 +44,7 @@ std::string features_text(const Cohort& cohort) {
   return align_columns(rows);
 }
 
-/// Patients whose features, gaps included, are those of an earlier one.
+/// Rows whose features, gaps included, are those of an earlier one.
 std::size_t repeated_patients(const Cohort& cohort) {
   const std::string_view bytes(reinterpret_cast<const char*>(cohort.values.data()),
                                cohort.values.size() * sizeof(double));
@@ -59,15 +59,17 @@ std::size_t repeated_patients(const Cohort& cohort) {
 std::string cohort_text(const Cohort& cohort) {
   const auto missing = std::ranges::count_if(cohort.values, [](double x) { return std::isnan(x); });
   std::string text = align_columns(
-      {{"patients", fmt::to_string(cohort.patients())},
+      {{"patients", fmt::to_string(cohort.people)},
+       {"rows", fmt::to_string(cohort.patients())},
+       {"classes", fmt::format("2; positive is {}", cohort.classes[1])},
        {"features", fmt::to_string(cohort.features.size())},
        {"missing cells", fmt::format("{} of {}", missing, cohort.values.size())},
        {"duplicates",
-        fmt::format("{} with the features of an earlier patient", repeated_patients(cohort))},
+        fmt::format("{} with the features of an earlier row", repeated_patients(cohort))},
        {"checksum", cohort.checksum()}},
       2);
   text += fmt::format("\n{}\n{}\n", sites_text(cohort), features_text(cohort));
-  for (const std::string& note : cohort.notes) text += note + '\n';
+  for (const std::string& note : cohort.notes.sentences) text += note + '\n';
   return text;
 }
 

@@ -16,7 +16,7 @@ void fetch_command(const FetchOptions& options);
 struct InspectOptions {
   std::filesystem::path data;
   std::string kind;                      ///< The name of a DataKind; empty to guess.
-  std::vector<std::string> assignments;  ///< The surveillance study's, for a table of patients.
+  std::vector<std::string> assignments;  ///< Settings of a suite that reads such data.
 };
 void inspect_command(const InspectOptions& options);
 

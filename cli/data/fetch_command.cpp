@@ -20,7 +20,7 @@ std::string offline_advice(const std::vector<Download>& wanted) {
   std::string advice = "With no network here, download on another machine";
   for (const Download& download : wanted) {
     if (is_fetched(download)) continue;
-    advice += fmt::format("\n  {}\n    and copy it to {}", download.address,
+    advice += fmt::format("\n  {}\n    and copy it to {}", without_passwords(download.address),
                           place_for_copy(download).string());
   }
   return advice + "\nThen run this command again, which checks and unpacks it.";
@@ -52,8 +52,18 @@ void describe(const Download& download) {
 void fetch_command(const FetchOptions& options) {
   const std::vector<Download> wanted = downloads_named(options.name);
   for (const Download& download : wanted) {
+    const Cached cached = check_cache(download);
+    const std::string target = cache_folder() / download.target;
+    if (cached == Cached::changed) {
+      fmt::print(stderr, "{0} is not what was downloaded, and becomes {0}.changed\n", target);
+    } else if (cached == Cached::unchecked) {
+      fmt::print(stderr, "{} has no checksum beside it: remove it to fetch a checked copy\n",
+                 target);
+    }
     try {
-      if (!is_fetched(download)) fetch_with_progress(download, options.mirror);
+      if (cached == Cached::absent || cached == Cached::changed) {
+        fetch_with_progress(download, options.mirror);
+      }
     } catch (const TransferFailed& error) {
       throw TransferFailed(fmt::format("cannot download {}: {}\n{}", download.file, error.what(),
                                        offline_advice(wanted)));

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 
 #include "cli/data/inspection.hpp"
@@ -43,8 +44,9 @@ std::string counts_text(const Catalogue& catalogue) {
          });
 }
 
-std::string sizes_text(const std::map<std::pair<int, int>, int>& sizes) {
-  if (sizes.empty()) return "none";
+std::string sizes_text(std::span<const ImageFacts> facts) {
+  std::map<std::pair<int, int>, int> sizes;
+  for (const ImageFacts& image : facts) ++sizes[{image.width, image.height}];
   const auto by_area = [](const auto& size) { return size.first.first * size.first.second; };
   const auto named = [](const auto& size) {
     return fmt::format("{} x {}", size.first.first, size.first.second);
@@ -93,6 +95,20 @@ std::string patients_text(const Catalogue& catalogue) {
                      }));
 }
 
+/// The sets of two or more images with the same pixels.
+std::vector<SampleIndices> identical_images(std::span<const ImageFacts> facts) {
+  std::map<std::string_view, SampleIndices> by_pixels;
+  for (std::int32_t index = 0; index < std::ssize(facts); ++index) {
+    by_pixels[facts[index].pixels].push_back(index);
+  }
+  std::vector<SampleIndices> sets;
+  for (auto& [hash, samples] : by_pixels) {
+    if (samples.size() > 1) sets.push_back(std::move(samples));
+  }
+  std::ranges::sort(sets);
+  return sets;
+}
+
 std::string duplicates_text(const Catalogue& catalogue, const std::vector<SampleIndices>& sets) {
   if (sets.empty()) return "none";
   std::size_t copies = 0;
@@ -127,20 +143,23 @@ std::string identical_text(const Catalogue& catalogue, const std::vector<SampleI
 
 }  // namespace
 
-std::string images_text(const Catalogue& catalogue, const ImageSurvey& survey) {
+std::string images_text(const ImageScan& scan) {
+  const Catalogue& catalogue = scan.catalogue;
+  const std::vector<SampleIndices> identical = identical_images(scan.facts);
   const std::vector<std::string>& classes = catalogue.classes;
   return align_columns(
              {{"images", fmt::to_string(catalogue.samples.size())},
               {"classes", classes.size() == 2 ? fmt::format("2; positive is {}", classes[1])
                                               : fmt::to_string(classes.size())},
               {"colour", catalogue.channels == 1 ? "no" : "yes"},
-              {"width x height", sizes_text(survey.sizes)},
+              {"width x height", sizes_text(scan.facts)},
               {"patients", patients_text(catalogue)},
               {"missing cells", missing_text(catalogue.samples)},
-              {"duplicates", duplicates_text(catalogue, survey.identical)},
+              {"duplicates", duplicates_text(catalogue, identical)},
               {"checksum", catalogue.checksum}},
              2) +
-         counts_text(catalogue) + identical_text(catalogue, survey.identical);
+         counts_text(catalogue) + identical_text(catalogue, identical) +
+         fmt::format("\n{}\n", fmt::join(catalogue.notes.sentences, "\n"));
 }
 
 }  // namespace fedbench

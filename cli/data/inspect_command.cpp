@@ -11,16 +11,16 @@
 #include "cli/commands.hpp"
 #include "cli/data/commands.hpp"
 #include "cli/data/inspection.hpp"
-#include "cli/terminal_text.hpp"
 #include "datasets/data_kind.hpp"
 #include "datasets/download/downloads.hpp"
-#include "datasets/images.hpp"
+#include "datasets/readers/sheet.hpp"
 #include "datasets/readers/text.hpp"
 #include "datasets/symptom_lists.hpp"
 #include "datasets/word_vectors.hpp"
 #include "kernels/error.hpp"
+#include "suites/reading_settings.hpp"
 #include "suites/settings.hpp"
-#include "suites/surveillance/options.hpp"
+#include "suites/terminal_text.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench {
@@ -28,22 +28,44 @@ namespace {
 
 struct KindNames {
   std::string_view option;
+  const char* suite;
   std::string_view heading;
 };
 /// In the order of DataKind.
 constexpr auto kKindNames = std::to_array<KindNames>({
-    {"images", "Images, for --data in ensemble and strategies"},
-    {"patients", "A table of patients, for --data in surveillance"},
-    {"vectors", "Word vectors, for --data in symptoms"},
-    {"prevalence", "A prevalence table, for data.prevalence in symptoms"},
-    {"phrases", "A list of phrases, for data.corpus in symptoms"},
+    {"images", "ensemble", "Images, for --data in ensemble and strategies"},
+    {"patients", "surveillance", "A table of patients, for --data in surveillance"},
+    {"vectors", "symptoms", "Word vectors, for --data in symptoms"},
+    {"prevalence", "symptoms", "A prevalence table, for data.prevalence in symptoms"},
+    {"phrases", "symptoms", "A list of phrases, for data.corpus in symptoms"},
 });
 
+ReadingOptions reading_options(const char* suite, const std::vector<std::string>& assignments) {
+  return read_reading_options(layered_settings({.suite = suite, .assignments = assignments}));
+}
+
+/// A setting that only one kind of data has tells the kind.
 DataKind kind_of(const InspectOptions& options, const std::filesystem::path& path) {
-  if (options.kind.empty())
-    return options.assignments.empty() ? guess_kind(path) : DataKind::patients;
-  const auto* const named = std::ranges::find(kKindNames, options.kind, &KindNames::option);
-  return static_cast<DataKind>(named - kKindNames.begin());
+  if (!options.kind.empty()) {
+    const auto* const named = std::ranges::find(kKindNames, options.kind, &KindNames::option);
+    return static_cast<DataKind>(named - kKindNames.begin());
+  }
+  const auto takes_all = [&](const char* suite) {
+    const Settings known = Settings::preset(suite, "smoke");
+    return std::ranges::all_of(options.assignments, [&](std::string_view assignment) {
+      return known.entries().contains(trimmed(assignment.substr(0, assignment.find('='))));
+    });
+  };
+  if (takes_all("ensemble") != takes_all("surveillance")) {
+    return takes_all("ensemble") ? DataKind::images : DataKind::patients;
+  }
+  const ReadingOptions reading = reading_options("surveillance", options.assignments);
+  try {
+    const DataKind kind = guess_kind(path, reading);
+    return kind == DataKind::images || takes_all("symptoms") ? kind : DataKind::patients;
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  }
 }
 
 std::string vectors_text(const std::filesystem::path& file) {
@@ -73,10 +95,10 @@ std::string phrases_text(const std::vector<std::string>& phrases) {
 }
 
 std::string file_text(DataKind kind, const std::filesystem::path& file,
-                      const CohortColumns& columns) try {
+                      const ReadingOptions& reading) try {
   if (kind == DataKind::vectors) return vectors_text(file);
-  const std::string text = read_whole_file(file);
-  if (kind == DataKind::patients) return cohort_text(parse_cohort(text, columns));
+  if (kind == DataKind::patients) return cohort_text(read_cohort(file, reading));
+  const std::string text = read_table_text(file, reading);
   if (kind == DataKind::prevalence) return prevalence_text(parse_prevalence(text));
   return phrases_text(parse_phrases(text));
 } catch (const InputError& error) {
@@ -87,18 +109,14 @@ std::string file_text(DataKind kind, const std::filesystem::path& file,
 }  // namespace
 
 void inspect_command(const InspectOptions& options) {
-  const CohortColumns columns = surveillance::cohort_columns(
-      layered_settings({.suite = "surveillance", .assignments = options.assignments}));
   const std::filesystem::path path = path_or_fetched(options.data);
   const DataKind kind = kind_of(options, path);
-  const auto print = [kind](const std::string& text) {
-    fmt::print("{}\n{}", kKindNames.at(static_cast<std::size_t>(kind)).heading, printable(text));
-  };
-  if (kind != DataKind::images) return print(file_text(kind, path, columns));
-  const Catalogue catalogue = scan_dataset(path);
-  const ImageSurvey survey = survey_images(catalogue);
-  print(images_text(catalogue, survey));
-  refuse_unreadable(survey.unreadable);
+  const KindNames& names = kKindNames.at(static_cast<std::size_t>(kind));
+  const ReadingOptions reading = reading_options(names.suite, options.assignments);
+  const std::string text = kind == DataKind::images
+                               ? images_text(scan_images(path, reading, Labels::required))
+                               : file_text(kind, path, reading);
+  fmt::print("{}\n{}", names.heading, printable(text));
 }
 
 }  // namespace fedbench

@@ -4,11 +4,11 @@
 #include <string>
 
 #include "datasets/cohort.hpp"
-#include "datasets/image_survey.hpp"
+#include "datasets/scan.hpp"
 
 namespace fedbench {
 
-std::string images_text(const Catalogue& catalogue, const ImageSurvey& survey);
+std::string images_text(const ImageScan& scan);
 std::string cohort_text(const Cohort& cohort);
 
 }  // namespace fedbench

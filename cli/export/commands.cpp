@@ -5,9 +5,9 @@
 #include <cstdio>
 
 #include "cli/export/export_files.hpp"
-#include "cli/export/python.hpp"
 #include "cli/pick_model.hpp"
-#include "cli/terminal_text.hpp"
+#include "datasets/python.hpp"
+#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {

@@ -6,9 +6,12 @@
 #include "cli/export/csv_text.hpp"
 #include "cli/export/export_files.hpp"
 #include "cli/pick_model.hpp"
+#include "cli/weights_description.hpp"
 #include "datasets/readers/text.hpp"
 #include "kernels/error.hpp"
+#include "kernels/sha256.hpp"
 #include "models/zoo/cross_device.hpp"
+#include "suites/reading_settings.hpp"
 
 namespace fedbench {
 namespace {
@@ -18,13 +21,15 @@ constexpr std::string_view kTimmLoader =
     ;
 
 constexpr std::string_view kAboutImageModels = R"(
-`index.csv` has a row for each model, and `classes.csv` names their outputs.
+`index.csv` has a row for each model, and `classes.csv` names their outputs. Of two, output 1 is the
+positive class. Each file's metadata also has its size, width, classes and normalisation.
 
-To prepare an image, convert it to RGB and stretch it to `input_size` pixels square with Pillow's
+To prepare an image, turn it upright as its EXIF says. If it has over 8 bits, map the row's
+`pixel_range` to 0 and 255. Convert it to RGB and stretch it to `input_size` pixels square with Pillow's
 bilinear filter. Do not crop it. Divide by 255, subtract the row's `mean` and divide by its `std`.
 The outputs are logits. The prediction is the sum of each model's softmax times its `vote`.
 
-    fedbench predict --model MODEL --weights FILE --size INPUT_SIZE --width WIDTH images/
+    fedbench predict --weights FILE images/
 )";
 
 constexpr std::string_view kAboutTimm = R"(
@@ -85,19 +90,25 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
     const Architecture& architecture = find_architecture(model.spec.architecture);
     const Normalisation& normalisation = architecture.normalisation;
     in_timm = in_timm && architecture.name != zoo::kCrossDeviceCnn;
-    files.push_back(weights_file(
-        fmt::format("{:02}-{}.safetensors", index.rows(), architecture.name), store, model.sha256));
+    WeightsDescription about{model.spec, class_names(record), pixel_range_of(record)};
+    about.spec.input_size = std::max(model.spec.input_size, architecture.smallest_input);
+    const auto bytes = [file = store.checked_file(model.sha256), about] {
+      return described_weights(file, about);
+    };
+    files.push_back({fmt::format("{:02}-{}.safetensors", index.rows(), architecture.name), bytes});
     index.append({{"file", files.back().name},
                   {"method", model.method},
                   {"model", architecture.name},
                   {"timm_name", in_timm ? architecture.timm_name : ""},
                   {"classes", model.spec.classes},
-                  {"input_size", std::max(model.spec.input_size, architecture.smallest_input)},
+                  {"input_size", about.spec.input_size},
                   {"width", model.spec.width},
                   {"mean", fmt::format("{}", fmt::join(normalisation.mean, " "))},
                   {"std", fmt::format("{}", fmt::join(normalisation.deviation, " "))},
                   {"vote", model.vote},
-                  {"sha256", model.sha256}});
+                  {"sha256", Sha256().add(bytes()).finish()},
+                  {"stored_sha256", model.sha256},
+                  {"pixel_range", about.pixel_range}});
   }
   files.push_back(text_file("index.csv", csv_text(index)));
   files.push_back(text_file("classes.csv", csv_text(classes_table(record))));

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from safetensors.torch import load_file
 
 FOLDER = Path(__file__).parent
@@ -39,9 +39,15 @@ def load(row: Row) -> torch.nn.Module:
 
 
 def prepare(path: str, row: Row) -> torch.Tensor:
-    """An 8-bit image as the row's model takes it: [1, 3, input_size, input_size]."""
+    """An image as the row's model takes it: [1, 3, input_size, input_size]."""
     size = int(row["input_size"])
-    image = Image.open(path).convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
+    image = ImageOps.exif_transpose(Image.open(path))
+    if image.mode.startswith(("I", "F")):
+        if not row["pixel_range"]:
+            raise ValueError(f"{path} has over 8 bits, but the models were trained on no such image")
+        levels = np.interp(image, [float(end) for end in row["pixel_range"].split()], [0, 255])
+        image = Image.fromarray(np.round(levels).astype(np.uint8))
+    image = image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
     mean, std = (np.array(row[key].split(), np.float32) for key in ("mean", "std"))
     return torch.from_numpy((np.asarray(image, np.float32) / 255 - mean) / std).permute(2, 0, 1)[
         None

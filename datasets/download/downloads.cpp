@@ -13,13 +13,20 @@
 namespace fedbench {
 namespace {
 
+std::string hub() {
+  const char* endpoint = std::getenv("HF_ENDPOINT");
+  std::string address =
+      endpoint == nullptr || *endpoint == '\0' ? "https://huggingface.co" : endpoint;
+  return address.erase(address.find_last_not_of('/') + 1);
+}
+
 Download timm_weights(std::string name, std::string_view repository, std::string_view revision,
                       std::string sha256, std::uint64_t bytes, std::string_view licence) {
   const std::string file = fmt::format("{}.safetensors", repository);
   return {.name = std::move(name),
           .summary = fmt::format("ImageNet weights, timm/{}", repository),
-          .address = fmt::format("https://huggingface.co/timm/{}/resolve/{}/model.safetensors",
-                                 repository, revision),
+          .address =
+              fmt::format("{}/timm/{}/resolve/{}/model.safetensors", hub(), repository, revision),
           .file = file,
           .target = fmt::format("{}/{}", kImageNetWeights, file),
           .sha256 = std::move(sha256),

@@ -26,7 +26,7 @@ struct Download {
   std::string file;    ///< Its name on a mirror, and when it is copied by hand.
   std::string target;  ///< What it becomes, below the cache folder.
   Packing packing = Packing::plain;
-  /// May be empty only for safetensors, of which just the layout is then checked.
+  /// May be empty only for weights, which must then load as the model `name`.
   std::string sha256;
   std::uint64_t bytes = 0;  ///< About. Twice as many are refused, packed or unpacked.
   std::string credit;

@@ -9,19 +9,21 @@
 #include <cstring>
 #include <fstream>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "datasets/download/new_file.hpp"
 #include "datasets/download/transfer.hpp"
 #include "datasets/download/unpack.hpp"
 #include "kernels/error.hpp"
-#include "models/safetensors.hpp"
+#include "kernels/sha256.hpp"
+#include "models/weights.hpp"
 
 namespace fedbench {
 namespace {
 
 /// A folder for one fetch's unfinished files, on the cache's file system. It waits for any other
-/// fetch of that name, and clears what a killed one left.
+/// fetch of that name. Only what has been downloaded outlasts it.
 class Workplace {
  public:
   explicit Workplace(const std::string& name) {
@@ -30,7 +32,8 @@ class Workplace {
     std::filesystem::create_directories(shared.parent_path(), ignored);
     lock_.reset(std::fopen((shared.string() + ".lock").c_str(), "a"));
     // Without flock, what is there may be another process's.
-    if (lock_ && flock(fileno(lock_.get()), LOCK_EX) == 0) std::filesystem::remove_all(shared);
+    const bool alone = lock_ && flock(fileno(lock_.get()), LOCK_EX) == 0;
+    if (alone) std::filesystem::remove_all(shared);
     std::filesystem::create_directory(shared, ignored);
     folder_ = shared / "XXXXXX";
     if (mkdtemp(folder_.data()) == nullptr) {
@@ -38,19 +41,24 @@ class Workplace {
           fmt::format("cannot write in {}: {}; name another folder with FEDBENCH_CACHE",
                       cache_folder().string(), std::strerror(errno)));
     }
+    part_ = (alone ? shared.string() : folder_ + '/') + ".part";
   }
   Workplace(const Workplace&) = delete;
   Workplace& operator=(const Workplace&) = delete;
   ~Workplace() {
     std::error_code ignored;
     std::filesystem::remove_all(folder_, ignored);
+    if (std::filesystem::is_empty(part_, ignored)) std::filesystem::remove(part_, ignored);
   }
 
   [[nodiscard]] std::filesystem::path folder() const { return folder_; }
+  /// The download so far.
+  [[nodiscard]] const std::filesystem::path& part() const { return part_; }
 
  private:
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_{nullptr, std::fclose};
   std::string folder_;
+  std::filesystem::path part_;
 };
 
 void read_in_pieces(const std::filesystem::path& file,
@@ -65,32 +73,79 @@ void read_in_pieces(const std::filesystem::path& file,
   }
 }
 
-void check_content(const Download& download, const std::filesystem::path& file,
-                   const std::string& sha256) {
+std::string hash_of_content(const std::filesystem::path& path) {
+  Sha256 hash;
+  if (!std::filesystem::is_directory(path)) {
+    read_in_pieces(path, [&hash](std::string_view piece) { hash.add(piece); });
+    return hash.finish();
+  }
+  const std::filesystem::directory_iterator entries(path);
+  for (const auto& entry : std::set<std::filesystem::path>(begin(entries), end(entries))) {
+    const std::string name = entry.filename();
+    if (!name.starts_with('.')) hash.add(name).add(hash_of_content(entry));
+  }
+  return hash.finish();
+}
+
+/// Where the hash of an unpacked folder is kept, since only its archive's is pinned.
+std::filesystem::path hash_file_of(const Download& download) {
+  return cache_folder() / (download.target + ".sha256");
+}
+
+void check_content(const Download& download, const std::filesystem::path& file) {
   if (download.sha256.empty()) {
+    constexpr int kImageNetClasses = 1000;
     try {
-      const SafetensorsFile checked(file);
-    } catch (const InputError&) {
-      throw CheckFailed("it is not a whole safetensors file");
+      read_weights(build_model({download.name, kImageNetClasses}), file);
+    } catch (const InputError& error) {
+      throw CheckFailed(fmt::format("it is not ImageNet's {}: {}", download.name, error.what()));
     }
-  } else if (sha256 != download.sha256) {
+  } else if (const std::string sha256 = hash_of_content(file); sha256 != download.sha256) {
     throw CheckFailed(fmt::format("the SHA-256 of {} is {}, not {}", file.filename().string(),
                                   sha256, download.sha256));
   }
 }
 
-/// The checked file or folder that `file`, whose hash this is, becomes beside itself.
-std::filesystem::path checked_content(const Download& download, const std::filesystem::path& file,
-                                      const std::string& sha256) {
+/// The checked file or folder that `file` becomes beside itself.
+std::filesystem::path checked_content(const Download& download, const std::filesystem::path& file) {
   std::filesystem::path unpacked = file.parent_path() / download.target;
   if (download.packing == Packing::zip_member) {
-    check_content(download, unpacked, unpack_one(file, unpacked, 2 * download.bytes));
+    unpack_one(file, unpacked, 2 * download.bytes);
+    check_content(download, unpacked);
     return unpacked;
   }
-  check_content(download, file, sha256);
+  check_content(download, file);
   if (download.packing == Packing::plain) return file;
   unpack_all(file, unpacked, 2 * download.bytes);
+  std::ofstream(hash_file_of(download)) << hash_of_content(unpacked) << '\n';
   return unpacked;
+}
+
+std::string address_of(const Download& download, const std::string& mirror) {
+  if (mirror.empty()) return download.address;
+  return fmt::format("{}{}{}", mirror, mirror.ends_with('/') ? "" : "/", download.file);
+}
+
+/// Completes the workplace's part, and returns the checked file or folder that it becomes.
+std::filesystem::path receive(const Download& download, const std::string& mirror,
+                              const Workplace& workplace,
+                              const std::function<void(std::size_t)>& received) {
+  const bool by_hand = std::filesystem::exists(place_for_copy(download));
+  if (by_hand) std::filesystem::remove(workplace.part());
+  std::uint64_t allowance = 2 * download.bytes;
+  NewFile file(workplace.part(), allowance, "a");
+  const auto take = [&](std::string_view piece) {
+    file.write(piece);
+    received(piece.size());
+  };
+  const char* token = mirror.empty() && download.is_weights() ? std::getenv("HF_TOKEN") : nullptr;
+  by_hand ? read_in_pieces(place_for_copy(download), take)
+          : transfer(address_of(download, mirror), token == nullptr ? "" : token,
+                     std::filesystem::file_size(workplace.part()), take);
+  file.finish();
+  const std::filesystem::path whole = workplace.folder() / download.file;
+  std::filesystem::rename(workplace.part(), whole);
+  return checked_content(download, whole);
 }
 
 }  // namespace
@@ -101,32 +156,48 @@ std::filesystem::path place_for_copy(const Download& download) {
 
 std::string source_of(const Download& download, const std::string& mirror) {
   if (std::filesystem::exists(place_for_copy(download))) return place_for_copy(download);
-  if (mirror.empty()) return download.address;
-  return fmt::format("{}{}{}", mirror, mirror.ends_with('/') ? "" : "/", download.file);
+  return without_passwords(address_of(download, mirror));
+}
+
+Cached check_cache(const Download& download) try {
+  const std::filesystem::path target = cache_folder() / download.target;
+  if (!std::filesystem::exists(target)) return Cached::absent;
+  if (download.packing != Packing::whole_zip) {
+    check_content(download, target);
+    return Cached::whole;
+  }
+  std::string unpacked;
+  if (!(std::ifstream(hash_file_of(download)) >> unpacked)) return Cached::unchecked;
+  return unpacked == hash_of_content(target) ? Cached::whole : Cached::changed;
+} catch (const CheckFailed&) {
+  return Cached::changed;
 }
 
 void fetch(const Download& download, const std::string& mirror,
            const std::function<void(std::size_t)>& received) {
   const Workplace workplace(download.name);
+  const Cached cached = check_cache(download);
+  if (cached == Cached::whole || cached == Cached::unchecked) return;
   const std::filesystem::path target = cache_folder() / download.target;
-  if (std::filesystem::exists(target)) return;
+  if (cached == Cached::changed) {
+    std::string aside = target.string() + ".changed";
+    while (std::filesystem::exists(aside)) aside += '~';
+    std::filesystem::rename(target, aside);
+  }
   std::filesystem::create_directories(place_for_copy(download).parent_path());
-  const std::string source = source_of(download, mirror);
-  const std::filesystem::path path = workplace.folder() / download.file;
-  std::uint64_t allowance = 2 * download.bytes;
-  NewFile file(path, allowance);
-  const auto take = [&](std::string_view piece) {
-    file.write(piece);
-    received(piece.size());
-  };
+  const bool resumes = std::filesystem::exists(workplace.part());
   try {
-    source == place_for_copy(download) ? read_in_pieces(source, take) : transfer(source, take);
-    const std::filesystem::path content = checked_content(download, path, file.finish());
+    const std::filesystem::path content = receive(download, mirror, workplace, received);
     std::filesystem::create_directories(target.parent_path());
     std::filesystem::rename(content, target);
   } catch (const CheckFailed& error) {
-    throw CheckFailed(
-        fmt::format("{} is not the expected file, and was not used: {}", source, error.what()));
+    std::filesystem::remove(workplace.part());
+    throw CheckFailed(fmt::format("{} is not the expected file, and was not used: {}{}",
+                                  source_of(download, mirror), error.what(),
+                                  resumes
+                                      ? ". An earlier fetch gave its start, which is now removed: "
+                                        "try again"
+                                      : ""));
   }
 }
 

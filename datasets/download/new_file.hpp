@@ -8,20 +8,18 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/sha256.hpp"
-
 namespace fedbench {
 
 class NewFile {
  public:
-  /// Makes the folders above it, and never opens what exists. Each byte is taken from `allowance`,
+  /// Makes the folders above it, and opens it as fopen does. Each byte is taken from `allowance`,
   /// which several files may share.
-  NewFile(std::filesystem::path path, std::uint64_t& allowance);
+  NewFile(std::filesystem::path path, std::uint64_t& allowance, const char* mode = "wx");
 
   /// Throws CheckFailed past the allowance.
   void write(std::string_view bytes);
-  /// Syncs it, and gives its SHA-256.
-  std::string finish();
+  /// Syncs it.
+  void finish();
 
  private:
   [[noreturn]] void fail() const;
@@ -29,7 +27,6 @@ class NewFile {
   std::filesystem::path path_;
   std::uint64_t& allowance_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
-  Sha256 hash_;
 };
 
 }  // namespace fedbench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <stdexcept>
 #include <string>
@@ -13,7 +14,13 @@ class TransferFailed : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Hands the bytes at an address to `take`, piece by piece. What that throws ends the transfer.
-void transfer(const std::string& address, const std::function<void(std::string_view)>& take);
+/// Hands the bytes at an address, after the first `had`, to `take`, piece by piece. What that
+/// throws ends the transfer. After a failure that may pass, it waits ever longer and goes on from
+/// there. A `token` goes to that host alone, not to one that it redirects to.
+void transfer(const std::string& address, const std::string& token, std::uint64_t had,
+              const std::function<void(std::string_view)>& take);
+
+/// With "***" for the user and password of the address in it.
+std::string without_passwords(std::string text);
 
 }  // namespace fedbench

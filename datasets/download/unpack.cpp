@@ -23,7 +23,7 @@ class ZipUnpacker {
 
   [[nodiscard]] zip_t* archive() const { return archive_.get(); }
 
-  std::string unpack(zip_int64_t index, const std::filesystem::path& path) {
+  void unpack(zip_int64_t index, const std::filesystem::path& path) {
     const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(
         zip_fopen_index(archive(), index, 0), zip_fclose);
     if (!member) throw CheckFailed(zip_strerror(archive()));
@@ -32,7 +32,7 @@ class ZipUnpacker {
       if (count < 0) throw CheckFailed(zip_file_strerror(member.get()));
       file.write({block_.data(), static_cast<std::size_t>(count)});
     }
-    return file.finish();
+    file.finish();
   }
 
  private:
@@ -57,12 +57,12 @@ void unpack_all(const std::filesystem::path& archive, const std::filesystem::pat
   }
 }
 
-std::string unpack_one(const std::filesystem::path& archive, const std::filesystem::path& file,
-                       std::uint64_t most_bytes) {
+void unpack_one(const std::filesystem::path& archive, const std::filesystem::path& file,
+                std::uint64_t most_bytes) {
   ZipUnpacker zip(archive, most_bytes);
   const zip_int64_t index = zip_name_locate(zip.archive(), file.filename().c_str(), ZIP_FL_NODIR);
   if (index < 0) throw CheckFailed(fmt::format("it has no member {}", file.filename().string()));
-  return zip.unpack(index, file);
+  zip.unpack(index, file);
 }
 
 }  // namespace fedbench

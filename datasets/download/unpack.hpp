@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <string>
 
 namespace fedbench {
 
@@ -12,8 +11,8 @@ namespace fedbench {
 void unpack_all(const std::filesystem::path& archive, const std::filesystem::path& folder,
                 std::uint64_t most_bytes);
 
-/// The member that has the name of `file`, in any of the archive's folders. Gives its SHA-256.
-std::string unpack_one(const std::filesystem::path& archive, const std::filesystem::path& file,
-                       std::uint64_t most_bytes);
+/// The member that has the name of `file`, in any of the archive's folders.
+void unpack_one(const std::filesystem::path& archive, const std::filesystem::path& file,
+                std::uint64_t most_bytes);
 
 }  // namespace fedbench

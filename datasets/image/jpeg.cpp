@@ -5,11 +5,13 @@
 
 #include <jerror.h>
 
+#include <algorithm>
 #include <array>
 #include <csetjmp>
 #include <string>
+#include <vector>
 
-#include "datasets/image/codecs.hpp"
+#include "datasets/image/picture.hpp"
 #include "kernels/error.hpp"
 
 namespace fedbench {
@@ -27,27 +29,37 @@ class JpegFile {
   JpegFile& operator=(const JpegFile&) = delete;
   ~JpegFile() { jpeg_destroy_decompress(&state_); }
 
-  /// Returns the number of coded channels.
-  int read_header() {
+  Picture read() {
     guarded([&] {
       jpeg_create_decompress(&state_);
       jpeg_mem_src(&state_, reinterpret_cast<const unsigned char*>(file_.data()), file_.size());
+      jpeg_save_markers(&state_, JPEG_APP0 + 1, UINT16_MAX);
       jpeg_read_header(&state_, TRUE);
     });
-    return state_.num_components;
-  }
-
-  Raster read_pixels() {
-    Raster raster = Raster::blank(state_.image_height, state_.image_width, state_.num_components);
+    const int coded = state_.num_components;
+    if (coded != 1 && coded != 3 && coded != 4) throw InputError("a JPEG of unknown colours");
+    Picture picture{Raster::blank(state_.image_height, state_.image_width, std::min(coded, 3))};
+    for (jpeg_saved_marker_ptr marker = state_.marker_list; marker != nullptr;
+         marker = marker->next) {
+      const std::string_view block(reinterpret_cast<char*>(marker->data), marker->data_length);
+      if (block.starts_with("Exif")) picture.orientation = exif_orientation(block);
+    }
+    Raster& raster = picture.raster;
+    std::vector<JSAMPLE> inks(std::size_t{4} * raster.width);
     guarded([&] {
       jpeg_start_decompress(&state_);
       while (state_.output_scanline < state_.output_height) {
-        JSAMPROW row = &raster.pixels[state_.output_scanline * raster.row_bytes()];
+        JSAMPROW pixels = &raster.pixels[state_.output_scanline * raster.row_bytes()];
+        JSAMPROW row = coded == 4 ? inks.data() : pixels;
         jpeg_read_scanlines(&state_, &row, 1);
+        // CMYK is stored inverted, as Photoshop began and Pillow assumes.
+        for (std::size_t at = 0; coded == 4 && at < raster.row_bytes(); ++at) {
+          pixels[at] = (inks[at / 3 * 4 + at % 3] * inks[at / 3 * 4 + 3] + 127) / 255;
+        }
       }
       jpeg_finish_decompress(&state_);
     });
-    return raster;
+    return picture;
   }
 
  private:
@@ -65,10 +77,29 @@ class JpegFile {
 
   /// libjpeg merely warns of truncated or corrupt data, and makes up the pixels.
   static void fail_if_pixels_are_lost(j_common_ptr state, int level) {
-    const int code = state->err->msg_code;
-    const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
-                          code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
-    if (level < 0 && !harmless) fail(state);
+    if (level < 0 && !static_cast<JpegFile*>(state->client_data)->is_harmless()) fail(state);
+  }
+
+  bool is_harmless() {
+    const int code = errors_.msg_code;
+    // A single scan that lacks more than its end marker gets a second warning.
+    if (code == JWRN_JPEG_EOF) {
+      return state_.input_scan_number > 0 && !jpeg_has_multiple_scans(&state_) &&
+             !state_.arith_code;
+    }
+    if (code == JWRN_EXTRANEOUS_DATA) return state_.input_scan_number == 0 || skipped_padding();
+    return code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
+  }
+
+  /// Damage makes the decoder end a scan early, and leaves coded data before the next marker.
+  /// Cameras leave a few bytes there, or one byte many times.
+  [[nodiscard]] bool skipped_padding() const {
+    constexpr std::size_t kStrayBytes = 8;
+    const std::string_view read = file_.substr(0, file_.size() - state_.src->bytes_in_buffer);
+    const std::size_t count = std::min<std::size_t>(errors_.msg_parm.i[0], read.size());
+    const std::string_view skipped = read.substr(read.size() - count);
+    return count <= kStrayBytes ||
+           count - std::ranges::count(skipped, skipped.back()) <= kStrayBytes;
   }
 
   std::string_view file_;
@@ -80,15 +111,6 @@ class JpegFile {
 
 }  // namespace
 
-Raster decode_jpeg(std::string_view file) {
-  JpegFile jpeg(file);
-  const int channels = jpeg.read_header();
-  if (channels != 1 && channels != 3) {
-    throw InputError("a JPEG that is neither grey nor RGB (CMYK?); save it as RGB");
-  }
-  return jpeg.read_pixels();
-}
-
-bool jpeg_is_coded_grey(std::string_view file) { return JpegFile(file).read_header() == 1; }
+Picture decode_jpeg(std::string_view file) { return JpegFile(file).read(); }
 
 }  // namespace fedbench

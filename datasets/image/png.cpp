@@ -1,31 +1,15 @@
 #include <png.h>
 
-#include <algorithm>
-#include <bit>
 #include <cstring>
 #include <new>
 #include <span>
 #include <string>
 
-#include "datasets/image/codecs.hpp"
+#include "datasets/image/picture.hpp"
 #include "kernels/error.hpp"
 
 namespace fedbench {
 namespace {
-
-/// Scanners put 8, 10, 12 or 14 bits into 16-bit files, which the top byte would show as nearly
-/// black. White is therefore the top of the narrowest of those ranges that holds the image.
-void narrow_to_bytes(std::span<const std::uint8_t> big_endian, std::span<std::uint8_t> pixels) {
-  const auto value = [&](std::size_t at) -> unsigned {
-    return big_endian[2 * at] << 8 | big_endian[2 * at + 1];
-  };
-  unsigned highest = 255;
-  for (std::size_t at = 0; at < pixels.size(); ++at) highest = std::max(highest, value(at));
-  const unsigned white = (1U << ((std::bit_width(highest) + 1) / 2 * 2)) - 1;
-  for (std::size_t at = 0; at < pixels.size(); ++at) {
-    pixels[at] = (value(at) * 255 + white / 2) / white;
-  }
-}
 
 class PngFile {
  public:
@@ -37,7 +21,8 @@ class PngFile {
   PngFile& operator=(const PngFile&) = delete;
   ~PngFile() { png_destroy_read_struct(&state_, &info_, nullptr); }
 
-  Raster read() {
+  /// Drops alpha, and expands a palette or fewer than 8 bits.
+  Picture read() {
     if (info_ == nullptr) throw std::bad_alloc();
     guarded([&] {
       png_set_read_fn(state_, this, supply);
@@ -47,17 +32,26 @@ class PngFile {
       png_set_interlace_handling(state_);
       png_read_update_info(state_, info_);
     });
-    Raster raster =
-        Raster::blank(png_get_image_height(state_, info_), png_get_image_width(state_, info_),
-                      png_get_channels(state_, info_));
+    Picture picture{Raster::blank(png_get_image_height(state_, info_),
+                                  png_get_image_width(state_, info_),
+                                  png_get_channels(state_, info_))};
+    Raster& raster = picture.raster;
+    png_uint_32 exif_bytes = 0;
+    png_bytep exif = nullptr;
+    if (png_get_eXIf_1(state_, info_, &exif_bytes, &exif) != 0) {
+      picture.orientation = exif_orientation({reinterpret_cast<char*>(exif), exif_bytes});
+    }
     if (png_get_bit_depth(state_, info_) == 8) {
       read_rows(raster.pixels, raster.height);
-    } else {
-      std::vector<std::uint8_t> wide(2 * raster.pixels.size());
-      read_rows(wide, raster.height);
-      narrow_to_bytes(wide, raster.pixels);
+      return picture;
     }
-    return raster;
+    std::vector<std::uint8_t> wide(2 * raster.pixels.size());
+    read_rows(wide, raster.height);
+    picture.deep.resize(raster.pixels.size());
+    for (std::size_t at = 0; at < picture.deep.size(); ++at) {
+      picture.deep[at] = static_cast<float>(wide[2 * at] << 8 | wide[2 * at + 1]);
+    }
+    return picture;
   }
 
  private:
@@ -96,12 +90,6 @@ class PngFile {
 
 }  // namespace
 
-Raster decode_png(std::string_view file) { return PngFile(file).read(); }
-
-bool png_is_coded_grey(std::string_view file) {
-  // The header chunk always comes first.
-  constexpr std::size_t colour_type = 25;
-  return file.size() > colour_type && (file[colour_type] & PNG_COLOR_MASK_COLOR) == 0;
-}
+Picture decode_png(std::string_view file) { return PngFile(file).read(); }
 
 }  // namespace fedbench

@@ -3,17 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "datasets/image/codecs.hpp"
 #include "kernels/error.hpp"
 
 namespace fedbench {
-namespace {
-
-bool is_jpeg(std::string_view file) { return file.starts_with("\xFF\xD8\xFF"); }
-bool is_png(std::string_view file) { return file.starts_with("\x89PNG"); }
-
-}  // namespace
 
 Raster Raster::blank(std::int64_t height, std::int64_t width, int channels) {
   constexpr std::int64_t max_pixels = 100'000'000;
@@ -24,19 +18,6 @@ Raster Raster::blank(std::int64_t height, std::int64_t width, int channels) {
   }
   return {static_cast<int>(height), static_cast<int>(width), channels,
           std::vector<std::uint8_t>(height * width * channels)};
-}
-
-Raster decode_raster(std::string_view file) {
-  if (is_jpeg(file)) return decode_jpeg(file);
-  if (is_png(file)) return decode_png(file);
-  throw InputError(file.empty() ? "the file is empty"
-                                : "not a JPEG or PNG image; convert it to one of those");
-}
-
-bool has_colour(std::string_view file) {
-  if (is_jpeg(file) ? jpeg_is_coded_grey(file) : is_png(file) && png_is_coded_grey(file))
-    return false;
-  return has_colour(decode_raster(file));
 }
 
 bool has_colour(const Raster& raster) {
@@ -61,6 +42,27 @@ Raster with_channels(Raster raster, int channels) {
       // 0.299, 0.587 and 0.114, in units of 2^-16.
       const std::uint8_t* rgb = &raster.pixels[3 * at];
       result.pixels[at] = (rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16;
+    }
+  }
+  return result;
+}
+
+Raster upright(Raster raster, int orientation) {
+  if (orientation < 2 || orientation > 8) return raster;
+  const bool transposed = orientation >= 5;
+  const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
+  const bool from_bottom =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Raster result = transposed ? Raster::blank(raster.width, raster.height, raster.channels)
+                             : Raster::blank(raster.height, raster.width, raster.channels);
+  std::uint8_t* next = result.pixels.data();
+  for (int row = 0; row < result.height; ++row) {
+    for (int column = 0; column < result.width; ++column) {
+      const auto [x, y] = transposed ? std::pair(row, column) : std::pair(column, row);
+      const std::size_t at =
+          (from_bottom ? raster.height - 1 - y : y) * raster.row_bytes() +
+          std::size_t{1} * (from_right ? raster.width - 1 - x : x) * raster.channels;
+      next = std::copy_n(&raster.pixels[at], raster.channels, next);
     }
   }
   return result;

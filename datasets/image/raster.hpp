@@ -20,16 +20,22 @@ struct Raster {
   [[nodiscard]] std::size_t row_bytes() const { return static_cast<std::size_t>(width) * channels; }
 };
 
-/// JPEG or PNG, told apart by content. Throws an InputError with the reason, but with no file name.
-Raster decode_raster(std::string_view file);
+/// The values of a deep image that become black and white.
+struct PixelRange {
+  float low = 0;
+  float high = 255;
 
-/// Whether an encoded image has colour. One that is coded as grey is not decoded.
-bool has_colour(std::string_view file);
+  bool operator==(const PixelRange&) const = default;
+};
+
 /// False for grey that is stored as RGB, as are some of the public chest X-rays.
 bool has_colour(const Raster& raster);
 
 /// Grey becomes RGB by repetition, and RGB becomes its ITU-R 601 luma.
 Raster with_channels(Raster raster, int channels);
+
+/// Turns and mirrors it as EXIF's orientation, from 1 to 8, says. Any other leaves it alone.
+Raster upright(Raster raster, int orientation);
 
 /// Antialiased bilinear resampling, equal to Pillow's `resize((size, size), BILINEAR)`.
 Raster resize_square(Raster raster, int size);

@@ -60,6 +60,7 @@ class CsvTokeniser {
       place_ = Place::in_quotes;  // A doubled mark stands for one.
     } else {
       cell_ += letter;
+      if (!is_blank && place_ == Place::after_mark) row_.has_lone_mark = true;
       if (!is_blank) place_ = is_mark ? Place::after_mark : Place::in_quotes;
     }
   }
@@ -87,14 +88,28 @@ class CsvTokeniser {
   std::vector<CsvRow> rows_;
 };
 
+/// Whether a quoted cell with `breaks` line breaks is rather a run of rows: its first line has the
+/// separators that its row lacks, and the rest are not those of prose, which a space follows.
+bool reads_as_rows(std::string_view cell, char separator, std::ptrdiff_t later_columns,
+                   std::ptrdiff_t needed) {
+  std::ptrdiff_t tight = 0;
+  for (std::size_t at = 0; at < cell.size(); ++at) {
+    if (cell[at] == separator && !cell.substr(at + 1).starts_with(' ')) ++tight;
+  }
+  return tight >= needed &&
+         std::ranges::count(cell.substr(0, cell.find('\n')), separator) == later_columns;
+}
+
 /// A stray quotation mark opens a cell that the next one closes, perhaps many rows later. Such a
 /// cell holds a row's separators for each of its line breaks.
 void refuse_swallowed_rows(const CsvRow& row, const CsvRow& header) {
-  if (header.cells.size() < 2) return;
-  for (const std::string& cell : row.cells) {
+  const std::ptrdiff_t separators = std::ssize(header.cells) - 1;
+  for (std::ptrdiff_t column = 0; separators > 0 && column < std::ssize(row.cells); ++column) {
+    const std::string& cell = row.cells[column];
     const std::ptrdiff_t breaks = std::ranges::count(cell, '\n');
-    if (breaks == 0 ||
-        std::ranges::count(cell, row.separator) < breaks * (std::ssize(header.cells) - 1)) {
+    const std::ptrdiff_t needed = breaks * separators;
+    if (breaks == 0 || std::ranges::count(cell, row.separator) < needed) continue;
+    if (!row.has_lone_mark && !reads_as_rows(cell, row.separator, separators - column, needed)) {
       continue;
     }
     throw InputError(fmt::format(
@@ -107,11 +122,6 @@ void refuse_swallowed_rows(const CsvRow& row, const CsvRow& header) {
 
 std::vector<CsvRow> parse_csv(std::string_view text,
                               const std::function<bool(const CsvRow&)>& is_header) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw InputError("not UTF-8 text (a workbook, an archive or UTF-16?); save it as CSV UTF-8");
-  }
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   for (const char separator : {',', ';', '\t', '|'}) {
     CsvTokeniser tokeniser(separator);
     std::vector<CsvRow>& rows = tokeniser.read(text);

@@ -15,6 +15,7 @@ struct CsvRow {
   std::vector<std::string> cells;  ///< Trimmed, and without the empty ones at the end.
   std::size_t width = 0;           ///< Its cells, with those empty ones.
   char separator = ',';
+  bool has_lone_mark = false;  ///< Inside a quoted cell, where RFC 4180 would double it.
 };
 
 /// The rows from the first one that `is_header` accepts, with a comma, semicolon, tab or bar as the

@@ -1,28 +1,23 @@
-// The readers of each layout. They say which samples there are; scan.cpp makes a catalogue of that.
+// The readers of each layout of images, behind list_images.
 #pragma once
 
 #include <filesystem>
-#include <string>
-#include <vector>
 
-#include "datasets/catalogue.hpp"
+#include "datasets/readers/labels.hpp"
+#include "datasets/scan.hpp"
 
 namespace fedbench {
 
-/// A catalogue with no labels, groups or checksum yet.
-struct Listing {
-  Catalogue catalogue;
-  std::vector<std::string> class_names;  ///< One for each sample, as spelt. Empty if unlabelled.
-};
+Catalogue list_class_folders(const std::filesystem::path& folder, const ReadingOptions& options);
+Catalogue list_manifest(const std::filesystem::path& file, const ReadingOptions& options,
+                        Labels labels);
+Catalogue list_medmnist(const std::filesystem::path& file, const ReadingOptions& options,
+                        Labels labels);
 
-enum class Labels : bool { ignored, required };
+/// Whether a table has a column of images' paths, or of their ids.
+bool is_manifest(std::string_view text, const std::filesystem::path& folder);
 
-/// The image files below a folder, by their sorted paths from it. Hidden files are passed over.
-std::vector<std::string> list_image_files(const std::filesystem::path& folder);
-bool has_image_extension(const std::filesystem::path& path);
-
-Listing list_class_folders(const std::filesystem::path& folder);
-Listing list_manifest(const std::filesystem::path& file, Labels labels);
-Listing list_medmnist(const std::filesystem::path& file, Labels labels);
+/// Sets the classes and each sample's label, and removes the samples that are left out.
+void set_labels(Catalogue& catalogue, ClassLabels read);
 
 }  // namespace fedbench

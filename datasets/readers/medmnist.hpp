@@ -2,27 +2,34 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
+#include <memory>
+#include <mutex>
+#include <vector>
 
-#include "datasets/catalogue.hpp"
 #include "datasets/image/raster.hpp"
 #include "datasets/readers/npz.hpp"
 
 namespace fedbench {
 
-/// The images of one split.
+/// The images of all the splits in a row, for any thread. Throws InputError.
 class MedmnistImages {
  public:
-  MedmnistImages(const std::filesystem::path& file, Split split);
+  /// A compressed array cannot seek, so it is inflated once, to a file with no name in `scratch`.
+  MedmnistImages(const std::filesystem::path& file, const std::filesystem::path& scratch);
 
-  [[nodiscard]] std::int32_t count() const { return static_cast<std::int32_t>(array_.shape()[0]); }
-  /// `row` is never below the last call's, whose result this replaces.
-  const Raster& advance_to(std::int32_t row);
+  [[nodiscard]] Raster image(std::int32_t row) const;
 
  private:
-  NpzArray array_;
-  Raster image_;
-  std::int32_t rows_read_ = 0;
+  struct Part {
+    NpzArray array;
+    Raster blank;
+    std::unique_ptr<std::FILE, int (*)(std::FILE*)> inflated{nullptr, std::fclose};
+  };
+
+  mutable std::mutex mutex_;
+  mutable std::vector<Part> parts_;
 };
 
 }  // namespace fedbench

@@ -1,23 +1,15 @@
 #include "datasets/readers/names.hpp"
 
 #include <algorithm>
-#include <charconv>
+#include <cctype>
 #include <cmath>
-#include <limits>
-#include <map>
-#include <tuple>
+#include <filesystem>
+#include <set>
 
 #include "datasets/readers/text.hpp"
 
 namespace fedbench {
 namespace {
-
-bool means_no_disease(const std::string& name) {
-  const std::string first_word = name.substr(0, name.find_first_of(" _-"));
-  return name.starts_with("non") ||
-         is_one_of(first_word, {"normal", "healthy", "negative", "neg", "benign", "control", "no",
-                                "not", "false", "absent", "uninfected"});
-}
 
 /// Text pasted from a web page has no-break spaces, which nobody can tell from others.
 std::string with_plain_spaces(std::string text) {
@@ -28,26 +20,33 @@ std::string with_plain_spaces(std::string text) {
   return text;
 }
 
-/// Sorts classes into the order of their labels.
-using ClassRank = std::tuple<bool, std::int64_t, std::string>;
+bool is_health_word(std::string_view word) {
+  return is_one_of(word, {"normal", "normals", "healthy", "negative", "negatives", "neg", "control",
+                          "controls", "absent", "uninfected", "unaffected", "nofinding", "notumor",
+                          "notumour", "nodisease", "notdetected"});
+}
 
-ClassRank class_rank(std::string_view spelling) {
-  const std::string name = canonical_value(spelling);
-  std::int64_t leading_number = std::numeric_limits<std::int64_t>::max();
-  std::from_chars(name.data(), name.data() + name.size(), leading_number);
-  return {!means_no_disease(name), leading_number, name};
+bool is_benign_word(std::string_view word) {
+  return is_one_of(word, {"benign", "nv", "nevus", "naevus", "nevi"});
+}
+
+bool is_negation(std::string_view word) { return is_one_of(word, {"no", "non", "not", "without"}); }
+
+/// As "non-covid" does "COVID-19", and "GON-" does "GON+".
+bool negates(std::string_view name, std::string_view rival) {
+  const std::string own = bare_name(name);
+  const std::string other = bare_name(rival);
+  if (own == other) return name.ends_with('-') || name.ends_with("\u2212") || rival.ends_with('+');
+  return std::ranges::any_of(std::initializer_list<std::string_view>{"no", "non", "not", "without"},
+                             [&](std::string_view start) {
+                               if (!own.starts_with(start) || own.size() < start.size() + 2)
+                                 return false;
+                               const std::string rest = own.substr(start.size());
+                               return other.starts_with(rest) || other == "with" + rest;
+                             });
 }
 
 }  // namespace
-
-std::optional<Split> split_named(std::string_view name) {
-  std::string word = bare_name(name);
-  if (word.ends_with("set")) word.resize(word.size() - 3);
-  if (is_one_of(word, {"train", "training"})) return Split::train;
-  if (is_one_of(word, {"val", "valid", "validate", "validation"})) return Split::val;
-  if (is_one_of(word, {"test", "testing"})) return Split::test;
-  return std::nullopt;
-}
 
 std::string canonical_value(std::string_view text) {
   if (text.size() > 1 && text.ends_with('.')) text.remove_suffix(1);
@@ -65,17 +64,82 @@ std::string canonical_value(std::string_view text) {
   return with_plain_spaces(lower_case(whole_number ? text.substr(0, point) : text));
 }
 
-void assign_labels(Catalogue& catalogue, std::span<const std::string> class_names) {
-  std::map<ClassRank, SampleIndices> members;
-  for (std::int32_t index = 0; index < std::ssize(class_names); ++index) {
-    members[class_rank(class_names[index])].push_back(index);
-  }
-  for (const auto& [rank, indices] : members) {
-    for (const std::int32_t index : indices) {
-      catalogue.samples[index].label = static_cast<std::int32_t>(catalogue.classes.size());
+std::optional<Split> split_named(std::string_view name) {
+  std::string word = bare_name(name);
+  if (word.ends_with("set")) word.resize(word.size() - 3);
+  if (is_one_of(word, {"train", "training"})) return Split::train;
+  if (is_one_of(word, {"val", "valid", "validate", "validation"})) return Split::val;
+  if (is_one_of(word, {"test", "testing"})) return Split::test;
+  return std::nullopt;
+}
+
+std::optional<Split> split_within(std::string_view name) {
+  std::set<Split> named;
+  for (std::string word : name_words(name)) {
+    for (const std::string_view ending : {"data", "dir", "images"}) {
+      if (word.ends_with(ending)) word.resize(word.size() - ending.size());
     }
-    catalogue.classes.push_back(class_names[indices.front()]);
+    if (word == "trainval") word = "train";
+    if (word == "dev") word = "val";
+    if (const std::optional<Split> split = split_named(word)) named.insert(*split);
   }
+  if (named.empty() || (named.size() > 1 && named.contains(Split::test))) return std::nullopt;
+  return *named.begin();
+}
+
+bool names_a_site(std::string_view folder) {
+  const std::vector<std::string> words = name_words(folder);
+  return words.size() > 1 && std::ranges::any_of(words, [](const std::string& word) {
+           return is_one_of(word, {"hospital", "site", "center", "centre", "clinic", "client",
+                                   "institution", "source"});
+         });
+}
+
+bool names_a_patient(std::string_view folder) {
+  const std::vector<std::string> words = name_words(folder);
+  return words.size() > 1 && std::isdigit(static_cast<unsigned char>(words[1].front())) != 0 &&
+         is_one_of(words[0], {"patient", "pat", "pt", "subject", "subj", "sub", "case", "person",
+                              "participant"});
+}
+
+std::string patient_in_path(std::string_view path) {
+  const std::filesystem::path file(path);
+  for (const std::filesystem::path& folder : file.parent_path()) {
+    if (names_a_patient(folder.native())) return canonical_value(folder.native());
+  }
+  const std::string stem = lower_case(file.stem().native());
+  for (const std::string_view eye : {"_left", "_right"}) {
+    if (stem.ends_with(eye)) return stem.substr(0, stem.size() - eye.size());
+  }
+  return "";
+}
+
+std::optional<bool> truth_of(std::string_view value) {
+  const std::string word = canonical_value(value);
+  if (is_one_of(word, {"1", "+1", "true", "yes", "y", "positive", "pos", "+"})) return true;
+  if (is_one_of(word, {"0", "false", "no", "n", "negative", "neg", "-"})) return false;
+  return std::nullopt;
+}
+
+int healthiness(std::string_view name, std::string_view rival) {
+  const std::vector<std::string> words = name_words(name);
+  if (is_health_word(bare_name(name))) return 4;
+  if (!rival.empty() && negates(name, rival)) return 3;
+  if (words.empty()) return 0;
+  if (is_negation(words.front())) {
+    return words.front() == "no" && std::ranges::none_of(words, is_health_word) ? 2 : 0;
+  }
+  // A longer name, such as "normal tension glaucoma", may well be a disease.
+  if (words.size() > 2) return 0;
+  if (std::ranges::any_of(words, is_health_word)) return 2;
+  return std::ranges::any_of(words, is_benign_word) ? 1 : 0;
+}
+
+bool says_unknown(std::string_view label) {
+  return is_one_of(bare_name(label),
+                   {"unknown", "unk", "uncertain", "unsure", "unclear", "missing", "pending",
+                    "inconclusive", "indeterminate", "equivocal", "invalid", "unlabeled",
+                    "unlabelled", "ungradable", "undetermined", "notdone", "nottested", "tbd"});
 }
 
 }  // namespace fedbench

@@ -68,7 +68,9 @@ NpzArray::NpzArray(const std::filesystem::path& file, std::string_view name)
   entry_.reset(zip_fopen(archive_.get(), entry_name(name).c_str(), 0));
   if (!entry_) throw error(zip_strerror(archive_.get()));
   unread_ = facts.size;
+  compressed_ = facts.comp_method != ZIP_CM_STORE;
   parse_header(read_header());
+  header_bytes_ = facts.size - unread_;
 
   std::uint64_t bytes = item_bytes();
   bool overflowed = false;
@@ -123,6 +125,13 @@ void NpzArray::read(std::span<std::uint8_t> bytes) {
   std::uint8_t beyond = 0;
   if (unread_ == 0 && zip_fread(entry_.get(), &beyond, 1) != 0) {
     throw error("it is damaged: its CRC or size is wrong");
+  }
+}
+
+void NpzArray::read_at(std::uint64_t offset, std::span<std::uint8_t> bytes) {
+  if (zip_fseek(entry_.get(), static_cast<zip_int64_t>(header_bytes_ + offset), SEEK_SET) != 0 ||
+      zip_fread(entry_.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
+    throw error("it has been cut short or overwritten");
   }
 }
 

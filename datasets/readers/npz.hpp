@@ -31,6 +31,9 @@ class NpzArray {
   /// The next bytes. Reading the last one checks the archive's CRC.
   void read(std::span<std::uint8_t> bytes);
   std::int64_t read_integer();
+  [[nodiscard]] bool compressed() const { return compressed_; }
+  /// The values' bytes from `offset` on, with no check. The array must not be compressed.
+  void read_at(std::uint64_t offset, std::span<std::uint8_t> bytes);
 
   /// An error that names the file and the array.
   [[nodiscard]] InputError error(std::string_view problem) const;
@@ -44,6 +47,8 @@ class NpzArray {
   std::unique_ptr<zip, void (*)(zip*)> archive_;
   std::unique_ptr<zip_file, int (*)(zip_file*)> entry_;
   std::uint64_t unread_ = 0;
+  std::uint64_t header_bytes_ = 0;
+  bool compressed_ = true;
   std::string type_;
   std::vector<std::int64_t> shape_;
 };

@@ -1,13 +1,17 @@
 #include "datasets/readers/text.hpp"
 
+#include <fmt/format.h>
+#include <iconv.h>
+
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <cwchar>
+#include <cstdint>
 #include <fstream>
-#include <locale>
+#include <memory>
 #include <system_error>
 
 #include "kernels/error.hpp"
@@ -27,13 +31,37 @@ std::string read_whole_file(const std::filesystem::path& path) {
   return bytes;
 }
 
-bool is_utf8(std::string_view text) {
-  using Decoder = std::codecvt<char32_t, char8_t, std::mbstate_t>;
-  const std::u8string bytes(text.begin(), text.end());
-  std::mbstate_t state{};
-  return std::use_facet<Decoder>(std::locale::classic())
-             .length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size()) ==
-         std::ssize(bytes);
+std::string to_utf8(std::string bytes, const std::string& encoding) {
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+    throw InputError(
+        fmt::format("data.encoding is \"{}\", which `iconv -l` does not list; usual "
+                    "ones are utf-8, cp1252, latin1 and utf-16",
+                    encoding));
+  }
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  std::string text;
+  char* input = bytes.data();
+  for (std::size_t unread = bytes.size(); unread > 0;) {
+    std::array<char, 1 << 14> block{};
+    char* output = block.data();
+    std::size_t room = block.size();
+    const bool stuck = iconv(opened, &input, &unread, &output, &room) == SIZE_MAX && errno != E2BIG;
+    char* const zero = std::find(block.data(), output, '\0');
+    text.append(block.data(), zero);
+    if (!stuck && zero == output) continue;
+    throw InputError(fmt::format(
+        "line {} is not {} text. Name the file's encoding: --set data.encoding=cp1252 for Excel's "
+        "CSV in western Europe and the Americas, or --set data.encoding=utf-16 for its Unicode "
+        "text. Unpack an archive, and save a workbook as .xlsx",
+        std::ranges::count(text, '\n') + 1, encoding));
+  }
+  return text.erase(0, text.size() - without_byte_order_mark(text).size());
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\uFEFF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
 std::string lower_case(std::string_view text) {
@@ -46,6 +74,21 @@ std::string bare_name(std::string_view text) {
   std::string name = lower_case(text);
   std::erase_if(name, [](unsigned char letter) { return letter < 128 && !std::isalnum(letter); });
   return name;
+}
+
+std::vector<std::string> name_words(std::string_view text) {
+  std::vector<std::string> words;
+  unsigned char before = ' ';
+  const auto in_word = [](unsigned char letter) { return letter >= 128 || std::isalnum(letter); };
+  for (const unsigned char letter : text) {
+    const bool starts = !in_word(before) || (std::islower(before) && std::isupper(letter)) ||
+                        (std::isdigit(before) != 0) != (std::isdigit(letter) != 0);
+    before = letter;
+    if (!in_word(letter)) continue;
+    if (starts) words.emplace_back();
+    words.back() += static_cast<char>(std::tolower(letter));
+  }
+  return words;
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
@@ -61,6 +104,16 @@ std::string_view trimmed(std::string_view text) {
     }
   }
   return text;
+}
+
+std::vector<std::string> split_at(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    parts.emplace_back(trimmed(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return parts;
 }
 
 bool may_be_thousands(std::string_view number, std::size_t mark) {

@@ -140,7 +140,7 @@ WordVectors read_word_vectors(std::istream& input, const Vocabulary& needed) {
     input.getline(buffer.get(), kLongestVectorLine + 1);
     if (input.bad()) throw InputError("the file cannot be read; is it a folder?");
     std::string_view line(buffer.get(), input.gcount() - (input.good() ? 1 : 0));
-    if (number == 1 && line.starts_with("\uFEFF")) line.remove_prefix(3);
+    if (number == 1) line = without_byte_order_mark(line);
     try {
       if (line.find('\0') != std::string_view::npos) {
         throw InputError("not UTF-8 text: unpack an archive, and save a binary model as text");

@@ -4,7 +4,6 @@
 #include <set>
 #include <utility>
 
-#include "datasets/images.hpp"
 #include "federation/rounds/scheduling.hpp"
 #include "mpi/message.hpp"
 
@@ -44,25 +43,9 @@ void JobRunner::stock(std::span<const RoundJob> jobs) {
   phases_.count(images_.stock(plan_.graph.input_size(), samples, stream_, workers_));
 }
 
-void JobRunner::read_every_image(std::span<const RoundJob> jobs) {
-  std::vector<bool> unread(plan_.catalogue.samples.size());
-  for (const SampleIndices& shard : plan_.shards) {
-    for (const std::int32_t sample : shard) unread[sample] = true;
-  }
-  for (const RoundJob& job : jobs) {
-    for (const auto part : job.images) {
-      for (const std::int32_t sample : part) unread[sample] = false;
-    }
-  }
-  SampleIndices mine;
-  for (int sample = 0, dealt = 0; sample < std::ssize(unread); ++sample) {
-    if (unread[sample] && dealt++ % world_.size() == world_.rank()) mine.push_back(sample);
-  }
+void JobRunner::load_images(std::span<const RoundJob> jobs) {
   world_.together([&] {
     stock(jobs);
-    workers_.share_out(mine.size(), [&](Worker& /*worker*/, std::size_t first, std::size_t count) {
-      refuse_unreadable(find_unreadable(plan_.catalogue, std::span(mine).subspan(first, count)));
-    });
     phases_.enter("wait");
   });
 }
@@ -82,10 +65,7 @@ void JobRunner::run_here(std::span<const DeskWork> work) {
 
 void JobRunner::run(const std::string& phase, std::vector<RoundJob> jobs, const Pause& pause) {
   if (jobs.empty()) return;
-  world_.together([&] {
-    stock(jobs);
-    phases_.enter("wait");
-  });
+  load_images(jobs);
   for (;;) {
     std::vector<std::optional<JobOutcome>> own(jobs.size());
     std::vector<Task> tasks;

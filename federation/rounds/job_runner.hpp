@@ -42,8 +42,8 @@ class JobRunner {
   [[nodiscard]] const ImageShelf& shelf() const { return images_.shelf(plan_.graph.input_size()); }
 
   void place(std::span<RoundJob> jobs) const;
-  /// Decodes the images of these placed jobs, and makes sure that the plan's others can be read.
-  void read_every_image(std::span<const RoundJob> jobs);
+  /// Decodes the images of these placed jobs.
+  void load_images(std::span<const RoundJob> jobs);
   /// The jobs must have been placed. It takes a checkpoint whenever they pause.
   void run(const std::string& phase, std::vector<RoundJob> jobs, const Pause& pause);
   /// Work of this rank alone.

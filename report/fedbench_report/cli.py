@@ -39,6 +39,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     mlflow.add_argument("file", type=Path, metavar="FILE", help="a record")
     mlflow.add_argument("uri", metavar="URI", help="MLflow's tracking URI")
+    sheet = commands.add_parser("sheet", help="print a workbook's sheet as CSV")
+    sheet.add_argument("file", type=Path, metavar="FILE", help="an .xlsx file")
+    sheet.add_argument("--name", default="", help="the sheet, if there are several")
     return parser
 
 
@@ -50,6 +53,10 @@ def _run(options: argparse.Namespace) -> None:
         print(f"report: {options.out}")
         if options.figures:
             print(f"figures: {count} in {options.figures}, as PDF and PNG")
+    elif options.command == "sheet":
+        from .workbook import sheet_as_csv
+
+        sys.stdout.buffer.write(sheet_as_csv(options.file, options.name).encode())
     else:
         from .tracking import export
 
@@ -58,8 +65,8 @@ def _run(options: argparse.Namespace) -> None:
 
 def _what_to_install(library: str | None) -> str:
     advice = (
-        f"`{sys.executable} -m pip install mlflow`"
-        if library == "mlflow"
+        f"`{sys.executable} -m pip install {library}`"
+        if library in ("mlflow", "openpyxl")
         else "`apt install python3-h5py python3-pandas python3-matplotlib python3-jinja2` for "
         "/usr/bin/python3, or `pip install h5py pandas matplotlib jinja2`"
     )

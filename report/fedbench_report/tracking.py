@@ -107,6 +107,8 @@ def _tags(record: Record) -> dict[str, str]:
     ]
     tags = {name: str(record.attrs[name]) for name in names}
     tags["synthetic"] = str(record.synthetic).lower()
+    if "reading" in record:
+        tags |= dict(zip(record["reading"]["key"], record["reading"]["value"], strict=True))
     return {f"fedbench.{name}": value for name, value in tags.items()}
 
 

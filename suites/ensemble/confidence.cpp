@@ -6,8 +6,10 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <set>
 
 #include "federation/bootstrap.hpp"
+#include "kernels/error.hpp"
 #include "suites/ensemble/tables.hpp"
 #include "suites/text_table.hpp"
 
@@ -91,8 +93,9 @@ std::string display_name(std::string_view method, std::string_view model) {
   return std::string(model);
 }
 
-std::string confidence_intervals(const Table& final_rows, const Table& predictions,
-                                 std::uint64_t seed) {
+std::string confidence_intervals(const Record& record, std::uint64_t seed) {
+  const Table& final_rows = record.table(kFinal);
+  const Table& predictions = record.result_so_far(kPredictions);
   if (predictions.where({{"method", kGlobalEnsemble}}).rows() == 0) return "";
   std::vector<Contender> contenders{read_contender(predictions, kGlobalEnsemble, kVote)};
   const std::optional<std::string> best = best_central_model(final_rows);
@@ -105,7 +108,13 @@ std::string confidence_intervals(const Table& final_rows, const Table& predictio
   std::ranges::transform(contenders, models.begin(), [](const Contender& contender) {
     return Predictions{contender.labels, contender.probabilities, contender.classes};
   });
-  const Bootstrap bootstrap(models, RandomKey{seed}.with("bootstrap"));
+  std::span<const std::int64_t> groups;
+  if (record.measurements.contains(kTestGroups))
+    groups = record.table(kTestGroups).integers("group");
+  if (!groups.empty() && groups.size() != models.front().labels.size()) {
+    throw InputError("the record is damaged: its test_groups are not those of its predictions");
+  }
+  const Bootstrap bootstrap(models, RandomKey{seed}.with("bootstrap"), groups);
 
   std::vector<TextRow> rows{{"", "accuracy", "AUC"}};
   for (std::size_t model = 0; model < models.size(); ++model) {
@@ -122,8 +131,12 @@ std::string confidence_intervals(const Table& final_rows, const Table& predictio
   }
   return fmt::format(
       "\nFinal models, with 95% confidence intervals from {} bootstrap resamples of the test "
-      "images\n{}{}",
-      Bootstrap::kResamples, align_columns(rows), conclusion);
+      "{}\n{}{}",
+      Bootstrap::kResamples,
+      groups.empty() ? "images"
+                     : fmt::format("patients, of whom there are {}",
+                                   std::set(groups.begin(), groups.end()).size()),
+      align_columns(rows), conclusion);
 }
 
 }  // namespace fedbench::ensemble

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "record/table.hpp"
+#include "record/record.hpp"
 
 namespace fedbench::ensemble {
 
@@ -14,7 +14,6 @@ std::string display_name(std::string_view method, std::string_view model);
 
 /// Bootstrap intervals for the server's rows of "final", from the table "predictions". Empty until
 /// the run has made both.
-std::string confidence_intervals(const Table& final_rows, const Table& predictions,
-                                 std::uint64_t seed);
+std::string confidence_intervals(const Record& record, std::uint64_t seed);
 
 }  // namespace fedbench::ensemble

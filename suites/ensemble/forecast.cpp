@@ -115,7 +115,6 @@ class EnsembleForecast final : public Forecast {
         starting_weights(plan_.models[model].graph, weights_[model], {});
       }
     });
-    list_unreadable(plan_.catalogue, plan_.shards, context_.world);
   }
 
   [[nodiscard]] std::string collectives() const override { return options_.resources.collectives; }

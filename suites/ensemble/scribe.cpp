@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "suites/ensemble/tables.hpp"
@@ -25,6 +26,17 @@ void Scribe::write_hospitals() {
     write_split("train", site.train);
     if (site.holds_out()) write_split("val", site.selection);
     write_split("test", site.test);
+  }
+}
+
+void Scribe::write_patients() {
+  const std::vector<Sample>& samples = plan_.catalogue.samples;
+  if (std::ranges::all_of(samples, &std::string::empty, &Sample::patient)) return;
+  SampleIndices tested = scores_.samples(sites_.all.test);
+  std::ranges::sort(tested);
+  for (const std::int32_t image : tested) {
+    record_.measurements[std::string(kTestGroups)].append(
+        {{"image", image}, {"group", samples[image].group}});
   }
 }
 

@@ -29,6 +29,7 @@ class Scribe {
       : record_(record), plan_(plan), sites_(sites), scores_(scores) {}
 
   void write_hospitals();
+  void write_patients();
   void write_architectures(std::span<const std::filesystem::path> checkpoints);
 
   /// Writes the entry's scores on its selection and test splits, and returns the former.

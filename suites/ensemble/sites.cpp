@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "datasets/groups.hpp"
 #include "kernels/error.hpp"
 #include "suites/imaging/image_data.hpp"
 
@@ -44,6 +45,7 @@ Sites divide_among_hospitals(FederationPlan& plan, const DataOptions& options, R
   const auto pools = divide(split.kept, options.max_train, options.select_on_test ? 1 : 2);
   const auto tests = divide(split.held_out, options.max_test, 1);
 
+  const std::set<std::int32_t> shared = shared_groups(catalogue, pools);
   Sites sites;
   for (int client = 0; client < plan.clients; ++client) {
     Site site{.client = client};
@@ -53,7 +55,7 @@ Sites divide_among_hospitals(FederationPlan& plan, const DataOptions& options, R
       sites.all.selection = sites.all.test;
     } else {
       const Holdout own = hold_out(catalogue, pools[client], options.validation_fraction,
-                                   key.with("validation").with(client));
+                                   key.with("validation").with(client), shared);
       if (own.kept.empty() || own.held_out.empty()) {
         throw InputError(fmt::format(
             "hospital {} cannot hold out any of its {} images, which are all one patient's or "

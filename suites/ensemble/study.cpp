@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "kernels/error.hpp"
 #include "suites/ensemble/experiments.hpp"
 #include "suites/ensemble/forecast.hpp"
 #include "suites/ensemble/starting_point.hpp"
@@ -89,16 +88,6 @@ std::string describe_ending(const Conclusion& conclusion) {
                                                             : "max_rounds was reached");
 }
 
-void load_first_images(Federation& federation, std::span<const TrainingJob> jobs,
-                       const FederationPlan& plan, const World& world) {
-  try {
-    federation.load_images(jobs);
-  } catch (const InputError&) {
-    list_unreadable(plan.catalogue, plan.shards, world);
-    throw;
-  }
-}
-
 }  // namespace
 
 void run(RunContext& context) {
@@ -142,7 +131,7 @@ void run(RunContext& context) {
     federation.restore_state();
     standing = standing_from(context.checkpoints.load(kStanding));
   } else {
-    load_first_images(federation, experiments.first_jobs(), plan, context.world);
+    federation.load_images(experiments.first_jobs());
   }
 
   phases.enter("save");
@@ -151,6 +140,7 @@ void run(RunContext& context) {
   describe_models(context, options, weights);
   context.note(federation.description());
   scribe.write_hospitals();
+  scribe.write_patients();
   scribe.write_architectures(weights);
   context.begin();
 

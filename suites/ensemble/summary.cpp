@@ -115,8 +115,7 @@ std::string summarise(const Record& record) {
   if (tests.rows() == 0) return "No round has finished.\n";
   return hospitals(record.result_so_far(kClients)) + central_baselines(tests) +
          hospital_results(tests, record.result_so_far(kKept)) + global_rounds(tests) +
-         confidence_intervals(record.table(kFinal), record.result_so_far(kPredictions),
-                              Settings(record.config).seed());
+         confidence_intervals(record, Settings(record.config).seed());
 }
 
 }  // namespace fedbench::ensemble

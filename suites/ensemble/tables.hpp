@@ -30,6 +30,9 @@ inline constexpr std::string_view kArchitectures = "architectures";
 /// A measurement, outside the digest. round, client, model, rank, images (trained on, over all
 /// epochs), seconds: every training job.
 inline constexpr std::string_view kJobs = "jobs";
+/// A measurement, only where patients are known. image, group: every test image in order, and a
+/// number that it shares with its patient's other images.
+inline constexpr std::string_view kTestGroups = "test_groups";
 
 // Experiment 1, in round 1 at client -1: each architecture trained on all the data (`model` is its
 // name), and the votes of the best two and of all of them.

@@ -1,24 +1,83 @@
 #include "suites/imaging/image_data.hpp"
 
-#include <algorithm>
-#include <set>
-#include <utility>
+#include <fmt/format.h>
+#include <sys/utsname.h>
 
-#include "datasets/images.hpp"
+#include <tuple>
+
+#include "datasets/scan.hpp"
 #include "mpi/message.hpp"
 #include "mpi/world.hpp"
+#include "suites/machine_limits.hpp"
+#include "suites/reading_settings.hpp"
 
 namespace fedbench {
+namespace {
 
-Catalogue scan_for_all_ranks(const RunContext& context) {
-  std::string message;
+// What travels between ranks, named once for both writing and reading.
+auto fields_of(Sample& x) {
+  return std::tie(x.name, x.label, x.split, x.source, x.patient, x.quality, x.quality_score, x.row);
+}
+auto fields_of(ImageFacts& x) {
+  return std::tie(x.digest, x.pixels, x.patient, x.problem, x.colour, x.turned, x.deep);
+}
+
+template <class T>
+void write_all(MessageWriter& writer, std::vector<T>& items) {
+  for (T& item : items) std::apply([&](auto&... each) { writer.write(each...); }, fields_of(item));
+}
+
+template <class T>
+void read_all(MessageReader& reader, std::vector<T>& items) {
+  while (!reader.done()) {
+    std::apply([&](auto&... each) { reader.read(each...); }, fields_of(items.emplace_back()));
+  }
+}
+
+Catalogue list_for_all_ranks(const RunContext& context, const ReadingOptions& options) {
+  Catalogue catalogue;
+  MessageWriter writer;
   context.world.together([&] {
     if (context.world.rank() != 0) return;
-    const std::vector<std::byte> bytes = serialise_catalogue(scan_dataset(context.data));
-    message.assign(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    catalogue = list_images(context.data, options, Labels::required);
+    write_all(writer.write(catalogue.storage, catalogue.location, catalogue.classes),
+              catalogue.samples);
   });
-  message = context.world.broadcast_text(std::move(message));
-  return deserialise_catalogue(std::as_bytes(std::span(message)));
+  const std::string message = context.world.broadcast_text(writer.bytes());
+  if (context.world.rank() != 0) {
+    MessageReader reader(message);
+    reader.read(catalogue.storage, catalogue.location, catalogue.classes);
+    read_all(reader, catalogue.samples);
+  }
+  return catalogue;
+}
+
+}  // namespace
+
+Catalogue scan_for_all_ranks(const RunContext& context) {
+  const World& world = context.world;
+  const ReadingOptions options = read_reading_options(context.settings);
+  Catalogue catalogue = list_for_all_ranks(context, options);
+  utsname system{};
+  uname(&system);
+  catalogue.reader = fmt::format("rank {} on {}", world.rank(), system.nodename);
+
+  MessageWriter mine;
+  world.together([&] {
+    const auto start_of = [&](int rank) { return catalogue.samples.size() * rank / world.size(); };
+    // A dry run makes no scratch folder.
+    std::vector<ImageFacts> facts =
+        examine_images(catalogue, start_of(world.rank()), start_of(world.rank() + 1),
+                       context.threads, nearest_existing(context.scratch));
+    write_all(mine, facts);
+  });
+  std::vector<ImageFacts> facts;
+  for (const std::string& message : world.all_gather(mine.bytes())) {
+    MessageReader reader(message);
+    read_all(reader, facts);
+  }
+  world.together([&] { complete_catalogue(catalogue, facts, options); });
+  return catalogue;
 }
 
 void name_data(const RunContext& context, const Catalogue& catalogue) {
@@ -29,27 +88,11 @@ void name_data(const RunContext& context, const Catalogue& catalogue) {
   if (catalogue.storage == SampleFormat::drawn_fundus) record.data = "synthetic fundus images";
   if (catalogue.storage == SampleFormat::drawn_shapes) record.data = "synthetic shapes";
   record.data_checksum = catalogue.checksum;
-}
-
-void list_unreadable(const Catalogue& catalogue, std::span<const SampleIndices> shards,
-                     const World& world) {
-  std::set<std::int32_t> share;
-  for (const SampleIndices& shard : shards) {
-    for (const std::int32_t sample : shard) {
-      if (sample % world.size() == world.rank()) share.insert(sample);
-    }
+  ReadingNotes notes = catalogue.notes;
+  if (catalogue.synthetic() && catalogue.classes.size() == 2) {
+    notes.add(fmt::format("Positive is \"{}\".", catalogue.classes[1]));
   }
-  MessageWriter mine;
-  for (const std::string& problem :
-       find_unreadable(catalogue, SampleIndices(share.begin(), share.end()))) {
-    mine.write(problem);
-  }
-  std::vector<std::string> problems;
-  for (const std::string& message : world.all_gather(mine.bytes())) {
-    for (MessageReader reader(message); !reader.done();) reader.read(problems.emplace_back());
-  }
-  std::ranges::sort(problems);
-  refuse_unreadable(problems);
+  record_reading(context, notes, catalogue.classes, catalogue.pixel_range);
 }
 
 }  // namespace fedbench

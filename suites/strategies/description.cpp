@@ -128,27 +128,6 @@ void note_division(const Design& design, const DataOptions& options, const RunCo
       catalogue.samples.size(), options.max_train, options.max_outsiders));
 }
 
-/// Only the data's own test split, or a copy of an image at another source, can divide a group.
-void note_leaks(const Design& design, const RunContext& context) {
-  const std::vector<Sample>& samples = design.plan.catalogue.samples;
-  std::int64_t most = 0;
-  for (const Division& division : design.divisions) {
-    std::set<std::int32_t> trained_on;
-    SampleIndices tested = division.outsiders;
-    for (const auto& [train, val, test] : division.clients) {
-      for (const std::int32_t image : train) trained_on.insert(samples[image].group);
-      tested.insert(tested.end(), test.begin(), test.end());
-    }
-    const auto leaks = [&](int image) { return trained_on.contains(samples[image].group); };
-    most = std::max<std::int64_t>(most, std::ranges::count_if(tested, leaks));
-  }
-  if (most == 0) return;
-  context.note(fmt::format(
-      "Test and outsider images that share a patient or their bytes with a training image: {}. "
-      "The data's own splits or sources put them there, and they flatter the scores.",
-      most));
-}
-
 void note_clients(const Design& design, const MethodRun& common, const RunContext& context) {
   for (const ClientFault& fault : common.faults) {
     if (fault.flip_labels) context.note(fmt::format("Client {} flips its labels.", fault.client));
@@ -193,7 +172,6 @@ void describe_study(const Design& design, const Options& options, const RunConte
   note_quality(design, context);
   note_sources(design, options.data, context);
   note_division(design, options.data, context);
-  note_leaks(design, context);
   note_clients(design, options.common, context);
   note_idle_settings(design, options, context);
 }

@@ -89,7 +89,6 @@ class StrategiesForecast final : public Forecast {
     context_.world.together([&] {
       if (!design_.checkpoint.empty()) starting_weights(plan_.graph, design_.checkpoint, {});
     });
-    list_unreadable(plan_.catalogue, plan_.shards, context_.world);
   }
 
   [[nodiscard]] std::string collectives() const override { return options_.resources.collectives; }

@@ -4,9 +4,7 @@
 
 #include <memory>
 
-#include "kernels/error.hpp"
 #include "models/weights.hpp"
-#include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
 #include "suites/strategies/description.hpp"
 #include "suites/strategies/forecast.hpp"
@@ -36,13 +34,8 @@ std::unique_ptr<RoundLoop> start_loop(const Design& design, const Options& optio
   context.world.together([&] {
     if (!design.checkpoint.empty()) hooks.starting_weights(0);
   });
-  try {
-    return std::make_unique<RoundLoop>(plan, options.resources, hooks, context.world,
-                                       context.device, context.phases, context.checkpoints);
-  } catch (const InputError&) {
-    list_unreadable(plan.catalogue, plan.shards, context.world);
-    throw;
-  }
+  return std::make_unique<RoundLoop>(plan, options.resources, hooks, context.world, context.device,
+                                     context.phases, context.checkpoints);
 }
 
 void run_study(RunContext& context) {

@@ -6,9 +6,9 @@
 #include <future>
 #include <utility>
 
+#include "datasets/groups.hpp"
 #include "kernels/error.hpp"
 #include "mpi/message.hpp"
-#include "suites/imaging/image_data.hpp"
 
 namespace fedbench::strategies {
 namespace {
@@ -23,22 +23,17 @@ std::vector<double> estimate_on_all_ranks(const Catalogue& catalogue, const Samp
                                           const RunContext& context) {
   const World& world = context.world;
   MessageWriter mine;
-  try {
-    world.together([&] {
-      const auto own = part_of(samples, world.rank(), world.size());
-      std::vector<std::future<std::vector<double>>> parts(context.threads);
-      for (std::size_t part = 0; part < parts.size(); ++part) {
-        parts[part] = std::async(std::launch::async, estimate_qualities, std::cref(catalogue),
-                                 part_of(own, part, parts.size()));
-      }
-      for (auto& part : parts) {
-        for (const double score : part.get()) mine.write(score);
-      }
-    });
-  } catch (const InputError&) {
-    list_unreadable(catalogue, std::span(&samples, 1), world);
-    throw;
-  }
+  world.together([&] {
+    const auto own = part_of(samples, world.rank(), world.size());
+    std::vector<std::future<std::vector<double>>> parts(context.threads);
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      parts[part] = std::async(std::launch::async, estimate_qualities, std::cref(catalogue),
+                               part_of(own, part, parts.size()));
+    }
+    for (auto& part : parts) {
+      for (const double score : part.get()) mine.write(score);
+    }
+  });
   std::vector<double> scores;
   for (const std::string& message : world.all_gather(mine.bytes())) {
     for (MessageReader reader(message); !reader.done();) reader.read(scores.emplace_back());
@@ -107,11 +102,12 @@ Shares share_by_distributor(const Catalogue& catalogue, std::span<const ImageQua
 }
 
 ClientImages split_client(const Catalogue& catalogue, const SampleIndices& images,
-                          const DataOptions& options, RandomKey key) {
-  Holdout test = hold_out(catalogue, images, options.test_fraction, key.with("test"));
+                          const std::set<std::int32_t>& shared, const DataOptions& options,
+                          RandomKey key) {
+  Holdout test = hold_out(catalogue, images, options.test_fraction, key.with("test"), shared);
   Holdout val =
       hold_out(catalogue, test.kept, options.validation_fraction / (1 - options.test_fraction),
-               key.with("val"));
+               key.with("val"), shared);
   return {std::move(val.kept), std::move(val.held_out), std::move(test.held_out)};
 }
 
@@ -165,9 +161,10 @@ std::vector<Division> divide_images(const Catalogue& catalogue,
                           ? share_by_partition(catalogue, data, key)
                           : share_by_distributor(catalogue, qualities, data, recipe, key);
       Division division{recipe.name, repeat, {}, std::move(shares.outsiders)};
+      const std::set<std::int32_t> shared = shared_groups(catalogue, shares.clients);
       for (const SampleIndices& images : shares.clients) {
         const RandomKey own = key.with("split").with(std::ssize(division.clients));
-        division.clients.push_back(split_client(catalogue, images, data, own));
+        division.clients.push_back(split_client(catalogue, images, shared, data, own));
       }
       divisions.push_back(std::move(division));
     }

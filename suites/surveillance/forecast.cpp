@@ -79,7 +79,7 @@ class SurveillanceForecast final : public Forecast {
       const double steps = plan_.planned_steps(federation);
       const double flops =
           mlp_training_flops(plan_.shape, rows * course.rounds * course.schedule.epochs, steps) +
-          mlp_prediction_flops(plan_.shape, 1.0 * federation.test.count * course.rounds);
+          mlp_prediction_flops(plan_.shape, 1.0 * plan_.scored_rows(federation) * course.rounds);
       groups[trials_.list[index].method].add({.jobs = 1, .steps = steps, .flops = flops});
     }
     return groups;

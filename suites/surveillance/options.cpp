@@ -8,6 +8,7 @@
 #include "datasets/readers/text.hpp"
 #include "models/mlp.hpp"
 #include "suites/privacy_settings.hpp"
+#include "suites/reading_settings.hpp"
 #include "suites/run_settings.hpp"
 #include "suites/scale.hpp"
 
@@ -102,14 +103,15 @@ Contender read_physical_test(const Settings& settings, const std::string& name) 
           .youden = {settings.real("tep." + name + ".youden", -1, 1)}};
 }
 
-}  // namespace
-
-CohortColumns cohort_columns(const Settings& settings) {
-  return {.label = settings.text("data.label"),
-          .positive = settings.text("data.positive"),
-          .features = settings.texts("data.features"),
-          .site = settings.text("data.site")};
+std::optional<float> read_threshold(const Settings& settings) {
+  const std::string text = settings.text("threshold");
+  if (text == "auto") return std::nullopt;
+  const double number = parse_number(text).value_or(0);
+  if (number <= 0 || number >= 1) settings.refuse("threshold", "must be auto, or between 0 and 1");
+  return static_cast<float>(number);
 }
+
+}  // namespace
 
 bool StepChoice::has(int step, int last_step) const {
   return all || (last && step == last_step) || std::ranges::count(numbers, step) > 0;
@@ -119,7 +121,7 @@ Options read_options(const Settings& settings) {
   settings.require_axis("clients");
   settings.require_axis("tep.gammas");
   Options options{
-      .columns = cohort_columns(settings),
+      .reading = read_reading_options(settings),
       .test_fraction = settings.positive("data.test_fraction", 0.9),
       .synthetic_patients = settings.integer("data.synthetic_patients", 10, kMostPatients),
       .clients = settings.integers("clients", 1, kMostClients),
@@ -133,6 +135,7 @@ Options read_options(const Settings& settings) {
       .hidden = settings.integers("model.hidden", 1),
       .schedule = read_schedule(settings),
       .privacy = read_privacy(settings),
+      .threshold = read_threshold(settings),
       .gammas = settings.reals("tep.gammas", 0, 1),
       .physical_tests = {read_physical_test(settings, "antigen"),
                          read_physical_test(settings, "pcr")},

@@ -41,7 +41,7 @@ struct StepChoice {
 };
 
 struct Options {
-  CohortColumns columns;
+  ReadingOptions reading;
   double test_fraction;
   int synthetic_patients;
 
@@ -57,6 +57,7 @@ struct Options {
   std::vector<int> hidden;
   MlpSchedule schedule;  ///< Of a federated round.
   PrivacyOptions privacy;
+  std::optional<float> threshold;  ///< As PackedPlan::threshold.
 
   std::vector<double> gammas;  ///< Ascending.
   /// Each has the one Youden's index that holds at every step.
@@ -69,6 +70,5 @@ struct Options {
 };
 
 Options read_options(const Settings& settings);
-CohortColumns cohort_columns(const Settings& settings);
 
 }  // namespace fedbench::surveillance

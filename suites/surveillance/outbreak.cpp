@@ -21,8 +21,9 @@ Catalogue catalogue_of(const Cohort& cohort) {
   for (std::int32_t patient = 0; patient < cohort.patients(); ++patient) {
     catalogue.samples.push_back(
         {.label = cohort.labels[patient],
+         .split = cohort.splits[patient],
          .source = cohort.sites.empty() ? "" : cohort.sites[cohort.site_of[patient]],
-         .group = patient});
+         .group = cohort.groups[patient]});
   }
   return catalogue;
 }
@@ -35,6 +36,14 @@ Outbreak::Outbreak(const Cohort& cohort, const Options& options, const Settings&
   const Catalogue catalogue = catalogue_of(cohort);
   const auto [train, test] = split_off_test(catalogue, options.test_fraction, key.with("split"));
   test_ = test;
+  for (const SampleIndices* side : {&train, &test}) {
+    const auto positives =
+        std::ranges::count(*side, 1, [&](std::int32_t patient) { return cohort.labels[patient]; });
+    if (positives > 0 && positives < std::ssize(*side)) continue;
+    throw InputError(fmt::format(
+        "the {} set has no {} patient: see data.split, data.patient and data.test_fraction",
+        side == &test ? "test" : "training", positives == 0 ? "positive" : "negative"));
+  }
   const auto key_of = [&](std::string_view name, std::size_t clients) {
     return key.with("environment").with(name).with(static_cast<std::int64_t>(clients));
   };

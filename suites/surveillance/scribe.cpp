@@ -92,6 +92,11 @@ std::vector<Column> Scribe::evaluation_columns(std::span<const Evaluation> rows,
   }
   columns.push_back({"split", std::vector<std::string>(rows.size(), "test")});
   std::ranges::move(binary_metric_columns(scores), std::back_inserter(columns));
+  if (!options_.threshold) {
+    std::vector<double> thresholds(scores.size());
+    std::ranges::transform(scores, thresholds.begin(), &BinaryScore::threshold);
+    columns.push_back({"threshold", std::move(thresholds)});
+  }
   return columns;
 }
 

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <tuple>
 
-#include "datasets/readers/text.hpp"
 #include "federation/packed_loop.hpp"
 #include "kernels/error.hpp"
 #include "models/mlp.hpp"
 #include "mpi/message.hpp"
 #include "suites/privacy_settings.hpp"
+#include "suites/reading_settings.hpp"
 #include "suites/surveillance/forecast.hpp"
 #include "suites/surveillance/scribe.hpp"
 #include "suites/surveillance/summary.hpp"
@@ -23,14 +23,10 @@ namespace {
 constexpr RandomKey kSyntheticCohortKey{};
 constexpr const char* kStudy = "study";
 
-Cohort read_cohort(const RunContext& context, const Options& options) try {
-  if (std::filesystem::is_directory(context.data)) {
-    throw InputError("this is a folder, but the study takes one CSV or TSV file of patients");
-  }
-  return parse_cohort(context.data.empty()
-                          ? synthetic_cohort_csv(options.synthetic_patients, kSyntheticCohortKey)
-                          : read_whole_file(context.data),
-                      options.columns);
+Cohort cohort_of(const RunContext& context, const Options& options) try {
+  if (!context.data.empty()) return read_cohort(context.data, options.reading);
+  return parse_cohort(synthetic_cohort_csv(options.synthetic_patients, kSyntheticCohortKey),
+                      options.reading, CohortOrigin::made_up);
 } catch (const InputError& error) {
   throw InputError(fmt::format("{}: {}", context.record.data, error.what()));
 }
@@ -42,15 +38,17 @@ Cohort load_cohort(const RunContext& context, const Options& options) {
   MessageWriter writer;
   context.world.together([&] {
     if (context.world.rank() != 0) return;
-    cohort = read_cohort(context, options);
+    cohort = cohort_of(context, options);
+    record_reading(context, cohort.notes, cohort.classes);
     context.record.data_checksum = cohort.checksum();
     if (context.world.size() == 1) return;
-    writer.write(cohort.features, cohort.values, cohort.labels, cohort.sites, cohort.site_of);
+    writer.write(cohort.features, cohort.values, cohort.labels, cohort.sites, cohort.site_of,
+                 cohort.groups, cohort.splits);
   });
   const std::string message = context.world.broadcast_text(writer.bytes());
   if (context.world.rank() != 0) {
     MessageReader(message).read(cohort.features, cohort.values, cohort.labels, cohort.sites,
-                                cohort.site_of);
+                                cohort.site_of, cohort.groups, cohort.splits);
   }
   return cohort;
 }
@@ -58,7 +56,11 @@ Cohort load_cohort(const RunContext& context, const Options& options) {
 void describe_study(const RunContext& context, const Outbreak& outbreak, const Options& options,
                     const PackedPlan& plan) {
   const Cohort& cohort = outbreak.cohort();
-  for (const std::string& sentence : cohort.notes) context.note(sentence);
+  if (!options.threshold) {
+    context.note(
+        "A model calls a patient positive above its own mean probability for the patients "
+        "that it was trained on (threshold = \"auto\").");
+  }
   if (!cohort.sites.empty()) {
     context.note(
         fmt::format("Each site is one client, in place of `clients` and `partitions`. "
@@ -75,7 +77,8 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
                              environment.shares.size(), environment.partition));
   }
   state_privacy(context.record, options.privacy, options.rounds,
-                "the preprocessing's statistics, the clients' sizes, the local and central "
+                "the preprocessing's statistics, an automatic threshold, the clients' sizes, the "
+                "local and central "
                 "baselines, or the sum of what the study's many federations release");
   double steps = 0;
   for (const SmallFederation& federation : plan.federations)

@@ -39,6 +39,7 @@ Trials plan_trials(const Outbreak& outbreak, const Options& options) {
       .plan = {
           .shape = mlp_shape(std::ssize(outbreak.cohort().features), options.hidden),
           .courses = {{options.schedule, options.rounds, options.privacy}, {unbroken}},
+          .threshold = options.threshold,
           .make_data = [&outbreak](int stage) { return outbreak.rows(outbreak.stages()[stage]); }}};
   for (const StudyMethod& method : options.methods) trials.plan.servers.push_back(method.server);
 

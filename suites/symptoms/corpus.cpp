@@ -10,7 +10,7 @@
 #include <set>
 #include <utility>
 
-#include "datasets/readers/text.hpp"
+#include "datasets/readers/sheet.hpp"
 #include "kernels/error.hpp"
 #include "kernels/sha256.hpp"
 #include "mpi/message.hpp"
@@ -52,12 +52,13 @@ auto naming(std::string_view setting, const std::filesystem::path& file, const R
 
 Corpus read_corpus(const CorpusFiles& files) {
   const std::vector<Prevalence> table = naming("data.prevalence", files.prevalence, [&] {
-    return files.prevalence.empty() ? pooled_prevalence()
-                                    : parse_prevalence(read_whole_file(files.prevalence));
+    return files.prevalence.empty()
+               ? pooled_prevalence()
+               : parse_prevalence(read_table_text(files.prevalence, files.reading));
   });
   const std::vector<std::string> phrases = naming("data.corpus", files.phrases, [&] {
     return files.phrases.empty() ? built_in_phrases()
-                                 : parse_phrases(read_whole_file(files.phrases));
+                                 : parse_phrases(read_table_text(files.phrases, files.reading));
   });
   Vocabulary needed;
   const auto need = [&needed](const std::string& phrase) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "datasets/reading.hpp"
 #include "datasets/symptom_lists.hpp"
 #include "datasets/word_vectors.hpp"
 
@@ -46,6 +47,7 @@ struct CorpusFiles {
   std::filesystem::path vectors;
   std::filesystem::path prevalence;
   std::filesystem::path phrases;
+  ReadingOptions reading;  ///< Of the two lists.
 };
 
 /// Rank 0 reads the files, and every rank gets the corpus.

@@ -12,6 +12,7 @@
 #include "models/mlp.hpp"
 #include "models/safetensors.hpp"
 #include "suites/privacy_settings.hpp"
+#include "suites/reading_settings.hpp"
 #include "suites/symptoms/forecast.hpp"
 #include "suites/symptoms/options.hpp"
 #include "suites/symptoms/scribe.hpp"
@@ -92,9 +93,11 @@ void run(RunContext& context) {
   const RandomKey key{context.seed};
   const Options options = read_options(context.settings);
   context.world.set_deadline(options.deadline);
-  const Corpus corpus = load_corpus(
-      {.vectors = context.data, .prevalence = options.prevalence, .phrases = options.corpus},
-      context.world);
+  const Corpus corpus = load_corpus({.vectors = context.data,
+                                     .prevalence = options.prevalence,
+                                     .phrases = options.corpus,
+                                     .reading = read_reading_options(context.settings)},
+                                    context.world);
   const MlpShape shape = mlp_shape(corpus.dimension, options.hidden);
   check_size(options, context.settings, corpus, shape);
   describe_data(context, options, corpus);

@@ -20,12 +20,16 @@ class Program:
         self.path = os.environ[variable]
         self.folder = folder
 
+    @staticmethod
+    def environment():
+        return os.environ | LOCAL_MPI
+
     def start(self, *arguments, ranks=None, env=None, **streams):
         launcher = ["mpirun", "--oversubscribe", "-n", str(ranks)] if ranks else []
         return subprocess.Popen(
             [*launcher, self.path, *arguments],
             cwd=self.folder,
-            env=os.environ | LOCAL_MPI | (env or {}),
+            env=self.environment() | (env or {}),
             text=True,
             errors="replace",
             **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams,

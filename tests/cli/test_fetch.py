@@ -74,13 +74,46 @@ def test_runs_find_data_and_weights_by_name(fedbench, cached, mirror, cache):
     checksum = hashlib.sha256(weights).hexdigest()
 
     mirror.files["densenet169.tv_in1k.safetensors"] = weights
-    printed = cached("data", "fetch", "densenet169").stdout
-    assert f"{checksum}, which is not pinned" in printed
-    assert "--set model.weights=imagenet" in printed
+    assert "is not ImageNet's densenet169" in cached("data", "fetch", "densenet169", code=1).stderr
+    (cache / "imagenet").mkdir()
+    (cache / "imagenet/densenet169.safetensors").write_bytes(weights)
     cached(*run, "--set", "model.weights=imagenet", "--out", "second.h5", ranks=2)
     record = json.loads(cached("show", "second.h5", "--json").stdout)
     assert record["data"] == str(cache / "pneumoniamnist.npz")
     assert [row["checksum"] for row in record["tables"]["inputs"]] == [checksum]
+
+
+def test_the_hubs_token_goes_to_its_endpoint_alone(fedbench, mirror, cache):
+    tokens = []
+
+    def refuse(handler):
+        tokens.append(handler.headers["Authorization"])
+        handler.send_error(403)
+
+    with Mirror() as elsewhere:
+
+        def redirect(handler):
+            tokens.append(handler.headers["Authorization"])
+            handler.send_response(302)
+            handler.send_header("Location", f"{elsewhere.url}/file")
+            handler.end_headers()
+
+        elsewhere.files["file"] = mirror.files["densenet169.tv_in1k.safetensors"] = refuse
+        mirror.files["timm/densenet169.tv_in1k/resolve/main/model.safetensors"] = redirect
+        env = {"FEDBENCH_CACHE": str(cache), "HF_ENDPOINT": f"{mirror.url}/", "no_proxy": "*"}
+        for options in [(), ("--mirror", mirror.url)]:
+            done = fedbench("data", "fetch", "densenet169", *options, env=env | {"HF_TOKEN": "hf_x"}, code=3)
+            assert "hf_x" not in done.stderr
+    assert tokens == ["Bearer hf_x", None, None]
+
+
+@pytest.mark.parametrize("served", [None, b"other bytes"])
+def test_no_password_is_printed(fedbench, mirror, cache, served):
+    mirror.files["resnet50.a1_in1k.safetensors"] = served
+    address = mirror.url.replace("//", "//me:s3cret@")
+    env = {"FEDBENCH_CACHE": str(cache), "HF_ENDPOINT": address, "no_proxy": "*"}
+    done = fedbench("data", "fetch", "resnet50", "--mirror", address, env=env, code=1 if served else 3)
+    assert "//***@127.0.0.1" in done.stderr and "s3cret" not in done.stdout + done.stderr
 
 
 def test_a_path_comes_before_a_name(fedbench, cached, cache):

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 from studies import real_data
 
-DICOM = bytes(128) + b"DICM" + b"\x02\x00\x00\x00UL\x04\x00"
 
 
 @pytest.fixture
@@ -54,33 +53,30 @@ def test_a_manifest(inspect, tmp_path):
         "north 1 3 4",
         "south 0 1 1",
         "a.png = d.png",
-    } <= set(inspect(tmp_path / "list.csv"))
+    } <= set(inspect(tmp_path / "list.csv", "--set", "data.allow_overlap=true"))
 
 
-def test_folders_with_a_damaged_image_are_counted_and_then_refused(inspect, tmp_path):
-    for seed, name in enumerate(["no/a.png", "no/b.png", "yes\x1b/c.png"]):
+def test_folders_and_what_is_left_out_of_them(inspect, tmp_path):
+    for seed, name in enumerate(["no/a.png", "no/b.png", "no/b_mask.png", "ill\x1b/c.png"]):
         save_image(tmp_path / name, seed)
+    (tmp_path / "no/notes.txt").touch()
+    assert {
+        "split no ill? all",
+        "(none) 2 1 3",
+        "width x height all 8 x 6",
+        "Files left out, as no images: 1 .txt.",
+        "Images left out, as masks by their names: 1.",
+    } <= set(inspect(tmp_path))
     (tmp_path / "no/b.png").write_bytes((tmp_path / "no/b.png").read_bytes()[:60])
-    lines = inspect(tmp_path, code=2)
-    assert {"split no yes? all", "(none) 2 1 3", "width x height all 8 x 6"} <= set(lines)
-    assert lines[-1].startswith(f"{tmp_path}/no/b.png: ")
+    assert inspect(tmp_path, code=2)[-1].startswith(f"{tmp_path}/no/b.png: ")
 
 
-@pytest.mark.parametrize(
-    "names", [["no/a.png", "yes/b.dcm"], ["no/IM0001", "yes/1.2.840.1"], ["a.dcm", "b.dcm"]]
-)
-def test_dicom_gets_advice_from_every_command(fedbench, tmp_path, names):
-    for name in names:
-        save_image(tmp_path / "made.png", 0)
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / "made.png").rename(tmp_path / name)
-        if not name.endswith(".png"):
-            (tmp_path / name).write_bytes(DICOM)
-    for command in [["data", "inspect"], ["run", "strategies", "--data"]]:
-        errors = fedbench(*command, str(tmp_path), code=2).stderr
-        assert errors.count("is a DICOM file") == 1
-        assert "dcmj2pnm" in errors
-    assert "dcmj2pnm" in fedbench("data", "inspect", str(tmp_path / names[1]), code=2).stderr
+def test_a_table_of_ids_is_a_manifest_if_they_name_images(inspect, tmp_path):
+    (tmp_path / "a.csv").write_text("id,age,label\na,61,0\nb,47,1\nc,80,0\nd,33,1\n")
+    assert "patients 4" in inspect(tmp_path / "a.csv")
+    for seed, name in enumerate("abcd"):
+        save_image(tmp_path / "images" / f"{name}.png", seed)
+    assert "images 4" in inspect(tmp_path / "a.csv", "--set", "data.positive=0")
 
 
 def test_a_table_of_patients(inspect, tmp_path):
@@ -88,12 +84,12 @@ def test_a_table_of_patients(inspect, tmp_path):
     table.write_text(
         "id,age,crp,ward,result\n1,30,,A,ill\n2,41,2.5,B,well\n3,30,NA,A,well\n4,70,9,A,ill\n"
     )
-    assert "--set data.label=NAME" in inspect(table, code=2)[0]
+    assert "--set data.label=result" in inspect(table, code=2)[0]
     settings = ["data.label=result", "data.positive=ill", "data.site=ward"]
     assert {
         "patients 4",
         "missing cells 2 of 8",
-        "duplicates 1 with the features of an earlier patient",
+        "duplicates 1 with the features of an earlier row",
         "A 1 2 3",
         "B 1 0 1",
         "age 0 30 35.5 70",

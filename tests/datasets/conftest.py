@@ -1,6 +1,8 @@
 """Runs the readers through the dump_dataset program, whose path is in $DUMP_DATASET."""
 
 import os
+import re
+import shlex
 import subprocess
 from collections import namedtuple
 
@@ -8,33 +10,44 @@ import numpy as np
 import pytest
 from PIL import Image
 
-Catalogue = namedtuple("Catalogue", "checksum channels classes samples")
+Catalogue = namedtuple("Catalogue", "checksum channels classes notes samples")
 Sample = namedtuple("Sample", "name label split source patient group")
 SPLITS = ["train", "val", "test", None]
 
 
 class Reader:
-    def __init__(self, scratch):
+    def __init__(self, scratch, settings=()):
         self.scratch = scratch
+        self.settings = settings
+
+    def given(self, **settings):
+        """With settings data.*"""
+        return Reader(self.scratch, [*self.settings, *(f"data.{k}={v}" for k, v in settings.items())])
+
+    def advised(self, path):
+        """With the settings on the first line of its refusal that has any, as a shell reads them."""
+        line = re.search(r"--set .*", self.refusal(path))[0].split(";")[0]
+        return Reader(self.scratch, [*self.settings, *shlex.split(line)[1::2]])
 
     def run(self, path, *arguments, labelled=True, status=0, launcher=()):
         mode = "labelled" if labelled else "unlabelled"
         command = [*launcher, os.environ["DUMP_DATASET"], mode, path, *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        env = os.environ | {"DUMP_SETTINGS": "\n".join(self.settings)}
+        done = subprocess.run(command, env=env, capture_output=True, encoding="utf-8", errors="replace")
         assert done.returncode == status, done.stderr
         return done.stderr if status else done.stdout
 
     def scan(self, path, labelled=True):
-        checksum, channels, classes, *rows = self.run(path, labelled=labelled).splitlines()
+        checksum, channels, classes, notes, *rows = self.run(path, labelled=labelled).splitlines()
         samples = [
             Sample(name, int(label), SPLITS[int(split)], source, patient, int(group))
             for name, label, split, source, patient, group in (row.split("\t") for row in rows)
         ]
-        return Catalogue(checksum, int(channels), classes.split("\t"), samples)
+        return Catalogue(checksum, int(channels), classes.split("\t"), notes, samples)
 
-    def pixels(self, path, size, indices=()):
+    def pixels(self, path, size, indices=(), labelled=False):
         """[count, size, size], with a last axis of 3 if the data has colour."""
-        output = self.run(path, size, self.scratch, *indices, labelled=False)
+        output = self.run(path, size, self.scratch, *indices, labelled=labelled)
         colour = (3,) if output.splitlines()[1] == "3" else ()
         return np.fromfile(self.scratch, np.uint8).reshape(-1, size, size, *colour)
 

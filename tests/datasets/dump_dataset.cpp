@@ -1,33 +1,42 @@
 // dump_dataset labelled|unlabelled PATH [SIZE PIXELS_FILE [INDEX...]]
-// Shows the Python tests what the readers make of PATH, after a trip through serialisation.
+// Shows the Python tests what the readers make of PATH. $DUMP_SETTINGS has lines of KEY=VALUE.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <fstream>
 #include <numeric>
 
-#include "datasets/catalogue.hpp"
 #include "datasets/images.hpp"
+#include "datasets/readers/text.hpp"
+#include "datasets/scan.hpp"
 #include "kernels/error.hpp"
+#include "suites/reading_settings.hpp"
 
 namespace fedbench {
 namespace {
 
-void dump(const std::vector<std::string>& arguments) {
-  const auto scan = arguments.at(0) == "labelled" ? scan_dataset : scan_unlabelled;
-  const Catalogue catalogue = deserialise_catalogue(serialise_catalogue(scan(arguments.at(1))));
-  SampleIndices indices(catalogue.samples.size());
-  std::iota(indices.begin(), indices.end(), 0);
-  refuse_unreadable(find_unreadable(catalogue, indices));
+ReadingOptions options_from_environment() {
+  Settings settings = Settings::preset("ensemble", "smoke");
+  const char* lines = std::getenv("DUMP_SETTINGS");
+  for (const std::string& line : split_at(lines == nullptr ? "" : lines, '\n')) {
+    if (!line.empty()) settings.apply_assignment(line);
+  }
+  return read_reading_options(settings);
+}
 
-  fmt::print("{}\n{}\n{}\n", catalogue.checksum, catalogue.channels,
-             fmt::join(catalogue.classes, "\t"));
+void dump(const std::vector<std::string>& arguments) {
+  const Labels labels = arguments.at(0) == "labelled" ? Labels::required : Labels::ignored;
+  const Catalogue catalogue =
+      scan_images(arguments.at(1), options_from_environment(), labels).catalogue;
+  fmt::print("{}\n{}\n{}\n{}\n", catalogue.checksum, catalogue.channels,
+             fmt::join(catalogue.classes, "\t"), fmt::join(catalogue.notes.sentences, " "));
   for (const Sample& sample : catalogue.samples) {
     fmt::print("{}\t{}\t{}\t{}\t{}\t{}\n", sample.name, sample.label,
                static_cast<int>(sample.split), sample.source, sample.patient, sample.group);
   }
   if (arguments.size() == 2) return;
-  if (arguments.size() > 4) indices.clear();
+  SampleIndices indices(arguments.size() > 4 ? 0 : catalogue.samples.size());
+  std::iota(indices.begin(), indices.end(), 0);
   for (std::size_t at = 4; at < arguments.size(); ++at) indices.push_back(std::stoi(arguments[at]));
   const Images images = decode_images(catalogue, indices, std::stoi(arguments.at(2)));
   std::ofstream(arguments.at(3), std::ios::binary)

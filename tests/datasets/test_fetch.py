@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import shutil
 import stat
 import subprocess
 import threading
@@ -46,11 +47,11 @@ class Cache:
         return output
 
     def files(self):
-        """Everything but the lock, in the cache or beside it."""
+        """Everything but locks and checksums, in the cache or beside it."""
         return {
             os.path.relpath(path, self.folder): path.read_bytes()
             for path in self.folder.parent.rglob("*")
-            if path.is_file() and path.suffix != ".lock"
+            if path.is_file() and path.suffix not in (".lock", ".sha256")
         }
 
 
@@ -79,16 +80,15 @@ def test_a_file_is_fetched_through_a_redirect_and_only_once(cache):
         (b"<html>Please log in</html>", hashlib.sha256(CONTENT).hexdigest()),
         (CONTENT * 3, "twice as large"),
         (None, "404"),
-        (lambda handler: send(handler, CONTENT[:1000], len(CONTENT)), "bytes"),
     ],
-    ids=["other bytes", "endless", "absent", "cut short"],
+    ids=["other bytes", "endless", "absent"],
 )
 def test_a_bad_download_leaves_nothing(cache, served, complaint):
     assert complaint in cache.fetch(served, code=1)
     assert cache.files() == {}
 
 
-def test_a_kill_leaves_no_target_and_the_waiting_fetch_clears_up(cache):
+def test_a_kill_leaves_no_target_and_the_waiting_fetch_goes_on(cache):
     begun, killed = threading.Event(), threading.Event()
 
     def stall(handler):
@@ -108,8 +108,41 @@ def test_a_kill_leaves_no_target_and_the_waiting_fetch_clears_up(cache):
     first.kill()
     first.communicate()
     killed.set()
-    assert int(second.communicate(timeout=60)[0]) == len(CONTENT)
+    assert len(CONTENT) - 50_000 <= int(second.communicate(timeout=60)[0]) < len(CONTENT)
     assert cache.files() == {"target": CONTENT}
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_it_tries_again_and_goes_on_from_what_arrived(cache, honours_ranges):
+    ranges = []
+
+    def falter(handler):
+        ranges.append(handler.headers["Range"])
+        if len(ranges) == 1:
+            send(handler, CONTENT[:1000], len(CONTENT))
+        elif len(ranges) == 2:
+            handler.send_error(503)
+        elif honours_ranges:
+            handler.send_response(206)
+            handler.end_headers()
+            handler.wfile.write(CONTENT[1000:])
+        else:
+            send(handler, CONTENT)
+
+    assert int(cache.fetch(falter)) == len(CONTENT)
+    assert ranges == [None, "bytes=1000-", "bytes=1000-"]
+    assert cache.files() == {"target": CONTENT}
+
+
+def test_what_has_changed_in_the_cache_is_put_aside_and_fetched_again(cache):
+    archive = zipped({"a/b": CONTENT})
+    for how, name in [((CONTENT,), ""), ((archive, "whole_zip", archive), "/a/b")]:
+        shutil.rmtree(cache.folder, ignore_errors=True)
+        cache.fetch(*how)
+        assert int(cache.fetch(*how)) == 0
+        (cache.folder / f"target{name}").write_bytes(b"mine")
+        cache.fetch(*how)
+        assert cache.files() == {f"target{name}": CONTENT, f"target.changed{name}": b"mine"}
 
 
 def test_an_archive_unpacks_to_plain_files(cache):

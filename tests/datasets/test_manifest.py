@@ -66,23 +66,24 @@ def test_a_variant_reads_as_the_clean_file(reader, manifest, variant):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("label", "grade", "no header with the columns path and label"),
-        ("source", "Label", 'line 1: two columns are named "label"'),
-        ("c.png,1", "c.png,NA", "line 4: the label is missing"),
-        ("x/c.png", "", "line 4: the path is missing"),
-        ("c.png", "gone.png", "line 4: there is no file"),
-        ("test", "fold 2", 'line 4: the split is "fold 2"'),
-        ("south,7", "south,east,7", "line 4: more cells than the header"),
+        ("label", "grade", "--set data.label=grade\nLine 1 has: path, grade, split"),
+        ("source", "label", 'columns 2 and 4 both go by the name "label"'),
+        ("c.png,1", "c.png,NA", "an empty cell (line 4)"),
+        ("x/c.png", "", "line 4, column 1 (path): the path is missing"),
+        ("c.png", "gone.png", "line 4, column 1 (path): there is no file"),
+        ("test", "fold 2", 'line 4, column 3 (split): the split is "fold 2"'),
+        ("south,7", "south,east,7", "line 4, column 6: the row has more cells than the header"),
         ("south,7", 'south,"7', "line 4: a quotation mark is never closed"),
         (CLEAN, "path,label\n", "there are no rows below the header"),
     ],
 )
 def test_a_fault_is_named_with_its_line(reader, manifest, old, new, message):
-    assert f"manifest.csv: {message}" in reader.refusal(manifest(CLEAN.replace(old, new)))
+    refusal = reader.refusal(manifest(CLEAN.replace(old, new)))
+    assert "manifest.csv: " in refusal and message in refusal
 
 
 def test_a_no_break_space_makes_no_other_class_source_or_patient(reader, manifest):
-    spaced = CLEAN.replace(",1,", ",very ill,").replace("north,7", "north east,case 7")
+    spaced = CLEAN.replace(",1,", ",very ill,").replace(",0,", ",normal,").replace("north,7", "north east,case 7")
     clean = reader.scan(manifest(spaced))
     header, first, rest = spaced.split("\n", 2)
     other = reader.scan(manifest("\n".join([header, first.replace(" ", "\u00a0"), rest])))
@@ -96,8 +97,13 @@ def test_the_advice_on_rs_row_names_works(reader, manifest):
     assert len(reader.scan(manifest('""\t"path"\t"label"\n' + rows)).samples) == 2
 
 
-def test_utf_16_is_refused_with_the_remedy(reader, manifest):
-    assert "save it as CSV UTF-8" in reader.refusal(manifest(CLEAN, "utf-16"))
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("cp1252", 3)])
+def test_another_encoding_is_refused_until_it_is_named(reader, manifest, encoding, line):
+    clean = reader.scan(manifest(CLEAN))
+    path = manifest(CLEAN, encoding)
+    assert f"line {line} is not utf-8 text" in reader.refusal(path)
+    assert f"--set data.encoding={encoding}" in reader.refusal(path)
+    assert reader.given(encoding=encoding).scan(path) == clean
 
 
 def test_a_folder_is_read_through_its_manifest(reader, manifest):

@@ -131,3 +131,17 @@ def test_real_pneumoniamnist_equals_numpy(reader):
     assert_array_equal(reader.pixels(path, 28), pooled(arrays, "images"))
     labels = [sample.label for sample in reader.scan(path).samples]
     assert_array_equal(labels, pooled(arrays, "labels")[:, 0])
+
+
+def test_class_0_can_be_the_positive_and_known_sets_have_names(reader, rng, tmp_path):
+    arrays = {"train_images": rng.integers(0, 256, (3, 4, 4), np.uint8), "train_labels": [0, 1, 1]}
+
+    def read(name, **settings):
+        np.savez(tmp_path / name, **arrays)
+        catalogue = reader.given(**settings).scan(tmp_path / name)
+        return catalogue.classes, [sample.label for sample in catalogue.samples]
+
+    assert read("own.npz", positive=0) == (["1", "0"], [1, 0, 0])
+    assert read("pneumoniamnist_64.npz") == (["normal", "pneumonia"], [0, 1, 1])
+    assert read("breastmnist.npz") == (["normal, benign", "malignant"], [1, 0, 0])
+    assert read("breastmnist.npz", classes="0,1") == (["0", "1"], [0, 1, 1])

@@ -25,6 +25,8 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
                                                    {"--safetensors", fuzz::safetensors},
                                                    {"--csv", fuzz::csv},
                                                    {"--manifest", fuzz::manifest},
+                                                   {"--folders", fuzz::folders},
+                                                   {"--image", fuzz::image},
                                                    {"--cohort", fuzz::cohort},
                                                    {"--symptoms", fuzz::symptoms},
                                                    {"--vectors", fuzz::vectors}};

@@ -8,7 +8,7 @@
 
 #include "datasets/readers/listing.hpp"
 #include "datasets/readers/medmnist.hpp"
-#include "datasets/readers/names.hpp"
+#include "datasets/readers/text.hpp"
 #include "models/safetensors.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -38,25 +38,22 @@ void write_archive(std::string_view arrays) {
   require(zip_close(archive) == 0, "the archive is written");
 }
 
-void check_labels(Listing listing) {
-  Catalogue& catalogue = listing.catalogue;
-  require(listing.class_names.size() == catalogue.samples.size(), "each sample has a class");
-  assign_labels(catalogue, listing.class_names);
+void check_labels(const Catalogue& catalogue) {
+  require(catalogue.classes.size() >= 2, "there are two classes");
   for (const Sample& sample : catalogue.samples) {
-    require(sample.label < std::ssize(catalogue.classes), "a label is a class");
+    require(sample.label >= 0 && sample.label < std::ssize(catalogue.classes),
+            "a label is a class");
   }
 }
 
 void read_medmnist() {
-  const std::vector<Sample> samples = list_medmnist(kFile, Labels::ignored).catalogue.samples;
-  for (std::size_t done = 0; done < samples.size();) {
-    MedmnistImages images(kFile, samples[done].split);
-    require(images.count() > 0, "a listed split has images");
-    const Raster& last = images.advance_to(images.count() - 1);
-    require(last.pixels.size() == last.height * last.row_bytes(), "an image fills its shape");
-    done += images.count();
+  const std::vector<Sample> samples = list_medmnist(kFile, {}, Labels::ignored).samples;
+  const MedmnistImages images(kFile, ".");
+  for (const Sample* sample : {&samples.back(), &samples.front()}) {
+    const Raster image = images.image(sample->row);
+    require(image.pixels.size() == image.height * image.row_bytes(), "an image fills its shape");
   }
-  check_labels(list_medmnist(kFile, Labels::required));
+  check_labels(list_medmnist(kFile, {.classes = {"*"}}, Labels::required));
 }
 
 }  // namespace
@@ -94,9 +91,34 @@ void manifest(std::string_view input) {
   std::string text(input);
   std::ranges::replace_if(text, [](char letter) { return letter == '/' || letter == '\\'; }, '_');
   write_file(kFile, text);
-  write_file("fuzz-image", "");
-  require(!list_manifest(kFile, Labels::ignored).catalogue.samples.empty(), "there are samples");
-  check_labels(list_manifest(kFile, Labels::required));
+  for (const char* name : {"fuzz-a.png", "fuzz-b.png", "fuzz-c.png"}) write_file(name, "");
+  require(!list_manifest(kFile, {}, Labels::ignored).samples.empty(), "there are samples");
+  check_labels(list_manifest(kFile, {}, Labels::required));
+}
+
+void folders(std::string_view input) {
+  const std::filesystem::path root = "fuzz-folder";
+  std::filesystem::remove_all(root);
+  std::filesystem::create_directory(root);
+  for (std::string name : split_at(input, '\n')) {
+    // None may lead out of the folder.
+    std::ranges::replace_if(name, [](char letter) { return letter == '.' || letter == '\0'; }, '_');
+    const std::filesystem::path file = root / ("./" + name + ".png");
+    std::error_code too_long;
+    std::filesystem::create_directories(file.parent_path(), too_long);
+    const std::ofstream made(file);
+  }
+  check_labels(list_images(root, {}, Labels::required));
+}
+
+void image(std::string_view input) {
+  Picture picture = decode_picture(input);
+  require(picture.deep.empty() || picture.deep.size() == picture.raster.pixels.size(),
+          "deep values fill the raster");
+  const Raster raster = to_raster(std::move(picture), std::nullopt);
+  require(raster.pixels.size() == raster.height * raster.row_bytes() && raster.height > 0 &&
+              (raster.channels == 1 || raster.channels == 3),
+          "an image fills its shape");
 }
 
 }  // namespace fedbench::fuzz

@@ -15,18 +15,21 @@ COMPILER = "clang++-19"
 SKIPPED = 77
 # No input of this length needs so large an allocation, unless a header's word is taken for it.
 LIMITS = ["-max_len=4096", "-malloc_limit_mb=16", "-timeout=20"]
+# A short compressed image may well be of the largest size, and DCMTK takes a length on trust.
+IMAGE_LIMITS = ["-malloc_limit_mb=4200", "-rss_limit_mb=4200", "-timeout=60"]
 
 
 def build(folder: Path) -> None:
     source = Path(__file__).parent / "program"
     configure = ["cmake", f"-S{source}", f"-B{folder}", f"-DCMAKE_CXX_COMPILER={COMPILER}"]
     subprocess.run(configure, check=True)
-    subprocess.run(["cmake", "--build", folder], check=True)
+    subprocess.run(["cmake", "--build", folder, "--parallel", "2"], check=True)
 
 
 def run(folder: Path, target: str, *arguments: str | Path) -> tuple[int, int]:
     """How many inputs were accepted, and how many refused. Exits on a finding."""
     command = [f"{folder}/fuzzer", f"--{target}", f"-artifact_prefix={folder}/{target}-", *LIMITS]
+    command += IMAGE_LIMITS if target == "image" else []
     # The leak check needs ptrace, which containers often deny.
     environment = {"ASAN_OPTIONS": "detect_leaks=0"} | dict(os.environ)
     # In memory, since some targets write a file for each input.

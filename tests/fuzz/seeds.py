@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable
 
 import numpy as np
+from PIL import Image
 
 IMAGES = np.arange(24, dtype=np.uint8)
 MEDMNIST = [
@@ -53,14 +54,46 @@ PATIENTS = """id,age,crp,ward,note,label
 1,61,1.5,A,"pale, ""tired""\",1
 2,47,NA,b,calm,0
 6,52,0.5,b,sore,yes
-3,80,-2.5e-1,a,1 234,1.0
-4,33,120,B,<5,0.0
+3,80,-2.5e-1,a,pale,1.0
+4,33,1 200,B,<5,0.0
 5,20,7,B,n/a,
 """
 MANIFEST = """path,label,split,source,patient,quality,quality_score
-fuzz-image,normal,train,north,7.0,Good,1.5
-"fuzz-image",1,test,south,NA,,
+fuzz-a.png,normal,train,north,7.0,Good,1.5
+"fuzz-b",1,test,south,NA,,
 """
+
+
+def picture(kind: str, mode: str, **options: object) -> bytes:
+    file = io.BytesIO()
+    image = Image.fromarray(IMAGES.reshape(4, 6))
+    exif = image.getexif()
+    exif[0x0112] = 6
+    image.convert(mode).save(file, kind, exif=exif, **options)
+    return file.getvalue()
+
+
+def dicom(syntax: str, pixels: bytes) -> bytes:
+    def element(group: int, number: int, kind: str, value: bytes) -> bytes:
+        value += bytes(len(value) % 2)
+        return struct.pack("<HH2sH", group, number, kind.encode(), len(value)) + value
+
+    def item(tag: int, value: bytes) -> bytes:
+        return struct.pack("<HHI", 0xFFFE, tag, len(value)) + value
+
+    meta = element(2, 0x10, "UI", syntax.encode())
+    body = element(2, 0, "UL", struct.pack("<I", len(meta))) + meta + element(0x10, 0x20, "LO", b"7 ")
+    body += element(0x28, 2, "US", b"\1\0") + element(0x28, 4, "CS", b"MONOCHROME1 ")
+    for number, value in [(0x10, 4), (0x11, 6), (0x100, 8), (0x101, 8), (0x102, 7), (0x103, 0)]:
+        body += element(0x28, number, "US", struct.pack("<H", value))
+    for number in range(0x1050, 0x1054):
+        body += element(0x28, number, "DS", b"20")
+    body += struct.pack("<HH2sH", 0x7FE0, 0x10, b"OB", 0)
+    if ".4." not in syntax:
+        return bytes(128) + b"DICM" + body + struct.pack("<I", len(pixels)) + pixels
+    fragments = item(0xE000, b"") + item(0xE000, pixels + bytes(len(pixels) % 2)) + item(0xE0DD, b"")
+    return bytes(128) + b"DICM" + body + b"\xff" * 4 + fragments
+
 
 SEEDS = {
     "npz": [archive(save, each) for save in (np.savez, np.savez_compressed) for each in MEDMNIST],
@@ -70,8 +103,20 @@ SEEDS = {
         safetensors(("F16", [4], 8), ("BF16", [1, 2], 4), ("F64", [], 8)),
     ],
     "csv": [*tables(PATIENTS), b'a|b\r"two\nlines"|\ra|b'],
-    "manifest": tables(MANIFEST),
-    "cohort": [*tables(PATIENTS, "\n"), *tables(PATIENTS, "Label,1,ward,crp,AGE\n")],
+    "manifest": [*tables(MANIFEST), b"id,MEL,NV\nfuzz-a,0,1\nfuzz-b,1,0\nfuzz-c,1,0\n"],
+    "folders": [
+        b"train_dir/normal/a\ntrain_dir/covid/b\ntrain_dir/covid/b_mask\ntest/normal/c",
+        b"all/site 1/no/patient1/a\nall/site 2/yes/images/7_left",
+    ],
+    "image": [
+        *(picture("JPEG", mode) for mode in ("L", "CMYK")),
+        *(picture(kind, "I") for kind in ("PNG", "TIFF", "PPM")),
+        *(picture(kind, "RGB") for kind in ("TIFF", "WEBP", "BMP")),
+        dicom("1.2.840.10008.1.2.1", IMAGES.tobytes()),
+        dicom("1.2.840.10008.1.2.4.50", picture("JPEG", "L")),
+        dicom("1.2.840.10008.1.2.4.90", picture("JPEG2000", "L", num_resolutions=1)),
+    ],
+    "cohort": [*tables(PATIENTS, "\n"), *tables(PATIENTS, "Label,1,ward,*,crp,AGE\n")],
     "symptoms": [
         *tables("symptom,probability\nDry cough,0.5\nFièvre,37.4%\nTotal,1\n", "P"),
         *tables("code,symptom\nR21,rash\nM54,back pain\n", "L"),

@@ -19,9 +19,13 @@ void npz(std::string_view input);
 void npy(std::string_view input);
 void safetensors(std::string_view input);
 void manifest(std::string_view input);
+/// The paths of images, one on each line. The files are empty.
+void folders(std::string_view input);
+/// A file of any format that decode_picture knows.
+void image(std::string_view input);
 
 void csv(std::string_view input);
-/// A line with the settings, "label,positive,site,feature,...", and then the table.
+/// A line with the settings, "label,positive,site,negative,feature,...", and then the table.
 void cohort(std::string_view input);
 /// A prevalence table after the letter P, and a list of phrases after any other.
 void symptoms(std::string_view input);

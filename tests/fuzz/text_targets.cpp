@@ -36,14 +36,14 @@ std::string with_every_cell_quoted(const std::vector<CsvRow>& rows) {
 }
 
 void check_words(const std::string& phrase) {
-  require(is_utf8(phrase) && !words_of(phrase).empty(), "a phrase is UTF-8, and has a word");
+  require(!words_of(phrase).empty(), "a phrase has a word");
 }
 
 }  // namespace
 
 void csv(std::string_view input) {
-  const std::vector<CsvRow> rows =
-      parse_csv(input, [](const CsvRow& row) { return row.cells.size() > 1; });
+  const std::vector<CsvRow> rows = parse_csv(
+      to_utf8(std::string(input), "utf-8"), [](const CsvRow& row) { return row.cells.size() > 1; });
   if (rows.empty()) throw InputError("no header");
   std::size_t line = 0;
   for (const CsvRow& row : rows) {
@@ -63,30 +63,41 @@ void csv(std::string_view input) {
 }
 
 void cohort(std::string_view input) {
+  const std::string text = to_utf8(std::string(input), "utf-8");
+  input = text;
   std::string_view settings = take_until(input, '\n');
-  CohortColumns columns;
-  for (std::string* setting : {&columns.label, &columns.positive, &columns.site}) {
-    *setting = take_until(settings, ',');
-  }
-  while (!settings.empty()) columns.features.emplace_back(take_until(settings, ','));
+  ReadingOptions options;
+  options.label = take_until(settings, ',');
+  options.positive = {std::string(take_until(settings, ','))};
+  options.site = take_until(settings, ',');
+  if (!settings.empty()) options.negative = {std::string(take_until(settings, ','))};
+  while (!settings.empty()) options.features.emplace_back(take_until(settings, ','));
 
-  const Cohort read = parse_cohort(input, columns);
+  const Cohort read = parse_cohort(input, options);
   require(read.patients() >= 4 && !read.features.empty(), "there is something to learn");
   require(read.values.size() == read.labels.size() * read.features.size(), "the table is full");
   for (const double value : read.values) {
     require(!std::isinf(static_cast<float>(value)), "a value fits a float");
   }
-  require(read.site_of.size() == (columns.site.empty() ? 0 : read.labels.size()), "all have sites");
+  require(read.site_of.size() == (read.sites.empty() ? 0 : read.labels.size()), "all have sites");
+  for (int row = 0; row < read.patients(); ++row) {
+    require(read.labels[row] == 0 || read.labels[row] == 1, "a label is 0 or 1");
+    require(read.groups.at(read.groups.at(row)) == read.groups[row], "a group is its first row");
+  }
   for (const std::int32_t site : read.site_of) {
     require(site >= 0 && site < std::ssize(read.sites), "a site has a name");
   }
-  for (const auto* texts : {&read.features, &read.sites, &read.notes}) {
-    require(std::ranges::all_of(*texts, is_utf8), "a record's text is UTF-8");
+  for (const auto* texts : {&read.features, &read.sites, &read.notes.sentences}) {
+    try {
+      for (const std::string& each : *texts) to_utf8(each, "utf-8");
+    } catch (const InputError&) {
+      require(false, "a record's text is UTF-8");
+    }
   }
 }
 
 void symptoms(std::string_view input) {
-  const std::string_view text = input.substr(input.empty() ? 0 : 1);
+  const std::string text = to_utf8(std::string(input.substr(input.empty() ? 0 : 1)), "utf-8");
   if (!input.starts_with('P')) {
     std::ranges::for_each(parse_phrases(text), check_words);
     return;

@@ -91,7 +91,7 @@ def test_predict_names_what_is_wrong_and_prints_no_table(predict, tmp_path):
         ("bad.png", {}, "bad.png"),
         ("absent", {}, "absent"),
         ("good.png", {"width": 1}, "features.0.weight is [8, 3, 3, 3]"),
-        ("good.png", {"model": "resnet50"}, "no tensor fc.bias"),
+        ("good.png", {"model": "resnet50"}, "no tensor conv1.weight"),
         ("good.png", {"model": "vgg"}, "unknown model"),
         ("good.png", {"size": 100_000}, "input size"),
     ]:

@@ -83,7 +83,7 @@ TEST(Weights, EveryArchitectureSurvivesAFile) {
     const std::vector<float> weights = numbered_weights(graph);
     const auto file = folder.write("x", to_safetensors(graph, weights));
     EXPECT_TRUE(read_weights(graph, file) == weights) << architecture.name;
-    EXPECT_EQ(classes_in(file, architecture), 3);
+    EXPECT_EQ(classes_in(file, thin_model(architecture.name)), 3);
   }
 }
 
@@ -116,14 +116,17 @@ TEST(Weights, OnlyAHeadOfAnotherSizeStartsAfresh) {
             tensor_of(target, initial_weights(target, {7}), "head.fc.weight"));
   EXPECT_EQ(tensor_of(target, other.weights, "norm.running_var"),
             tensor_of(source, weights, "norm.running_var"));
-  EXPECT_THAT(refusal_of([&] { read_weights(target, file); }),
-              HasSubstr("head.fc.weight is [10, 104, 1, 1] where the model needs [2, 104, 1, 1]"));
+  EXPECT_THAT(
+      refusal_of([&] { read_weights(target, file); }),
+      HasSubstr(
+          "head.fc.weight [10, 104, 1, 1], where the model has one dense layer of [2, 104, 1, 1]"));
 }
 
 TEST(Weights, WrappersAndTensorsThatWeDropAreIgnored) {
   const Graph graph = thin_model("vgg16");
   ScratchFolder folder;
-  for (const char* prefix : {"", "module.", "_orig_mod.module."}) {
+  for (const char* prefix :
+       {"", "module.", "_orig_mod.module.", "model.", "net.module.backbone."}) {
     for (const char* extra :
          {"bn.num_batches_tracked", "pre_logits.fc1.bias", "AuxLogits.fc.bias"}) {
       const auto file = folder.write("x", saved_with(graph, prefix, extra));
@@ -142,6 +145,55 @@ TEST(Weights, AnotherModelsFileIsRefused) {
   EXPECT_THAT(refusal(saved_with(thin_model("vgg16"), "", "")),
               HasSubstr("no tensor conv1.weight"));
   EXPECT_THAT(refusal(saved_with(thin_model("xception"), "", "")), HasSubstr("[8, 3, 3, 3]"));
+  EXPECT_THAT(refusal(saved_with(build_model({"resnet50", 2, 32, 0.25}), "", "")),
+              HasSubstr("another width, which model.width"));
+}
+
+/// The graph's tensors, with each `from` in their names replaced.
+std::string renamed(Graph graph, const std::map<std::string, std::string>& changes) {
+  const std::vector<float> weights = numbered_weights(graph);
+  for (Parameter& parameter : graph.parameters) {
+    for (const auto& [from, to] : changes) {
+      const std::size_t at = parameter.name.find(from);
+      if (at != std::string::npos) parameter.name.replace(at, from.size(), to);
+    }
+  }
+  return to_safetensors(graph, weights);
+}
+
+TEST(Weights, OldDenseNetNamesAndAnotherHeadsNameAreRead) {
+  const Graph graph = thin_model("densenet121");
+  ScratchFolder folder;
+  for (const auto& changes : std::vector<std::map<std::string, std::string>>{
+           {{".norm1.", ".norm.1."},
+            {".norm2.", ".norm.2."},
+            {".conv1.", ".conv.1."},
+            {".conv2.", ".conv.2."}},
+           {{"classifier.", "classifier.1."}},
+           {{"features.", "backbone.features."}, {"classifier.", "head.fc."}}}) {
+    EXPECT_TRUE(read_weights(graph, folder.write("x", renamed(graph, changes))) ==
+                numbered_weights(graph));
+  }
+}
+
+TEST(Weights, AHeadOfSeveralLayersStartsARunButCannotPredict) {
+  const Graph graph = thin_model("vgg16");
+  ScratchFolder folder;
+  const auto file = folder.write("x", saved_with(graph, "", "classifier.0.weight"));
+  EXPECT_TRUE(read_pretrained(graph, file, {1}).fresh_head);
+  EXPECT_THAT(refusal_of([&] { read_weights(graph, file); }), HasSubstr("cannot predict"));
+}
+
+TEST(Weights, AGreyStemIsSharedAmongTheChannels) {
+  const Graph graph = thin_model("vgg16");
+  Graph grey = graph;
+  grey.parameters.front().shape[1] = 1;
+  ScratchFolder folder;
+  const std::vector<float> read = read_weights(graph, folder.write("x", renamed(grey, {})));
+  for (int at = 0; at < graph.parameters.front().count(); ++at) {
+    const int grey_at = at / 3;
+    ASSERT_EQ(read[at], static_cast<float>(grey_at) / 3);
+  }
 }
 
 }  // namespace

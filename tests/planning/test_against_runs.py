@@ -129,7 +129,7 @@ def test_surveillance(tmp_path):
     steps = final["client_steps"].sum()
     weights = 14 * 10 + 10 * 5 + 5
     training = 30 * final["patients"].sum() * 2 * (3 * weights - 14 * 10) + steps * 10 * 211
-    expected = training + final["n"].sum() * 2 * weights
+    expected = training + (final["n"] + final["patients"]).sum() * 2 * weights
     assert forecast.row("Jobs", "central")[2] == pytest.approx(expected, rel=ROUNDING - 1)
 
 

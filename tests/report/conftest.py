@@ -18,6 +18,7 @@ def ensemble(tmp_path_factory):
             pixels = generator.integers(0, 100, (8, 8)) + generator.integers(80) + 40 * label
             Image.fromarray(pixels.astype(np.uint8)).save(root / name / f"{index}.png")
     settings = THIN | {"models": "vgg16,xception", "clients": 2, "data.test_fraction": 0.4}
+    settings["data.positive"] = "肺炎"
     return study_runner("ensemble", tmp_path_factory)(settings, "--data", root)
 
 

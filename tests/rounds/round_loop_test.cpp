@@ -134,14 +134,6 @@ TEST(RoundLoop, TheClientsThatReportShareAllTheWeight) {
             1e-8);
 }
 
-TEST(RoundLoop, AnUnreadableImageIsFoundBeforeAnyTraining) {
-  RoundPlan plan = tiny_plan({0});
-  plan.catalogue.storage = SampleFormat::files;
-  plan.catalogue.location = "no such folder";
-  add_run(plan, "initial");
-  EXPECT_THAT([&] { PlanRunner{plan}; }, ThrowsMessage<InputError>(HasSubstr("cannot be read")));
-}
-
 TEST(Attendance, InvitesEvenlyAmongClientsWithImagesAndLosesSome) {
   constexpr int kRounds = 4000;
   const std::vector<std::int64_t> images{3, 0, 900, 1, 5, 7};

@@ -89,13 +89,13 @@ def test_a_source_with_only_test_images_gives_the_outsiders(study, manifest, tmp
     run = study(UNTRAINED | settings, "--data", data)
     assert set(placed(run, split="outsider").source) == {"abroad"}
     assert "from client 0: north, south." in run.stdout
-    assert "flatter" not in run.stdout
+    assert "also has for training" not in run.stdout
 
 
 def test_a_test_image_that_is_also_trained_on_is_pointed_out(study, manifest, tmp_path):
     data = with_test_split(manifest, tmp_path / "own.csv", lambda index: index >= 170)
     whole = {"partition": "iid", "data.max_train": 0, "validation_fraction": 0, "test_fraction": 0}
-    assert "with a training image: 1." in study(UNTRAINED | whole, "--data", data).stdout
+    assert "also has for training: 1." in study(UNTRAINED | whole, "--data", data).stdout
 
 
 def test_quality_is_the_manifests_where_it_has_any(study, manifest):

@@ -48,7 +48,8 @@ def data_at(run, cohort, step):
 
 @pytest.mark.parametrize("clip", [0, 0.02])
 def test_every_model_and_metric_is_numpys(by_site, cohort, starts, clip):
-    run = by_site(**({"privacy.clip": clip, "privacy.weight_cap": 40} if clip else {}))
+    private = {"privacy.clip": clip, "privacy.weight_cap": 40, "threshold": 0.4}
+    run = by_site(**(private if clip else {}))
     final = run.table("final")
     assert set(final.step) == {1, 2, 3}
     assert set(final.method) == set(METHODS)
@@ -75,8 +76,12 @@ def test_every_model_and_metric_is_numpys(by_site, cohort, starts, clip):
         assert row.client_steps == ROUNDS * EPOCHS * (3 if row.method.startswith("fed") else 1)
 
         p = numpy_study.activations(model, test_x)[-1][:, 0]
-        assert [row.tn, row.fp, row.fn, row.tp] == [*metrics.confusion_matrix(test_y, p > 0.5).flat]
-        youden = metrics.balanced_accuracy_score(test_y, p > 0.5, adjusted=True)
+        trained_on = [clients[row.client]] if row.method == "local" else clients
+        mean = numpy_study.activations(model, np.concatenate([x for x, _ in trained_on]))[-1].mean()
+        assert clip or row.threshold == pytest.approx(mean, abs=1e-6)
+        called = p > (0.4 if clip else mean)
+        assert [row.tn, row.fp, row.fn, row.tp] == [*metrics.confusion_matrix(test_y, called).flat]
+        youden = metrics.balanced_accuracy_score(test_y, called, adjusted=True)
         theirs = [youden, metrics.roc_auc_score(test_y, p), metrics.log_loss(test_y, p)]
         assert [row.youden, row.auc, row.loss] == pytest.approx(theirs, abs=1e-5)
 

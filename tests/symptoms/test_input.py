@@ -93,15 +93,16 @@ def test_other_spellings_give_the_same_results(read, clean, files):
         ("vectors", "fever 1 nan\n", '"nan" is not a number'),
         ("vectors", gzip.compress(GLOVE.encode()), "unpack"),
         ("vectors", "other 1 2\n", "a word that the word vectors know"),
-        ("prevalence", "fever,0.3\n", "no row names the columns"),
-        ("prevalence", PREVALENCE + "rash,37.4\n", 'line 5: "37.4" is not a probability'),
-        ("prevalence", PREVALENCE + "rash,0,2\n", "line 5: more cells"),
+        ("prevalence", "fever,0.3\nrash,0.1\n", "no row names the columns"),
+        ("prevalence", "fever,0.3\n", "no rows below the header"),
+        ("prevalence", PREVALENCE + "rash,37.4\n", 'line 5, column 2 (probability): "37.4" is not a probability'),
+        ("prevalence", PREVALENCE + "rash,0,2\n", "line 5, column 3: the row has more cells"),
         ("prevalence", PREVALENCE + "rash\n", "line 5"),
         ("prevalence", PREVALENCE + "FEVER,0.2\n", "also on line 2"),
-        ("prevalence", (PREVALENCE + "fièvre,0.2").encode("cp1252"), "line 5: not UTF-8"),
+        ("prevalence", (PREVALENCE + "fièvre,0.2").encode("cp1252"), "line 5 is not utf-8"),
         ("corpus", "\n\n", "no phrase"),
-        ("corpus", PHRASES.encode("utf-16"), "UTF-8"),
-        ("corpus", PHRASES.encode("cp1252"), "line 3: not UTF-8"),
+        ("corpus", PHRASES.encode("utf-16"), "data.encoding=utf-16"),
+        ("corpus", PHRASES.encode("cp1252"), "line 3 is not utf-8"),
         ("corpus", "rash, back pain, itching\n", "own line"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
@@ -109,7 +110,7 @@ def test_other_spellings_give_the_same_results(read, clean, files):
 def test_bad_files_are_refused_by_name(read, name, content, message):
     run = read(code=2, **{name: content})
     assert message in run.stderr
-    assert name in run.stderr.splitlines()[-1]
+    assert f"/{name} (" in run.stderr
     assert not run.file.exists()
 
 

@@ -1,4 +1,4 @@
-#include "cli/terminal_text.hpp"
+#include "suites/terminal_text.hpp"
 
 #include <algorithm>
 #include <cctype>

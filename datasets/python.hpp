@@ -1,4 +1,4 @@
-// Hands a command over to the Python package fedbench_report.
+// Runs the Python package fedbench_report.
 #pragma once
 
 #include <string>
@@ -10,5 +10,10 @@ namespace fedbench {
 /// the first usual interpreter that has the `libraries`. Throws InputError if there is none.
 [[noreturn]] void become_report_package(const std::vector<std::string>& libraries,
                                         std::vector<std::string> arguments);
+
+/// The same in a child process, whose output it returns. Throws InputError with that output if the
+/// child fails.
+std::string report_package_output(const std::vector<std::string>& libraries,
+                                  std::vector<std::string> arguments);
 
 }  // namespace fedbench

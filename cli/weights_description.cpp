@@ -1,0 +1,70 @@
+#include "cli/weights_description.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "datasets/readers/text.hpp"
+#include "models/safetensors.hpp"
+
+namespace fedbench {
+namespace {
+
+std::map<std::string, std::string> normalisation_of(const std::string& architecture) {
+  const Normalisation& own = find_architecture(architecture).normalisation;
+  return {{"mean", fmt::to_string(fmt::join(own.mean, " "))},
+          {"std", fmt::to_string(fmt::join(own.deviation, " "))}};
+}
+
+}  // namespace
+
+std::string described_weights(const std::filesystem::path& file, const WeightsDescription& about) {
+  std::map<std::string, std::string> metadata = normalisation_of(about.spec.architecture);
+  metadata["format"] = "pt";  // Hugging Face's loaders demand it of a file with metadata.
+  metadata["fedbench_model"] = about.spec.architecture;
+  metadata["input_size"] = fmt::to_string(about.spec.input_size);
+  metadata["width"] = fmt::to_string(about.spec.width);
+  metadata["classes"] =
+      nlohmann::json(about.classes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  if (!about.pixel_range.empty()) metadata["pixel_range"] = about.pixel_range;
+
+  SafetensorsFile stored(file);
+  std::string bytes = safetensors_header(stored.entries(), metadata);
+  const std::size_t start = bytes.size();
+  for (const auto& [name, entry] : stored.entries()) {
+    bytes.resize(std::max<std::size_t>(bytes.size(), start + entry.end));
+    stored.read_bytes(entry, std::as_writable_bytes(std::span(bytes).subspan(
+                                 start + entry.begin, entry.end - entry.begin)));
+  }
+  return bytes;
+}
+
+WeightsDescription description_of(const std::filesystem::path& file) {
+  constexpr double kLargestNumber = 1e6;
+  const SafetensorsFile stored(file);
+  std::map<std::string, std::string> metadata = stored.metadata();
+  if (!metadata.contains("fedbench_model")) return {};
+  const auto number = [&](const char* key) {
+    const double value = parse_number(metadata[key]).value_or(0);
+    if (value <= 0 || value > kLargestNumber) stored.refuse(fmt::format("its {} is damaged", key));
+    return value;
+  };
+  WeightsDescription about{.spec = {.architecture = metadata["fedbench_model"],
+                                    .input_size = static_cast<int>(number("input_size")),
+                                    .width = number("width")},
+                           .pixel_range = metadata["pixel_range"]};
+  for (const auto& [key, value] : normalisation_of(about.spec.architecture)) {
+    if (metadata[key] != value)
+      stored.refuse(fmt::format("its {} is not the model's {}", key, value));
+  }
+  try {
+    nlohmann::json::parse(metadata["classes"]).get_to(about.classes);
+  } catch (const nlohmann::json::exception&) {
+    stored.refuse("its list of classes is damaged");
+  }
+  return about;
+}
+
+}  // namespace fedbench

@@ -1,0 +1,21 @@
+# fedbench_formats: the libraries that fetch and decode data. The fuzzer's project includes this too.
+find_package(CURL REQUIRED)
+find_package(Iconv REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(TIFF REQUIRED)
+add_library(fedbench_formats INTERFACE)
+target_link_libraries(fedbench_formats INTERFACE CURL::libcurl Iconv::Iconv JPEG::JPEG PNG::PNG TIFF::TIFF)
+
+# The others' CMake packages are missing somewhere, or demand their command-line tools.
+foreach(header zip.h dcmtk/dcmdata/dcfilefo.h FreeImage.h libexif/exif-data.h openjpeg.h
+               webp/demux.h)
+  get_filename_component(name ${header} NAME_WE)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES openjpeg-2.5 openjpeg-2.4 REQUIRED)
+  target_include_directories(fedbench_formats SYSTEM INTERFACE ${${name}_INCLUDE_DIR})
+endforeach()
+foreach(name zip dcmjpeg dcmjpls dcmimage dcmimgle dcmdata oflog ofstd freeimage exif openjp2
+             webpdemux webp)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  target_link_libraries(fedbench_formats INTERFACE ${${name}_LIBRARY})
+endforeach()

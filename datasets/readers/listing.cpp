@@ -1,0 +1,112 @@
+#include "datasets/readers/listing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "datasets/readers/advice.hpp"
+#include "datasets/readers/image_files.hpp"
+#include "datasets/readers/text.hpp"
+#include "kernels/error.hpp"
+
+namespace fedbench {
+namespace {
+
+void refuse_columns(const ReadingOptions& options, bool has_levels) {
+  for (const auto& [key, value] : {std::pair("label", options.label),
+                                   {"patient", options.patient},
+                                   {"site", options.site},
+                                   {"split", options.split},
+                                   {"path_column", options.path_column},
+                                   {"image_folder", options.image_folder}}) {
+    if (value.empty() || value == kNoColumn) continue;
+    throw InputError(fmt::format("data.{} is for a manifest, which this is not{}", key,
+                                 has_levels ? "; data.levels says what folders mean" : ""));
+  }
+}
+
+Catalogue list_loose_images(const std::filesystem::path& path) {
+  if (!std::filesystem::is_directory(path)) {
+    return {.location = path.parent_path(), .samples = {{.name = path.filename()}}};
+  }
+  Catalogue catalogue{.location = path};
+  for (std::string& name : find_images(path, {}, catalogue.notes).images) {
+    catalogue.samples.push_back({.name = std::move(name)});
+  }
+  return catalogue;
+}
+
+Catalogue list_by_layout(const std::filesystem::path& path, const ReadingOptions& options,
+                         Labels labels) {
+  if (!std::filesystem::exists(path)) throw InputError("no such file or folder");
+  const bool is_folder = std::filesystem::is_directory(path);
+  if (labels == Labels::ignored && (is_folder || is_image_file(path)))
+    return list_loose_images(path);
+  if (is_folder) {
+    refuse_columns(options, true);
+    return list_class_folders(path, options);
+  }
+  if (!options.levels.empty()) throw InputError("data.levels is for folders, which this is not");
+  const std::string extension = lower_case(path.extension().string());
+  if (extension == ".npz") {
+    refuse_columns(options, false);
+    return list_medmnist(path, options, labels);
+  }
+  if (is_one_of(extension, {".zip", ".tar", ".gz", ".tgz"})) {
+    throw InputError("unpack this archive, and give the folder");
+  }
+  if (!is_image_file(path)) return list_manifest(path, options, labels);
+  throw InputError("one image is not a data set; give class folders, a manifest or an .npz file");
+}
+
+void require_training_images(const Catalogue& catalogue) {
+  std::vector<bool> trained(catalogue.classes.size());
+  for (const Sample& sample : catalogue.samples) {
+    if (sample.split != Split::test) trained[sample.label] = true;
+  }
+  const auto untrained = std::find(trained.begin(), trained.end(), false);
+  if (untrained == trained.end()) return;
+  const std::string& name = catalogue.classes[untrained - trained.begin()];
+  throw InputError(fmt::format(
+      "the class {} has only test images (the classes are {}). To leave it out: {}", excerpt(name),
+      first_few(catalogue.classes, 20), set_option("data.drop_labels", name)));
+}
+
+}  // namespace
+
+void set_labels(Catalogue& catalogue, ClassLabels read) {
+  catalogue.classes = std::move(read.classes);
+  for (std::size_t index = 0; index < read.labels.size(); ++index) {
+    catalogue.samples[index].label = read.labels[index];
+  }
+  std::erase_if(catalogue.samples, [](const Sample& sample) { return sample.label == kLeftOut; });
+}
+
+Catalogue list_images(const std::filesystem::path& path, const ReadingOptions& options,
+                      Labels labels) {
+  std::filesystem::path read = path;
+  try {
+    // Beside a manifest, the subfolders need not be classes.
+    std::error_code absent;
+    if (labels == Labels::required && options.levels.empty() &&
+        std::filesystem::exists(path / "manifest.csv", absent)) {
+      read /= "manifest.csv";
+    }
+    Catalogue catalogue = list_by_layout(read, options, labels);
+    for (Sample& sample : catalogue.samples) {
+      if (options.split == kNoColumn) sample.split = Split::unspecified;
+      if (options.site == kNoColumn) sample.source.clear();
+      if (options.patient == kNoColumn) sample.patient.clear();
+    }
+    if (labels == Labels::required) require_training_images(catalogue);
+    return catalogue;
+  } catch (const std::filesystem::filesystem_error& error) {
+    const std::filesystem::path& culprit = error.path1().empty() ? read : error.path1();
+    throw InputError(fmt::format("{}: {}", culprit.string(), error.code().message()));
+  } catch (const InputError& error) {
+    if (std::string_view(error.what()).starts_with(read.string() + ':')) throw;
+    throw InputError(fmt::format("{}: {}", read.string(), error.what()));
+  }
+}
+
+}  // namespace fedbench

@@ -1,0 +1,62 @@
+// What the user may say about how their data is read, and what the readers say back.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "datasets/image/raster.hpp"
+
+namespace fedbench {
+
+/// As a column's name: the data has no such column, whatever its header says.
+inline constexpr std::string_view kNoColumn = "none";
+/// In a list of labels: all that no other list has.
+inline constexpr std::string_view kOtherLabels = "*";
+
+/// The settings `data.*` of the same names, which docs/data.md explains. An empty one leaves the
+/// reader to the usual names.
+struct ReadingOptions {
+  std::string encoding = "utf-8";
+  std::string sheet;
+
+  std::string label;
+  std::string patient;
+  std::string site;
+  std::string split;
+  std::vector<std::string> positive;
+  std::vector<std::string> negative;
+  std::vector<std::string> drop_labels;
+  bool allow_overlap = false;
+
+  // For images.
+  std::vector<std::string> classes;
+  std::string path_column;
+  std::filesystem::path image_folder;
+  std::vector<std::string> levels;
+  std::optional<PixelRange> pixel_range;
+
+  // For a table of patients.
+  std::vector<std::string> features;
+  std::vector<std::string> categorical;
+  std::vector<std::string> missing;
+  std::optional<char> decimal;
+  bool bounds_as_limits = false;
+};
+
+/// Sentences on how data was read and what was left out. They go into the record, so they name no
+/// file and no patient.
+struct ReadingNotes {
+  std::vector<std::string> sentences;
+  /// Those that explain why a record of release 0.1.0 has another checksum for the same files.
+  std::vector<std::string> corrections;
+
+  void add(const std::string& sentence, bool is_correction = false) {
+    sentences.push_back(sentence);
+    if (is_correction) corrections.push_back(sentence);
+  }
+};
+
+}  // namespace fedbench

@@ -1,0 +1,46 @@
+// A safetensors file of weights, under timm's names, however the program that saved it named them.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "models/graph.hpp"
+#include "models/safetensors.hpp"
+
+namespace fedbench {
+
+/// It takes a wrapper's prefix, torchvision's names and a stem for grey images. Every error is an
+/// InputError that names the file.
+class Checkpoint {
+ public:
+  /// Refuses a file that lacks a tensor before the graph's head, or that has more of them.
+  Checkpoint(const std::filesystem::path& path, const Graph& graph);
+
+  /// The outputs of its head, if that is one dense layer on the graph's features; else 0.
+  [[nodiscard]] std::int64_t outputs() const;
+  /// Throws, saying what the head is instead.
+  [[noreturn]] void refuse_head() const;
+
+  /// In PyTorch's order.
+  std::vector<float> read(const Parameter& parameter);
+
+ private:
+  using Names = std::map<std::string, std::string>;
+
+  [[nodiscard]] const std::vector<std::int64_t>& shape(const std::string& stored) const {
+    return file_.entries().at(stored).shape;
+  }
+  [[nodiscard]] Names plain_names() const;
+  [[nodiscard]] std::string common_prefix(const Names& names, const std::string& first) const;
+  void take_body(Names& names, const std::string& prefix, bool torchvision);
+  void take_head(const Names& names);
+
+  SafetensorsFile file_;
+  const Graph& graph_;
+  Names stored_;                   ///< The file's name for each of the graph's.
+  std::vector<std::string> head_;  ///< The file's other tensors.
+};
+
+}  // namespace fedbench

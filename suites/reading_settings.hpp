@@ -1,0 +1,26 @@
+// How a run reads its data: the settings data.*, and what the record keeps of the reading.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "datasets/reading.hpp"
+#include "suites/suite.hpp"
+
+namespace fedbench {
+
+/// From those of the settings that the suite has.
+ReadingOptions read_reading_options(const Settings& settings);
+
+/// Says the notes, and fills the measurement "reading", of key and value: `positive`, where there
+/// are two classes, and `pixel_range`, where there are deep images.
+void record_reading(const RunContext& context, const ReadingNotes& notes,
+                    std::span<const std::string> classes, std::optional<PixelRange> range = {});
+
+/// The recorded `pixel_range`, as "LOW HIGH"; empty if there is none.
+std::string pixel_range_of(const Record& record);
+/// From that text. Throws InputError.
+std::optional<PixelRange> parse_pixel_range(std::string_view text);
+
+}  // namespace fedbench
