@@ -14,6 +14,7 @@
 #include "datasets/readers/advice.hpp"
 #include "datasets/readers/columns.hpp"
 #include "datasets/readers/features.hpp"
+#include "datasets/readers/names.hpp"
 #include "kernels/sha256.hpp"
 
 namespace fedbench {
@@ -54,9 +55,10 @@ void read_hospitals(const Sheet& sheet, std::size_t column, Cohort& cohort) {
   }
 }
 
-/// Each row's features and label as bytes; but nothing for a profile so common that its columns,
-/// drawn apart, would give it several times. Its rows are different people with few features.
-std::vector<std::string> row_contents(const Cohort& cohort) {
+/// A hash of each row's features and label; but nothing for a profile so common that its columns,
+/// drawn apart, would give it several times. Its rows are different people with few features. Rows
+/// that are mostly gaps are easily equal too, so their other cells count as well.
+std::vector<std::string> row_contents(const Sheet& sheet, const Cohort& cohort) {
   constexpr double kTimesByChance = 5;
   const std::size_t width = cohort.features.size();
   const std::size_t rows = cohort.labels.size();
@@ -75,16 +77,21 @@ std::vector<std::string> row_contents(const Cohort& cohort) {
   std::vector<std::string> contents(rows);
   for (std::size_t row = 0; row < rows; ++row) {
     if (by_chance[row] >= kTimesByChance) continue;
-    contents[row] = Sha256()
-                        .add(std::as_bytes(std::span(cohort.values).subspan(row * width, width)))
-                        .add(std::as_bytes(std::span(&cohort.labels[row], 1)))
-                        .finish();
+    const auto values = std::span(cohort.values).subspan(row * width, width);
+    Sha256 hash;
+    hash.add(std::as_bytes(values)).add(std::as_bytes(std::span(&cohort.labels[row], 1)));
+    if (2 * std::ranges::count_if(values, [](double x) { return std::isnan(x); }) >
+        std::ssize(values)) {
+      for (const std::string& cell : sheet.rows()[row].cells)
+        hash.add(canonical_value(cell) + '\n');
+    }
+    contents[row] = hash.finish();
   }
   return contents;
 }
 
 void read_groups(const Sheet& sheet, Column patient, const ReadingOptions& options,
-                 CohortOrigin origin, Cohort& cohort) {
+                 Cohort& cohort) {
   std::vector<Sample> samples;
   std::set<std::pair<std::string, std::string>> known;
   for (const CsvRow& row : sheet.rows()) {
@@ -100,20 +107,16 @@ void read_groups(const Sheet& sheet, Column patient, const ReadingOptions& optio
   }
   if (patient && cohort.people < cohort.patients()) {
     cohort.notes.add(fmt::format("{} rows are of {} patients, by the column {}.", cohort.patients(),
-                                 cohort.people, excerpt(sheet.title(*patient))),
-                     true);
+                                 cohort.people, excerpt(sheet.title(*patient))));
   }
-  const std::size_t said = cohort.notes.sentences.size();
   group_samples(samples,
-                origin == CohortOrigin::real ? row_contents(cohort)
-                                             : std::vector<std::string>(samples.size()),
+                options.group_equal_rows ? row_contents(sheet, cohort)
+                                         : std::vector<std::string>(samples.size()),
                 "rows", options, cohort.notes);
-  const auto news = std::span(cohort.notes.sentences).subspan(said);
-  cohort.notes.corrections.insert(cohort.notes.corrections.end(), news.begin(), news.end());
   for (const Sample& sample : samples) cohort.groups.push_back(sample.group);
 }
 
-Cohort read_sheet(Sheet& sheet, const ReadingOptions& options, CohortOrigin origin) {
+Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
   Cohort cohort;
   std::vector<std::size_t> taken = label_columns(sheet, options, {}, true);
   cohort.notes.add(fmt::format("The label is the column {}.", excerpt(sheet.title(taken.front()))));
@@ -132,8 +135,7 @@ Cohort read_sheet(Sheet& sheet, const ReadingOptions& options, CohortOrigin orig
   cohort.splits = read_splits(sheet, split);
   if (const auto tested = std::ranges::count(cohort.splits, Split::test); split && tested > 0) {
     cohort.notes.add(fmt::format("The test set is the {} rows that the column {} names.", tested,
-                                 excerpt(sheet.title(*split))),
-                     true);
+                                 excerpt(sheet.title(*split))));
   }
 
   Features features = read_features(sheet, cohort.labels, taken, options, cohort.notes);
@@ -141,7 +143,7 @@ Cohort read_sheet(Sheet& sheet, const ReadingOptions& options, CohortOrigin orig
   cohort.values = std::move(features.values);
   taken.insert(taken.end(), features.columns.begin(), features.columns.end());
   if (!patient && options.patient.empty()) ask_about_patients(sheet, cohort.labels, taken);
-  read_groups(sheet, patient, options, origin, cohort);
+  read_groups(sheet, patient, options, cohort);
   return cohort;
 }
 
@@ -168,13 +170,13 @@ Cohort read_cohort(const std::filesystem::path& file, ReadingOptions options) {
   return parse_cohort(read_table_text(file, options), options);
 }
 
-Cohort parse_cohort(std::string_view text, const ReadingOptions& options, CohortOrigin origin) {
+Cohort parse_cohort(std::string_view text, const ReadingOptions& options) {
   Sheet sheet(text, [&](std::string_view name) { return heads_labels(name, options); });
   if (sheet.rows().size() > kMostPatients) {
     throw InputError(
         fmt::format("{} patients are past the limit of {}", sheet.rows().size(), kMostPatients));
   }
-  return sheet.with_header([&] { return read_sheet(sheet, options, origin); });
+  return sheet.with_header([&] { return read_sheet(sheet, options); });
 }
 
 }  // namespace fedbench

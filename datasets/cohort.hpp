@@ -36,13 +36,9 @@ struct Cohort {
   [[nodiscard]] std::string checksum() const;
 };
 
-/// Made-up rows are all of different people, even where they are equal.
-enum class CohortOrigin : bool { real, made_up };
-
 // These throw an InputError with the lines and columns, but with no file name.
 Cohort read_cohort(const std::filesystem::path& file, ReadingOptions options);
-Cohort parse_cohort(std::string_view text, const ReadingOptions& options,
-                    CohortOrigin origin = CohortOrigin::real);
+Cohort parse_cohort(std::string_view text, const ReadingOptions& options);
 
 /// A CSV of made-up patients in the proportions of the surveillance paper's cohort: `Age`, its 13
 /// lab values as grades from 1 to 7, `site` and `label`.

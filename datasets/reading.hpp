@@ -44,6 +44,7 @@ struct ReadingOptions {
   std::vector<std::string> missing;
   std::optional<char> decimal;
   bool bounds_as_limits = false;
+  bool group_equal_rows = true;
 };
 
 /// Sentences on how data was read and what was left out. They go into the record, so they name no

@@ -53,6 +53,7 @@ ReadingOptions read_reading_options(const Settings& settings) {
     const std::string mark = settings.choice("data.decimal", {"auto", ".", ",", "point", "comma"});
     if (mark != "auto") options.decimal = is_one_of(mark, {".", "point"}) ? '.' : ',';
     options.bounds_as_limits = settings.choice("data.bounds", {"refuse", "limit"}) == "limit";
+    options.group_equal_rows = settings.flag("data.group_equal_rows");
   }
   return options;
 }

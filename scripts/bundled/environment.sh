@@ -9,6 +9,7 @@ export PMIX_SYSCONFDIR="$bundle/etc" PMIX_PKGDATADIR="$bundle/share/pmix"
 # Sandboxed kernels may lack the shared locks of PMIx's other stores.
 export PMIX_MCA_gds=hash
 export HWLOC_PLUGINS_PATH="$bundle/lib/hwloc"
+[ ! -f "$bundle/share/dicom.dic" ] || export DCMDICTPATH="$bundle/share/dicom.dic"
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 # Asks the loader, as ldd does.

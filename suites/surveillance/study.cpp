@@ -25,8 +25,10 @@ constexpr const char* kStudy = "study";
 
 Cohort cohort_of(const RunContext& context, const Options& options) try {
   if (!context.data.empty()) return read_cohort(context.data, options.reading);
+  ReadingOptions made_up = options.reading;
+  made_up.group_equal_rows = false;
   return parse_cohort(synthetic_cohort_csv(options.synthetic_patients, kSyntheticCohortKey),
-                      options.reading, CohortOrigin::made_up);
+                      made_up);
 } catch (const InputError& error) {
   throw InputError(fmt::format("{}: {}", context.record.data, error.what()));
 }
