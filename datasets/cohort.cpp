@@ -58,8 +58,9 @@ void read_hospitals(const Sheet& sheet, std::size_t column, Cohort& cohort) {
 /// A hash of each row's features and label; but nothing for a profile so common that its columns,
 /// drawn apart, would give it several times. Its rows are different people with few features. Rows
 /// that are mostly gaps are easily equal too, so their other cells count as well.
-std::vector<std::string> row_contents(const Sheet& sheet, const Cohort& cohort) {
-  constexpr double kTimesByChance = 5;
+std::vector<std::string> row_contents(const Sheet& sheet, const Cohort& cohort, bool has_patients) {
+  // Among patients with several rows, a few chance ties would chain them all into one group.
+  const double too_common = has_patients ? 0.01 : 5;
   const std::size_t width = cohort.features.size();
   const std::size_t rows = cohort.labels.size();
   std::vector<double> by_chance(rows, static_cast<double>(rows));
@@ -76,7 +77,7 @@ std::vector<std::string> row_contents(const Sheet& sheet, const Cohort& cohort) 
   }
   std::vector<std::string> contents(rows);
   for (std::size_t row = 0; row < rows; ++row) {
-    if (by_chance[row] >= kTimesByChance) continue;
+    if (by_chance[row] >= too_common) continue;
     const auto values = std::span(cohort.values).subspan(row * width, width);
     Sha256 hash;
     hash.add(std::as_bytes(values)).add(std::as_bytes(std::span(&cohort.labels[row], 1)));
@@ -93,27 +94,26 @@ std::vector<std::string> row_contents(const Sheet& sheet, const Cohort& cohort) 
 void read_groups(const Sheet& sheet, Column patient, const ReadingOptions& options,
                  Cohort& cohort) {
   std::vector<Sample> samples;
-  std::set<std::pair<std::string, std::string>> known;
   for (const CsvRow& row : sheet.rows()) {
     const std::size_t index = samples.size();
     samples.push_back({.label = cohort.labels[index],
                        .split = cohort.splits[index],
                        .source = cohort.sites.empty() ? "" : cohort.sites[cohort.site_of[index]],
                        .patient = value_in(row, patient)});
-    const Sample& sample = samples.back();
-    if (sample.patient.empty() || known.emplace(sample.source, sample.patient).second) {
-      ++cohort.people;
-    }
+  }
+  group_samples(samples,
+                options.group_equal_rows ? row_contents(sheet, cohort, patient.has_value())
+                                         : std::vector<std::string>(samples.size()),
+                "rows", options, cohort.notes);
+  std::set<std::string_view> known;
+  for (const Sample& sample : samples) {
+    cohort.groups.push_back(sample.group);
+    if (sample.patient.empty() || known.insert(sample.patient).second) ++cohort.people;
   }
   if (patient && cohort.people < cohort.patients()) {
     cohort.notes.add(fmt::format("{} rows are of {} patients, by the column {}.", cohort.patients(),
                                  cohort.people, excerpt(sheet.title(*patient))));
   }
-  group_samples(samples,
-                options.group_equal_rows ? row_contents(sheet, cohort)
-                                         : std::vector<std::string>(samples.size()),
-                "rows", options, cohort.notes);
-  for (const Sample& sample : samples) cohort.groups.push_back(sample.group);
 }
 
 Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
@@ -141,8 +141,11 @@ Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
   Features features = read_features(sheet, cohort.labels, taken, options, cohort.notes);
   cohort.features = std::move(features.names);
   cohort.values = std::move(features.values);
-  taken.insert(taken.end(), features.columns.begin(), features.columns.end());
-  if (!patient && options.patient.empty()) ask_about_patients(sheet, cohort.labels, taken);
+  taken.insert(taken.end(), features.dates.begin(), features.dates.end());
+  if (!options.features.empty())
+    taken.insert(taken.end(), features.columns.begin(), features.columns.end());
+  if (!patient && options.patient.empty())
+    ask_about_patients(sheet, cohort.labels, taken, features.columns);
   read_groups(sheet, patient, options, cohort);
   return cohort;
 }

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "datasets/patient_ids.hpp"
 #include "datasets/readers/advice.hpp"
 #include "kernels/error.hpp"
 
@@ -38,24 +39,27 @@ SampleIndices on_both_sides(std::span<const Sample> samples, const SampleIndices
   return leaking;
 }
 
-void check_patients(std::span<const Sample> samples, const SampleIndices& firsts,
-                    const ReadingOptions& options, ReadingNotes& notes) {
+/// Returns the first sample of each one's patient.
+SampleIndices check_patients(std::span<const Sample> samples, std::span<const std::string> keys,
+                             const ReadingOptions& options, ReadingNotes& notes) {
+  SampleIndices firsts = first_alike(keys);
   constexpr std::size_t kMostNamed = 10;
   const std::string no_patients = set_option("data.patient", kNoColumn);
   if (samples.size() > 2 && std::ranges::count(firsts, 0) == std::ssize(samples)) {
     throw InputError(fmt::format("all the data is of one patient, {}. If that is no real id: {}",
-                                 excerpt(samples.front().patient), no_patients));
+                                 excerpt(keys.front()), no_patients));
   }
   std::set<std::int32_t> divided;
   for (const std::int32_t index : on_both_sides(samples, firsts)) divided.insert(firsts[index]);
-  if (divided.empty()) return;
+  if (divided.empty()) return firsts;
   if (options.allow_overlap) {
-    return notes.add(fmt::format(
+    notes.add(fmt::format(
         "Patients in both training and test: {} (data.allow_overlap). They flatter the scores.",
         divided.size()));
+    return firsts;
   }
   std::vector<std::string> names;
-  for (const std::int32_t index : divided) names.push_back(excerpt(samples[index].patient));
+  for (const std::int32_t index : divided) names.push_back(excerpt(keys[index]));
   throw InputError(
       fmt::format("the data's own split has patients in both training and test, which flatters the "
                   "scores: {}.\n"
@@ -66,15 +70,22 @@ void check_patients(std::span<const Sample> samples, const SampleIndices& firsts
 }  // namespace
 
 void group_samples(std::vector<Sample>& samples, std::span<const std::string> content,
-                   std::string_view what, const ReadingOptions& options, ReadingNotes& notes) {
-  std::vector<std::string> patients;
-  patients.reserve(samples.size());
-  for (const Sample& sample : samples) {
-    patients.push_back(sample.patient.empty() ? "" : sample.source + '\0' + sample.patient);
+                   std::string_view what, const ReadingOptions& options, ReadingNotes& notes,
+                   std::vector<std::string> second_ids) {
+  std::vector<std::string> keys(samples.size());
+  std::ranges::transform(samples, keys.begin(), &Sample::patient);
+  keys = patient_keys(samples, std::move(keys), options, notes);
+  for (std::size_t index = 0; index < keys.size(); ++index) samples[index].patient = keys[index];
+  const SampleIndices same_patient = check_patients(samples, keys, options, notes);
+  if (const auto unknown = std::ranges::count(keys, "");
+      unknown > 0 && unknown < std::ssize(keys)) {
+    notes.add(fmt::format("Each taken as a patient of its own, for want of an id: {} {}.", unknown,
+                          what));
   }
-  const SampleIndices same_patient = first_alike(patients);
+  second_ids.resize(samples.size());
+  const SampleIndices same_second = check_patients(
+      samples, patient_keys(samples, std::move(second_ids), options, notes), options, notes);
   const SampleIndices same_content = first_alike(content);
-  check_patients(samples, same_patient, options, notes);
 
   SampleIndices parent(samples.size());
   std::iota(parent.begin(), parent.end(), 0);
@@ -85,7 +96,8 @@ void group_samples(std::vector<Sample>& samples, std::span<const std::string> co
   int copies = 0;
   int relabelled = 0;
   for (std::int32_t index = 0; index < std::ssize(samples); ++index) {
-    for (const std::int32_t other : {same_patient[index], same_content[index]}) {
+    for (const std::int32_t other :
+         {same_patient[index], same_second[index], same_content[index]}) {
       const auto [low, high] = std::minmax({root(index), root(other)});
       parent[high] = low;
     }

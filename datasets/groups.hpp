@@ -15,11 +15,13 @@ namespace fedbench {
 
 using SampleGroups = std::vector<SampleIndices>;
 
-/// Sets each Sample::group: samples that share a patient or their `content` have the index of the
-/// first of them. Throws InputError if a patient is on both sides of the data's own test split,
-/// unless that is allowed. `what` the samples are, such as "images", is for the notes.
+/// Sets each Sample::group: samples that share a patient, one of `second_ids` or their `content`
+/// have the index of the first of them. Sample::patient becomes its key, as patient_keys gives it.
+/// Throws InputError if a patient is on both sides of the data's own test split, unless that is
+/// allowed. `what` the samples are, such as "images", is for the notes.
 void group_samples(std::vector<Sample>& samples, std::span<const std::string> content,
-                   std::string_view what, const ReadingOptions& options, ReadingNotes& notes);
+                   std::string_view what, const ReadingOptions& options, ReadingNotes& notes,
+                   std::vector<std::string> second_ids = {});
 
 /// The groups that more than one of `shares` has a part of. No client may hold one of them out.
 std::set<std::int32_t> shared_groups(const Catalogue& catalogue,

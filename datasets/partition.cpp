@@ -182,8 +182,10 @@ std::vector<SampleIndices> partition(const Catalogue& catalogue,
   }
   shares.top_up(options.min_samples, key.with("top up"));
   if (shares.smallest_size() < options.min_samples) {
-    throw InputError(fmt::format("{} images are too few to give {} clients {} each", indices.size(),
-                                 options.clients, options.min_samples));
+    throw InputError(
+        fmt::format("{} images are too few to give {} clients {} each, with a patient's images and "
+                    "copies kept together",
+                    indices.size(), options.clients, options.min_samples));
   }
   return shares.samples();
 }

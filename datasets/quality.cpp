@@ -22,7 +22,8 @@ Quality stated_grade(const Catalogue& catalogue, std::int32_t index) {
   // Some data sets number their grades from the best, and others from the worst.
   throw InputError(fmt::format(
       "the manifest gives {} the quality \"{}\", not Good, Usable or Reject; numbers, of which the "
-      "higher is the better, go in a column named quality_score",
+      "higher is the better, go in a column named quality_score. To do without them: --set "
+      "quality.from=estimator",
       catalogue.samples[index].name, cell));
 }
 

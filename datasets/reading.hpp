@@ -1,6 +1,7 @@
 // What the user may say about how their data is read, and what the readers say back.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -16,7 +17,10 @@ inline constexpr std::string_view kNoColumn = "none";
 /// In a list of labels: all that no other list has.
 inline constexpr std::string_view kOtherLabels = "*";
 
-/// The settings `data.*` of the same names, which docs/data.md explains. An empty one leaves the
+/// Whether one id at two sites is one patient.
+enum class PatientIds : std::uint8_t { unsaid, shared, per_site };
+
+/// The settings `data.*` of the same names, which docs/reading.md explains. An empty one leaves the
 /// reader to the usual names.
 struct ReadingOptions {
   std::string encoding = "utf-8";
@@ -24,6 +28,7 @@ struct ReadingOptions {
 
   std::string label;
   std::string patient;
+  PatientIds patient_ids = PatientIds::unsaid;
   std::string site;
   std::string split;
   std::vector<std::string> positive;

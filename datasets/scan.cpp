@@ -87,6 +87,11 @@ void group_images(Catalogue& catalogue, std::span<const ImageFacts> facts,
   std::unordered_map<std::string_view, std::string_view> file_of_pixels;
   int recoded = 0;
   int from_files = 0;
+  // Where a name has given the patient, the PatientID counts too, unless it is a placeholder.
+  std::vector<std::string> second_ids(facts.size());
+  const bool ids_count = options.patient.empty() && std::ranges::any_of(facts, [&](auto& image) {
+                           return image.patient != facts.front().patient;
+                         });
   for (std::size_t index = 0; index < facts.size(); ++index) {
     const ImageFacts& image = facts[index];
     pixels.push_back(image.pixels);
@@ -94,6 +99,8 @@ void group_images(Catalogue& catalogue, std::span<const ImageFacts> facts,
       ++recoded;
     }
     std::string& patient = catalogue.samples[index].patient;
+    if (ids_count && !patient.empty() && patient != image.patient)
+      second_ids[index] = image.patient;
     if (!patient.empty() || image.patient.empty() || options.patient == kNoColumn) continue;
     patient = image.patient;
     ++from_files;
@@ -101,7 +108,8 @@ void group_images(Catalogue& catalogue, std::span<const ImageFacts> facts,
   if (from_files > 0) {
     catalogue.notes.add(fmt::format("Images whose patient is their PatientID: {}.", from_files));
   }
-  group_samples(catalogue.samples, pixels, "images", options, catalogue.notes);
+  group_samples(catalogue.samples, pixels, "images", options, catalogue.notes,
+                std::move(second_ids));
   if (recoded > 0) {
     catalogue.notes.add(fmt::format("Copies with the same pixels in other bytes: {}.", recoded),
                         true);
@@ -148,7 +156,7 @@ void set_checksum(Catalogue& catalogue, std::span<const ImageFacts> facts) {
   catalogue.checksum = checksum.finish();
   if (at_two_sources == 0) return;
   catalogue.notes.add(
-      fmt::format("Images that a copy ties to another source: {}. Where sources are "
+      fmt::format("Images that a copy or a patient ties to another source: {}. Where sources are "
                   "clients, no client holds them out.",
                   at_two_sources),
       true);

@@ -28,6 +28,9 @@ ReadingOptions read_reading_options(const Settings& settings) {
   if (has("data.label")) {
     options.label = settings.text("data.label");
     options.patient = settings.text("data.patient");
+    const std::string ids = settings.choice("data.patient_ids", {"auto", "shared", "per_site"});
+    if (ids != "auto")
+      options.patient_ids = ids == "shared" ? PatientIds::shared : PatientIds::per_site;
     options.site = settings.text("data.site");
     options.split = settings.text("data.split");
     options.positive = settings.texts("data.positive");

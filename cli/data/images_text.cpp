@@ -83,10 +83,10 @@ bool leaks_into_test(const Catalogue& catalogue, const SampleIndices& set) {
 }
 
 std::string patients_text(const Catalogue& catalogue) {
-  std::map<std::pair<std::string, std::string>, SampleIndices> patients;
+  std::map<std::string_view, SampleIndices> patients;
   for (std::int32_t index = 0; index < std::ssize(catalogue.samples); ++index) {
     const Sample& sample = catalogue.samples[index];
-    if (!sample.patient.empty()) patients[{sample.source, sample.patient}].push_back(index);
+    if (!sample.patient.empty()) patients[sample.patient].push_back(index);
   }
   if (patients.empty()) return "not given";
   return fmt::format("{}, of whom {} in both training and test", patients.size(),

@@ -56,7 +56,8 @@ std::string first_few(std::span<const std::string> items, std::size_t most,
   const std::string shown =
       fmt::to_string(fmt::join(items.first(std::min(items.size(), most)), separator));
   if (items.size() <= most) return shown;
-  return fmt::format("{}{}and {} more", shown, separator, items.size() - most);
+  return fmt::format("{}{}{}{} more", shown, separator, separator == " or " ? "" : "and ",
+                     items.size() - most);
 }
 
 std::string excerpt(std::string_view text) { return fmt::format("\"{:.60}\"", text); }

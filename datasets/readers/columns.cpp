@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <unordered_map>
+#include <utility>
 
 #include "datasets/readers/advice.hpp"
 #include "datasets/readers/names.hpp"
@@ -19,10 +19,13 @@ using UsualNames = std::initializer_list<std::string_view>;
 
 // In each list, an earlier name comes before a later one.
 const UsualNames kLabelNames{"label", "class", "target", "diagnosis", "outcome", "dx"};
-const UsualNames kPatientNames{"patient",   "patientid",     "subject",       "subjectid",
-                               "patientno", "patientnr",     "patientnumber", "patientnum",
-                               "patid",     "participantid", "participant",   "personid",
-                               "subjectno", "mrn",           "pid",           "lesionid"};
+const UsualNames kPatientNames{
+    "patient",     "patientid",  "subject",        "subjectid",  "patientno",
+    "patientnr",   "patientnbr", "patientnumber",  "patientnum", "patientennummer",
+    "patid",       "patno",      "patnr",          "ptid",       "participantid",
+    "participant", "personid",   "subjectno",      "usubjid",    "subjid",
+    "mrn",         "nhsnumber",  "hospitalnumber", "pid",        "patientname",
+    "lesionid"};
 const UsualNames kSiteNames{"source",   "site",     "hospital",    "center",
                             "centre",   "clinic",   "siteid",      "hospitalid",
                             "centerid", "centreid", "institution", "client"};
@@ -66,47 +69,101 @@ std::vector<std::size_t> named_label_columns(const Sheet& sheet, std::string_vie
   return columns;
 }
 
-/// The last of the columns with the fewest values above one.
+/// Of the columns that are named like a label, or else of all: the last with the fewest values.
 std::size_t likeliest_label(const Sheet& sheet, std::span<const std::size_t> taken) {
   constexpr std::size_t kRows = 1000;
-  std::pair<std::size_t, std::size_t> best{SIZE_MAX, sheet.names().size() - 1};
+  const auto is_label_word = [](const std::string& word) {
+    return is_one_of(word, kLabelNames) || word.find("sult") != std::string::npos ||
+           is_one_of(word, {"labels", "findings", "level", "grade", "ergebnis", "diagnose"});
+  };
+  std::pair<bool, std::size_t> best_rank{true, SIZE_MAX};
+  std::size_t best = sheet.names().size() - 1;
   for (std::size_t column = 0; column < sheet.names().size(); ++column) {
     std::set<std::string_view> values;
     for (const CsvRow& row : std::span(sheet.rows()).first(std::min(sheet.rows().size(), kRows))) {
       values.insert(Sheet::cell(row, column));
     }
-    if (values.size() > 1 && values.size() <= best.first && std::ranges::count(taken, column) == 0)
-      best = {values.size(), column};
+    const std::string& name = sheet.names()[column];
+    const std::pair rank(std::ranges::none_of(name_words(name), is_label_word), values.size());
+    if (values.size() > 1 && rank <= best_rank && std::ranges::count(taken, column) == 0 &&
+        !names_an_id(name) && !names_a_site_or_split(name)) {
+      best_rank = rank;
+      best = column;
+    }
   }
-  return best.second;
+  return best;
 }
 
-/// A patient's rows are few, and mostly share their label.
-bool repeats_patients(const Sheet& sheet, std::size_t column,
-                      std::span<const std::int32_t> labels) {
-  constexpr std::size_t kFewestPatients = 8;
+/// The rows of a column that repeat an earlier row's value.
+struct Repeats {
+  std::map<std::string, std::size_t> first_row;  ///< Of each value.
+  double count = 0;
+  double agreeing = 0;  ///< With that row's label.
+  double adjacent = 0;  ///< To a row with their value.
+};
+
+/// A copy of that row in all of `features` is no repeat, since copies stay together anyway.
+Repeats repeats_in(const Sheet& sheet, std::size_t column, std::span<const std::int32_t> labels,
+                   std::span<const std::size_t> features) {
+  Repeats repeats;
+  std::string last;
+  for (std::size_t row = 0; row < labels.size(); ++row) {
+    const std::string value = value_in(sheet.rows()[row], column);
+    const bool is_adjacent = value == std::exchange(last, value);
+    if (value.empty()) continue;
+    const std::size_t first = repeats.first_row.try_emplace(value, row).first->second;
+    const auto is_copied = [&](std::size_t other) {
+      return Sheet::cell(sheet.rows()[row], other) == Sheet::cell(sheet.rows()[first], other);
+    };
+    if (first == row || (!features.empty() && std::ranges::all_of(features, is_copied))) continue;
+    repeats.count += 1;
+    repeats.agreeing += labels[first] == labels[row] ? 1 : 0;
+    repeats.adjacent += is_adjacent ? 1 : 0;
+  }
+  return repeats;
+}
+
+/// Whether whole numbers, put in order, change their label too often for a measurement that tells.
+bool labels_alternate(const Repeats& repeats, std::span<const std::int32_t> labels) {
+  std::map<double, std::int32_t> in_order;
+  for (const auto& [value, row] : repeats.first_row)
+    in_order[parse_number(value).value_or(0)] = labels[row];
+  std::size_t changes = 0;
+  for (std::int32_t last = in_order.begin()->second; const auto& [number, label] : in_order) {
+    changes += label != std::exchange(last, label) ? 1 : 0;
+  }
+  return 5 * changes >= in_order.size();
+}
+
+/// A patient's rows are few, and follow each other or mostly share their label.
+bool repeats_patients(const Sheet& sheet, std::size_t column, std::span<const std::int32_t> labels,
+                      std::span<const std::size_t> features) {
   constexpr std::size_t kMostRowsEach = 50;
   constexpr double kFewestRepeats = 20;
-  std::unordered_map<std::string, std::int32_t> first_label;
-  std::map<std::int32_t, double> shares;
-  double repeats = 0;
-  double agreeing = 0;
-  for (std::size_t row = 0; row < labels.size(); ++row) {
-    shares[labels[row]] += 1 / static_cast<double>(labels.size());
-    const std::string value = value_in(sheet.rows()[row], column);
-    if (value.empty()) continue;
-    const auto [first, is_new] = first_label.try_emplace(value, labels[row]);
-    repeats += is_new ? 0 : 1;
-    agreeing += !is_new && first->second == labels[row] ? 1 : 0;
-  }
-  const std::size_t patients = first_label.size();
-  if (repeats == 0 || patients < kFewestPatients || patients * kMostRowsEach < labels.size()) {
+  const bool is_feature = std::ranges::count(features, column) > 0;
+  const auto is_whole = [column](const CsvRow& row) {
+    return Sheet::cell(row, column).find_first_not_of("0123456789") == std::string_view::npos;
+  };
+  const std::string& name = sheet.names()[column];
+  if (is_feature && (!std::ranges::all_of(sheet.rows(), is_whole) ||
+                     std::ranges::count(name_words(name), "age") > 0))
+    return false;
+  const Repeats repeats =
+      repeats_in(sheet, column, labels, is_feature ? features : features.first(0));
+  const std::size_t patients = repeats.first_row.size();
+  if (repeats.count == 0 || patients < (is_feature ? 20U : 8U) ||
+      patients * kMostRowsEach < labels.size()) {
     return false;
   }
+  if (names_an_id(name)) return true;
+  if (repeats.count < kFewestRepeats) return false;
+  std::map<std::int32_t, double> shares;
+  for (const std::int32_t label : labels) shares[label] += 1 / static_cast<double>(labels.size());
   double by_chance = 0;
   for (const auto& [label, share] : shares) by_chance += share * share;
-  return names_an_id(sheet.names()[column]) ||
-         (repeats >= kFewestRepeats && agreeing >= 0.98 * repeats && by_chance < 0.9);
+  const bool agree = repeats.agreeing >= 0.98 * repeats.count && by_chance < 0.9;
+  if (!is_feature) return agree;
+  return repeats.adjacent >= 0.95 * repeats.count || (agree && labels_alternate(repeats, labels));
 }
 
 }  // namespace
@@ -164,7 +221,18 @@ SpeltLabels spelt_labels(const Sheet& sheet, std::span<const std::size_t> column
 }
 
 Column patient_column(const Sheet& sheet, const ReadingOptions& options) {
-  return named_or_usual(sheet, options.patient, "data.patient", kPatientNames);
+  if (!options.patient.empty()) return named_or_usual(sheet, options.patient, "data.patient", {});
+  // "PID" is a disease too.
+  for (const std::size_t column : sheet.find_all(kPatientNames)) {
+    const auto is_answer = [column](const CsvRow& row) {
+      return truth_of(Sheet::cell(row, column)).has_value();
+    };
+    if (bare_name(sheet.names()[column]) != "pid" ||
+        !std::ranges::all_of(sheet.rows(), is_answer)) {
+      return column;
+    }
+  }
+  return std::nullopt;
 }
 
 Column site_column(const Sheet& sheet, const ReadingOptions& options) {
@@ -237,15 +305,16 @@ bool names_a_site_or_split(std::string_view name) {
   const bool qualified = words.size() == 2 && is_one_of(words[0], kSiteNames) &&
                          is_one_of(words[1], {"name", "code", "no", "number"});
   return qualified || is_one_of(bare, kSiteNames) || is_one_of(bare, kSplitNames) ||
-         is_one_of(bare, {"fold", "kfold", "ward", "facility"});
+         is_one_of(bare,
+                   {"fold", "kfold", "istest", "istrain", "ward", "facility", "klinik", "zentrum"});
 }
 
 void ask_about_patients(const Sheet& sheet, std::span<const std::int32_t> labels,
-                        std::span<const std::size_t> used) {
+                        std::span<const std::size_t> used, std::span<const std::size_t> features) {
   for (std::size_t column = 0; column < sheet.names().size(); ++column) {
     const std::string& name = sheet.names()[column];
     if (name.empty() || std::ranges::count(used, column) > 0 || names_a_site_or_split(name) ||
-        !repeats_patients(sheet, column, labels)) {
+        !repeats_patients(sheet, column, labels, features)) {
       continue;
     }
     throw InputError(fmt::format(

@@ -39,6 +39,7 @@ bool names_a_site_or_split(std::string_view name);
 
 /// Refuses a column, among those that are not `used`, whose rows seem to repeat patients.
 void ask_about_patients(const Sheet& sheet, std::span<const std::int32_t> labels,
-                        std::span<const std::size_t> used);
+                        std::span<const std::size_t> used,
+                        std::span<const std::size_t> features = {});
 
 }  // namespace fedbench

@@ -67,6 +67,12 @@ bool is_serial(std::vector<double> numbers) {
          numbers.back() - numbers.front() < 1.5 * static_cast<double>(numbers.size());
 }
 
+/// No measurement is always so large and so exact.
+bool are_long_numbers(const std::vector<double>& numbers) {
+  const auto round = std::ranges::count_if(numbers, [](double x) { return std::fmod(x, 10) == 0; });
+  return 2 * round < std::ssize(numbers) && std::ranges::min(numbers) >= 1e6;
+}
+
 /// All from 2000 to 2040: as a spreadsheet's days, as 20200301, or as Unix's seconds.
 bool are_date_numbers(const std::vector<double>& numbers) {
   if (numbers.empty()) return false;
@@ -100,7 +106,8 @@ bool names_a_date(std::string_view name) {
 /// Whether it is named as an outcome, and each of its values goes with one label alone.
 bool restates_label(const Sheet& sheet, std::size_t column, std::span<const std::int32_t> labels) {
   if (std::ranges::none_of(name_words(sheet.names()[column]), [](const std::string& word) {
-        return heads_labels(word, {}) || is_one_of(word, {"result", "status", "finding", "icd"});
+        return heads_labels(word, {}) || word.starts_with("result") ||
+               is_one_of(word, {"status", "finding", "icd", "y", "ergebnis", "diagnose"});
       })) {
     return false;
   }
@@ -113,6 +120,7 @@ bool restates_label(const Sheet& sheet, std::size_t column, std::span<const std:
 }
 
 constexpr std::string_view kAsDates = "dates";
+constexpr std::string_view kAsTheLabel = "the label in other words";
 
 /// As what a column is left out, or nothing if it is a feature.
 std::string_view reason_to_leave_out(const Sheet& sheet, std::size_t column,
@@ -125,6 +133,11 @@ std::string_view reason_to_leave_out(const Sheet& sheet, std::size_t column,
   if (is_numeric(sheet, column, options)) {
     const std::vector<double> numbers = whole_numbers(sheet, column);
     if (are_date_numbers(numbers)) return kAsDates;
+    if (are_long_numbers(numbers)) return "ids";
+    if (std::set(numbers.begin(), numbers.end()).size() <= kFewCategories && !numbers.empty() &&
+        restates_label(sheet, column, labels)) {
+      return kAsTheLabel;
+    }
     // A table that is sorted by diagnosis gives the answer away in its row numbers.
     return is_serial(numbers) && std::ranges::count(name_words(name), "age") == 0 ? "ids" : "";
   }
@@ -143,7 +156,7 @@ std::string_view reason_to_leave_out(const Sheet& sheet, std::size_t column,
       std::ranges::count(options.categorical, kNoColumn) > 0) {
     return "text";
   }
-  return restates_label(sheet, column, labels) ? "the label in other words" : "";
+  return restates_label(sheet, column, labels) ? kAsTheLabel : "";
 }
 
 std::vector<std::size_t> named_columns(const Sheet& sheet, std::span<const std::string> names,
@@ -209,8 +222,14 @@ FeatureColumns read_columns(const Sheet& sheet, std::span<const std::size_t> col
   for (const std::size_t column : columns) {
     (void)sheet.find(sheet.names()[column]);  // It refuses a name that two columns share.
     // Text with many values, which data.features named, is refused cell by cell.
-    const std::size_t values = categories_of(sheet, column, options, kFewCategories).size();
-    if (std::ranges::count(categorical, column) == 0 &&
+    const auto categories = categories_of(sheet, column, options, kFewCategories);
+    const std::size_t values = categories.size();
+    const bool of_ticks = values == 1 && categories.contains("1") &&
+                          std::ranges::count(options.categorical, kNoColumn) == 0 &&
+                          std::ranges::any_of(sheet.rows(), [column](const CsvRow& row) {
+                            return Sheet::cell(row, column).empty();
+                          });
+    if (std::ranges::count(categorical, column) == 0 && !of_ticks &&
         (values == 0 || values > kFewCategories || is_numeric(sheet, column, options))) {
       numeric.push_back(column);
     }
@@ -226,6 +245,24 @@ FeatureColumns read_columns(const Sheet& sheet, std::span<const std::size_t> col
     }
   }
   return features;
+}
+
+/// A value such as -999 that recurs, far from all the others, is likely a code for a gap.
+void ask_about_codes(const FeatureColumns& columns, const ReadingOptions& options) {
+  for (const auto& [name, values] : columns) {
+    for (const double code : {-9999, -999, -99, 999, 9999, 99'999}) {
+      const auto is_near = [code](double x) { return x != code && x / code > 0.4; };
+      const auto times = std::ranges::count(values, code);
+      if (times < 2 || times == std::ssize(values) || std::ranges::any_of(values, is_near))
+        continue;
+      std::vector<std::string> missing = options.missing;
+      missing.push_back(fmt::to_string(code));
+      throw InputError(fmt::format(
+          "{} has {} in {} rows, far from its other values. If that marks a gap: {}\nIf it is a "
+          "measurement, list the features in data.features",
+          excerpt(name), code, times, set_list_option("data.missing", missing)));
+    }
+  }
 }
 
 void require_few_features(std::size_t count) {
@@ -257,7 +294,7 @@ Features read_features(const Sheet& sheet, std::span<const std::int32_t> labels,
                    : reason_to_leave_out(sheet, column, labels, options);
       if (is_numeric(sheet, column, options)) of_numbers.insert(reason);
     }
-    if (reason == kAsDates) features.columns.push_back(column);
+    if (reason == kAsDates) features.dates.push_back(column);
     reason.empty() ? chosen.push_back(column) : left_out[reason].push_back(sheet.title(column));
   }
   for (const auto& [reason, names] : left_out) {
@@ -269,7 +306,10 @@ Features read_features(const Sheet& sheet, std::span<const std::int32_t> labels,
   require_few_features(chosen.size());
   const FeatureColumns columns = read_columns(sheet, chosen, categorical, options);
   require_few_features(columns.size());
-  features.columns.insert(features.columns.end(), chosen.begin(), chosen.end());
+  if (options.features.empty() && category_names.size() == options.categorical.size()) {
+    ask_about_codes(columns, options);
+  }
+  features.columns = chosen;
   features.values.reserve(labels.size() * columns.size());
   for (std::size_t row = 0; row < labels.size(); ++row) {
     for (const auto& [name, values] : columns) features.values.push_back(values[row]);

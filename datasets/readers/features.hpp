@@ -14,7 +14,8 @@ namespace fedbench {
 struct Features {
   std::vector<std::string> names;    ///< A category's is the like of "sex=M".
   std::vector<double> values;        ///< [rows, names], with NaN for a gap.
-  std::vector<std::size_t> columns;  ///< That are read, or are dates: no patient's id is in them.
+  std::vector<std::size_t> columns;  ///< That are read.
+  std::vector<std::size_t> dates;    ///< Columns that are left out as such.
 };
 
 /// `taken` has the columns with another role, the label's first.

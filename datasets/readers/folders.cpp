@@ -82,17 +82,19 @@ bool holds_any_images(std::string_view folder) {
                                        "scans", "raw", "png", "jpg", "jpeg", "dicom", "dcm"});
 }
 
-bool tells_a_class(const std::string& folder) {
-  return healthiness(folder) > 0 || truth_of(folder) || folder.starts_with("0_");
+/// How plainly a name is a class's: 0 is not at all, and 1 is a 0 or a 1, as a site may be too.
+int class_sign(const std::string& folder) {
+  if (is_number(folder)) return truth_of(folder) ? 1 : 0;
+  return truth_of(folder) || folder.starts_with("0_") ? 4 : 2 * healthiness(folder);
 }
 
-void recognise_levels(FolderImage& image) {
+void recognise_levels(FolderImage& image, const std::set<std::string>& listed) {
   for (const std::string& folder : image.folders) {
     Level level = Level::unknown;
     if (names_a_patient(folder)) level = Level::patient;
     if (names_a_site(folder)) level = Level::site;
     if (split_within(folder)) level = Level::split;
-    if (level != Level::unknown && image.has(level)) level = Level::unknown;
+    if (image.has(level) || listed.contains(canonical_value(folder))) level = Level::unknown;
     if (!image.levels.empty() && folder == *(&folder - 1)) level = Level::ignored;
     image.levels.push_back(level);
   }
@@ -132,7 +134,7 @@ void choose_class(FolderImage& image, const std::set<std::string>& listed) {
 /// Whether the folders that are still unknown are mere kinds within classes, such as "viral" and
 /// "bacterial". Many of them, or numbered ones, may be patients.
 bool are_subclasses(const FolderImages& images) {
-  constexpr std::size_t kMostKinds = 8;
+  constexpr std::size_t kMostKinds = 4;
   std::set<std::string> classes;
   std::set<std::string> kinds;
   for (const FolderImage& image : images) {
@@ -142,49 +144,66 @@ bool are_subclasses(const FolderImages& images) {
     }
   }
   return kinds.empty() ||
-         (kinds.size() <= kMostKinds && std::ranges::any_of(classes, tells_a_class) &&
+         (kinds.size() <= kMostKinds &&
+          std::ranges::any_of(classes, [](auto& name) { return class_sign(name) > 1; }) &&
           std::ranges::none_of(kinds, [](const std::string& kind) {
-            return tells_a_class(kind) || kind.find_first_of("0123456789") != std::string::npos;
+            return class_sign(kind) > 0 || kind.find_first_of("0123456789") != std::string::npos;
           }));
 }
 
-/// A guess at data.levels, from the least deep image.
-std::string levels_option(const FolderImages& images, std::size_t wrappers) {
-  const FolderImage& shallow = *std::ranges::min_element(
-      images, {}, [](const FolderImage& image) { return image.folders.size(); });
-  std::vector<Level> levels = shallow.levels;
+/// Each level's first names, and a guess at data.levels from the least deep image.
+std::string levels_advice(const FolderImages& images, std::span<const std::string> wrappers) {
+  constexpr std::size_t kFewestPatients = 5;
+  std::vector<Level> levels = std::ranges::min_element(images, {}, [](const FolderImage& image) {
+                                return image.folders.size();
+                              })->levels;
   std::ranges::replace(levels, Level::label, Level::unknown);
-  std::size_t class_at = std::ranges::find(levels, Level::unknown) - levels.begin();
-  for (std::size_t at = levels.size(); at-- > 0;) {
-    const auto tells = [at](const FolderImage& image) { return tells_a_class(image.folders[at]); };
-    if (std::ranges::any_of(images, tells) || class_at == levels.size()) class_at = at;
+  std::vector<std::set<std::string>> folders(levels.size());
+  for (const FolderImage& image : images) {
+    for (std::size_t at = 0; at < levels.size(); ++at) folders[at].insert(image.folders[at]);
   }
-  std::vector<std::string> names(wrappers, "ignore");
+  std::size_t class_at = 0;
+  std::pair best(-1, false);
   for (std::size_t at = 0; at < levels.size(); ++at) {
-    Level level = at == class_at ? Level::label : levels[at];
-    if (level == Level::unknown) level = at < class_at ? Level::site : Level::patient;
+    const std::pair sign(class_sign(std::ranges::max(folders[at], {}, class_sign)),
+                         levels[at] == Level::unknown);
+    if (sign > best) std::tie(best, class_at) = std::pair(sign, at);
+  }
+  levels[class_at] = Level::label;
+  const auto most = std::ranges::max_element(folders, {}, &std::set<std::string>::size);
+  std::vector<std::string> names(wrappers.size(), "ignore");
+  std::string listing;
+  for (const std::string& wrapper : wrappers) listing += "\n  " + wrapper;
+  for (std::size_t at = 0; at < levels.size(); ++at) {
+    Level level = levels[at];
+    if (level == Level::unknown) level = at < class_at ? Level::site : Level::ignored;
+    if (levels[at] == Level::unknown && &folders[at] == &*most && most->size() >= kFewestPatients)
+      level = Level::patient;
     const bool named = std::ranges::count(names, kLevelNames.at(static_cast<int>(level))) > 0;
     names.emplace_back(kLevelNames.at(static_cast<int>(named ? Level::ignored : level)));
+    listing += "\n  " + first_few(std::vector(folders[at].begin(), folders[at].end()), 4);
   }
-  return set_list_option("data.levels", names);
+  return fmt::format(
+      "Say what each level of folders is (class, site, split, patient or ignore), for instance: "
+      "{}\nFrom the top, they have:{}",
+      set_list_option("data.levels", names), listing);
 }
 
-void infer_levels(FolderImages& images, const ReadingOptions& options, std::size_t wrappers) {
+void infer_levels(FolderImages& images, const ReadingOptions& options,
+                  std::span<const std::string> wrappers) {
   std::set<std::string> listed;
   for (const std::string& name : options.classes) listed.insert(canonical_value(name));
-  for (FolderImage& image : images) recognise_levels(image);
+  for (FolderImage& image : images) recognise_levels(image, listed);
   ignore_idle_folders(images);
   for (FolderImage& image : images) choose_class(image, listed);
 
   const auto refuse = [&](const FolderImage& image, std::string_view problem) {
     const bool has_folders =
         std::ranges::none_of(images, [](auto& one) { return one.folders.empty(); });
-    throw InputError(fmt::format(
-        "{} {}. {}", image.name, problem,
-        has_folders ? "Say what each level of folders is (class, site, split, patient or ignore), "
-                      "for instance: " +
-                          levels_option(images, wrappers)
-                    : "If a table has the labels, give that file as the data"));
+    throw InputError(fmt::format("{} {}. {}", image.name, problem,
+                                 has_folders
+                                     ? levels_advice(images, wrappers)
+                                     : "If a table has the labels, give that file as the data"));
   };
   const auto is_in = [](Level level) {
     return [level](const FolderImage& image) { return image.has(level); };
@@ -338,7 +357,7 @@ Catalogue list_class_folders(const std::filesystem::path& folder, const ReadingO
     const std::filesystem::path parent = std::filesystem::path(name).parent_path();
     images.push_back({std::move(name), {parent.begin(), parent.end()}});
   }
-  options.levels.empty() ? infer_levels(images, options, wrappers.size())
+  options.levels.empty() ? infer_levels(images, options, wrappers)
                          : apply_levels(images, options.levels);
   refuse_lost_folders(imageless, images, wrappers.size(), options, catalogue.notes);
 

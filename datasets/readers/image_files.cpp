@@ -17,7 +17,7 @@
 namespace fedbench {
 namespace {
 
-/// Every name below a folder, but for what is inside hidden folders.
+/// Every name below a folder, but for what is inside hidden folders and those of thumbnails.
 struct FolderWalk {
   std::filesystem::directory_options options = std::filesystem::directory_options::none;
   std::size_t most_files = SIZE_MAX;
@@ -36,7 +36,8 @@ struct FolderWalk {
       const std::string name = entry.path().filename().string();
       std::error_code unreachable;
       if (files.size() >= most_files) return;
-      if (name.starts_with('.') || name == "__MACOSX") {
+      if (name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" ||
+          is_one_of(lower_case(name), {"thumbnails", "thumbs"})) {
         ++hidden;
       } else if (entry.is_directory(unreachable)) {
         folders.push_back(prefix + name);
@@ -62,7 +63,8 @@ bool is_weak_mask_word(std::string_view word) {
 bool is_mask(const std::filesystem::path& name, const std::set<std::vector<std::string>>& stems,
              std::span<const std::string> classes) {
   for (const std::filesystem::path& folder : name.parent_path()) {
-    const std::vector<std::string> words = name_words(folder.native());
+    std::vector<std::string> words = name_words(folder.native());
+    if (words.size() > 1 && is_one_of(words.back(), {"images", "imgs", "png"})) words.pop_back();
     if (words.empty()) continue;
     if (std::ranges::count(classes, canonical_value(folder.native()), canonical_value) > 0) {
       if (std::ranges::any_of(words, is_mask_word)) return false;

@@ -76,11 +76,20 @@ bool is_negative_beside(const Label& first, const Label& second) {
          healthiness(first.name, second.name) > healthiness(second.name, first.name);
 }
 
+constexpr std::array kSeparators{kFindingSeparator, ';', ',', '+', '/'};
+
+/// Without the brackets and quotes of a list that pandas has saved.
+std::vector<std::string> findings_in(std::string label, char separator) {
+  if (label.starts_with('['))
+    std::erase_if(label, [](char c) { return c == '[' || c == ']' || c == '\'' || c == '"'; });
+  return split_at(label, separator);
+}
+
 class Labeller {
  public:
   Labeller(const SpeltLabels& spelt, const ReadingOptions& options)
       : spelt_(spelt), options_(options), positive_(options.positive) {
-    std::erase(positive_, "");
+    if (options.negative.empty() || has_others(options.negative)) std::erase(positive_, "");
     for (std::size_t sample = 0; sample < spelt.values.size(); ++sample) {
       const std::string& value = spelt.values[sample];
       const auto [entry, is_new] = by_key_.try_emplace(canonical_value(value));
@@ -144,12 +153,13 @@ class Labeller {
   /// Of labels that join findings, or 0. Other marks than the bar count only where a part is also a
   /// label by itself.
   [[nodiscard]] char find_separator() const {
-    for (const char separator : {kFindingSeparator, ';', ',', '+', '/'}) {
+    for (const char separator : kSeparators) {
       for (const Label* one : all_) {
         const std::vector<std::string> parts = split_at(one->key, separator);
         if (parts.size() < 2 || std::ranges::count(parts, "") > 0 || is_number(one->key)) continue;
         const auto is_label = [this](const std::string& part) { return by_key_.contains(part); };
-        if (separator == kFindingSeparator || std::ranges::any_of(parts, is_label))
+        if (separator == kFindingSeparator || one->key.starts_with("['") ||
+            std::ranges::any_of(parts, is_label))
           return separator;
       }
     }
@@ -185,7 +195,7 @@ class Labeller {
     return set_list_option("data.drop_labels", spellings_of(more));
   }
 
-  /// Settings that work, with a guess for each side that has no label yet.
+  /// Settings that work, with a guess for each side that has no label yet: disease is the rarer.
   [[nodiscard]] std::string sides_advice() const {
     std::array<LabelSet, 2> sides{with(0), with(1)};
     LabelSet rest = with(kUndecided);
@@ -194,7 +204,8 @@ class Labeller {
       const auto guess = std::ranges::max_element(rest, {}, [side](const Label* one) {
         const bool usable = !one->missing() && !says_unknown(one->key);
         return std::tuple(truth_of(one->key) == (side == 1), truth_of(one->key) != (side == 0),
-                          usable, side == 0 ? healthiness(one->name) : 0);
+                          usable, side == 0 ? healthiness(one->name) : 0,
+                          side == 0 ? one->count : 0);
       });
       sides[side] = {*guess};
       rest.erase(guess);
@@ -245,12 +256,14 @@ class Labeller {
     return classes;
   }
 
-  [[nodiscard]] bool has_positive_finding(const Label& one) const {
-    if (one.is_in(positive_) && !one.missing()) return true;
-    return separator_ != 0 &&
-           std::ranges::any_of(split_at(one.key, separator_), [this](const std::string& part) {
-             return !part.empty() && Label{.key = part, .name = part}.is_in(positive_);
-           });
+  [[nodiscard]] bool has_finding(const Label& one, std::span<const std::string> wanted) const {
+    const auto is_wanted = [wanted](const std::string& part) {
+      return !part.empty() && Label{.key = part, .name = part}.is_in(wanted);
+    };
+    return one.is_in(wanted) ||
+           (separator_ != 0 && std::ranges::any_of(kSeparators, [&](char separator) {
+              return std::ranges::any_of(findings_in(one.key, separator), is_wanted);
+            }));
   }
 
   /// 0 and 1, no and yes keep their meaning, unless a setting has turned one of them round.
@@ -270,14 +283,19 @@ class Labeller {
       if (!one->is_in(positive_) || !one->is_in(negative)) continue;
       refuse(excerpt(one->spelling) + " is in both data.positive and data.negative", "Keep one.");
     }
-    assign(1, [this](const Label& one) { return has_positive_finding(one); });
+    assign(1, [this](const Label& one) { return has_finding(one, positive_); });
     assign(0, [&](const Label& one) { return one.is_in(negative); });
     if (with(1).empty() && !positive_.empty() && !has_others(positive_)) {
       refuse(fmt::format("no label is {} (data.positive)", fmt::join(positive_, " or ")),
              sides_advice());
     }
+    for (const std::string& finding : positive_) {
+      const auto has_it = [&](const Label* one) { return has_finding(*one, {&finding, 1}); };
+      if (separator_ == 0 || finding == kOtherLabels || std::ranges::any_of(all_, has_it)) continue;
+      refuse(excerpt(finding) + " (data.positive) is in no label", "Mend its spelling.");
+    }
     const auto is_there = [](const Label& one) { return !one.missing(); };
-    const bool one_is_left = undecided().size() == 1;
+    const bool one_is_left = undecided().size() == 1 && !says_unknown(undecided().front()->key);
     if (has_others(positive_) || (positive_.empty() && one_is_left)) {
       assign(1, is_there);
     } else if (has_others(negative) || (negative.empty() && one_is_left)) {
@@ -288,8 +306,13 @@ class Labeller {
       assign_truths();
     }
     require_all_decided([this] {
+      std::vector<std::string> others{std::string(kOtherLabels)};
+      if (by_key_.contains("")) others.emplace_back();
+      if (with(1).empty())
+        return "To count every other label as positive: " +
+               set_option("data.positive", kOtherLabels);
       return fmt::format("{}\nOr count every other label as negative with {}", sides_advice(),
-                         set_option("data.negative", kOtherLabels));
+                         set_list_option("data.negative", others));
     });
     return side_names();
   }
@@ -373,7 +396,7 @@ class Labeller {
             ? ""
             : "\nOr make each label a class with " + set_option("data.classes", kOtherLabels);
     for (Label* one : separator_ == 0 ? LabelSet() : undecided()) {
-      const std::vector<std::string> findings = split_at(one->spelling, separator_);
+      const std::vector<std::string> findings = findings_in(one->spelling, separator_);
       if (findings.size() < 2) continue;
       refuse(fmt::format("{} joins several findings", places_of({one})),
              fmt::format("Name one, to be told from all the rest, for instance: {}{}",

@@ -36,6 +36,19 @@ Catalogue list_loose_images(const std::filesystem::path& path) {
   return catalogue;
 }
 
+std::string advice_on_tables(const std::filesystem::path& folder) {
+  std::vector<std::string> tables;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (is_one_of(lower_case(entry.path().extension().native()), {".csv", ".tsv", ".xlsx"})) {
+      tables.push_back(entry.path().filename());
+    }
+  }
+  std::ranges::sort(tables);
+  return tables.empty()
+             ? ""
+             : "\nIf a table has the labels, give it as the data: " + first_few(tables, 5);
+}
+
 Catalogue list_by_layout(const std::filesystem::path& path, const ReadingOptions& options,
                          Labels labels) {
   if (!std::filesystem::exists(path)) throw InputError("no such file or folder");
@@ -44,7 +57,11 @@ Catalogue list_by_layout(const std::filesystem::path& path, const ReadingOptions
     return list_loose_images(path);
   if (is_folder) {
     refuse_columns(options, true);
-    return list_class_folders(path, options);
+    try {
+      return list_class_folders(path, options);
+    } catch (const InputError& error) {
+      throw InputError(error.what() + advice_on_tables(path));
+    }
   }
   if (!options.levels.empty()) throw InputError("data.levels is for folders, which this is not");
   const std::string extension = lower_case(path.extension().string());

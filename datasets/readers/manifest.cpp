@@ -33,8 +33,8 @@ std::vector<std::size_t> columns_of_files(const Sheet& sheet, ImageFinder& finde
     std::size_t found = 0;
     for (const CsvRow& row : rows) {
       const std::vector<std::string> named = finder.find(std::string(Sheet::cell(row, column)));
-      found += named.empty() ? 0 : 1;
-      if (!named.empty()) files.insert(named.front());
+      found += named.size() == 1 ? 1 : 0;
+      if (named.size() == 1) files.insert(named.front());
     }
     if (2 * found <= rows.size() || files.size() < most) continue;
     if (files.size() > std::exchange(most, files.size())) best.clear();
@@ -45,7 +45,14 @@ std::vector<std::size_t> columns_of_files(const Sheet& sheet, ImageFinder& finde
 
 std::size_t path_column(const Sheet& sheet, const ReadingOptions& options, ImageFinder& finder) {
   if (!options.path_column.empty()) return sheet.column(options.path_column, "data.path_column");
-  if (const auto usual = sheet.find_all(kPathNames); !usual.empty()) return usual.front();
+  const std::vector<std::size_t> usual = sheet.find_all(kPathNames);
+  for (const std::size_t column : usual) {
+    if (usual.size() == 1 || sheet.rows().empty() ||
+        !finder.find(std::string(Sheet::cell(sheet.rows().front(), column))).empty()) {
+      return column;
+    }
+  }
+  if (!usual.empty()) return usual.front();
   const std::vector<std::size_t> found = columns_of_files(sheet, finder);
   if (found.size() == 1) return found.front();
   throw InputError(fmt::format(
@@ -184,8 +191,8 @@ class Manifest {
   void look_for_patients(std::span<const std::int32_t> labels) {
     std::set<std::string> patients;
     for (const Sample& sample : catalogue_.samples) patients.insert(sample.patient);
-    patients.erase("");
-    if (patients.empty()) return ask_about_patients(sheet_, labels, used_);
+    if (patients.erase("") > 0) ask_about_patients(sheet_, labels, used_);
+    if (patients.empty()) return;
     catalogue_.notes.add(
         fmt::format("Patients, by the names of folders or files: {}.", patients.size()), true);
   }

@@ -30,6 +30,12 @@ bool is_benign_word(std::string_view word) {
   return is_one_of(word, {"benign", "nv", "nevus", "naevus", "nevi"});
 }
 
+/// Its negation is no sign of health.
+bool is_good_outcome(std::string_view name) {
+  return name.starts_with("surviv") || name.starts_with("respon") || name.ends_with("free") ||
+         is_one_of(name, {"alive", "recovered", "cured", "discharged", "improved"});
+}
+
 bool is_negation(std::string_view word) { return is_one_of(word, {"no", "non", "not", "without"}); }
 
 /// As "non-covid" does "COVID-19", and "GON-" does "GON+".
@@ -76,7 +82,7 @@ std::optional<Split> split_named(std::string_view name) {
 std::optional<Split> split_within(std::string_view name) {
   std::set<Split> named;
   for (std::string word : name_words(name)) {
-    for (const std::string_view ending : {"data", "dir", "images"}) {
+    for (const std::string_view ending : {"data", "sdaten", "daten", "dir", "images"}) {
       if (word.ends_with(ending)) word.resize(word.size() - ending.size());
     }
     if (word == "trainval") word = "train";
@@ -108,6 +114,11 @@ std::string patient_in_path(std::string_view path) {
     if (names_a_patient(folder.native())) return canonical_value(folder.native());
   }
   const std::string stem = lower_case(file.stem().native());
+  // Kermany's "person1_virus_6" is not among these: its numbers start again in the test folder.
+  if (const auto words = name_words(stem);
+      words.size() > 2 && names_a_patient(stem) && !is_one_of(words[0], {"person", "case"})) {
+    return words[0] + words[1];
+  }
   for (const std::string_view eye : {"_left", "_right"}) {
     if (stem.ends_with(eye)) return stem.substr(0, stem.size() - eye.size());
   }
@@ -116,30 +127,39 @@ std::string patient_in_path(std::string_view path) {
 
 std::optional<bool> truth_of(std::string_view value) {
   const std::string word = canonical_value(value);
-  if (is_one_of(word, {"1", "+1", "true", "yes", "y", "positive", "pos", "+"})) return true;
-  if (is_one_of(word, {"0", "false", "no", "n", "negative", "neg", "-"})) return false;
+  if (is_one_of(word, {"1", "+1", "true", "yes", "y", "ja", "oui", "positive", "positiv", "positif",
+                       "pos", "+"}))
+    return true;
+  if (is_one_of(word, {"0", "false", "no", "n", "nein", "non", "negative", "negativ", "négatif",
+                       "negatif", "neg", "-"}))
+    return false;
   return std::nullopt;
 }
 
 int healthiness(std::string_view name, std::string_view rival) {
   const std::vector<std::string> words = name_words(name);
   if (is_health_word(bare_name(name))) return 4;
+  if (words.empty() || is_good_outcome(bare_name(rival))) return 0;
   if (!rival.empty() && negates(name, rival)) return 3;
-  if (words.empty()) return 0;
   if (is_negation(words.front())) {
     return words.front() == "no" && std::ranges::none_of(words, is_health_word) ? 2 : 0;
   }
   // A longer name, such as "normal tension glaucoma", may well be a disease.
   if (words.size() > 2) return 0;
   if (std::ranges::any_of(words, is_health_word)) return 2;
+  // Beside "non-tumor", it is the tumour.
+  const std::vector<std::string> rivals = name_words(rival);
+  if (!rivals.empty() && is_negation(rivals.front())) return 0;
   return std::ranges::any_of(words, is_benign_word) ? 1 : 0;
 }
 
 bool says_unknown(std::string_view label) {
-  return is_one_of(bare_name(label),
-                   {"unknown", "unk", "uncertain", "unsure", "unclear", "missing", "pending",
-                    "inconclusive", "indeterminate", "equivocal", "invalid", "unlabeled",
-                    "unlabelled", "ungradable", "undetermined", "notdone", "nottested", "tbd"});
+  return is_one_of(
+      bare_name(label),
+      {"unknown",    "unk",          "uncertain",     "unsure",    "unclear",   "missing",
+       "pending",    "inconclusive", "indeterminate", "equivocal", "invalid",   "unlabeled",
+       "unlabelled", "ungradable",   "undetermined",  "notdone",   "nottested", "tbd",
+       "unsorted",   "excluded",     "rejected",      "discarded"});
 }
 
 }  // namespace fedbench

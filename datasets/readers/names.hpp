@@ -22,7 +22,8 @@ std::optional<Split> split_within(std::string_view name);
 bool names_a_site(std::string_view folder);
 /// Such as "patient00001" or "sub-07".
 bool names_a_patient(std::string_view folder);
-/// The first folder of the path that names a patient, or the 17 of "17_left.jpeg"; else nothing.
+/// The first folder of the path that names a patient, or the start of "17_left.jpeg" or
+/// "patient17_OD.png"; else nothing.
 std::string patient_in_path(std::string_view path);
 
 /// True for 1, yes or positive, false for 0, no or negative, and nothing for other values.

@@ -97,9 +97,9 @@ char decimal_mark(const Sheet& sheet, std::span<const std::size_t> columns) {
     const std::string_view text = Sheet::cell(*row, columns[index]);
     const bool is_grouped = text.find(mark) == std::string_view::npos;
     // "1,234" among the likes of 1.5 may be a slip. With no such evidence, a fraction beside whole
-    // numbers is in doubt, and so is grouping that the separator does not explain.
+    // numbers is in doubt, and so is any such number where commas are not the separator.
     const bool in_doubt = lead_of_commas != 0 ? is_grouped && fractions && !grouped
-                                              : (is_grouped ? separator != ',' : has_bare);
+                                              : separator != ',' || (!is_grouped && has_bare);
     if (in_doubt) bad.add(*row, columns[index], excerpt(text) + " may be a fraction, or thousands");
   }
   bad.refuse(fmt::format("Name the decimal mark: {} or {}", set_option("data.decimal", "."),

@@ -123,3 +123,12 @@ def test_pixels_that_are_too_few_are_not_made_up(reader, tmp_path):
     data.PixelData = data.PixelData[:-200]
     data.save_as(tmp_path / "a.dcm")
     assert "cut short" in reader.run(tmp_path, labelled=False, status=2)
+
+
+def test_a_folders_name_does_not_hide_the_patient_id(reader, tmp_path):
+    data = pydicom.dcmread(FILES / "MR_small.dcm")
+    for number, folder in enumerate(["train/no/case_1", "train/yes/case_2", "test/no/case_3"]):
+        (tmp_path / folder).mkdir(parents=True)
+        data.PatientID, data.WindowCenter = "AB"[number % 2], 500 + 50 * number
+        data.save_as(tmp_path / folder / "a.dcm")
+    assert "both training and test" in reader.refusal(tmp_path)

@@ -9,6 +9,7 @@ from PIL import Image
 from studies import real_data
 
 CLEAN = "train/NORMAL/a.png train/PNEUMONIA/b.jpeg val/NORMAL/c.png test/PNEUMONIA/d.png"
+PLACES = {"boston", "p7", "lyon", "x1", "x2"}
 
 
 def test_splits_and_labels(reader, put_images, tmp_path):
@@ -108,10 +109,10 @@ def test_site_split_and_class_come_in_any_order(reader, put_images, tmp_path, or
 
 @pytest.mark.parametrize(
     ("pattern", "sources", "patients"),
-    [("{0}/{1}/a.png", {"boston", "p7"}, {""}), ("all/{1}/{0}/a.png", {""}, {"boston", "p7"})],
+    [("{0}/{1}/a.png", PLACES, {""}), ("all/{1}/{0}/a.png", {""}, PLACES)],
 )
 def test_levels_that_names_do_not_tell_are_asked_for(reader, put_images, tmp_path, pattern, sources, patients):
-    pairs = itertools.product(["boston", "p7"], ["NORMAL", "TB"])
+    pairs = itertools.product(PLACES, ["NORMAL", "TB"])
     put_images(tmp_path, *(pattern.format(*pair) for pair in pairs))
     assert "--set data.levels=" in reader.refusal(tmp_path)
     catalogue = reader.advised(tmp_path).scan(tmp_path)
@@ -210,3 +211,25 @@ def test_real_x_rays_have_the_published_counts(reader):
     counts = Counter((sample.split, sample.label) for sample in catalogue.samples)
     assert list(counts.values()) == [1341, 3875, 8, 8, 234, 390]
     assert catalogue.channels == 1
+
+
+def test_numbered_hospitals_are_not_the_classes(reader, put_images, tmp_path):
+    put_images(tmp_path, *(f"{site}/{name}/a.png" for site in "123" for name in ("glioma", "normal")))
+    assert reader.advised(tmp_path).scan(tmp_path).classes == ["normal", "glioma"]
+
+
+def test_the_advice_takes_the_level_with_most_folders_for_patients(reader, put_images, tmp_path):
+    names = [f"{['benign/a', 'malignant/b'][n % 2]}/S{n}/{zoom}/a.png" for n in range(10) for zoom in ("40X", "100X")]
+    samples = reader.advised(put_images(tmp_path, *names)).scan(tmp_path).samples
+    assert len({sample.group for sample in samples}) == 10
+
+
+@pytest.mark.parametrize("extra", ["thumbnails", "@eaDir", "mask_images"])
+def test_derived_images_are_left_out(reader, put_images, tmp_path, extra):
+    put_images(tmp_path, "no/a.png", "yes/b.png", f"no/{extra}/a.png", f"yes/{extra}/b.png")
+    assert [sample.name for sample in reader.scan(tmp_path).samples] == ["no/a.png", "yes/b.png"]
+
+
+def test_a_files_name_may_start_with_its_patient(reader, put_images, tmp_path):
+    put_images(tmp_path, "no/patient1_OD.png", "no/patient2_OD.png", "yes/patient1_OS.png")
+    assert [sample.group for sample in reader.scan(tmp_path).samples] == [0, 1, 0]

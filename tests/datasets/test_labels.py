@@ -115,3 +115,45 @@ def test_paths_that_start_above_the_manifest_name_their_patients(reader, put_ima
     (tmp_path / "CheXpert/train.csv").write_text("\n".join(["Path,label", *rows]))
     samples = reader.scan(tmp_path / "CheXpert/train.csv").samples
     assert [sample.group for sample in samples] == [0, 0, 2, 2]
+
+
+def test_a_finding_is_found_whatever_joins_it(reader, labels):
+    for values in [("None", "Mass", "Edema;Mass", '"Edema, Mass"'), ("[]", "['Mass']", "\"['Edema', 'Mass']\"")]:
+        table = labels("path,label", cycling(*values))
+        assert counts(reader.given(positive="Mass").scan(table))[0][1] == COUNT // len(values)
+        assert "is in no label" in reader.given(positive="Mass,Edma").refusal(table)
+
+
+def test_an_empty_cell_can_be_positive(reader, labels):
+    table = labels("path,label", cycling("", 1, 1))
+    assert counts(reader.given(positive='[""]', negative=1).scan(table)) == [("1", 32), ("(empty)", 16)]
+
+
+@pytest.mark.parametrize("pair", [("survivor", "non-survivor"), ("cured", "not cured"), ("benign", "non-tumor")])
+def test_a_negation_does_not_always_tell(reader, labels, pair):
+    assert "which label is positive" in reader.refusal(labels("path,label", cycling(*pair)))
+
+
+@pytest.mark.parametrize("pair", [("nein", "ja"), ("Négatif", "Positif")])
+def test_no_and_yes_in_other_languages(reader, labels, pair):
+    assert reader.scan(labels("path,label", cycling(*pair))).classes == list(pair)
+
+
+def test_pending_alone_is_not_the_negative_class(reader, labels):
+    assert "Pending" in reader.given(positive="Detected").refusal(labels("path,label", cycling("Detected", "Pending")))
+
+
+@pytest.mark.parametrize(("sites", "first"), [(("torso", "scalp"), 0), (("north", "south"), 52000)])
+def test_an_id_at_two_sites_is_asked_about(reader, labels, sites, first):
+    def row(n):
+        return f"p{n},{n % 2},{first + n % 24},{sites[n // 24]},{['train', 'test'][n // 24]}"
+
+    table = labels("path,label,patient,site,split", row)
+    assert "data.patient_ids=shared" in reader.refusal(table)
+    assert "both training and test" in reader.advised(table).refusal(table)
+    assert len({each.group for each in reader.given(patient_ids="per_site").scan(table).samples}) == COUNT
+
+
+def test_leading_zeros_do_not_hide_a_patient(reader, labels):
+    table = labels("path,label,patient,split", lambda n: f"p{n},{n % 2}," + (f"{n:05},train" if n else "47,test"))
+    assert "both training and test" in reader.refusal(table)

@@ -30,9 +30,9 @@ def separated_by(separator):
 
 def test_every_column_is_read(reader, manifest):
     assert reader.scan(manifest(CLEAN)).samples == [
-        ("x/a.png", 1, "train", "north", "7", 0),
-        ("x/b, é.png", 0, "val", "north", "7", 0),
-        ("x/c.png", 1, "test", "south", "7", 2),
+        ("x/a.png", 1, "train", "north", "7 at north", 0),
+        ("x/b, é.png", 0, "val", "north", "7 at north", 0),
+        ("x/c.png", 1, "test", "south", "7 at south", 2),
         ("x/d.png", 0, None, "south", "", 3),
     ]
 

@@ -60,7 +60,8 @@ PATIENTS = """id,age,crp,ward,note,label
 """
 MANIFEST = """path,label,split,source,patient,quality,quality_score
 fuzz-a.png,normal,train,north,7.0,Good,1.5
-"fuzz-b",1,test,south,NA,,
+"fuzz-b",1,train,south,NA,,
+fuzz-c.png,1,test,south,8,,
 """
 
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <random>
+#include <set>
 
 #include "kernels/error.hpp"
 #include "tests/refusal.hpp"
@@ -266,6 +268,71 @@ TEST(Cohort, TheSyntheticOneHasThePapersShape) {
                 (value == std::round(value) && value >= least && value <= most));
   }
   EXPECT_GT(gaps, 1000);
+}
+
+/// Four visits for each of 100 patients, with a random label, in order or not.
+std::string visits(std::string_view column, bool shuffled,
+                   const std::function<std::string(int, int)>& cell) {
+  std::mt19937 random(1);
+  std::vector<std::string> rows;
+  for (int patient = 0; patient < 100; ++patient) {
+    const int label = static_cast<int>(random() % 2);
+    for (int visit = 0; visit < 4; ++visit) {
+      rows.push_back(fmt::format("{}.5,{},{}\n", random() % 1000, cell(patient, label), label));
+    }
+  }
+  if (shuffled) std::ranges::shuffle(rows, random);
+  std::string text = fmt::format("crp,{},label\n", column);
+  for (const std::string& row : rows) text += row;
+  return text;
+}
+
+TEST(Cohort, AsksAboutNumbersThatRepeatAsPatientsDo) {
+  for (const bool shuffled : {false, true}) {
+    const std::string text = visits(
+        "RID", shuffled, [](int patient, int) { return fmt::to_string(patient * 37 % 1009); });
+    EXPECT_THAT(refusal(text), HasSubstr("--set data.patient=RID"));
+  }
+  const auto telling = [](int patient, int label) {
+    return fmt::to_string(100 * label + patient % 40);
+  };
+  EXPECT_THAT(parse_cohort(visits("score", true, telling), {}).features, Contains("score"));
+}
+
+TEST(Cohort, ALabelAsANumberAndALongIdAreNoFeatures) {
+  const auto copy = [](int, int label) { return fmt::to_string(label); };
+  EXPECT_THAT(parse_cohort(visits("Result", true, copy), {}).features, ElementsAre("crp"));
+  int code = 0;
+  const auto barcode = [&](int, int) { return fmt::to_string(7'000'000 + 1013 * ++code); };
+  EXPECT_THAT(parse_cohort(visits("bar", true, barcode), {}).features, ElementsAre("crp"));
+}
+
+TEST(Cohort, AsksAboutACodeForAGap) {
+  const auto coded = [](int patient, int) {
+    return patient % 9 == 0 ? "-999" : fmt::to_string(patient % 7);
+  };
+  EXPECT_THAT(refusal(visits("hb", true, coded)), HasSubstr("data.missing"));
+  EXPECT_EQ(parse_cohort(visits("hb", true, coded), {.missing = {"-999"}}).features.size(), 2);
+}
+
+TEST(Cohort, OnesAndBlanksAreTicks) {
+  EXPECT_THAT(parse_cohort("copd,label\n1,1\n,0\n,1\n1,0\n", {}).values, ElementsAre(1, 0, 0, 1));
+}
+
+TEST(Cohort, ThousandsBehindSemicolonsAreAskedAbout) {
+  EXPECT_THAT(refusal("plt;label\n208,000;1\n150,000;0\n310,000;1\n99,000;0\n"),
+              HasSubstr("data.decimal"));
+}
+
+TEST(Cohort, RowsThatAreEqualByChanceDoNotChainPatients) {
+  std::mt19937 random(2);
+  std::string text = "a,b,c,d,e,f,g,h,i,j,label,patient_id\n";
+  for (int row = 0; row < 3000; ++row) {
+    for (int column = 0; column < 11; ++column) text += fmt::format("{},", random() % 2);
+    text += fmt::format("{}\n", row / 4);
+  }
+  const Cohort cohort = parse_cohort(text, {});
+  EXPECT_EQ(std::set(cohort.groups.begin(), cohort.groups.end()).size(), 750);
 }
 
 }  // namespace

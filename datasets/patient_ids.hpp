@@ -1,0 +1,17 @@
+// Which samples are of one patient, where sites may use the same ids for different people.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "datasets/catalogue.hpp"
+
+namespace fedbench {
+
+/// For each sample, a key that only the samples of its patient have; empty where its id is. Throws
+/// InputError if an id at two sites may be one person or two.
+std::vector<std::string> patient_keys(std::span<const Sample> samples, std::vector<std::string> ids,
+                                      const ReadingOptions& options, ReadingNotes& notes);
+
+}  // namespace fedbench
