@@ -85,7 +85,7 @@ void add_tolerance(CLI::App& app, std::optional<double>& tolerance) {
 void add_study(CLI::App& app, RunOptions& options) {
   add_text(app, "suite", options.suite, "", "The study; `fedbench list` names them")->required();
   add_text(app, "--preset", options.preset, "NAME",
-           "smoke, small, paper, scale, or another that `list` names");
+           "One that `list` names; by default small with --data, and else smoke");
   add_path(app, "--config", options.config, "FILE.toml", "Settings that override the preset");
   add_repeated(app, "--set", options.assignments, "KEY=VALUE", "A setting that overrides both");
   add_path(app, "--data", options.data, "PATH|NAME",
@@ -233,6 +233,9 @@ void declare_export(CLI::App& exporter, ExportOptions& options) {
   CLI::Option* mlflow =
       add_text(exporter, "--mlflow", options.mlflow, "URI", "Settings and metrics, to MLflow");
   add_picks(exporter, options.picks)->needs(models);
+  exporter
+      .add_flag("--non-private", options.non_private, "Of a DP run, also the baselines' models")
+      ->needs(models);
   exporter.add_flag("--force", options.force, "Replace files that exist")->excludes(mlflow);
   exporter.footer(
       "Examples:\n"
@@ -417,8 +420,9 @@ Command parse_arguments(int count, const char* const* arguments) {
   app.require_subcommand(1);
   app.footer(
       "`fedbench COMMAND --help` describes a command.\n"
-      "Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 failure while running,\n"
-      "75 stopped by a signal, with a checkpoint that `run --resume` continues.");
+      "Exit codes: 0 done, 1 a check failed or all models diverged, 2 bad usage or input,\n"
+      "3 failure while running, 75 stopped by a signal, with a checkpoint that `run --resume` "
+      "continues.");
   Command command;
   declare_commands(app, command);
 

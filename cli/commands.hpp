@@ -16,7 +16,7 @@ inline constexpr int kMostPlannedRanks = 100'000;
 
 struct RunOptions {
   std::string suite;
-  std::string preset = "smoke";
+  std::string preset;  ///< If empty, see preset_of.
   std::filesystem::path config;
   std::vector<std::string> assignments;
   std::filesystem::path data;
@@ -31,6 +31,7 @@ struct RunOptions {
   std::filesystem::path profile;
   bool dry_run = false;
   int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
+  bool repeats = false;   ///< It is a `rerun`.
   /// For `rerun`: data with another checksum is refused. Empty accepts any.
   std::string required_checksum;
   std::string required_weights;        ///< The same for starting_weights_of.
@@ -42,6 +43,9 @@ class RunCommand;
 class Settings;
 class World;
 
+/// If it names none: that of the record to resume, or else `small` for real data and `smoke` for
+/// none.
+std::string preset_of(const RunOptions& options);
 /// The preset, under the config file, the assignments and the seed.
 Settings layered_settings(const RunOptions& options);
 

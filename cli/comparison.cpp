@@ -25,7 +25,7 @@ constexpr std::size_t kMostCellsShown = 12;
 /// predictions and choices between near ties.
 bool holds_scores(std::string_view table) { return table == "rounds" || table == "final"; }
 
-bool is_complete(const RecordFile& side) { return side.record.status == RunStatus::complete; }
+bool is_complete(const RecordFile& side) { return is_finished(side.record.status); }
 
 std::string heading(char letter, const RecordFile& side) {
   const Record& record = side.record;
@@ -33,9 +33,7 @@ std::string heading(char letter, const RecordFile& side) {
       fmt::format("{}: {}\n   {}, preset {}, {}, {}\n   digest {}\n", letter, side.file.string(),
                   record.suite, record.preset, record.synthetic ? "synthetic data" : record.data,
                   name_of(record.status), side.digest);
-  if (!record.measurements.contains("sessions") || !record.table("sessions").has("changes")) {
-    return text;
-  }
+  if (!record.measurements.contains("sessions")) return text;
   for (const std::string& changes : record.table("sessions").texts("changes")) {
     if (!changes.empty()) text += fmt::format("   resumed with another fingerprint: {}\n", changes);
   }
@@ -81,18 +79,15 @@ std::map<std::string, double> phase_seconds(const Record& record) {
   if (timing.rows() == 0) return {};
   const auto& phases = timing.texts("phase");
   const auto& rounds = timing.integers("round");
-  const auto& ranks = timing.integers("rank");
   const auto& seconds = timing.reals("seconds");
-  // An older record has activities for its phases, so several rows may add up to one.
-  std::map<std::pair<std::string, std::int64_t>, std::map<std::int64_t, double>> by_rank;
+  std::map<std::pair<std::string, std::int64_t>, double> slowest;
   for (std::size_t row = 0; row < timing.rows(); ++row) {
-    by_rank[{std::string(phase_of(phases[row])), rounds[row]}][ranks[row]] += seconds[row];
+    double& time = slowest[{phases[row], rounds[row]}];
+    time = std::max(time, seconds[row]);
   }
   std::map<std::string, double> totals;
-  for (const auto& [phase_and_round, times] : by_rank) {
-    double slowest = 0;
-    for (const auto& [rank, time] : times) slowest = std::max(slowest, time);
-    if (slowest > 0) totals[phase_and_round.first] += slowest;
+  for (const auto& [phase_and_round, time] : slowest) {
+    if (time > 0) totals[phase_and_round.first] += time;
   }
   return totals;
 }

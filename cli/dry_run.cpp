@@ -34,21 +34,15 @@ std::string obstacle_to_writing(const fs::path& folder) {
 std::vector<std::string> check_places(const RunOptions& options, const RunPlaces& places) {
   std::vector<std::string> problems;
   const fs::path& file = places.record;
-  std::error_code ignored;
-  const fs::file_status status = fs::status(file, ignored);
   std::string obstacle = obstacle_to_writing(file.parent_path());
   if (obstacle.empty()) obstacle = obstacle_to_writing(WeightStore(file).folder());
-  if (!file.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
-    problems.push_back(fmt::format(
-        "--out needs the name of a file, such as run.h5, and {} is not one", file.string()));
+  if (std::string refusal = refusal_to_replace(file, options.force || options.resume);
+      !refusal.empty()) {
+    problems.push_back(std::move(refusal));
   } else if (!obstacle.empty()) {
     problems.push_back(
         fmt::format("cannot write the record {}: {}; choose another place with --out",
                     file.string(), obstacle));
-  } else if (fs::exists(status) && !options.force && !options.resume) {
-    problems.push_back(fmt::format(
-        "{} exists: give --resume to go on with it, --force to replace it, or another --out",
-        file.string()));
   }
   if (obstacle = obstacle_to_writing(places.scratch); !obstacle.empty()) {
     problems.push_back(scratch_refusal(places.scratch, obstacle));
@@ -153,7 +147,7 @@ void RunCommand::dry_run(const RunOptions& options, const Suite& suite, const Se
   const auto accept_inputs = [&] {
     world_.together([&] {
       if (world_.rank() != 0 || !places.resumes) return;
-      const Record earlier = read_record(file);
+      const Record earlier = read_record(latest_record(file));
       require_same_settings(earlier, record, file);
       require_same_inputs(earlier, record, file);
     });
@@ -170,6 +164,7 @@ void RunCommand::dry_run(const RunOptions& options, const Suite& suite, const Se
                      .seed = settings.seed(),
                      .threads = threads,
                      .scratch = scratch,
+                     .is_new = !places.resumes,
                      .record = record,
                      .weights = weights,
                      .progress = progress,

@@ -41,11 +41,14 @@ double load_imbalance(const Record& record) {
 void find_milestone(const Record& record, Figures& figures) {
   if (!record.measurements.contains("milestones")) return;
   const Table& table = record.table("milestones");
+  if (!table.has("metric")) return;  // Release 0.1.0 took the first hit of any method or split.
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const double accuracy = table.reals("accuracy")[row];
-    figures.milestone =
-        fmt::format("{:.4f} on {}, by {} in round {}", accuracy, table.texts("split")[row],
-                    table.texts("method")[row], table.integers("round")[row]);
+    std::string metric = table.texts("metric")[row];
+    std::ranges::replace(metric, '_', ' ');
+    figures.milestone = fmt::format("{} {:.4f} on {}, by {} in round {}", metric, accuracy,
+                                    table.texts("split")[row], table.texts("method")[row],
+                                    table.integers("round")[row]);
     if (accuracy < figures.target_accuracy) continue;
     figures.seconds_to_target = table.reals("seconds")[row];
     return;
@@ -53,7 +56,6 @@ void find_milestone(const Record& record, Figures& figures) {
 }
 
 std::string target_text(const Figures& figures) {
-  if (figures.milestone.empty()) return "no federated model has been scored";
   if (std::isnan(figures.seconds_to_target)) return "not reached; the best is " + figures.milestone;
   return fmt::format("{:.1f} s: {}", figures.seconds_to_target, figures.milestone);
 }
@@ -88,16 +90,18 @@ std::string figures_text(const Record& record) {
         fmt::format(", and {}B of buffers on its GPU", with_prefix(figures->peak_device_bytes));
   }
   const double imbalance = figures->load_imbalance;
+  std::vector<TextRow> rows{
+      {"samples/s", with_prefix(figures->samples_per_second)},
+      {"client updates/s", with_prefix(figures->client_updates_per_second)},
+      {"achieved FLOP/s", with_prefix(figures->flops_per_second)},
+      {"load imbalance", std::isnan(imbalance) ? "-" : fmt::format("{:.1f}%", 100 * imbalance)},
+      {"peak memory", memory}};
+  if (!figures->milestone.empty()) {
+    rows.push_back(
+        {fmt::format("time to accuracy {:g}", figures->target_accuracy), target_text(*figures)});
+  }
   return fmt::format("As a benchmark, over the whole run of {:.1f} s:\n", record.wall_seconds) +
-         align_columns({{"samples/s", with_prefix(figures->samples_per_second)},
-                        {"client updates/s", with_prefix(figures->client_updates_per_second)},
-                        {"achieved FLOP/s", with_prefix(figures->flops_per_second)},
-                        {"load imbalance",
-                         std::isnan(imbalance) ? "-" : fmt::format("{:.1f}%", 100 * imbalance)},
-                        {"peak memory", memory},
-                        {fmt::format("time to accuracy {:g}", figures->target_accuracy),
-                         target_text(*figures)}},
-                       2);
+         align_columns(rows, 2);
 }
 
 }  // namespace fedbench

@@ -148,13 +148,19 @@ std::vector<std::string> run_words(const RunOptions& run) {
   return words;
 }
 
-/// A turn may end before it has replaced the old record, which the next must then not resume.
+/// A turn may end before it has begun to replace the old record, which the next must then not
+/// resume.
 std::string choose_force(const std::filesystem::path& record) {
   return fmt::format(R"(record={}
+draft=$record.d/new.h5
 marker=$record.until-$job
-if ((restarts == 0)) && [[ -e $record ]]; then touch --reference="$record" -- "$marker"; fi
+for file in "$record" "$draft"; do
+  if ((restarts == 0)) && [[ -e $file ]]; then touch --reference="$file" -- "$marker"; fi
+done
 force_or_resume=--resume
-if ((restarts == 0)) || [[ -e $marker && ! $record -nt $marker ]]; then force_or_resume=--force; fi
+if ((restarts == 0)) || [[ -e $marker && ! $record -nt $marker && ! $draft -nt $marker ]]; then
+  force_or_resume=--force
+fi
 )",
                      shell_word(record.string()));
 }

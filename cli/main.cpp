@@ -15,11 +15,12 @@
 namespace fedbench {
 namespace {
 
-/// Returns whether what the command compared, if anything, agrees.
+/// Returns whether the command's check, if it has one, has passed.
 struct Dispatch {
   std::optional<RunCommand>& run;
 
   bool operator()(const CompareOptions& options) const { return compare_command(options); }
+  bool operator()(const RunOptions& options) const { return run.value().execute(options); }
   bool operator()(const RerunOptions& options) const { return rerun_command(options, run.value()); }
   bool operator()(const ScoreOptions& options) const {
     return score_command(options, run.value().world());
@@ -30,7 +31,6 @@ struct Dispatch {
   }
 
   static void perform(const PrintText& print) { fmt::print("{}", print.text); }
-  void perform(const RunOptions& options) const { run.value().execute(options); }
   static void perform(const SlurmOptions& options) { slurm_command(options); }
   static void perform(const ShowOptions& options) { show_command(options); }
   static void perform(const ReportOptions& options) { report_command(options); }
@@ -58,6 +58,7 @@ bool is_a_separate_copy(const World& world) {
 
 ExitCode execute(int count, const char* const* arguments) {
   std::optional<RunCommand> run;
+  guard_standard_streams();
   try {
     Command command = parse_arguments(count, arguments);
     auto* study = std::get_if<RunOptions>(&command);

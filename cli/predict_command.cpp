@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <map>
 #include <numeric>
@@ -197,6 +198,13 @@ void predict_command(const PredictOptions& options) {
     SampleIndices indices(std::min(panel.images_per_chunk(), count - first));
     std::iota(indices.begin(), indices.end(), static_cast<std::int32_t>(first));
     const std::vector<float> probabilities = panel.predict(catalogue, indices);
+    const auto is_finite = [](float probability) { return std::isfinite(probability); };
+    if (const auto bad = std::ranges::find_if_not(probabilities, is_finite);
+        bad != probabilities.end()) {
+      throw CheckFailed(
+          fmt::format("the model has diverged: its probabilities for {} are not finite",
+                      catalogue.path_of(indices[(bad - probabilities.begin()) / classes])));
+    }
     if (first == 0) print_header(panel.classes());
     for (std::size_t row = 0; row < indices.size(); ++row) {
       fmt::print("{},{}\n", path_cell(catalogue.path_of(indices[row])),

@@ -4,12 +4,13 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
 #include <ctime>
 
 #include "cli/differences.hpp"
+#include "cli/private_names.hpp"
 #include "cli/resume.hpp"
 #include "kernels/error.hpp"
 #include "mpi/message.hpp"
@@ -17,6 +18,20 @@
 #include "suites/progress.hpp"
 
 namespace fedbench {
+namespace {
+
+/// The method `initial` is not trained, so it cannot diverge.
+bool has_only_diverged(const Record& record) {
+  const Table& table = record.result_so_far(record.results.contains("runs") ? "runs" : "final");
+  if (!table.has("status")) return false;
+  const std::vector<std::string>& statuses = table.texts("status");
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    if (statuses[row] == "ok" && table.texts("method")[row] != "initial") return false;
+  }
+  return std::ranges::count(statuses, "diverged") > 0;
+}
+
+}  // namespace
 
 CheckpointFiles RecordKeeper::claim(const RunOptions& options) {
   const std::tm now = fmt::gmtime(std::time(nullptr));
@@ -30,19 +45,18 @@ CheckpointFiles RecordKeeper::claim(const RunOptions& options) {
           "results", fmt::format("{}-{}-{:%Y%m%d-%H%M%S}", options.suite, options.preset, now));
     }
     claim_.emplace(file, options.force || options.resume);
-    if (!claim_->locked()) {
-      std::fputs(
-          "Warning: the record's file system has no locks, so a second run with this --out "
-          "would not be refused, and the two would ruin each other's checkpoints.\n",
-          stderr);
-    }
-    if (!options.resume || !claim_->replaces()) return;
-    earlier_ = read_record(file);
-    require_same_settings(*earlier_, record_, file);
+    const bool has_older = claim_->replaces() && std::filesystem::file_size(file) > 0;
+    written_ = options.resume ? latest_record(file) : has_older ? draft_of(file) : file;
+    if (written_ != file && has_older) older_files_ = files_named_by(read_record(file));
+    if (!options.resume || !(has_older || written_ != file)) return;
+    earlier_ = read_record(written_);
+    require_same_settings(*earlier_, record_, written_);
     earlier_seconds_ = earlier_->wall_seconds;
     for (const auto& [name, sha256] : checkpoint_of(*earlier_)) resumed.write(name, sha256);
   });
   file_ = world_.broadcast_text(file);
+  written_ = world_.broadcast_text(written_);
+  resumes_ = !world_.broadcast_text(earlier_ ? "yes" : "").empty();
   world_.together([&] { require_writable_folder(); });
 
   CheckpointFiles files;
@@ -62,7 +76,9 @@ bool RecordKeeper::awaits_corrected_data(const RunOptions& options) const {
 
 void RecordKeeper::require_writable_folder() const {
   const std::filesystem::path folder = WeightStore(file_).folder();
-  if (access(folder.c_str(), W_OK | X_OK) == 0) return;
+  // A folder of that name on another node's own disk lacks rank 0's lock.
+  if (access(folder.c_str(), W_OK | X_OK) == 0 && access((folder / "lock").c_str(), F_OK) == 0)
+    return;
   throw InputError(
       fmt::format("rank {} cannot write to {}: {}; --out must be on a file system that every node "
                   "shares",
@@ -88,12 +104,14 @@ bool RecordKeeper::accept_inputs(const RunOptions& options) {
     }
     if (earlier_) require_same_inputs(*earlier_, record_, file_);
   });
-  std::int64_t complete = earlier_ && earlier_->status == RunStatus::complete ? 1 : 0;
+  std::int64_t complete = earlier_ && is_finished(earlier_->status) ? 1 : 0;
   world_.sum({&complete, 1});
   finished_ = complete > 0;
   if (finished_ && earlier_) {
     record_ = std::move(*earlier_);
-    WeightStore(file_).drop_old_checkpoints(record_);  // Its run may have been killed just then.
+    // Its run may have been killed just before these.
+    WeightStore(file_).drop_old_checkpoints(record_, older_files_);
+    replace_older_record();
   }
   if (!finished_) check_files();
   return !finished_;
@@ -133,8 +151,8 @@ std::string RecordKeeper::begin() {
                  : "resuming from the checkpoint at " + format_duration(earlier_seconds_);
     }
     if (open_session(record_, earlier_ ? &*earlier_ : nullptr)) news += '\n' + record_.notes.back();
+    if (written_ == file_) std::filesystem::remove(draft_of(file_));
     save();
-    if (claim_->replaces() && !earlier_) WeightStore(file_).keep_only_named_by(record_);
     earlier_.reset();
     begun_ = true;
   }
@@ -145,8 +163,19 @@ std::string RecordKeeper::begin() {
 
 void RecordKeeper::save() {
   record_.wall_seconds = seconds();
-  write_record(record_, file_);
-  WeightStore(file_).drop_old_checkpoints(record_);
+  leave_out_private_names(record_);
+  const WeightStore store(file_);
+  claim_.value().lock().require_held();
+  store.require_files_of(record_);
+  write_record(record_, written_);
+  store.drop_old_checkpoints(record_, older_files_);
+}
+
+void RecordKeeper::replace_older_record() {
+  if (written_ == file_ || record_.status != RunStatus::complete) return;
+  rename_durably(written_, file_);
+  written_ = file_;
+  WeightStore(file_).keep_only_named_by(record_);
 }
 
 void RecordKeeper::save_checkpoint(const CheckpointFiles& files, bool stopping) {
@@ -164,26 +193,30 @@ void RecordKeeper::complete() {
   // Every rank's weights are stored before the record calls itself complete.
   world_.barrier();
   set_checkpoint(record_, {});
-  record_.status = RunStatus::complete;
-  if (world_.rank() == 0) save();
+  if (world_.rank() == 0) {
+    record_.status = has_only_diverged(record_) ? RunStatus::diverged : RunStatus::complete;
+    save();
+  }
   finished_ = true;
+  replace_older_record();
 }
 
 void RecordKeeper::fail(const std::string& message, bool bad_input) {
-  if (file_.empty() || finished_ || awaits_rank_0_) return;
+  if (file_.empty() || finished_ || awaits_rank_0_ || (claim_ && !claim_->lock().held())) return;
   if (begun_) {
     // What is in memory may be ahead of the checkpoint. What a full disk cut short makes room.
-    record_ = read_record(file_);
-    if (record_.status == RunStatus::complete) return;
-    WeightStore(file_).drop_old_checkpoints(record_);
+    record_ = read_record(written_);
+    if (is_finished(record_.status)) return;
+    if (written_ == file_ || claim_) WeightStore(file_).drop_old_checkpoints(record_, older_files_);
   } else {
     // A run that never began is not worth a file if its input was bad, nor ever an older record.
-    if (bad_input || std::filesystem::exists(file_)) return;
+    if (bad_input || std::filesystem::exists(latest_record(file_))) return;
     record_.wall_seconds = stopwatch_.elapsed().count();
   }
   record_.status = RunStatus::failed;
   record_.error = message;
-  write_record(record_, file_);
+  leave_out_private_names(record_);
+  write_record(record_, written_);
 }
 
 }  // namespace fedbench

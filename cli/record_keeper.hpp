@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "cli/commands.hpp"
@@ -21,6 +22,10 @@ class RecordKeeper {
   [[nodiscard]] Record& record() { return record_; }
   [[nodiscard]] const Record& record() const { return record_; }
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+  /// That file, or its draft while an older record has the name.
+  [[nodiscard]] const std::filesystem::path& written_file() const { return written_; }
+  /// Whether --resume has found a record.
+  [[nodiscard]] bool resumes() const { return resumes_; }
 
   /// Since the run started, over all its sessions.
   [[nodiscard]] double seconds() const { return earlier_seconds_ + stopwatch_.elapsed().count(); }
@@ -34,6 +39,7 @@ class RecordKeeper {
   /// The first save. Returns what the user should be told of a resume.
   std::string begin();
   void save_checkpoint(const CheckpointFiles& files, bool stopping);
+  /// If every model has diverged, an older record stays.
   void complete();
 
   /// On the one rank that reports a failure. The file keeps its last checkpoint.
@@ -44,14 +50,18 @@ class RecordKeeper {
   void require_writable_folder() const;
   void check_files();
   void save();
+  void replace_older_record();
 
   const World& world_;
   Stopwatch stopwatch_;
   Record record_;
-  std::filesystem::path file_;        ///< Set once rank 0 has the claim to it.
-  std::optional<RecordClaim> claim_;  ///< Rank 0's.
-  std::optional<Record> earlier_;     ///< Rank 0's, from `claim` to `begin`, if it resumes.
+  std::filesystem::path file_;  ///< Set once rank 0 has the claim to it.
+  std::filesystem::path written_;
+  std::set<std::string> older_files_;  ///< Of the record that this one is to replace.
+  std::optional<RecordClaim> claim_;   ///< Rank 0's.
+  std::optional<Record> earlier_;      ///< Rank 0's, from `claim` to `begin`, if it resumes.
   double earlier_seconds_ = 0;
+  bool resumes_ = false;
   bool awaits_rank_0_ = false;  ///< Which is writing the file, so that this rank must not.
   bool begun_ = false;          ///< The file is now this run's.
   bool finished_ = false;       ///< It is complete, and stays so if the summary cannot be printed.

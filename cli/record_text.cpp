@@ -18,6 +18,7 @@ std::string status_text(const Record& record) {
   if (record.status == RunStatus::interrupted) {
     return "interrupted: these results are partial, and --resume goes on";
   }
+  if (record.status == RunStatus::diverged) return "diverged: no model has finite scores";
   return std::string(name_of(record.status));
 }
 

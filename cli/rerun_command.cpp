@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
 #include "cli/differences.hpp"
+#include "cli/private_names.hpp"
 #include "cli/run_command.hpp"
 #include "kernels/error.hpp"
 #include "mpi/message.hpp"
@@ -26,11 +27,12 @@ void refuse_to_replace(const fs::path& original, const fs::path& out) {
 std::string data_of(const Record& original, const fs::path& given) {
   if (!given.empty() || original.synthetic) return given;
   std::error_code ignored;
-  if (!fs::exists(original.data, ignored)) {
+  std::string data = path_for_this_user(original.data);
+  if (!fs::exists(data, ignored)) {
     throw InputError(
         fmt::format("the run's data is not at {}: say where it is now with --data", original.data));
   }
-  return original.data;
+  return data;
 }
 
 /// As lines of KEY = VALUE.
@@ -76,6 +78,7 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
   std::istringstream lines(settings);
   for (std::string line; std::getline(lines, line);) recorded.push_back(line);
   repeat.assignments.insert(repeat.assignments.begin(), recorded.begin(), recorded.end());
+  repeat.repeats = true;
   run.execute(repeat);
 
   // Only rank 0 ends with the verdict, so that no launcher stops it before it has printed.
@@ -83,7 +86,7 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
   world.together([&] {
     if (!original) return;
     const Comparison comparison =
-        compare_records(*original, RecordFile(repeat.out), options.tolerance);
+        compare_records(*original, RecordFile(latest_record(repeat.out)), options.tolerance);
     fmt::print("\n{}", comparison.text);
     agrees = comparison.agrees;
   });

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "cli/fit_check.hpp"
+#include "cli/private_names.hpp"
 #include "cli/profiler.hpp"
 #include "cli/record_text.hpp"
 #include "cli/resume.hpp"
@@ -15,6 +16,7 @@
 #include "kernels/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "record/provenance.hpp"
+#include "suites/setting_text.hpp"
 #include "suites/terminal_text.hpp"
 
 namespace fedbench {
@@ -56,6 +58,7 @@ void describe_request(Record& record, const RunOptions& options, const Settings&
   record.config = settings.toml();
   record.synthetic = options.data.empty();
   record.data = record.synthetic ? "synthetic" : options.data;
+  leave_out_private_names(record);
 }
 
 std::string scratch_refusal(const std::filesystem::path& folder, const std::string& obstacle) {
@@ -63,12 +66,40 @@ std::string scratch_refusal(const std::filesystem::path& folder, const std::stri
                      folder.string(), obstacle);
 }
 
+std::string preset_of(const RunOptions& options) {
+  if (!options.preset.empty()) return options.preset;
+  std::error_code absent;
+  if (options.resume && std::filesystem::is_regular_file(options.out, absent)) {
+    const Record earlier = read_record(latest_record(options.out));
+    if (earlier.suite == options.suite) return earlier.preset;
+  }
+  return options.data.empty() ? "smoke" : "small";
+}
+
 Settings layered_settings(const RunOptions& options) {
-  Settings settings = Settings::preset(find_suite(options.suite).name, options.preset);
-  if (options.resume) keep_earlier_defaults(settings, options.suite, options.preset, options.out);
+  const std::string name = preset_of(options);
+  const Settings preset = Settings::preset(find_suite(options.suite).name, name);
+  Settings settings = preset;
+  if (options.resume)
+    keep_earlier_defaults(settings, options.suite, name, latest_record(options.out));
   if (!options.config.empty()) settings.apply_file(options.config);
   for (const std::string& assignment : options.assignments) settings.apply_assignment(assignment);
   if (options.seed) settings.apply_assignment("seed=" + *options.seed);
+
+  const auto is_given = [&](const char* key) {
+    return preset.entries().contains(key) &&
+           settings.entries().at(key).origin != preset.entries().at(key).origin;
+  };
+  if (is_given("train.optimiser") && preset.entries().contains("scaffold.learning_rate") &&
+      !is_given("scaffold.learning_rate")) {
+    settings.apply_assignment("scaffold.learning_rate=0", "train.optimiser");
+  }
+  for (const char* key : {"model.weights", "data.image_folder", "data.prevalence", "data.corpus"}) {
+    if (!is_given(key)) continue;
+    const Settings::Entry path{{path_for_this_user(settings.text(key))}};
+    const std::string origin = settings.entries().at(key).origin;
+    settings.apply_assignment(fmt::format("{}={}", key, to_toml(path)), origin);
+  }
   return settings;
 }
 
@@ -108,13 +139,20 @@ void RunCommand::open_device(const std::string& request, const KernelChoice& ker
   }
 }
 
-void RunCommand::execute(RunOptions options) {
+bool RunCommand::execute(RunOptions options) {
   const Suite& suite = find_suite(options.suite);
+  world_.together([&] {
+    if (world_.rank() == 0) options.preset = preset_of(options);
+  });
+  options.preset = world_.broadcast_text(options.preset);
   const Settings settings = resolve_settings(options);
   options.data = resolve_data(options.data);
   const Seconds interval(settings.real("checkpoint_seconds", 0));
   const int threads = options.threads > 0 ? options.threads : world_.fair_cores();
-  if (options.dry_run) return dry_run(options, suite, settings, threads, scratch_path(options));
+  if (options.dry_run) {
+    dry_run(options, suite, settings, threads, scratch_path(options));
+    return true;
+  }
   std::filesystem::path scratch;
   world_.together([&] { scratch = scratch_folder(scratch_path(options)); });
   open_device(options.device, settings.kernels());
@@ -180,6 +218,7 @@ void RunCommand::execute(RunOptions options) {
                      .seed = settings.seed(),
                      .threads = threads,
                      .scratch = scratch,
+                     .is_new = !options.repeats && !keeper_.resumes(),
                      .record = record,
                      .weights = weights,
                      .progress = progress,
@@ -205,11 +244,14 @@ void RunCommand::execute(RunOptions options) {
         "release's corrected reading that refuses them, or makes other data of them.",
         error.what()));
   } catch (const NothingToDo&) {
-    progress.say("the record is complete, so there is nothing to resume");
+    progress.say(
+        fmt::format("the record is {}, so there is nothing to resume", name_of(record.status)));
   }
-  if (world_.rank() == 0) fmt::print("{}", record_text(record, keeper_.file()));
+  if (world_.rank() == 0) fmt::print("{}", record_text(record, keeper_.written_file()));
   // No rank leaves while rank 0 may still fail: not every MPI can abort one that is finalising.
   world_.barrier();
+  // Only rank 0 ends with the verdict, so that no launcher stops it before it has printed.
+  return record.status != RunStatus::diverged;
 }
 
 void RunCommand::report(const Failure& failure) {

@@ -19,7 +19,8 @@ std::string scratch_refusal(const std::filesystem::path& folder, const std::stri
 /// `fedbench run`. Making one starts MPI.
 class RunCommand {
  public:
-  void execute(RunOptions options);
+  /// Returns false, on rank 0, if every model has diverged.
+  bool execute(RunOptions options);
   /// Reports what `execute` threw, once for all ranks, and marks the record as failed. If some rank
   /// has not failed, this ends every rank and does not return.
   void fail(const Failure& failure);

@@ -1,5 +1,6 @@
 #include "cli/signals.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -36,10 +37,19 @@ void handle(int signal, void (*handler)(int), unsigned flags = 0) {
 
 }  // namespace
 
+void guard_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // It takes the lowest number.
+  }
+}
+
 void catch_stop_signals() {
   handle(SIGALRM, exit_unless_begun);
-  handle(SIGUSR1, note_stop);
-  handle(SIGTERM, note_stop);
+  for (const int signal : {SIGUSR1, SIGUSR2, SIGTERM, SIGXCPU}) handle(signal, note_stop);
+  // Under nohup it is ignored, and the run is to go on.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) handle(SIGHUP, note_stop);
+  // Nor does a run end when nobody reads its progress any more.
+  handle(SIGPIPE, SIG_IGN);
   handle(SIGINT, note_stop, SA_RESETHAND);
   // A write past `ulimit -f` is then an error like a full disk's.
   handle(SIGXFSZ, SIG_IGN);

@@ -11,4 +11,7 @@ void work_begins();
 /// Any thread may ask.
 bool stop_requested();
 
+/// If one was closed, the next file to be opened would get its number, and all that is printed.
+void guard_standard_streams();
+
 }  // namespace fedbench

@@ -67,7 +67,13 @@ void rehearse(const SlurmOptions& job) {
 }  // namespace
 
 void slurm_command(const SlurmOptions& options) {
+  if (options.run.preset.empty() && options.run.config.empty()) {
+    throw InputError(
+        "name the job's size with --preset, such as small or paper: `fedbench list` describes "
+        "them");
+  }
   SlurmOptions job = options;
+  job.run.preset = preset_of(job.run);
   job.run.device = device_of(options);
   if (job.ranks_per_node == 0) job.ranks_per_node = std::max(1, job.gpus);
   if (job.nodes * job.ranks_per_node > kMostPlannedRanks) {

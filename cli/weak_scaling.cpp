@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "record/record.hpp"
+#include "record/record_claim.hpp"
 #include "suites/settings.hpp"
 
 namespace fedbench {
@@ -16,8 +17,8 @@ void resolve_weak_scaling(RunOptions& options, const World& world) {
         !std::filesystem::is_regular_file(options.out, absent)) {
       return;
     }
-    const Settings recorded(read_record(options.out).config);
-    ranks = recorded.entries().contains("scale.ranks") ? recorded.integer("scale.ranks", 1) : 1;
+    const Settings recorded(read_record(latest_record(options.out)).config);
+    ranks = recorded.integer("scale.ranks", 1);
   });
   options.assignments.insert(options.assignments.begin(),
                              world.broadcast_text(fmt::format("scale.ranks={}", ranks)));

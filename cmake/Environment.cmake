@@ -11,6 +11,11 @@ list(PREPEND CMAKE_PREFIX_PATH ${FEDBENCH_ENVIRONMENT})
 # A site's HDF5 module sets the environment variable of this name, which comes before the prefixes.
 set(HDF5_ROOT ${FEDBENCH_ENVIRONMENT})
 
+# Its libiconv's header hides the C library's, and names other functions.
+if(EXISTS ${FEDBENCH_ENVIRONMENT}/include/iconv.h)
+  set(Iconv_IS_BUILT_IN FALSE CACHE BOOL "Whether iconv is the C library's")
+endif()
+
 if(EXISTS ${FEDBENCH_ENVIRONMENT}/bin/g++)
   set(CMAKE_C_COMPILER ${FEDBENCH_ENVIRONMENT}/bin/gcc CACHE FILEPATH "C compiler")
   set(CMAKE_CXX_COMPILER ${FEDBENCH_ENVIRONMENT}/bin/g++ CACHE FILEPATH "C++ compiler")

@@ -180,6 +180,10 @@ std::vector<SampleIndices> partition(const Catalogue& catalogue,
                     shares);
     }
   }
+  const int half_share = static_cast<int>(indices.size() / options.clients / 2);
+  const int wanted =
+      options.kind == PartitionKind::dirichlet ? std::min(options.wanted_samples, half_share) : 0;
+  if (wanted > options.min_samples) shares.top_up(wanted, key.with("least size"));
   shares.top_up(options.min_samples, key.with("top up"));
   if (shares.smallest_size() < options.min_samples) {
     throw InputError(

@@ -46,6 +46,8 @@ struct PartitionOptions {
   /// A client with fewer samples is topped up from the largest, or, with by_source or too little
   /// data, is an InputError. With 0, a client may be empty.
   int min_samples = 1;
+  /// For Dirichlet: a size to which clients are topped up, as far as half the mean share.
+  int wanted_samples = 0;
 };
 
 /// Each client's samples. The clients' shares of each class depend on the options and the key

@@ -50,6 +50,7 @@ struct MethodRun {
   PrivacyOptions privacy;  ///< Like `participation`, it does not apply to the baselines.
   /// `local` and `central` restart their optimiser in each round, as a strategy's clients do.
   bool restart_optimiser = false;
+  float sgd_rate = 0;  ///< Above 0, its clients take plain SGD in place of the plan's optimiser.
 };
 
 /// The number of rounds that the run reports, unless it diverges.

@@ -170,6 +170,7 @@ Metrics Scorer::measure(std::span<const std::int32_t> copies) const {
   }
   add_rates(metrics, classes);
   metrics.accuracy = ratio(correct, metrics.n);
+  metrics.commonest_share = ratio(std::ranges::max(classes, {}, &Counts::actual).actual, metrics.n);
   metrics.auc = mean_auc(copies);
   if (metrics.n > 0) metrics.loss = loss / static_cast<double>(metrics.n);
   if (metrics.n > 0) {

@@ -44,7 +44,8 @@ struct Metrics {
   double auc = kUndefined;
   double loss = kUndefined;           ///< Mean cross-entropy, with probabilities held above 2^-23.
   double balanced_loss = kUndefined;  ///< The same, with each class that occurs weighing alike.
-  Scores weighted;                    ///< Averaged over the classes by their numbers of samples.
+  double commonest_share = kUndefined;  ///< The accuracy of always naming the commonest class.
+  Scores weighted;                      ///< Averaged over the classes by their numbers of samples.
   std::vector<Scores> per_class;
 };
 

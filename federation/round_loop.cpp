@@ -158,9 +158,12 @@ class RoundLoop::State {
       phases_.add({.samples = run.sites()[site].images * run.epochs(), .client_updates = 1});
       return JobOutcome{*result};
     };
-    return {training_place(entry, site), run.images_of(site), train,
+    return {training_place(entry, site),
+            run.images_of(site),
+            train,
             [&run, turn](const JobOutcome& outcome) { run.end_turn(turn, outcome.training); },
-            [&run, turn] { return run.has_begun(turn); }};
+            [&run, turn] { return run.has_begun(turn); },
+            run.run().sgd_rate};
   }
 
   /// Turns that ended before a resume are placed too, since a rank must take over what they left.

@@ -88,10 +88,14 @@ class TaskQueue {
 
 }  // namespace
 
+void Worker::drop_network() {
+  compiled_ = nullptr;
+  network_.reset();
+}
+
 Network& Worker::network(const Graph& graph, const TrainingOptions& options) {
   if (compiled_ != &graph) {
-    compiled_ = nullptr;
-    network_.reset();  // First, so that the two never hold memory together.
+    drop_network();  // First, so that the two never hold memory together.
     network_ = std::make_unique<Network>(*stream_, graph, options);
     compiled_ = &graph;
   }

@@ -21,8 +21,9 @@ class Worker {
 
   [[nodiscard]] Stream& stream() const { return *stream_; }
   /// Compiles a network only if the last one was for another graph. A graph is known by its
-  /// address, and must always come with the same options.
+  /// address, and must come with the same options until drop_network.
   Network& network(const Graph& graph, const TrainingOptions& options);
+  void drop_network();
   [[nodiscard]] const Graph* compiled() const { return compiled_; }
 
  private:

@@ -66,6 +66,16 @@ struct Search {
 
 }  // namespace
 
+void require_own_normalisation(const fs::path& file, const Architecture& architecture) {
+  if (architecture.timm_name != "inception_v3" ||
+      lower_case(file).find("inception_v3.gluon") == std::string::npos)
+    return;
+  throw InputError(fmt::format(
+      "{} was trained with another normalisation than the other inception_v3 checkpoints, and than "
+      "fedbench's: use inception_v3.tf_in1k or inception_v3.tv_in1k",
+      file.string()));
+}
+
 std::optional<fs::path> find_checkpoint(const fs::path& folder, const Architecture& architecture) {
   Search search{architecture};
   try {
@@ -86,7 +96,10 @@ std::optional<fs::path> find_checkpoint(const fs::path& folder, const Architectu
     throw InputError(fmt::format("{} has several checkpoints for {}; keep one of {}",
                                  folder.string(), architecture.name, fmt::join(files, ", ")));
   }
-  if (!files.empty()) return *files.begin();
+  if (!files.empty()) {
+    require_own_normalisation(*files.begin(), architecture);
+    return *files.begin();
+  }
   if (search.pickles.empty()) return std::nullopt;
   throw InputError(fmt::format("{} is in PyTorch's own format: save it as safetensors",
                                *search.pickles.begin()));

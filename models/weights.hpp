@@ -42,4 +42,7 @@ std::optional<std::filesystem::path> find_checkpoint(const std::filesystem::path
 /// graph's own do not matter.
 int classes_in(const std::filesystem::path& file, const Graph& graph);
 
+/// Throws InputError for a checkpoint whose name says that it expects other inputs.
+void require_own_normalisation(const std::filesystem::path& file, const Architecture& architecture);
+
 }  // namespace fedbench

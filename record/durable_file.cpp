@@ -45,6 +45,11 @@ void replace_durably(const std::filesystem::path& file, std::span<const std::str
   sync_folder(std::filesystem::absolute(file).parent_path());
 }
 
+void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to) {
+  std::filesystem::rename(from, to);
+  sync_folder(std::filesystem::absolute(to).parent_path());
+}
+
 std::filesystem::path target_of_partial(const std::filesystem::path& path) {
   const std::string tag = path.stem().extension();
   const bool ours = path.extension() == ".part" && tag.size() == 9 &&

@@ -17,4 +17,6 @@ inline void replace_durably(const std::filesystem::path& file, std::string_view 
 /// become; otherwise empty.
 std::filesystem::path target_of_partial(const std::filesystem::path& path);
 
+void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to);
+
 }  // namespace fedbench

@@ -9,7 +9,7 @@
 namespace fedbench {
 
 std::string_view name_of(RunStatus status) {
-  constexpr std::array kNames{"running", "interrupted", "failed", "complete"};
+  constexpr std::array kNames{"running", "interrupted", "failed", "complete", "diverged"};
   return kNames.at(static_cast<std::size_t>(status));
 }
 
@@ -39,7 +39,7 @@ std::vector<FinalModel> final_models(const Record& record) {
   const auto all = record.results.find("models");
   if (all == record.results.end() || all->second.rows() == 0) {
     throw InputError(fmt::format("the record has no final models: {}",
-                                 record.status == RunStatus::complete
+                                 is_finished(record.status)
                                      ? "they diverged, or its study trains none for images"
                                      : fmt::format("its status is {}", name_of(record.status))));
   }

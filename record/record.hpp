@@ -16,8 +16,12 @@ namespace fedbench {
 
 inline constexpr int kRecordFormatVersion = 1;
 
-enum class RunStatus : std::uint8_t { running, interrupted, failed, complete };
+enum class RunStatus : std::uint8_t { running, interrupted, failed, complete, diverged };
 std::string_view name_of(RunStatus status);
+/// Whether the run went to its end.
+inline bool is_finished(RunStatus status) {
+  return status == RunStatus::complete || status == RunStatus::diverged;
+}
 
 using Tables = std::map<std::string, Table, std::less<>>;
 

@@ -1,9 +1,6 @@
 #include "record/record_claim.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +8,7 @@
 
 #include "kernels/error.hpp"
 #include "record/durable_file.hpp"
+#include "record/record.hpp"
 #include "record/weight_store.hpp"
 
 namespace fedbench {
@@ -33,56 +31,60 @@ bool make_folders(const fs::path& file) {
 
 }  // namespace
 
-RecordClaim::RecordClaim(const fs::path& file, bool force) : folder_(WeightStore(file).folder()) {
+std::string refusal_to_replace(const fs::path& file, bool force) {
   std::error_code ignored;
   const fs::file_status status = fs::status(file, ignored);
   if (!file.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
-    throw InputError(fmt::format(
-        "--out needs the name of a file, such as run.h5, and {} is not one", file.string()));
+    return fmt::format("--out needs the name of a file, such as run.h5, and {} is not one",
+                       file.string());
   }
-  lock(file);
-  // Asked only under the lock, since its last holder may have written the file just now.
-  replaces_ = fs::exists(file, ignored);
-  if (replaces_ && !force) {
-    release();
-    throw InputError(fmt::format(
+  if (!fs::exists(status)) return "";
+  if (!force) {
+    return fmt::format(
         "{} exists: give --resume to go on with it, --force to replace it, or another --out",
-        file.string()));
+        file.string());
   }
-  const fs::path parent = folder_.has_parent_path() ? folder_.parent_path() : ".";
-  if (access(parent.c_str(), W_OK) != 0) {
-    const int error = errno;
-    release();
-    refuse_place(file, {error, std::generic_category()});
+  try {
+    if (fs::file_size(file, ignored) != 0) (void)read_record(file);
+  } catch (const InputError& error) {
+    return fmt::format("{}\nA run replaces only a record of fedbench's: give another --out",
+                       error.what());
   }
-  // What a run left that was killed while it wrote the record.
-  for (const auto& entry : fs::directory_iterator(parent, ignored)) {
-    if (target_of_partial(entry.path()).filename() == file.filename()) fs::remove(entry, ignored);
-  }
+  return "";
 }
 
-RecordClaim::~RecordClaim() { release(); }
+fs::path draft_of(const fs::path& file) { return WeightStore(file).folder() / "new.h5"; }
 
-void RecordClaim::lock(const fs::path& file) {
+fs::path latest_record(const fs::path& file) {
+  std::error_code ignored;
+  return fs::exists(draft_of(file), ignored) ? draft_of(file) : file;
+}
+
+RecordClaim::RecordClaim(const fs::path& file, bool force) {
+  const auto check_name = [&](bool may_replace) {
+    if (std::string refusal = refusal_to_replace(file, may_replace); !refusal.empty())
+      throw InputError(refusal);
+  };
+  std::error_code ignored;
+  if (!file.has_filename() || fs::is_directory(file, ignored)) check_name(force);
   make_folders(file);
-  const fs::path lock_file = folder_ / "lock";
-  lock_ = open(lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (lock_ < 0) refuse_place(file, {errno, std::generic_category()});
-  // Any other error means a file system without locks, which is no reason to stop a run.
-  locked_ = flock(lock_, LOCK_EX | LOCK_NB) == 0;
-  const bool held = !locked_ && errno == EWOULDBLOCK;
-  struct stat opened{};
-  const bool removed_meanwhile = fstat(lock_, &opened) != 0 || opened.st_nlink == 0;
-  if (held || removed_meanwhile) {
-    close(lock_);
-    throw InputError(fmt::format("another run is writing {}", file.string()));
+  const fs::path folder = WeightStore(file).folder();
+  try {
+    lock_.emplace(folder, file.string());
+  } catch (const std::system_error& error) {
+    refuse_place(file, error.code());
   }
-}
-
-void RecordClaim::release() const {
-  unlink((folder_ / "lock").c_str());
-  close(lock_);
-  rmdir(folder_.c_str());
+  // Asked only under the lock, since its last holder may have written the file just now.
+  check_name(force);
+  replaces_ = fs::exists(file, ignored);
+  const fs::path parent = folder.has_parent_path() ? folder.parent_path() : ".";
+  if (access(parent.c_str(), W_OK) != 0) refuse_place(file, {errno, std::generic_category()});
+  // What a run left that was killed while it wrote the record.
+  for (const fs::path& record : {parent / file.filename(), draft_of(file)}) {
+    for (const auto& entry : fs::directory_iterator(record.parent_path(), ignored)) {
+      if (target_of_partial(entry.path()) == record) fs::remove(entry, ignored);
+    }
+  }
 }
 
 fs::path reserve_record_name(const fs::path& folder, std::string_view stem) {

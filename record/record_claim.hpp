@@ -2,36 +2,37 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 #include <string_view>
+
+#include "record/record_lock.hpp"
 
 namespace fedbench {
 
-/// A lock on FILE.h5.d/lock, which ends with the process however that ends. Taking it writes no
-/// record, and leaves an older one as it is.
+/// Taking it writes no record, and leaves an older one as it is.
 class RecordClaim {
  public:
-  /// Makes the folders. Throws InputError if it cannot, if another run has the name, or if the file
-  /// exists and `force` is not given.
+  /// Makes the folders. Throws InputError if it cannot, if another run has the name, or with
+  /// refusal_to_replace.
   RecordClaim(const std::filesystem::path& file, bool force);
-  RecordClaim(const RecordClaim&) = delete;
-  RecordClaim& operator=(const RecordClaim&) = delete;
-  /// Removes the weights' folder if it is empty.
-  ~RecordClaim();
 
   /// Whether a file had the name already.
   [[nodiscard]] bool replaces() const { return replaces_; }
-  /// False on a file system without locks.
-  [[nodiscard]] bool locked() const { return locked_; }
+  [[nodiscard]] const RecordLock& lock() const { return *lock_; }
 
  private:
-  void lock(const std::filesystem::path& file);
-  void release() const;
-
-  std::filesystem::path folder_;
-  int lock_ = -1;
-  bool locked_ = false;
+  std::optional<RecordLock> lock_;
   bool replaces_ = false;
 };
+
+/// Why a run may not have this name, or nothing. With `force`, it may have a record's.
+std::string refusal_to_replace(const std::filesystem::path& file, bool force);
+
+/// Where a run keeps its record until it is complete, if an older one has the name.
+std::filesystem::path draft_of(const std::filesystem::path& file);
+/// The record that --resume goes on with: the draft, if there is one.
+std::filesystem::path latest_record(const std::filesystem::path& file);
 
 /// STEM.h5, or else STEM-2.h5 and so on. Runs that ask at the same moment get different names.
 std::filesystem::path reserve_record_name(const std::filesystem::path& folder,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <fstream>
+#include <stdexcept>
 #include <vector>
 
 #include "kernels/error.hpp"
@@ -35,8 +36,13 @@ bool is_checkpoint(const std::filesystem::path& file) try {
 }
 
 std::vector<std::filesystem::path> unnamed_files(const std::filesystem::path& folder,
-                                                 const Record& record) {
-  const std::set<std::string> named = files_named_by(record);
+                                                 const Record& record,
+                                                 std::set<std::string> named) {
+  named.merge(files_named_by(record));
+  if (record.measurements.contains("inputs")) {
+    const std::vector<std::string>& inputs = record.table("inputs").texts("checksum");
+    named.insert(inputs.begin(), inputs.end());
+  }
   std::vector<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     if (!named.contains(entry.path().stem())) files.push_back(entry.path());
@@ -98,14 +104,24 @@ std::filesystem::path WeightStore::checked_file(std::string_view sha256) const {
   return file;
 }
 
+void WeightStore::require_files_of(const Record& record) const {
+  for (const std::string& sha256 : files_named_by(record)) {
+    if (std::filesystem::exists(file_of(folder_, sha256))) continue;
+    throw std::runtime_error(fmt::format(
+        "{} is missing: it was removed, or --out is not on a file system that every node shares",
+        file_of(folder_, sha256).string()));
+  }
+}
+
 void WeightStore::keep_only_named_by(const Record& record) const {
-  for (const std::filesystem::path& file : unnamed_files(folder_, record)) {
+  for (const std::filesystem::path& file : unnamed_files(folder_, record, {})) {
     if (is_weights(file)) std::filesystem::remove(file);
   }
 }
 
-void WeightStore::drop_old_checkpoints(const Record& record) const {
-  for (const std::filesystem::path& file : unnamed_files(folder_, record)) {
+void WeightStore::drop_old_checkpoints(const Record& record,
+                                       const std::set<std::string>& spared) const {
+  for (const std::filesystem::path& file : unnamed_files(folder_, record, spared)) {
     if (is_weights(file) ? is_checkpoint(file) : is_weights(target_of_partial(file))) {
       std::filesystem::remove(file);
     }

@@ -33,12 +33,14 @@ class WeightStore {
   [[nodiscard]] std::string put(std::span<const std::string_view> pieces) const;
   /// The file of that hash. Throws InputError if it is missing or its content has changed.
   [[nodiscard]] std::filesystem::path checked_file(std::string_view sha256) const;
+  /// Throws unless this rank sees every file that the record names.
+  void require_files_of(const Record& record) const;
   // Nothing may be storing during these two.
-  /// Removes the files that the record does not name.
+  /// Removes the files that the record does not name, as its own or as its starting weights.
   void keep_only_named_by(const Record& record) const;
   /// The same only for a checkpoint's files, and those that a killed run left half written. Final
   /// weights may belong to a record that was moved without them.
-  void drop_old_checkpoints(const Record& record) const;
+  void drop_old_checkpoints(const Record& record, const std::set<std::string>& spared = {}) const;
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 

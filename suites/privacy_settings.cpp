@@ -2,12 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 
 #include "federation/privacy_accountant.hpp"
 #include "record/record.hpp"
-#include "suites/settings.hpp"
+#include "suites/suite.hpp"
 
 namespace fedbench {
 namespace {
@@ -21,13 +22,12 @@ double rounded_up(double epsilon) {
 
 }  // namespace
 
-PrivacyOptions read_privacy(const Settings& settings) {
-  const PrivacyOptions options{
-      .clip = settings.real("privacy.clip", 0, 1e4),
-      .noise_multiplier = settings.real("privacy.noise_multiplier", 0, 1e4),
-      .sampling_rate = settings.real("privacy.sampling_rate", 1e-6, 1),
-      .weight_cap = settings.real("privacy.weight_cap", 1, 1e9),
-      .delta = settings.real("privacy.delta", 0, 1)};
+PrivacyOptions read_privacy(const Settings& settings, std::int64_t clients) {
+  PrivacyOptions options{.clip = settings.real("privacy.clip", 0, 1e4),
+                         .noise_multiplier = settings.real("privacy.noise_multiplier", 0, 1e4),
+                         .sampling_rate = settings.real("privacy.sampling_rate", 1e-6, 1),
+                         .weight_cap = settings.real("privacy.weight_cap", 1, 1e9),
+                         .delta = settings.real("privacy.delta", 0, 1)};
   // Below this, rounding to the exact sum's units would be a visible part of a clipped update.
   constexpr double kLeastClip = 1e-6;
   if (options.enabled() && options.clip < kLeastClip) {
@@ -37,8 +37,11 @@ PrivacyOptions read_privacy(const Settings& settings) {
     settings.refuse("privacy.noise_multiplier",
                     fmt::format("must be 0, or at least {}", kLeastNoiseMultiplier));
   }
-  if (options.delta == 0 || options.delta == 1) {
-    settings.refuse("privacy.delta", "must be above 0 and below 1");
+  if (options.delta == 1) settings.refuse("privacy.delta", "must be below 1");
+  if (options.delta == 0) {
+    options.delta = PrivacyOptions{}.delta;
+    if (options.enabled())
+      options.delta = std::min(options.delta, 0.1 / static_cast<double>(clients));
   }
   if (!options.enabled() && options != PrivacyOptions{}) {
     settings.refuse("privacy.clip",
@@ -48,8 +51,18 @@ PrivacyOptions read_privacy(const Settings& settings) {
   return options;
 }
 
+void require_small_delta(const RunContext& context, const PrivacyOptions& options,
+                         std::int64_t clients) {
+  if (!context.is_new || !options.enabled() || options.delta <= 1 / static_cast<double>(clients))
+    return;
+  context.settings.refuse("privacy.delta",
+                          fmt::format("must be at most one over the {} clients, or publishing a "
+                                      "client's data whole would meet it",
+                                      clients));
+}
+
 void refuse_privacy(const Settings& settings, std::string_view why) {
-  if (read_privacy(settings).enabled()) {
+  if (read_privacy(settings, 1).enabled()) {
     settings.refuse("privacy.clip", fmt::format("cannot be used: {}", why));
   }
 }

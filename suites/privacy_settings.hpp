@@ -9,10 +9,14 @@
 namespace fedbench {
 
 class Settings;
+struct RunContext;
 struct Record;
 
 /// Throws InputError for a bad value, or for one that would have no effect without `privacy.clip`.
-PrivacyOptions read_privacy(const Settings& settings);
+PrivacyOptions read_privacy(const Settings& settings, std::int64_t clients);
+/// Refuses a new run whose delta is above 1 / `clients`.
+void require_small_delta(const RunContext& context, const PrivacyOptions& options,
+                         std::int64_t clients);
 
 /// Throws InputError if DP-FedAvg is asked for. `why` ends "privacy.clip = 1 cannot be used: ".
 void refuse_privacy(const Settings& settings, std::string_view why);

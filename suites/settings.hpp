@@ -28,6 +28,7 @@ class Settings {
     bool is_list = false;
     std::string origin;
   };
+  static constexpr const char* kCommandLine = "the command line";  ///< An origin.
   using Entries = std::map<std::string, Entry, std::less<>>;
 
   /// Declares the keys of a TOML text, such as a record's configuration.
@@ -42,8 +43,7 @@ class Settings {
 
   void apply_file(const std::filesystem::path& file);
   /// "KEY=VALUE". The value is TOML, and a bare word is a string.
-  void apply_assignment(std::string_view assignment,
-                        const std::string& origin = "the command line");
+  void apply_assignment(std::string_view assignment, const std::string& origin = kCommandLine);
 
   [[nodiscard]] bool flag(std::string_view key) const;
   /// The limits are allowed values.

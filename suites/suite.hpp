@@ -28,7 +28,9 @@ struct RunContext {
   std::uint64_t seed = 0;
   int threads = 1;                ///< The CPU threads that this rank may keep busy.
   std::filesystem::path scratch;  ///< An existing folder, in which a rank makes one of its own.
-  Record& record;                 ///< Only rank 0's is ever saved.
+  /// False for a resume or a rerun, which may have settings that a new run is refused.
+  bool is_new = true;
+  Record& record;  ///< Only rank 0's is ever saved.
   const WeightStore& weights;
   Progress& progress;
   PhaseLog& phases;
@@ -50,8 +52,6 @@ struct RunContext {
 
   /// Adds the time and work since the last call to the record. Every rank calls it.
   void flush_timing() const { phases.flush(world, record.measurements); }
-  /// A federated model has just been scored. Each new best goes in the table "milestones".
-  void reach(std::string_view method, std::string_view split, int round, double accuracy) const;
   /// Prints a sentence now, and keeps it for the record's notes.
   void note(const std::string& sentence) const {
     record.notes.push_back(sentence);

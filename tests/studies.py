@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,7 @@ def study_runner(suite, tmp_path_factory, usual_settings=None, result=Run):
     def run(settings=None, *options, ranks=1, code=0, base=usual_settings, device="cpu", gpus=0):
         file = tmp_path_factory.mktemp("run") / "record.h5"
         command = [os.environ["FEDBENCH"], "run", suite, "--device", device, "--out", file]
+        command += [] if "--preset" in options else ["--preset", "smoke"]
         for key, value in ((base or {}) | (settings or {})).items():
             command += ["--set", f"{key}={value}"]
         if ranks > 1:
@@ -85,6 +87,12 @@ def study_runner(suite, tmp_path_factory, usual_settings=None, result=Run):
             text=True,
             timeout=1800,
         )
+        # A test's own settings may leave one of the usual ones with nothing to do.
+        idle = re.search(r"fedbench: (\S+) = .* would have no effect", done.stderr)
+        if idle and idle[1] in (base or {}) and idle[1] not in (settings or {}):
+            rest = {key: value for key, value in base.items() if key != idle[1]}
+            how = {"ranks": ranks, "code": code, "device": device, "gpus": gpus}
+            return run(settings, *options, base=rest, **how)
         assert done.returncode == code, done.stderr
         return result(file, done.stdout, done.stderr)
 

@@ -6,6 +6,7 @@
 
 #include "cli/export/export_files.hpp"
 #include "cli/pick_model.hpp"
+#include "cli/private_names.hpp"
 #include "datasets/python.hpp"
 #include "suites/terminal_text.hpp"
 
@@ -35,14 +36,18 @@ void export_command(const ExportOptions& options) {
                           {"mlflow", as_operand(options.record), as_operand(options.mlflow)});
   }
   Record record = read_record(options.record);
-  if (record.status != RunStatus::complete) {
+  if (!is_finished(record.status)) {
     fmt::print(stderr, "The run's status is {}: its results are partial.\n",
                name_of(record.status));
   }
   if (record.synthetic) fmt::print(stderr, "The run's data is synthetic.\n");
-  if (options.models.empty()) return write_export(table_files(record), options.csv, options.force);
+  const std::filesystem::path data = path_for_this_user(record.data);
+  if (options.models.empty())
+    return write_export(table_files(record), options.csv, options.force, data);
+  const std::string digest = record.digest();  // Picking changes the table "models".
   fmt::print(stderr, "{}", printable(pick_model(record, options.picks)));
-  write_export(model_files(record, WeightStore(options.record)), options.models, options.force);
+  write_export(model_files(record, WeightStore(options.record), digest, options.non_private),
+               options.models, options.force, data);
 }
 
 }  // namespace fedbench

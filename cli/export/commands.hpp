@@ -22,6 +22,7 @@ struct ExportOptions {
   std::filesystem::path models;
   std::string mlflow;
   std::vector<std::string> picks;  ///< As for `predict`.
+  bool non_private = false;        ///< Also the models that a DP run's epsilon does not cover.
   bool force = false;
 };
 void export_command(const ExportOptions& options);

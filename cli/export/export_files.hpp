@@ -21,11 +21,13 @@ struct ExportFile {
 std::vector<ExportFile> table_files(const Record& record);
 
 /// The final weights, an index of them, and how to load them. Throws InputError if there are none,
-/// or if one is missing or damaged.
-std::vector<ExportFile> model_files(const Record& record, const WeightStore& store);
+/// or if one is missing or damaged. A DP run's baselines need `non_private`.
+std::vector<ExportFile> model_files(const Record& record, const WeightStore& store,
+                                    std::string_view digest, bool non_private);
 
 /// Makes the folder, and prints each file's path. Unless `force`, it writes nothing if one exists.
+/// It never replaces the run's `data`.
 void write_export(const std::vector<ExportFile>& files, const std::filesystem::path& folder,
-                  bool force);
+                  bool force, const std::filesystem::path& data);
 
 }  // namespace fedbench

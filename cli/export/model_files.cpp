@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <deque>
 #include <fstream>
+#include <utility>
 
 #include "cli/export/csv_text.hpp"
 #include "cli/export/export_files.hpp"
@@ -10,8 +12,10 @@
 #include "datasets/readers/text.hpp"
 #include "kernels/error.hpp"
 #include "kernels/sha256.hpp"
+#include "models/safetensors.hpp"
 #include "models/zoo/cross_device.hpp"
 #include "suites/reading_settings.hpp"
+#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -50,6 +54,11 @@ constexpr std::string_view kAboutTinyModels = R"(
 `torch.nn.Sequential`. The study's page in fedbench's manual describes the network and its inputs.
 )";
 
+constexpr std::string_view kAboutStacks = R"(
+Entry i of each tensor is the model of row i of `models.csv`. `scaling.csv` has the inputs of each
+step in their order: fill a gap with `fill`, subtract `mean` and divide by `deviation`.
+)";
+
 ExportFile text_file(std::string name, std::string text) {
   return {std::move(name), [text = std::move(text)] { return text; }};
 }
@@ -65,14 +74,26 @@ ExportFile weights_file(std::string name, const WeightStore& store, const std::s
           }};
 }
 
-ExportFile readme_file(const Record& record, std::string_view about) {
-  return text_file(
-      "README.md",
-      fmt::format("# Final models of a fedbench run\n\nSuite `{}`, digest `{}`.\n{}"
-                  "This is research software, not a diagnostic device.\n{}",
-                  record.suite, record.digest(),
-                  record.synthetic ? "They were trained on synthetic data.\n" : "", about));
+/// What every README starts with.
+std::string heading_of(const Record& record, std::string_view digest) {
+  std::string text = fmt::format(
+      "# Final models of a fedbench run\n\nSuite `{}`, digest `{}`.\n{}"
+      "This is research software, not a diagnostic device.\n\nThe run's notes:\n\n",
+      record.suite, digest, record.synthetic ? "They were trained on synthetic data.\n" : "");
+  // As a block of code, since they quote the user's text.
+  for (const std::string& note : record.notes) {
+    for (const std::string& line : split_at(printable(note), '\n'))
+      text += fmt::format("    {}\n", line);
+  }
+  return text;
 }
+
+bool is_outside_epsilon(const Record& record, std::string_view method) {
+  return record.result_so_far("privacy").rows() > 0 && is_one_of(method, {"local", "central"});
+}
+
+constexpr std::string_view kNotPrivate =
+    "\n**Epsilon does not cover the models of `local` and `central`, which are here.**\n";
 
 Table classes_table(const Record& record) {
   Table table;
@@ -82,7 +103,16 @@ Table classes_table(const Record& record) {
   return table;
 }
 
-std::vector<ExportFile> image_model_files(const Record& record, const WeightStore& store) {
+std::vector<ExportFile> image_model_files(const Record& record, const WeightStore& store,
+                                          std::string readme, bool non_private) {
+  if (const std::string method = final_models(record).front().method;
+      is_outside_epsilon(record, method)) {
+    if (!non_private)
+      throw InputError(fmt::format(
+          "the run's epsilon does not cover the model of {}: give --non-private to export it",
+          method));
+    readme += kNotPrivate;
+  }
   std::vector<ExportFile> files;
   Table index;
   bool in_timm = true;
@@ -113,17 +143,67 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
   files.push_back(text_file("index.csv", csv_text(index)));
   files.push_back(text_file("classes.csv", csv_text(classes_table(record))));
   if (in_timm) files.push_back(text_file("timm_models.py", std::string(kTimmLoader)));
-  files.push_back(
-      readme_file(record, fmt::format("{}{}", kAboutImageModels, in_timm ? kAboutTimm : "")));
+  files.push_back(text_file(
+      "README.md", fmt::format("{}{}{}", readme, kAboutImageModels, in_timm ? kAboutTimm : "")));
   return files;
 }
 
+/// Those entries of tensors that have one for each model.
+std::string stacked_models(const std::filesystem::path& path, std::span<const std::size_t> rows,
+                           std::size_t models) {
+  SafetensorsFile file(path);
+  std::vector<NamedTensor> tensors;
+  std::deque<std::vector<float>> values;
+  for (const auto& [name, entry] : file.entries()) {
+    if (entry.shape.empty() || std::cmp_not_equal(entry.shape.front(), models))
+      file.refuse("has other models than its record");
+    const std::vector<float> all = file.read(name);
+    const std::size_t size = all.size() / models;
+    std::vector<float>& kept = values.emplace_back();
+    for (const std::size_t row : rows)
+      std::ranges::copy(std::span(all).subspan(row * size, size), std::back_inserter(kept));
+    tensors.push_back({name, entry.shape, kept});
+    tensors.back().shape.front() = std::ssize(rows);
+  }
+  return write_safetensors(tensors);
+}
+
+std::vector<ExportFile> surveillance_files(const Record& record, const WeightStore& store,
+                                           std::string readme, bool non_private) {
+  const Table& all = record.table("final");
+  const Table& weights = record.table("weights");
+  std::vector<std::size_t> rows;
+  Table models;
+  bool has_baselines = false;
+  for (std::size_t row = 0; row < all.rows(); ++row) {
+    const bool outside = is_outside_epsilon(record, all.texts("method")[row]);
+    if (outside && !non_private) continue;
+    has_baselines |= outside;
+    rows.push_back(row);
+    models.append_rows(all.slice(row, row + 1));
+  }
+  if (has_baselines) readme += kNotPrivate;
+  const std::filesystem::path source = store.checked_file(weights.texts("sha256").at(0));
+  const std::string bytes = rows.size() == all.rows() ? read_whole_file(source)
+                                                      : stacked_models(source, rows, all.rows());
+  Table index;
+  index.append({{"file", "00.safetensors"},
+                {"model", weights.texts("model").at(0)},
+                {"models", rows.size()},
+                {"sha256", Sha256().add(bytes).finish()}});
+  return {text_file("00.safetensors", bytes), text_file("index.csv", csv_text(index)),
+          text_file("models.csv", csv_text(models)),
+          text_file("scaling.csv", csv_text(record.table("scaling"))),
+          text_file("README.md", fmt::format("{}{}{}", readme, kAboutTinyModels, kAboutStacks))};
+}
+
 /// The index is the rows of the result table that names the weights.
-std::vector<ExportFile> tiny_model_files(const Record& record, const WeightStore& store) {
+std::vector<ExportFile> tiny_model_files(const Record& record, const WeightStore& store,
+                                         const std::string& readme) {
   std::vector<ExportFile> files;
   Table index;
   for (const auto& [name, table] : record.results) {
-    if (!table.has("sha256")) continue;
+    if (!table.has("sha256") || record.status == RunStatus::diverged) continue;
     for (std::size_t row = 0; row < table.rows(); ++row) {
       const std::string& sha256 = table.texts("sha256")[row];
       if (sha256.empty()) continue;  // It diverged.
@@ -134,20 +214,25 @@ std::vector<ExportFile> tiny_model_files(const Record& record, const WeightStore
     }
   }
   if (files.empty()) {
-    throw InputError(
-        fmt::format("the record has no final models: {}",
-                    record.status == RunStatus::complete ? "they diverged" : "it is unfinished"));
+    throw InputError(fmt::format("the record has no final models: {}", is_finished(record.status)
+                                                                           ? "they diverged"
+                                                                           : "it is unfinished"));
   }
   files.push_back(text_file("index.csv", csv_text(index)));
-  files.push_back(readme_file(record, kAboutTinyModels));
+  files.push_back(text_file("README.md", readme + std::string(kAboutTinyModels)));
   return files;
 }
 
 }  // namespace
 
-std::vector<ExportFile> model_files(const Record& record, const WeightStore& store) {
-  const bool images = is_one_of(record.suite, {"ensemble", "strategies"});
-  return images ? image_model_files(record, store) : tiny_model_files(record, store);
+std::vector<ExportFile> model_files(const Record& record, const WeightStore& store,
+                                    std::string_view digest, bool non_private) {
+  const std::string readme = heading_of(record, digest);
+  if (is_one_of(record.suite, {"ensemble", "strategies"}))
+    return image_model_files(record, store, readme, non_private);
+  if (record.status == RunStatus::complete && record.suite == "surveillance")
+    return surveillance_files(record, store, readme, non_private);
+  return tiny_model_files(record, store, readme);
 }
 
 }  // namespace fedbench

@@ -44,7 +44,9 @@ def prepare(path: str, row: Row) -> torch.Tensor:
     image = ImageOps.exif_transpose(Image.open(path))
     if image.mode.startswith(("I", "F")):
         if not row["pixel_range"]:
-            raise ValueError(f"{path} has over 8 bits, but the models were trained on no such image")
+            raise ValueError(
+                f"{path} has over 8 bits, but the models were trained on no such image"
+            )
         levels = np.interp(image, [float(end) for end in row["pixel_range"].split()], [0, 255])
         image = Image.fromarray(np.round(levels).astype(np.uint8))
     image = image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR)

@@ -10,9 +10,12 @@
 namespace fedbench {
 
 void write_export(const std::vector<ExportFile>& files, const std::filesystem::path& folder,
-                  bool force) {
+                  bool force, const std::filesystem::path& data) {
   std::error_code error;
   for (const ExportFile& file : files) {
+    if (std::filesystem::equivalent(folder / file.name, data, error)) {
+      throw InputError(fmt::format("{} is the run's data: give another folder", data.string()));
+    }
     if (force || !std::filesystem::exists(folder / file.name, error)) continue;
     throw InputError(fmt::format("{} exists: give --force to replace it, or another folder",
                                  (folder / file.name).string()));

@@ -177,7 +177,8 @@ std::string levels_advice(const FolderImages& images, std::span<const std::strin
   for (std::size_t at = 0; at < levels.size(); ++at) {
     Level level = levels[at];
     if (level == Level::unknown) level = at < class_at ? Level::site : Level::ignored;
-    if (levels[at] == Level::unknown && &folders[at] == &*most && most->size() >= kFewestPatients)
+    if (levels[at] == Level::unknown && at > class_at && &folders[at] == &*most &&
+        most->size() >= kFewestPatients)
       level = Level::patient;
     const bool named = std::ranges::count(names, kLevelNames.at(static_cast<int>(level))) > 0;
     names.emplace_back(kLevelNames.at(static_cast<int>(named ? Level::ignored : level)));

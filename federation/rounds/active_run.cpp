@@ -27,11 +27,20 @@ std::int64_t total_of(std::span<const std::int64_t> counts) {
   return std::accumulate(counts.begin(), counts.end(), std::int64_t{0});
 }
 
+TrainingOptions with_sgd_rate(TrainingOptions training, float rate) {
+  if (rate == 0) return training;
+  training.optimiser = OptimiserKind::sgd;
+  training.learning_rate = rate;
+  training.momentum = 0;
+  return training;
+}
+
 }  // namespace
 
-ClientDesk::ClientDesk(Worker& worker, const RoundPlan& plan)
-    : stream(worker.stream()),
-      network(worker.network(plan.graph, plan.training)),
+ClientDesk::ClientDesk(Worker& worker, const RoundPlan& plan, float rate)
+    : sgd_rate(rate),
+      stream(worker.stream()),
+      network(worker.network(plan.graph, with_sgd_rate(plan.training, rate))),
       ruler(stream),
       weights(stream.device().allocate(plan.graph.size * sizeof(float))) {}
 
@@ -147,7 +156,7 @@ ClientTurn ActiveRun::begin_turn(const Site& site, ClientDesk& desk) const {
                   .state = site.state.spans(),
                   .training = {site.client, site.images},
                   .steps = epochs_ * divide_up<std::int64_t>(site.images, plan_.training.batch),
-                  .learning_rate = plan_.training.learning_rate};
+                  .learning_rate = with_sgd_rate(plan_.training, run_.sgd_rate).learning_rate};
   turn.maths.copy(turn.weights, turn.global);
   if (site.trained()) strategy_->personalise(turn);
   return turn;

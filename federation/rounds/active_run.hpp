@@ -22,8 +22,9 @@ namespace fedbench {
 
 /// A worker's network, and its memory for one client at a time.
 struct ClientDesk {
-  ClientDesk(Worker& worker, const RoundPlan& plan);
+  ClientDesk(Worker& worker, const RoundPlan& plan, float rate);
 
+  float sgd_rate;  ///< Of the runs that it trains.
   Stream& stream;
   Network& network;
   Ruler ruler;

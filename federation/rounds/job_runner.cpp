@@ -50,15 +50,20 @@ void JobRunner::load_images(std::span<const RoundJob> jobs) {
   });
 }
 
-ClientDesk& JobRunner::desk_of(Worker& worker) {
+ClientDesk& JobRunner::desk_of(Worker& worker, std::optional<float> sgd_rate) {
   const std::lock_guard lock(desks_mutex_);
-  return desks_.try_emplace(&worker.stream(), worker, plan_).first->second;
+  const auto found = desks_.find(&worker.stream());
+  if (found != desks_.end() && sgd_rate && found->second.sgd_rate != *sgd_rate) {
+    desks_.erase(found);
+    worker.drop_network();
+  }
+  return desks_.try_emplace(&worker.stream(), worker, plan_, sgd_rate.value_or(0)).first->second;
 }
 
 void JobRunner::run_here(std::span<const DeskWork> work) {
   std::vector<Task> tasks;
   for (const DeskWork& one : work) {
-    tasks.push_back({&plan_.graph, 1, [&](Worker& worker) { one(desk_of(worker)); }});
+    tasks.push_back({&plan_.graph, 1, [&](Worker& worker) { one(desk_of(worker, 0)); }});
   }
   workers_.run(tasks);
 }
@@ -71,8 +76,11 @@ void JobRunner::run(const std::string& phase, std::vector<RoundJob> jobs, const 
     std::vector<Task> tasks;
     for (std::size_t job = 0; job < jobs.size(); ++job) {
       if (jobs[job].place.rank != world_.rank()) continue;
-      tasks.push_back({&plan_.graph, jobs[job].place.cost,
-                       [&, job](Worker& worker) { own[job] = jobs[job].work(desk_of(worker)); },
+      // A group of their own, so that a worker seldom changes its optimiser.
+      tasks.push_back({jobs[job].sgd_rate > 0 ? nullptr : &plan_.graph, jobs[job].place.cost,
+                       [&, job](Worker& worker) {
+                         own[job] = jobs[job].work(desk_of(worker, jobs[job].sgd_rate));
+                       },
                        jobs[job].begun()});
     }
     phases_.enter(phase);

@@ -28,6 +28,7 @@ struct RoundJob {
   std::function<std::optional<JobOutcome>(ClientDesk&)> work;  ///< Gives nothing if it paused.
   std::function<void(JobOutcome)> ended;                       ///< Called on every rank.
   std::function<bool()> begun = [] { return false; };
+  std::optional<float> sgd_rate;  ///< Of its run, if it trains.
 };
 
 /// Every rank makes the same calls with the same jobs. An InputError on one is thrown on all.
@@ -51,7 +52,7 @@ class JobRunner {
 
  private:
   void stock(std::span<const RoundJob> jobs);
-  ClientDesk& desk_of(Worker& worker);
+  ClientDesk& desk_of(Worker& worker, std::optional<float> sgd_rate);
   /// Removes the jobs that have ended on any rank.
   void share(std::vector<RoundJob>& jobs, std::span<const std::optional<JobOutcome>> own);
 

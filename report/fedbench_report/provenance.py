@@ -1,6 +1,7 @@
 """What was run, on what, and what a reader must know before its figures."""
 
 from collections.abc import Collection, Iterator
+from decimal import ROUND_CEILING, Context
 
 from .page import Block, Heading, Listing, Table, facts
 from .record import Record
@@ -11,7 +12,9 @@ SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about r
 
 def warnings(record: Record) -> list[str]:
     found = [f"The data is synthetic. {SYNTHETIC}"] if record.synthetic else []
-    if record.status != "complete":
+    if record.status == "diverged":
+        found.append("Every model has diverged: none has finite scores.")
+    elif record.status != "complete":
         reason = f" ({record.attrs['error']})" if record.attrs["error"] else ""
         found.append(
             f"The run is unfinished: its status is {record.status}{reason}. "
@@ -24,7 +27,8 @@ def stamp(records: Collection[Record]) -> str:
     """The warnings, short enough to stand in a figure."""
     flags = {
         "synthetic data": [record.synthetic for record in records],
-        "unfinished": [record.status != "complete" for record in records],
+        "unfinished": [record.status not in ("complete", "diverged") for record in records],
+        "diverged": [record.status == "diverged" for record in records],
     }
     words = [name if all(each) else f"partly {name}" for name, each in flags.items() if any(each)]
     return ", ".join(words).capitalize()
@@ -39,7 +43,8 @@ def summary(record: Record) -> Iterator[Block]:
         f"{counted(attrs['ranks'], attrs['device'].upper() + ' rank')}",
     }
     for spent in record.rows("privacy").to_dict("records"):
-        pairs["DP-FedAvg"] = f"ε = {spent['epsilon']:.4g} at δ = {spent['delta']:g}"
+        epsilon = Context(prec=4, rounding=ROUND_CEILING).create_decimal(spent["epsilon"])
+        pairs["DP-FedAvg"] = f"ε = {float(epsilon):.4g} at δ = {spent['delta']:g}"
     yield facts("", pairs)
     if record.notes:
         yield " ".join(record.notes)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import pandas as pd
@@ -18,7 +19,7 @@ _SCORES = ["accuracy", "precision", "recall", "specificity", "f1", "youden", "au
 _FOUND = ["found", "found_common", "found_rare"]
 # Beyond this many clients, only the server's rows are copied.
 _MOST_CLIENTS = 32
-_STATUS = {"complete": "FINISHED", "failed": "FAILED"}
+_STATUS = {"complete": "FINISHED", "failed": "FAILED", "diverged": "FAILED"}
 
 
 @dataclass
@@ -152,9 +153,12 @@ def _copy(client: Any, experiment: str, record: Record, every: list[Child]) -> s
         for row in record.rows("provenance").to_dict("records")
     }
     mark = " (synthetic)" if record.synthetic else ""
-    log(Child(label(record.path.name, 200) + mark, settings, finite, False), provenance | tags)
+    # As a block of code, since MLflow shows Markdown. It limits a tag's length.
+    notes = {"mlflow.note.content": indent("\n".join(record.notes), "    ")[:5000]}
+    parent = Child(label(record.path.name, 200) + mark, settings, finite, False)
+    log(parent, provenance | tags | notes)
     for child in every:
-        log(child, tags | {"mlflow.parentRunId": made[0]})
+        log(child, tags | notes | {"mlflow.parentRunId": made[0]})
     client.set_tag(made[0], "fedbench.exported", "true")
     return made[0]
 

@@ -47,12 +47,12 @@ Contender read_contender(const Table& predictions, std::string_view method,
   return contender;
 }
 
-/// By test accuracy, as the paper picks it, and then by loss.
-std::optional<std::string> best_central_model(const Table& final_rows) {
+/// By that metric on the test set, as the paper picks it by accuracy, and then by loss.
+std::optional<std::string> best_central_model(const Table& final_rows, std::string_view metric) {
   const Table table = final_rows.where({{"method", kCentral}, {"status", "ok"}});
   if (table.rows() == 0) return std::nullopt;
-  const auto merit = [&table](std::size_t row) {
-    return std::pair(table.reals("accuracy")[row], -table.reals("loss")[row]);
+  const auto merit = [&table, metric](std::size_t row) {
+    return std::pair(table.reals(metric)[row], -table.reals("loss")[row]);
   };
   std::size_t best = 0;
   for (std::size_t row = 1; row < table.rows(); ++row) {
@@ -75,7 +75,8 @@ std::string verdict(const Bootstrap& bootstrap, const Contender& baseline) {
     return std::llround(accuracy * static_cast<double>(images));
   };
   return fmt::format(
-      "Of {} images, the global ensemble gets {} right and the best central model, {}, gets {}.\n"
+      "Of {} images, the global ensemble gets {} right and the most accurate central model, {}, "
+      "gets {}.\n"
       "The choice of test images {} explain that difference.\n",
       images, right(bootstrap.interval(0, &Metrics::accuracy).value), baseline.name,
       right(bootstrap.interval(1, &Metrics::accuracy).value),
@@ -98,8 +99,11 @@ std::string confidence_intervals(const Record& record, std::uint64_t seed) {
   const Table& predictions = record.result_so_far(kPredictions);
   if (predictions.where({{"method", kGlobalEnsemble}}).rows() == 0) return "";
   std::vector<Contender> contenders{read_contender(predictions, kGlobalEnsemble, kVote)};
-  const std::optional<std::string> best = best_central_model(final_rows);
+  const std::optional<std::string> best = best_central_model(final_rows, "accuracy");
+  const std::optional<std::string> best_by_auc = best_central_model(final_rows, "auc");
   if (best) contenders.push_back(read_contender(predictions, kCentral, *best));
+  if (best_by_auc && best_by_auc != best)
+    contenders.push_back(read_contender(predictions, kCentral, *best_by_auc));
   for (const std::string_view method : {kCentralTopTwo, kCentralAll}) {
     if (final_rows.where({{"method", method}}).rows() == 0) continue;
     contenders.push_back(read_contender(predictions, method, kVote));
@@ -124,9 +128,9 @@ std::string confidence_intervals(const Record& record, std::uint64_t seed) {
   }
   std::string conclusion;
   if (best) {
-    rows.push_back({fmt::format("paired gain over {}", *best),
+    rows.push_back({"paired gain over the best central model by each",
                     interval_cell(bootstrap.gain(0, 1, &Metrics::accuracy)),
-                    interval_cell(bootstrap.gain(0, 1, &Metrics::auc))});
+                    interval_cell(bootstrap.gain(0, best_by_auc == best ? 1 : 2, &Metrics::auc))});
     conclusion = verdict(bootstrap, contenders[1]);
   }
   return fmt::format(

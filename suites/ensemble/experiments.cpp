@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "suites/ensemble/tables.hpp"
+#include "suites/target.hpp"
 
 namespace fedbench::ensemble {
 
@@ -133,7 +134,9 @@ Ensemble Experiments::close_round(int round, std::span<const Kept> kept, Ensembl
   }
   const Metrics metrics = study_.scribe.write_test(
       {kGlobalEnsemble, std::string(kVote), round, study_.sites.all, global});
-  study_.context.reach(kGlobalEnsemble, "test", round, metrics.accuracy);
+  if (const Target target(study_.context.settings); target.is_for(kGlobalEnsemble, "test")) {
+    target.reach(study_.context, round, {&metrics, 1});
+  }
   study_.context.progress.say(fmt::format(
       "round {}: {} of {} hospitals kept a new model; the global ensemble of {} has test accuracy "
       "{:.4f} and AUC {:.4f}",

@@ -20,7 +20,8 @@ DataOptions read_data(const Settings& settings) {
   const std::string kind = settings.choice("partition", {"iid", "dirichlet", "by_source"});
   return {.partition = {.kind = parse_partition_kind(kind),
                         .clients = read_scaled(settings, "clients", 1, kMostClients),
-                        .alpha = settings.positive("dirichlet_alpha", 1e6)},
+                        .alpha = settings.positive("dirichlet_alpha", 1e6),
+                        .wanted_samples = settings.integer("min_client_size", 0)},
           .select_on_test = settings.choice("selection", {"val", "test"}) == "test",
           .validation_fraction = settings.positive("validation_fraction", 0.9),
           .test_fraction = settings.positive("data.test_fraction", 0.9),

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "suites/ensemble/tables.hpp"
+#include "suites/imaging/image_data.hpp"
 
 namespace fedbench::ensemble {
 
@@ -80,8 +81,9 @@ void Scribe::write_final(const Entry& entry) {
     auto probability = probabilities.begin();
     for (const int image : scores_.samples(site.test)) {
       const Sample& sample = plan_.catalogue.samples[image];
-      Row row{{"method", entry.method}, {"model", entry.model},  {"image", image},
-              {"name", sample.name},    {"client", site.client}, {"label", sample.label}};
+      Row row = Row{{"method", entry.method}, {"model", entry.model}} +
+                identify_image(plan_.catalogue, image, with_names_) +
+                Row{{"client", site.client}, {"label", sample.label}};
       for (std::size_t label = 0; label < classes; ++label) {
         row.emplace_back(fmt::format("p{}", label), *probability++);
       }

@@ -25,8 +25,9 @@ struct Entry {
 
 class Scribe {
  public:
-  Scribe(Record& record, const FederationPlan& plan, const Sites& sites, const ScoreBook& scores)
-      : record_(record), plan_(plan), sites_(sites), scores_(scores) {}
+  Scribe(Record& record, const FederationPlan& plan, const Sites& sites, const ScoreBook& scores,
+         bool with_names)
+      : record_(record), plan_(plan), sites_(sites), scores_(scores), with_names_(with_names) {}
 
   void write_hospitals();
   void write_patients();
@@ -53,6 +54,7 @@ class Scribe {
   const FederationPlan& plan_;
   const Sites& sites_;
   const ScoreBook& scores_;
+  bool with_names_;
 };
 
 }  // namespace fedbench::ensemble

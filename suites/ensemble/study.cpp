@@ -24,14 +24,14 @@ void describe_data(RunContext& context, const FederationPlan& plan, const DataOp
   const Catalogue& catalogue = plan.catalogue;
   std::size_t used = 0;
   for (const SampleIndices& shard : plan.shards) used += shard.size();
-  context.progress.say(fmt::format("{}: {} images of {} classes at {} hospitals",
-                                   context.record.data, used, catalogue.classes.size(),
-                                   plan.clients));
+  std::vector<int> sizes;
+  for (const FederatedModel& model : plan.models) sizes.push_back(model.spec.input_size);
+  note_size(context, sizes, used, catalogue.samples.size());
+  context.progress.say(fmt::format("{}: {} classes at {} hospitals", context.record.data,
+                                   catalogue.classes.size(), plan.clients));
   if (used < catalogue.samples.size()) {
-    context.note(
-        fmt::format("Only {} of the {} images are used: data.max_train is {} and "
-                    "data.max_test {}.",
-                    used, catalogue.samples.size(), options.max_train, options.max_test));
+    context.note(fmt::format("The rest are not used: data.max_train is {} and data.max_test {}.",
+                             options.max_train, options.max_test));
   }
   if (std::ranges::count(catalogue.samples, Split::test, &Sample::split) == 0) {
     context.note(
@@ -45,6 +45,16 @@ void describe_data(RunContext& context, const FederationPlan& plan, const DataOp
                    : fmt::format("Models are selected on {:g}% of each hospital's training images, "
                                  "held out (selection = \"val\").",
                                  100 * options.validation_fraction));
+}
+
+void check_settings(const RunContext& context, const Options& options, const Catalogue& catalogue) {
+  std::vector<Dependence> all = image_dependences(context);
+  all.push_back({{"validation_fraction"}, !options.data.select_on_test, "selection=val"});
+  all.push_back({{"model.without_weights"}, !options.weights.empty(), "model.weights"});
+  all.push_back({{"data.test_fraction"},
+                 std::ranges::count(catalogue.samples, Split::test, &Sample::split) == 0,
+                 "data with no test split of its own, or data.split=none"});
+  refuse_idle_settings(context, all);
 }
 
 void name_sources(RunContext& context, const FederationPlan& plan, const Sites& sites) {
@@ -109,6 +119,8 @@ void run(RunContext& context) {
   FederationPlan plan{.catalogue = load_catalogue(context, options.data),
                       .stopping = options.stopping,
                       .stream_options = context.stream_options};
+  check_settings(context, options, plan.catalogue);
+  require_weights_to_freeze(context, weights);
   name_data(context, plan.catalogue);
   name_starting_weights(context, weights);
   context.accept_inputs();
@@ -120,7 +132,8 @@ void run(RunContext& context) {
 
   Federation federation(plan, options.resources, context.world, context.device, phases,
                         context.checkpoints);
-  Scribe scribe(context.record, plan, sites, federation.scores());
+  Scribe scribe(context.record, plan, sites, federation.scores(),
+                context.settings.flag("record.names"));
   const std::vector<Member> starts = federation.create([&](int model) {
     return starting_weights(plan.models[model].graph, weights[model],
                             key.with("start").with(plan.models[model].spec.architecture));
@@ -142,12 +155,12 @@ void run(RunContext& context) {
   scribe.write_hospitals();
   scribe.write_patients();
   scribe.write_architectures(weights);
-  context.begin();
-
   context.checkpoints.on_save([&] {
     federation.save_state();
     if (context.world.rank() == 0) context.checkpoints.put(kStanding, snapshot_of(standing));
   });
+  context.begin();
+
   phases.enter_round(standing.round);
   const Conclusion conclusion = run_rounds(experiments, options.max_rounds, standing);
   experiments.conclude(conclusion);

@@ -95,4 +95,23 @@ void name_data(const RunContext& context, const Catalogue& catalogue) {
   record_reading(context, notes, catalogue.classes, catalogue.pixel_range);
 }
 
+void note_size(const RunContext& context, std::span<const int> sizes, std::size_t used,
+               std::size_t images) {
+  const auto [least, most] = std::ranges::minmax(sizes);
+  context.note(
+      fmt::format("Networks of width {:g} at {}{} pixels, on {} of the {} images ({:.3g}%).",
+                  context.settings.positive("model.width"), least,
+                  most > least ? fmt::format(" to {}", most) : "", used, images,
+                  100.0 * static_cast<double>(used) / static_cast<double>(images)));
+  std::vector<std::string>& notes = context.record.notes;
+  std::rotate(notes.begin(), notes.end() - 1, notes.end());
+}
+
+Row identify_image(const Catalogue& catalogue, std::int32_t image, bool with_names) {
+  const Sample& sample = catalogue.samples[image];
+  if (with_names || catalogue.storage != SampleFormat::files)
+    return {{"image", image}, {"name", sample.name}};
+  return {{"image", image}, {"file_checksum", sample.digest}};
+}
+
 }  // namespace fedbench

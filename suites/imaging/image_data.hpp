@@ -18,4 +18,12 @@ Catalogue scan_for_all_ranks(const RunContext& context);
 /// Sets the record's `data`, `data_checksum` and `synthetic`, and notes how the data was read.
 void name_data(const RunContext& context, const Catalogue& catalogue);
 
+/// The first of the record's notes: how large the study really is. `sizes` are the networks'
+/// inputs.
+void note_size(const RunContext& context, std::span<const int> sizes, std::size_t used,
+               std::size_t images);
+
+/// The columns that tell which image a row is of: its name, or else the SHA-256 of its file.
+Row identify_image(const Catalogue& catalogue, std::int32_t image, bool with_names);
+
 }  // namespace fedbench

@@ -70,10 +70,40 @@ std::string read_weights_path(const Settings& settings) {
   const std::string path = settings.text("model.weights");
   if (path.empty()) {
     throw InputError(
-        "this setting starts from ImageNet weights: give --set model.weights=FOLDER, a folder of "
+        "this preset starts from trained weights: give --set model.weights=FOLDER, a folder of "
         "timm's safetensors checkpoints, or --set model.weights=none to train from scratch");
   }
   return path == "none" ? "" : path;
+}
+
+std::vector<Dependence> image_dependences(const RunContext& context) {
+  const std::string partition = context.settings.text("partition");
+  return {
+      {{"dirichlet_alpha", "min_client_size"}, partition == "dirichlet", "partition=dirichlet"},
+      {{"clients"}, partition != "by_source", "a partition other than by_source"},
+      {{"data.synthetic", "data.synthetic_images", "data.synthetic_train", "data.synthetic_test"},
+       context.data.empty(),
+       "a run without --data"},
+      {{"data.label", "data.positive", "data.negative", "data.drop_labels", "data.patient",
+        "data.patient_ids", "data.site", "data.split", "data.classes", "data.path_column",
+        "data.image_folder", "data.levels", "data.pixel_range", "data.allow_overlap",
+        "data.encoding", "data.sheet"},
+       !context.data.empty(),
+       "--data"},
+      {{"train.momentum"},
+       context.settings.text("train.optimiser") == "sgd",
+       "train.optimiser=sgd"}};
+}
+
+void require_weights_to_freeze(const RunContext& context,
+                               std::span<const std::filesystem::path> files) {
+  if (!context.is_new || context.settings.text("model.trainable") == "all" ||
+      std::ranges::none_of(files, [](const auto& file) { return file.empty(); })) {
+    return;
+  }
+  context.settings.refuse(
+      "model.trainable",
+      "would freeze random weights: it needs a checkpoint in model.weights for every model");
 }
 
 std::vector<float> starting_weights(const Graph& graph, const std::filesystem::path& checkpoint,

@@ -9,6 +9,7 @@
 #include "kernels/random.hpp"
 #include "models/architectures.hpp"
 #include "models/training_options.hpp"
+#include "suites/idle_settings.hpp"
 #include "suites/suite.hpp"
 
 namespace fedbench {
@@ -28,5 +29,12 @@ std::vector<float> starting_weights(const Graph& graph, const std::filesystem::p
 
 /// Lists these files' checksums in the record's table "inputs". An empty path is passed over.
 void name_starting_weights(const RunContext& context, std::span<const std::filesystem::path> files);
+
+/// Of the settings that both image suites have.
+std::vector<Dependence> image_dependences(const RunContext& context);
+
+/// Refuses a new run that would freeze stages at their random start.
+void require_weights_to_freeze(const RunContext& context,
+                               std::span<const std::filesystem::path> files);
 
 }  // namespace fedbench

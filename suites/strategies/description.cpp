@@ -17,16 +17,13 @@ namespace {
 
 constexpr std::size_t kMostClientsNamed = 8;
 
-void write_images(Table& table, const Design& design) {
+void write_images(Table& table, const Design& design, bool with_names) {
   constexpr std::array kOrigins{"estimator", "quality_score", "quality"};
   const std::vector<Sample>& samples = design.plan.catalogue.samples;
   for (std::size_t image = 0; image < samples.size(); ++image) {
     const Sample& sample = samples[image];
-    Row row{{"image", image},
-            {"name", sample.name},
-            {"label", sample.label},
-            {"source", sample.source},
-            {"group", sample.group}};
+    Row row = identify_image(design.plan.catalogue, static_cast<std::int32_t>(image), with_names) +
+              Row{{"label", sample.label}, {"source", sample.source}, {"group", sample.group}};
     if (!design.qualities.empty()) {
       const auto [origin, score, grade] = design.qualities[image];
       row.emplace_back("quality", name_of(grade));
@@ -117,15 +114,19 @@ void note_division(const Design& design, const DataOptions& options, const RunCo
   context.note(has_test ? "The outsiders are the data's test split."
                         : fmt::format("The outsiders are {:g}% of the images, held out first.",
                                       100 * options.outsider_fraction));
+}
+
+void note_share(const Design& design, const DataOptions& options, const RunContext& context) {
   const Division& division = design.divisions.front();
+  const std::size_t images = design.plan.catalogue.samples.size();
   std::size_t used = division.outsiders.size();
   for (const ClientImages& client : division.clients) {
     for (const SampleIndices& split : client) used += split.size();
   }
-  if (used == catalogue.samples.size()) return;
-  context.note(fmt::format(
-      "Only {} of the {} images are used: data.max_train is {} and data.max_outsiders {}.", used,
-      catalogue.samples.size(), options.max_train, options.max_outsiders));
+  note_size(context, {&design.model.input_size, 1}, used, images);
+  if (used == images || !options.partition) return;
+  context.note(fmt::format("The rest are not used: data.max_train is {} and data.max_outsiders {}.",
+                           options.max_train, options.max_outsiders));
 }
 
 void note_clients(const Design& design, const MethodRun& common, const RunContext& context) {
@@ -158,22 +159,30 @@ void note_privacy(const Design& design, const PrivacyOptions& privacy, const Run
 void describe_study(const Design& design, const Options& options, const RunContext& context) {
   const Catalogue& catalogue = design.plan.catalogue;
   Record& record = context.record;
-  write_images(record.measurements[std::string(kImages)], design);
+  write_images(record.measurements[std::string(kImages)], design,
+               context.settings.flag("record.names"));
   for (const Division& division : design.divisions) write_division(record, design, division);
   context.progress.say(fmt::format("{}: {} images of {} classes; clients: {}; runs: {}",
                                    record.data, catalogue.samples.size(), catalogue.classes.size(),
                                    design.divisions.front().clients.size(), design.places.size()));
+  note_share(design, options.data, context);
   note_privacy(design, options.common.privacy, context);
   context.note(fmt::format(
       "The model is {}, started from {}. The paper fine-tunes a fundus model of its own, which "
       "fedbench lacks.",
       design.model.architecture,
       design.checkpoint.empty() ? "scratch" : design.checkpoint.filename().string()));
+  if (std::ranges::any_of(design.plan.runs,
+                          [](const MethodRun& run) { return run.sgd_rate > 0; })) {
+    context.note(
+        fmt::format("The clients of scaffold take plain SGD at {:g}, which its rule is for.",
+                    options.scaffold_rate));
+  }
   note_quality(design, context);
   note_sources(design, options.data, context);
   note_division(design, options.data, context);
   note_clients(design, options.common, context);
-  note_idle_settings(design, options, context);
+  note_unused_values(design, options, context);
 }
 
 }  // namespace fedbench::strategies

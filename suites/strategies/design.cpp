@@ -10,6 +10,7 @@
 #include "models/weights.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/privacy_settings.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
@@ -17,10 +18,11 @@ namespace {
 
 std::filesystem::path checkpoint_of(const Options& options) {
   std::error_code absent;
+  const Architecture& architecture = find_architecture(options.model.architecture);
   if (options.weights.empty() || std::filesystem::is_regular_file(options.weights, absent)) {
+    require_own_normalisation(options.weights, architecture);
     return options.weights;
   }
-  const Architecture& architecture = find_architecture(options.model.architecture);
   if (std::filesystem::is_directory(options.weights, absent)) {
     if (auto file = find_checkpoint(options.weights, architecture)) return *std::move(file);
   }
@@ -95,6 +97,7 @@ void add_runs(Design& design, std::size_t index, const Options& options,
         continue;
       run.method = variant.method->name;
       run.hyperparameters = variant.hyperparameters;
+      run.sgd_rate = run.method == "scaffold" ? options.scaffold_rate : 0;
       check_run(run, images);
       design.plan.runs.push_back(run);
       design.places.push_back({&variant, index, filter});
@@ -111,6 +114,7 @@ Design design_study(const Options& options, const RunContext& context, PhaseLog&
                 .model = options.model};
   RoundPlan& plan = design.plan;
   context.world.together([&] { design.checkpoint = checkpoint_of(options); });
+  require_weights_to_freeze(context, {&design.checkpoint, 1});
   plan.catalogue = load_catalogue(options.data, context);
   name_data(context, plan.catalogue);
   name_starting_weights(context, {&design.checkpoint, 1});
@@ -125,6 +129,8 @@ Design design_study(const Options& options, const RunContext& context, PhaseLog&
     design.qualities = grade_images(plan.catalogue, options.data, context);
   phases.enter("initialise");
   design.divisions = divide_images(plan.catalogue, design.qualities, options, context);
+  require_small_delta(context, options.common.privacy,
+                      std::ssize(design.divisions.front().clients));
   for (std::size_t index = 0; index < design.divisions.size(); ++index) {
     add_runs(design, index, options, context);
   }

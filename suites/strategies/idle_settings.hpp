@@ -5,8 +5,8 @@
 
 namespace fedbench::strategies {
 
-/// A note for each setting that differs from the preset's, and that this study does not use as
-/// given. It is no error, since one config file may serve several studies.
-void note_idle_settings(const Design& design, const Options& options, const RunContext& context);
+void refuse_idle_settings(const Options& options, const RunContext& context);
+/// A list that is longer than the clients, and a size that the model cannot take.
+void note_unused_values(const Design& design, const Options& options, const RunContext& context);
 
 }  // namespace fedbench::strategies

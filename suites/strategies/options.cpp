@@ -110,7 +110,10 @@ DataOptions read_data(const Settings& settings) {
   const std::string kind =
       settings.choice("partition", {"distributor", "iid", "dirichlet", "by_source"});
   if (kind != "distributor") {
-    options.partition = {.kind = parse_partition_kind(kind), .clients = clients, .alpha = alpha};
+    options.partition = {.kind = parse_partition_kind(kind),
+                         .clients = clients,
+                         .alpha = alpha,
+                         .wanted_samples = settings.integer("min_client_size", 0)};
     options.recipes = {{.name = kind}};
     return options;
   }
@@ -188,7 +191,7 @@ MethodRun read_common(const Settings& settings) {
           .participation = {.sampling = settings.positive("sampling", 1),
                             .dropout = settings.real("dropout", 0, 0.99)},
           .faults = read_faults(settings),
-          .privacy = read_privacy(settings),
+          .privacy = read_privacy(settings, read_scaled(settings, "clients", 1, kMostClients)),
           .restart_optimiser = settings.flag("restart_optimiser")};
 }
 
@@ -220,6 +223,7 @@ Options read_options(const RunContext& context) {
           .weights = read_weights_path(settings),
           .trainable = settings.text("model.trainable"),
           .training = read_training(settings),
+          .scaffold_rate = static_cast<float>(settings.real("scaffold.learning_rate", 0, 1e30)),
           .reduction = exact ? Reduction::exact : Reduction::float32,
           .resources = read_resources(context),
           .deadline = Seconds(read_deadline_seconds(settings))};

@@ -51,6 +51,7 @@ struct Options {
   std::string weights;  ///< A checkpoint or a folder of them, or empty to start from scratch.
   std::string trainable;
   TrainingOptions training;
+  float scaffold_rate = 0;  ///< As MethodRun::sgd_rate.
   Reduction reduction = Reduction::exact;
   RoundResources resources;
   Seconds deadline{};

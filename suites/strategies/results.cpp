@@ -118,7 +118,7 @@ std::string Results::footnotes() const {
     return std::get<1>(entry.first) != "val" && final_.integers("single_class")[entry.second] == 1;
   };
   if (std::ranges::any_of(final_rows_, flagged)) {
-    text += fmt::format("* One class is predicted for every image{}: the paper's \"diverged\".\n",
+    text += fmt::format("* One class is predicted for every image{}.\n",
                         repeats > 1 ? ", with at least one seed" : "");
   }
   std::string divergences;

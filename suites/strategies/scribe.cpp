@@ -96,9 +96,11 @@ void Scribe::write_scores(const RoundReport& report, const Row& axes) {
     const Row row = axes + score_columns(place.second, place.first, metrics);
     tables[kRounds].append(row);
     if (report.last) tables[kFinal].append(row);
-    const Method& method = *design_.places[report.run].variant->method;
-    if (place.second == kServer && !method.is_baseline()) {
-      context_.reach(method.name, place.first, report.round, metrics.accuracy);
+    const std::string& method = plan.runs[report.run].method;
+    // Of several runs of the method, the first alone counts, and not the luckiest.
+    if (place.second == kServer && target_.is_for(method, place.first) &&
+        &*std::ranges::find(plan.runs, method, &MethodRun::method) == &plan.runs[report.run]) {
+      target_.reach(context_, report.round, {&metrics, 1});
     }
   }
 }

@@ -8,6 +8,7 @@
 
 #include "record/record.hpp"
 #include "suites/strategies/design.hpp"
+#include "suites/target.hpp"
 
 namespace fedbench::strategies {
 
@@ -36,6 +37,7 @@ class Scribe {
 
   const Design& design_;
   const RunContext& context_;
+  Target target_{context_.settings};
   std::vector<RunRows> by_run_;
 };
 

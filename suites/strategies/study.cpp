@@ -8,6 +8,7 @@
 #include "suites/imaging/model_settings.hpp"
 #include "suites/strategies/description.hpp"
 #include "suites/strategies/forecast.hpp"
+#include "suites/strategies/idle_settings.hpp"
 #include "suites/strategies/scribe.hpp"
 #include "suites/strategies/summary.hpp"
 
@@ -43,6 +44,7 @@ void run_study(RunContext& context) {
   Checkpointer& checkpoints = context.checkpoints;
   phases.enter("scan");
   const Options options = read_options(context);
+  refuse_idle_settings(options, context);
   context.world.set_deadline(options.deadline);
   const Design design = design_study(options, context, phases);
   if (!go_ahead(context, options, design)) return;
@@ -57,9 +59,6 @@ void run_study(RunContext& context) {
   const bool writes = context.world.rank() == 0;
   Scribe scribe(design, context);
   scribe.publish(context.record);
-  context.begin();
-  scribe.take_up(context.record);
-
   checkpoints.on_save([&] {
     loop->save_state();
     if (!writes) return;
@@ -68,6 +67,9 @@ void run_study(RunContext& context) {
     study.put_integer("step", step);
     checkpoints.put(kStudy, study);
   });
+  context.begin();
+  scribe.take_up(context.record);
+
   while (!loop->done()) {
     phases.enter_round(step);
     step_work = loop->next_work();

@@ -122,17 +122,18 @@ class SurveillanceForecast final : public Forecast {
     const double texts = 32 + size_of(describe(plan_.shape));
     const TableSize scores{rounds, 20, 5, texts};
     const TableSize last{size_of(trials_.list), 21, 5, texts};
-    add_record_needs(needs,
-                     {scores,
-                      last,
-                      {size_of(outbreak_.environments()) * cohort.patients(), 4, 1, 8},
-                      {clients, 7, 1, 8},
-                      {stages * size_of(cohort.features), 7, 2, 64},
-                      // "tep", "best", "youden" and "warm_up"
-                      {(stages + 2 * size_of(outbreak_.environments())) * (contenders + 2) *
-                           (size_of(options_.gammas) + 1),
-                       8, 2, 24}},
-                     waves, layout, remedy, 1, scores.bytes_in_memory() + last.bytes_in_memory());
+    add_record_needs(
+        needs,
+        {scores,
+         last,
+         {size_of(outbreak_.environments()) * cohort.patients() * outbreak_.draws(), 5, 1, 8},
+         {clients, 7, 1, 8},
+         {stages * size_of(cohort.features) * outbreak_.draws(), 8, 2, 64},
+         // "tep", "best", "youden" and "warm_up"
+         {(stages + 2 * size_of(outbreak_.environments())) * (contenders + 2) *
+              (size_of(options_.gammas) + 1),
+          8, 2, 24}},
+        waves, layout, remedy, 1, scores.bytes_in_memory() + last.bytes_in_memory());
   }
 
   const Options& options_;

@@ -103,6 +103,18 @@ Contender read_physical_test(const Settings& settings, const std::string& name) 
           .youden = {settings.real("tep." + name + ".youden", -1, 1)}};
 }
 
+/// The defaults are COVID-19's tests, as the synthetic cohort is of that disease.
+bool read_has_rivals(const Settings& settings, bool synthetic) {
+  const Settings usual = Settings::preset("surveillance", "paper");
+  const auto is_own = [&](const char* key) {
+    return settings.real(key, -1, 1) != usual.real(key, -1, 1);
+  };
+  if (settings.choice("tep.rivals", {"auto", "covid"}) == "covid" || synthetic) return true;
+  if (is_own("tep.antigen.youden") == is_own("tep.pcr.youden")) return is_own("tep.pcr.youden");
+  settings.refuse(is_own("tep.pcr.youden") ? "tep.antigen.youden" : "tep.pcr.youden",
+                  "is still that of a COVID-19 test: give both rivals, or tep.rivals=covid");
+}
+
 std::optional<float> read_threshold(const Settings& settings) {
   const std::string text = settings.text("threshold");
   if (text == "auto") return std::nullopt;
@@ -117,7 +129,7 @@ bool StepChoice::has(int step, int last_step) const {
   return all || (last && step == last_step) || std::ranges::count(numbers, step) > 0;
 }
 
-Options read_options(const Settings& settings) {
+Options read_options(const Settings& settings, bool synthetic) {
   settings.require_axis("clients");
   settings.require_axis("tep.gammas");
   Options options{
@@ -131,15 +143,18 @@ Options read_options(const Settings& settings) {
       .steps = read_steps(settings),
       .methods = read_methods(settings),
       .repeats = read_scaled(settings, "repeats", 1, 100'000),
+      .redraw_split = settings.flag("redraw_split"),
       .rounds = settings.integer("rounds", 1, kMostRounds),
       .hidden = settings.integers("model.hidden", 1),
       .schedule = read_schedule(settings),
-      .privacy = read_privacy(settings),
+      .privacy = read_privacy(settings, kMostClients),
       .threshold = read_threshold(settings),
       .gammas = settings.reals("tep.gammas", 0, 1),
       .physical_tests = {read_physical_test(settings, "antigen"),
                          read_physical_test(settings, "pcr")},
       .digital = read_burden(settings, "tep.digital"),
+      .has_rivals = read_has_rivals(settings, synthetic),
+      .rank_one_class = settings.flag("tep.rank_one_class"),
       .deadline_seconds = read_deadline_seconds(settings),
       .jobs_per_gpu = read_jobs_per_gpu(settings),
       .steps_between_saves = settings.positive("run.steps_between_saves")};

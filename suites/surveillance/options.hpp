@@ -53,6 +53,7 @@ struct Options {
 
   std::vector<StudyMethod> methods;
   int repeats;
+  bool redraw_split;  ///< In each repeat but the first.
   int rounds;
   std::vector<int> hidden;
   MlpSchedule schedule;  ///< Of a federated round.
@@ -63,12 +64,14 @@ struct Options {
   /// Each has the one Youden's index that holds at every step.
   std::vector<Contender> physical_tests;
   Burden digital;
+  bool has_rivals;  ///< Whether the physical tests are for the data's disease.
+  bool rank_one_class;
 
   double deadline_seconds;
   int jobs_per_gpu;
   double steps_between_saves;
 };
 
-Options read_options(const Settings& settings);
+Options read_options(const Settings& settings, bool synthetic);
 
 }  // namespace fedbench::surveillance

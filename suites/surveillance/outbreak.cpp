@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "datasets/partition.hpp"
 #include "kernels/error.hpp"
@@ -26,6 +28,36 @@ Catalogue catalogue_of(const Cohort& cohort) {
          .group = cohort.groups[patient]});
   }
   return catalogue;
+}
+
+/// Each group of rows changes places with a random one that has the same labels, sites and given
+/// split. So every client keeps its size and its classes, and a patient's rows stay together.
+SampleIndices stand_ins_for(const Cohort& cohort, RandomKey key) {
+  using Kind = std::tuple<std::int32_t, std::int32_t, bool>;
+  const auto kind_of = [&cohort](std::int32_t row) {
+    return Kind(cohort.labels[row], cohort.sites.empty() ? 0 : cohort.site_of[row],
+                cohort.splits[row] == Split::test);
+  };
+  std::vector<SampleIndices> rows_of(cohort.patients());
+  for (std::int32_t row = 0; row < cohort.patients(); ++row)
+    rows_of[cohort.groups[row]].push_back(row);
+  std::map<std::vector<Kind>, SampleIndices> alike;
+  for (std::int32_t group = 0; group < cohort.patients(); ++group) {
+    std::ranges::stable_sort(rows_of[group], {}, kind_of);
+    std::vector<Kind> kinds(rows_of[group].size());
+    std::ranges::transform(rows_of[group], kinds.begin(), kind_of);
+    if (!kinds.empty()) alike[kinds].push_back(group);
+  }
+  SampleIndices stand_ins(cohort.patients());
+  for (const auto& [kinds, groups] : alike) {
+    const SampleIndices others = shuffled(groups, key.with(groups.front()));
+    for (std::size_t place = 0; place < groups.size(); ++place) {
+      for (std::size_t row = 0; row < kinds.size(); ++row) {
+        stand_ins[rows_of[groups[place]][row]] = rows_of[others[place]][row];
+      }
+    }
+  }
+  return stand_ins;
 }
 
 }  // namespace
@@ -74,6 +106,9 @@ Outbreak::Outbreak(const Cohort& cohort, const Options& options, const Settings&
     if (std::ranges::count(stages_, step, &Stage::step) > 0) continue;
     settings.refuse("steps", fmt::format("has {}, after the last step of every environment", step));
   }
+  for (int draw = 1; options.redraw_split && draw < options.repeats; ++draw) {
+    stand_ins_.push_back(stand_ins_for(cohort, key.with("redraw").with(draw)));
+  }
 }
 
 void Outbreak::add_environment(std::string partition, std::vector<SampleIndices> shares,
@@ -102,8 +137,9 @@ void Outbreak::check_size(const Settings& settings) const {
   const auto stages = static_cast<double>(stages_.size());
   const auto methods = static_cast<double>(options_.methods.size());
   double models = 0;
-  double rows = static_cast<double>(environments_.size()) * cohort_.patients() + client_stages_ +
-                stages * static_cast<double>(cohort_.features.size()) +
+  const double splits = options_.redraw_split ? options_.repeats : 1;
+  double rows = splits * static_cast<double>(environments_.size()) * cohort_.patients() +
+                client_stages_ + splits * stages * static_cast<double>(cohort_.features.size()) +
                 stages * (methods + 2) * static_cast<double>(options_.gammas.size());
   for (const StudyMethod& method : options_.methods) {
     const double own = (method.name == kLocal ? client_stages_ : stages) * options_.repeats;
@@ -136,19 +172,25 @@ std::vector<std::span<const std::int32_t>> Outbreak::holdings(const Stage& stage
   return held;
 }
 
-std::vector<ColumnScaling> Outbreak::scaling(const Stage& stage) const {
-  return pooled_scaling(cohort_.values, static_cast<int>(cohort_.features.size()), holdings(stage));
+std::vector<ColumnScaling> Outbreak::scaling(const Stage& stage, int draw) const {
+  std::vector<SampleIndices> held;
+  for (const auto& holding : holdings(stage)) {
+    std::ranges::transform(holding, std::back_inserter(held.emplace_back()),
+                           [&](std::int32_t patient) { return drawn(draw, patient); });
+  }
+  const std::vector<std::span<const std::int32_t>> views(held.begin(), held.end());
+  return pooled_scaling(cohort_.values, static_cast<int>(cohort_.features.size()), views);
 }
 
-LabelledRows Outbreak::rows(const Stage& stage) const {
-  const std::vector<ColumnScaling> columns = scaling(stage);
+LabelledRows Outbreak::rows(const Stage& stage, int draw) const {
+  const std::vector<ColumnScaling> columns = scaling(stage, draw);
   std::vector<std::span<const std::int32_t>> parts = holdings(stage);
   parts.emplace_back(test_);
   LabelledRows result;
   result.features.reserve((stage.patients + test_.size()) * columns.size());
   for (const std::span<const std::int32_t> part : parts) {
     for (const std::int32_t patient : part) {
-      const double* value = &cohort_.values[patient * columns.size()];
+      const double* value = &cohort_.values[drawn(draw, patient) * columns.size()];
       for (const ColumnScaling& column : columns) result.features.push_back(column.apply(*value++));
       result.labels.push_back(cohort_.labels[patient]);
     }

@@ -44,9 +44,16 @@ class Outbreak {
   [[nodiscard]] int step_of(int place) const;
   /// Each client's patients so far.
   [[nodiscard]] std::vector<std::span<const std::int32_t>> holdings(const Stage& stage) const;
-  [[nodiscard]] std::vector<ColumnScaling> scaling(const Stage& stage) const;
+
+  /// How many different splits the repeats have. The lists above are of draw 0.
+  [[nodiscard]] int draws() const { return static_cast<int>(stand_ins_.size()) + 1; }
+  /// The patient who, in that draw, takes this one's place in the test set or at a client.
+  [[nodiscard]] std::int32_t drawn(int draw, std::int32_t patient) const {
+    return draw == 0 ? patient : stand_ins_[draw - 1][patient];
+  }
+  [[nodiscard]] std::vector<ColumnScaling> scaling(const Stage& stage, int draw) const;
   /// The holdings one after another, and then the test patients, all filled and scaled.
-  [[nodiscard]] LabelledRows rows(const Stage& stage) const;
+  [[nodiscard]] LabelledRows rows(const Stage& stage, int draw) const;
 
  private:
   void add_environment(std::string partition, std::vector<SampleIndices> shares, RandomKey key,
@@ -56,6 +63,7 @@ class Outbreak {
   const Cohort& cohort_;
   const Options& options_;
   SampleIndices test_;
+  std::vector<SampleIndices> stand_ins_;  ///< [draws - 1, patients]
   std::vector<Environment> environments_;
   std::vector<Stage> stages_;
   double client_stages_ = 0;  ///< The clients of all stages.

@@ -21,11 +21,18 @@ Row Scribe::stage_axes(const Stage& stage) const {
 
 void Scribe::write_setting() {
   const Cohort& cohort = outbreak_.cohort();
+  const auto repeat_of = [this](int draw) {
+    return options_.redraw_split ? Row{{"repeat", draw + 1}} : Row();
+  };
   Table& patients = record_.results["patients"];
-  for (int environment = 0; environment < std::ssize(outbreak_.environments()); ++environment) {
-    const Row axes = environment_axes(environment);
+  for (int index = 0; index < std::ssize(outbreak_.environments()) * outbreak_.draws(); ++index) {
+    const int environment = index / outbreak_.draws();
+    const int draw = index % outbreak_.draws();
+    const Row axes = environment_axes(environment) + repeat_of(draw);
     const auto add = [&](int patient, int client, int step) {
-      patients.append(axes + Row{{"patient", patient}, {"client", client}, {"step", step}});
+      patients.append(axes + Row{{"patient", outbreak_.drawn(draw, patient)},
+                                 {"client", client},
+                                 {"step", step}});
     };
     for (const int patient : outbreak_.test()) add(patient, kServer, -1);
     const std::vector<SampleIndices>& shares = outbreak_.environments()[environment].shares;
@@ -44,11 +51,13 @@ void Scribe::write_setting() {
       record_.results["clients"].append(
           axes + Row{{"client", client++}, {"n", holding.size()}, {"positives", positives}});
     }
-    auto feature = cohort.features.begin();
-    for (const auto& [fill, mean, deviation] : outbreak_.scaling(stage)) {
-      record_.results["scaling"].append(
-          axes +
-          Row{{"feature", *feature++}, {"fill", fill}, {"mean", mean}, {"deviation", deviation}});
+    for (int draw = 0; draw < outbreak_.draws(); ++draw) {
+      auto feature = cohort.features.begin();
+      for (const auto& [fill, mean, deviation] : outbreak_.scaling(stage, draw)) {
+        record_.results["scaling"].append(
+            axes + repeat_of(draw) +
+            Row{{"feature", *feature++}, {"fill", fill}, {"mean", mean}, {"deviation", deviation}});
+      }
     }
   }
 }
@@ -146,58 +155,6 @@ void Scribe::write_youden(std::span<const FederationOutcome> outcomes) {
                      {"deviation", deviation_of(repeats)},
                      {"repeats", repeats.size()},
                      {"diverged", diverged}});
-  }
-}
-
-void Scribe::write_tep() {
-  std::span<const double> means = record_.table("youden").reals("mean");
-  for (std::span<const Stage> rest = outbreak_.stages(); !rest.empty();) {
-    const std::size_t steps = std::ranges::count(rest, rest[0].environment, &Stage::environment);
-    write_tep_of(rest.first(steps), means);
-    rest = rest.subspan(steps);
-    means = means.subspan(steps * options_.methods.size());
-  }
-}
-
-/// `stages` are one environment's, and `means` begins with their [stages, methods].
-void Scribe::write_tep_of(std::span<const Stage> stages, std::span<const double> means) {
-  std::vector<Contender> contenders = options_.physical_tests;
-  for (Contender& test : contenders) test.youden = std::vector(stages.size(), test.youden.front());
-  const std::size_t physical = contenders.size();
-  for (std::size_t method = 0; method < options_.methods.size(); ++method) {
-    contenders.push_back({.name = options_.methods[method].name,
-                          .burden = options_.digital,
-                          .may_win = options_.methods[method].federated()});
-    for (std::size_t step = 0; step < stages.size(); ++step) {
-      contenders.back().youden.push_back(means[step * options_.methods.size() + method]);
-    }
-  }
-
-  for (const double gamma : options_.gammas) {
-    const TepScores scores = tep_scores(contenders, gamma);
-    for (std::size_t step = 0; step < stages.size(); ++step) {
-      const auto row_of = [&, axes = stage_axes(stages[step])](std::size_t index) {
-        return axes + Row{{"gamma", gamma},
-                          {"method", contenders[index].name},
-                          {"youden", contenders[index].youden[step]},
-                          {"tep", scores[index][step]}};
-      };
-      for (std::size_t index = 0; index < contenders.size(); ++index) {
-        record_.results["tep"].append(row_of(index));
-      }
-      // A physical test always has a score.
-      record_.results["best"].append(row_of(best_contender(contenders, scores, step).value()));
-    }
-    for (std::size_t index = physical; index < contenders.size(); ++index) {
-      for (std::size_t rival = 0; rival < physical; ++rival) {
-        const std::optional<std::size_t> first = stays_ahead_from(scores[index], scores[rival]);
-        const Stage never{stages[0].environment, -1, -1, -1};
-        record_.results["warm_up"].append(stage_axes(first ? stages[*first] : never) +
-                                          Row{{"gamma", gamma},
-                                              {"method", contenders[index].name},
-                                              {"rival", contenders[rival].name}});
-      }
-    }
   }
 }
 

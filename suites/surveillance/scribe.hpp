@@ -19,8 +19,10 @@ class Scribe {
   void write_setting();
   /// Replaces "rounds", "final" and "youden", from the trials that have finished.
   void write_scores(std::span<const FederationOutcome> outcomes);
-  /// "tep", "best" and "warm_up", once "youden" is whole.
-  void write_tep();
+  /// "tep", "best" and "warm_up", once all trials have finished.
+  void write_tep(std::span<const FederationOutcome> outcomes);
+  /// "sites", if the clients are real hospitals. `local` is scored at its own.
+  void write_site_scores(std::span<const FederationOutcome> outcomes);
   /// One file, in whose tensors entry i is the model of row i of "final".
   void write_weights(std::span<const FederationOutcome> outcomes, const WeightStore& store);
 
@@ -36,7 +38,6 @@ class Scribe {
   [[nodiscard]] std::vector<Column> evaluation_columns(
       std::span<const Evaluation> rows, std::span<const FederationOutcome> outcomes) const;
   void write_youden(std::span<const FederationOutcome> outcomes);
-  void write_tep_of(std::span<const Stage> stages, std::span<const double> means);
 
   Record& record_;
   const Outbreak& outbreak_;

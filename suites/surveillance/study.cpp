@@ -4,17 +4,18 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "federation/packed_loop.hpp"
 #include "kernels/error.hpp"
 #include "models/mlp.hpp"
 #include "mpi/message.hpp"
+#include "suites/idle_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/reading_settings.hpp"
 #include "suites/surveillance/forecast.hpp"
 #include "suites/surveillance/scribe.hpp"
 #include "suites/surveillance/summary.hpp"
+#include "suites/target.hpp"
 
 namespace fedbench::surveillance {
 namespace {
@@ -69,6 +70,22 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
                     "From client 0 on: {}.",
                     fmt::join(cohort.sites, ", ")));
   }
+  const bool given = std::ranges::count(cohort.splits, Split::test) > 0;
+  context.note(
+      outbreak.draws() == 1 ? "All repeats share one test set, so their deviation leaves out the "
+                              "luck of the split, and another seed may conclude otherwise."
+      : given ? "Each repeat deals the training patients anew; the test set is the data's own."
+              : "Each repeat draws its own test set, and deals the other patients anew.");
+  if (!options.has_rivals) {
+    context.note(
+        "The models are not ranked against physical tests, since the defaults are those for "
+        "COVID-19. For that disease, set "
+        "tep.rivals=covid; for another, tep.antigen.youden and tep.pcr.youden, with their costs.");
+  } else if (!context.data.empty() && context.settings.text("tep.rivals") == "covid") {
+    context.note(
+        "The rivals antigen and pcr are tests for COVID-19, and say nothing about another "
+        "disease.");
+  }
   if (!options.steps.all) {
     context.note("Only the chosen `steps` are run, so TEP and the warm-up know no others.");
   }
@@ -97,33 +114,63 @@ void note_divergence(const RunContext& context, std::span<const FederationOutcom
                            diverged, outcomes.size()));
 }
 
-/// Of the federations so far, in any round.
-void note_best(const RunContext& context, const Options& options, const Trials& trials,
-               std::span<const FederationOutcome> outcomes) {
-  std::tuple<double, int, int> best{-1, 0, 0};
+/// The target is for the mean of the repeats, at the last step of the first environment.
+void follow_target(const RunContext& context, const Options& options, const Outbreak& outbreak,
+                   const Trials& trials, std::span<const FederationOutcome> outcomes) {
+  const Target target(context.settings);
+  const auto stage = std::ranges::count(outbreak.stages(), outbreak.stages().front().environment,
+                                        &Stage::environment) -
+                     1;
+  std::vector<std::vector<Metrics>> rounds(options.rounds);
   for (std::size_t index = 0; index < outcomes.size(); ++index) {
-    const int method = trials.list[index].method;
-    if (!options.methods[method].federated()) continue;
-    for (int round = 1; const BinaryScore& score : outcomes[index].scores) {
-      const double accuracy = (score.tp + score.tn) / static_cast<double>(score.n);
-      if (!score.diverged() && accuracy > std::get<0>(best)) best = {accuracy, method, round};
-      ++round;
+    const StudyMethod& method = options.methods[trials.list[index].method];
+    if (trials.list[index].stage != stage || !method.federated() ||
+        !target.is_for(method.name, "test"))
+      continue;
+    if (!outcomes[index].finished()) return;
+    for (auto round = rounds.begin(); const BinaryScore& score : outcomes[index].scores) {
+      const auto n = static_cast<double>(score.n);
+      (round++)->push_back(
+          {.diverged = score.diverged(),
+           .tp = score.tp,
+           .accuracy = (score.tp + score.tn) / n,
+           .youden = score.youden(),
+           .auc = score.auc,
+           .commonest_share = std::max(score.tp + score.fn, score.tn + score.fp) / n});
     }
   }
-  const auto [accuracy, method, round] = best;
-  if (round > 0) context.reach(options.methods[method].name, "test", round, accuracy);
+  for (int round = 0; round < options.rounds && !rounds[round].empty(); ++round)
+    target.reach(context, round + 1, rounds[round]);
+}
+
+void check_settings(const RunContext& context, const Options& options) {
+  const Settings& settings = context.settings;
+  refuse_idle_settings(
+      context, {needs_listed(settings, "fedadam.", "fedadam", "methods"),
+                needs_listed(settings, "fedyogi.", "fedyogi", "methods"),
+                {{"clients", "partitions"},
+                 settings.text("data.site").empty() || settings.text("data.site") == kNoColumn,
+                 "a run without data.site"},
+                {{"data.synthetic_patients"}, context.data.empty(), "a run without --data"},
+                {{"tep."},
+                 options.has_rivals,
+                 "rivals: tep.rivals=covid, or your own tep.antigen.youden and tep.pcr.youden"}});
 }
 
 void run_study(RunContext& context) {
   PhaseLog& phases = context.phases;
   Checkpointer& checkpoints = context.checkpoints;
   phases.enter("scan");
-  const Options options = read_options(context.settings);
+  const Options options = read_options(context.settings, context.data.empty());
+  check_settings(context, options);
   World& world = context.world;
   world.set_deadline(Seconds(options.deadline_seconds));
   const Cohort cohort = load_cohort(context, options);
   context.accept_inputs();
   const Outbreak outbreak(cohort, options, context.settings);
+  for (const Environment& environment : outbreak.environments()) {
+    require_small_delta(context, options.privacy, std::ssize(environment.shares));
+  }
   const Trials trials = plan_trials(outbreak, options);
   if (!go_ahead(context, options, outbreak, trials)) return;
 
@@ -140,8 +187,6 @@ void run_study(RunContext& context) {
   Scribe scribe(context.record, outbreak, options, trials);
   describe_study(context, outbreak, options, trials.plan);
   if (writes) scribe.write_setting();
-  context.begin();
-
   int waves = earlier_waves;
   checkpoints.on_save([&] {
     loop.save_state();
@@ -151,6 +196,8 @@ void run_study(RunContext& context) {
     study.put_integer("waves", waves);
     checkpoints.put(kStudy, study);
   });
+  context.begin();
+
   for (const std::size_t all = earlier_waves + loop.waves(); !loop.done();) {
     phases.enter_round(waves + 1);
     context.progress.begin(all == 1 ? "training" : fmt::format("wave {} of {}", waves + 1, all),
@@ -158,10 +205,11 @@ void run_study(RunContext& context) {
     loop.run_wave([&](double steps) { context.progress.advance(steps); });
     context.progress.end();
     phases.enter("save");
-    if (writes) note_best(context, options, trials, loop.outcomes());
+    if (writes) follow_target(context, options, outbreak, trials, loop.outcomes());
     if (writes && loop.done()) {
       scribe.write_scores(loop.outcomes());
-      scribe.write_tep();
+      if (options.has_rivals) scribe.write_tep(loop.outcomes());
+      scribe.write_site_scores(loop.outcomes());
       scribe.write_weights(loop.outcomes(), context.weights);
       note_divergence(context, loop.outcomes());
     }

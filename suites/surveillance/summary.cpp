@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include "federation/statistics.hpp"
 #include "suites/text_table.hpp"
 
 namespace fedbench::surveillance {
@@ -78,8 +79,56 @@ std::string youden_tables(const Table& youden) {
   return text;
 }
 
+double defined_mean(std::vector<double> values) {
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  return mean_of(values);
+}
+
+std::string auc_table(const Table& final_rows) {
+  const TextRow methods = distinct(final_rows.texts("method"));
+  std::vector<TextRow> rows{joined({"clients", "partition", "patients"}, methods)};
+  for (const Table& environment : by_environment(final_rows)) {
+    const Table last =
+        environment.where({{"step", std::ranges::max(environment.integers("step"))}});
+    TextRow& cells = rows.emplace_back(cells_of(last, {"clients", "partition", "patients"}));
+    for (const std::string& method : methods) {
+      const Table own = last.where({{"method", method}});
+      cells.push_back(own.rows() == 0 ? "-" : format_metric(defined_mean(own.reals("auc"))));
+    }
+  }
+  return "\nMean AUC at the last step run\n" + align_columns(rows, 0);
+}
+
+std::string worst_hospitals(const Table& sites) {
+  std::vector<TextRow> rows{{"method", "client", "test patients", "Youden", "AUC"}};
+  for (const std::string& method : distinct(sites.texts("method"))) {
+    const Table own = sites.where({{"method", method}});
+    double worst = HUGE_VAL;
+    TextRow cells{method, "-", "-", "-", "-"};
+    for (const std::int64_t client : distinct(own.integers("client"))) {
+      const Table site = own.where({{"client", client}});
+      const double youden = defined_mean(site.reals("youden"));
+      if (std::isnan(youden) || youden >= worst) continue;
+      worst = youden;
+      cells = {method, fmt::to_string(client), fmt::to_string(site.integers("n").front()),
+               format_metric(youden), format_metric(defined_mean(site.reals("auc")))};
+    }
+    rows.push_back(cells);
+  }
+  return "\nThe worst hospital at the last step run, of those whose test patients have both "
+         "classes\n" +
+         align_columns(rows);
+}
+
+/// Such as " (60%)", if the repeats had different splits.
+std::string share_text(const Table& table, std::size_t first, std::size_t count) {
+  if (!table.has("share")) return "";
+  return fmt::format(" ({:.0f}%)",
+                     100 * std::ranges::min(std::span(table.reals("share")).subspan(first, count)));
+}
+
 /// Such as "fedyogi 0-0.85, pcr 0.9-1".
-std::string winners(const Table& step) {
+std::string winners(const Table& step, bool with_shares) {
   const std::vector<std::string>& methods = step.texts("method");
   const std::vector<double>& gammas = step.reals("gamma");
   std::vector<std::string> spans;
@@ -87,6 +136,7 @@ std::string winners(const Table& step) {
     while (last + 1 < step.rows() && methods[last + 1] == methods[first]) ++last;
     spans.push_back(fmt::format("{} {:g}", methods[first], gammas[first]));
     if (last > first) spans.back() += fmt::format("-{:g}", gammas[last]);
+    if (with_shares) spans.back() += share_text(step, first, last - first + 1);
   }
   return fmt::format("{}", fmt::join(spans, ", "));
 }
@@ -98,9 +148,10 @@ std::string best_tests(const Table& best) {
     std::string before;
     for (const std::int64_t number : distinct(environment.integers("step"))) {
       const Table step = environment.where({{"step", number}});
-      const std::string now = winners(step);
+      const std::string now = winners(step, false);
       if (std::exchange(before, now) == now) continue;
-      rows.push_back(joined(cells_of(step, {"partition", "per_client", "patients"}), {now}));
+      rows.push_back(
+          joined(cells_of(step, {"partition", "per_client", "patients"}), {winners(step, true)}));
     }
   }
   return fmt::format(
@@ -118,6 +169,7 @@ std::string warm_up_table(const Table& warm_up, double gamma) {
       TextRow counts;
       for (const std::int64_t patients : rivals.integers("patients")) {
         counts.push_back(patients < 0 ? "never" : fmt::to_string(patients));
+        counts.back() += share_text(rivals, counts.size() - 1, 1);
       }
       cells.push_back(fmt::format("{}", fmt::join(counts, " / ")));
     }
@@ -148,9 +200,15 @@ std::string summarise(const Record& record) {
       record.table("final").integers("n").front(),
       repeats == 1 ? "one repeat" : fmt::format("the mean ± deviation of {} repeats", repeats),
       youden_tables(youden));
+  text += auc_table(record.table("final"));
+  if (record.measurements.contains("sites")) text += worst_hospitals(record.table("sites"));
   const Table& best = record.result_so_far("best");
   const Table& warm_up = record.result_so_far("warm_up");
   if (best.rows() > 0 && warm_up.rows() > 0) text += best_tests(best) + warm_ups(warm_up);
+  if (best.has("share"))
+    text +=
+        "In brackets, the share of the splits in which that holds; for a range of gamma, its "
+        "least.\n";
   return text;
 }
 

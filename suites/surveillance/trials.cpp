@@ -36,17 +36,18 @@ Trials plan_trials(const Outbreak& outbreak, const Options& options) {
   unbroken.epochs *= options.rounds;
   check_mlp_schedule(unbroken);
   Trials trials{
-      .plan = {
-          .shape = mlp_shape(std::ssize(outbreak.cohort().features), options.hidden),
-          .courses = {{options.schedule, options.rounds, options.privacy}, {unbroken}},
-          .threshold = options.threshold,
-          .make_data = [&outbreak](int stage) { return outbreak.rows(outbreak.stages()[stage]); }}};
+      .plan = {.shape = mlp_shape(std::ssize(outbreak.cohort().features), options.hidden),
+               .courses = {{options.schedule, options.rounds, options.privacy}, {unbroken}},
+               .threshold = options.threshold,
+               .make_data = [&outbreak](int data) {
+                 return outbreak.rows(outbreak.stages()[data / outbreak.draws()],
+                                      data % outbreak.draws());
+               }}};
   for (const StudyMethod& method : options.methods) trials.plan.servers.push_back(method.server);
 
   for (int index = 0; index < std::ssize(outbreak.stages()); ++index) {
     const Stage& stage = outbreak.stages()[index];
     SmallFederation whole{.course = kFederatedCourse,
-                          .data = index,
                           .test = {stage.patients, static_cast<int>(outbreak.test().size())}};
     std::int32_t first = 0;
     for (const auto& holding : outbreak.holdings(stage)) {
@@ -57,6 +58,7 @@ Trials plan_trials(const Outbreak& outbreak, const Options& options) {
     for (int method = 0; method < std::ssize(options.methods); ++method) {
       for (int repeat = 1; repeat <= options.repeats; ++repeat) {
         whole.server = method;
+        whole.data = index * outbreak.draws() + (repeat - 1) % outbreak.draws();
         whole.start_key = key.with("start").with(repeat);
         whole.key = key.with(options.methods[method].name).with(repeat);
         add_trials(trials, {index, method, repeat, kServer}, options.methods[method], whole);

@@ -84,13 +84,17 @@ Options read_options(const Settings& settings) {
       .epochs = settings.integer("train.epochs", 1, 10'000),
       .learning_rate = static_cast<float>(settings.positive("train.learning_rate", 1e30))};
   check_mlp_schedule(schedule);
-  return {.experiments = read_experiments(settings),
+  const std::vector<Experiment> experiments = read_experiments(settings);
+  std::int64_t clients = 1;
+  for (const Experiment& each : experiments)
+    clients = std::max<std::int64_t>(clients, each.simulation.clients);
+  return {.experiments = experiments,
           .prevalence = settings.text("data.prevalence"),
           .corpus = settings.text("data.corpus"),
           .hidden = settings.integers("model.hidden", 1),
           .schedule = schedule,
           .rounds = settings.integer("rounds", 1),
-          .privacy = read_privacy(settings),
+          .privacy = read_privacy(settings, clients),
           .collectives = read_collectives(settings),
           .deadline = Seconds(read_deadline_seconds(settings))};
 }

@@ -26,6 +26,8 @@ double share_found(std::span<const Score> scores, const std::vector<double>& pre
   return symptoms > 0 ? found / symptoms : kUndefined;
 }
 
+}  // namespace
+
 /// The true symptoms are class 1, and the rest of the corpus class 0.
 Metrics measure_against_corpus(std::span<const float> scores,
                                const std::vector<double>& prevalences) {
@@ -37,8 +39,6 @@ Metrics measure_against_corpus(std::span<const float> scores,
   }
   return measure({.labels = labels, .probabilities = probabilities});
 }
-
-}  // namespace
 
 void write_corpus(Record& record, const Corpus& corpus) {
   const std::vector<double> prevalences = corpus.prevalences();

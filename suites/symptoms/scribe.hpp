@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "federation/metrics.hpp"
 #include "federation/streaming_fedavg.hpp"
 #include "record/record.hpp"
 #include "suites/symptoms/corpus.hpp"
@@ -25,5 +26,9 @@ struct Outcome {
 /// Appends to `symptoms`, and returns the row for `rounds`, which it also appends.
 Row write_round(Record& record, const Corpus& corpus, std::string_view method,
                 const Outcome& outcome);
+
+/// The true symptoms, those with a prevalence, are the positive class.
+Metrics measure_against_corpus(std::span<const float> scores,
+                               const std::vector<double>& prevalences);
 
 }  // namespace fedbench::symptoms

@@ -11,12 +11,14 @@
 #include "federation/streaming_fedavg.hpp"
 #include "models/mlp.hpp"
 #include "models/safetensors.hpp"
+#include "suites/idle_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/reading_settings.hpp"
 #include "suites/symptoms/forecast.hpp"
 #include "suites/symptoms/options.hpp"
 #include "suites/symptoms/scribe.hpp"
 #include "suites/symptoms/summary.hpp"
+#include "suites/target.hpp"
 
 namespace fedbench::symptoms {
 namespace {
@@ -78,7 +80,10 @@ void record_round(RunContext& context, const Options& options, const Corpus& cor
     const std::vector<float> scores = federations.predict(index);
     const Row row = write_round(context.record, corpus, method,
                                 {options.experiments[index], round, work, scores});
-    context.reach(method, "test", round, context.record.table("rounds").reals("accuracy").back());
+    if (const Target target(context.settings); index == 0 && target.is_for("fedavg", "test")) {
+      const Metrics metrics = measure_against_corpus(scores, corpus.prevalences());
+      target.reach(context, round, {&metrics, 1});
+    }
     if (round < options.rounds) continue;
     const std::vector<float> model = federations.model(index);
     const std::string file =
@@ -87,11 +92,24 @@ void record_round(RunContext& context, const Options& options, const Corpus& cor
   }
 }
 
+void check_settings(const Options& options, const RunContext& context) {
+  std::vector<Dependence> dependences;
+  for (const char* name : {"I", "II", "III", "IV"}) {
+    dependences.push_back(
+        needs_listed(context.settings, fmt::format("simulation.{}.", name), name, "simulations"));
+  }
+  refuse_idle_settings(context, dependences);
+  for (const Experiment& experiment : options.experiments) {
+    require_small_delta(context, options.privacy, experiment.simulation.clients);
+  }
+}
+
 void run(RunContext& context) {
   PhaseLog& phases = context.phases;
   phases.enter("load");
   const RandomKey key{context.seed};
   const Options options = read_options(context.settings);
+  check_settings(options, context);
   context.world.set_deadline(options.deadline);
   const Corpus corpus = load_corpus({.vectors = context.data,
                                      .prevalence = options.prevalence,
@@ -130,9 +148,9 @@ void run(RunContext& context) {
        chunk_limits(context.device.info(), server.ranks_on_device, context.threads, shape)});
 
   phases.enter("save");
+  context.checkpoints.on_save([&] { federations.save_state(); });
   context.begin();
 
-  context.checkpoints.on_save([&] { federations.save_state(); });
   for (int round = federations.rounds_done() + 1; round <= options.rounds; ++round) {
     phases.enter_round(round);
     const double work = federations.examples_per_round();

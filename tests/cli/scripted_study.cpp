@@ -43,6 +43,8 @@ void run(RunContext& context) {
   context.world.barrier();
   meet_fault("late", context.world);
   const std::string weights = context.weights.put(std::to_string(context.seed));
+  if (std::getenv("LOSE_WEIGHTS") != nullptr)
+    std::filesystem::remove(context.weights.checked_file(weights));
   add_final_model(context.record, {.method = "scripted", .sha256 = weights});
 }
 

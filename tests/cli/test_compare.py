@@ -192,7 +192,7 @@ def test_a_phase_lasts_as_long_as_each_rounds_slowest_rank(fedbench, forge):
         ]
         return forge(rounds=scores(), measurements={"timing": rows})
 
-    first = timed((1, 0, 1.0), (1, 1, 4.0), (2, 0, 3.0), (2, 1, 2.0), (2, 0, 1.0))
+    first = timed((1, 0, 1.0), (1, 1, 4.0), (2, 0, 4.0), (2, 1, 2.0))
     text = fedbench("compare", first, timed((1, 0, 2.0))).stdout
     assert ["train", "8.000", "2.000", "0.25"] in words(text)
 

@@ -102,7 +102,9 @@ def test_the_hubs_token_goes_to_its_endpoint_alone(fedbench, mirror, cache):
         mirror.files["timm/densenet169.tv_in1k/resolve/main/model.safetensors"] = redirect
         env = {"FEDBENCH_CACHE": str(cache), "HF_ENDPOINT": f"{mirror.url}/", "no_proxy": "*"}
         for options in [(), ("--mirror", mirror.url)]:
-            done = fedbench("data", "fetch", "densenet169", *options, env=env | {"HF_TOKEN": "hf_x"}, code=3)
+            done = fedbench(
+                "data", "fetch", "densenet169", *options, env=env | {"HF_TOKEN": "hf_x"}, code=3
+            )
             assert "hf_x" not in done.stderr
     assert tokens == ["Bearer hf_x", None, None]
 
@@ -112,7 +114,9 @@ def test_no_password_is_printed(fedbench, mirror, cache, served):
     mirror.files["resnet50.a1_in1k.safetensors"] = served
     address = mirror.url.replace("//", "//me:s3cret@")
     env = {"FEDBENCH_CACHE": str(cache), "HF_ENDPOINT": address, "no_proxy": "*"}
-    done = fedbench("data", "fetch", "resnet50", "--mirror", address, env=env, code=1 if served else 3)
+    done = fedbench(
+        "data", "fetch", "resnet50", "--mirror", address, env=env, code=1 if served else 3
+    )
     assert "//***@127.0.0.1" in done.stderr and "s3cret" not in done.stdout + done.stderr
 
 

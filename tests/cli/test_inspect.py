@@ -9,7 +9,6 @@ from PIL import Image
 from studies import real_data
 
 
-
 @pytest.fixture
 def inspect(fedbench):
     """The printed lines, with one space between their cells."""

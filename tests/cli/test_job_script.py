@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-SLURM = ["slurm", "surveillance"]
+SLURM = ["slurm", "surveillance", "--preset=smoke"]
 PIECES = [*" '\"\\\n\r\t$`;&|*?~#!%{}é:-", "$(touch hit)", "%j", "\n#SBATCH --nodes=9\n", "\udcff"]
 
 
@@ -117,7 +117,6 @@ def test_a_short_limit_gets_a_short_warning(fedbench, time, seconds):
         (["--out", "."], "is not a file"),
         (["--set", "round=2", "--no-dry-run"], 'did you mean "rounds"'),
         (["--nodes", "100000", "--gpus", "2"], "past the limit"),
-        (["--preset", "tiny"], "no preset"),
         (["--config", "absent.toml"], "absent.toml"),
         (["--device", "cuda"], "--gpus 0"),
         (["--nodes", "0"], "--nodes"),

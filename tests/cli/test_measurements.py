@@ -29,7 +29,15 @@ def pair(request, fedbench):
     """A plain run, and the same on two ranks with a profile and a checkpoint at every chance."""
     suite = request.param
     options = ["--profile", f"{suite}.json", "--set", "checkpoint_seconds=0"]
-    plain = run(fedbench, suite, f"{suite}.h5", "--set", "run.target_accuracy=0.3")
+    plain = run(
+        fedbench,
+        suite,
+        f"{suite}.h5",
+        "--set",
+        "run.target_metric=auc",
+        "--set",
+        "run.target_accuracy=0.501",
+    )
     profiled = run(fedbench, suite, f"{suite}-2.h5", *options, ranks=2)
     events = json.loads((fedbench.folder / f"{suite}.json").read_text())["traceEvents"]
     return suite, plain, profiled, events
@@ -91,10 +99,11 @@ def test_the_figures_follow_their_definitions(fedbench, pair):
     assert figures["peak_device_bytes"] > 0
     assert 10e6 < figures["peak_memory_bytes"] <= children
 
-    first = next(row for row in plain.rows("milestones") if row["accuracy"] >= 0.3)
-    assert fedbench.shown(plain.file)["figures"]["seconds_to_target"] == first["seconds"]
-    assert first["accuracy"] in plain.table("rounds", method=first["method"], client=-1).accuracy
-    assert re.search(r"samples/s(.*\n){5} +time to accuracy 0.3 .* s: .*\nrecord:", plain.stdout)
+    best = plain.rows("milestones")
+    seconds = next((row["seconds"] for row in best if row["accuracy"] > 0.501), None)
+    assert fedbench.shown(plain.file)["figures"]["seconds_to_target"] == seconds
+    assert len({(row["method"], row["split"]) for row in best}) == 1
+    assert re.search(r"samples/s(.*\n){5} +time to accuracy 0.501 .* auc .*\nrecord:", plain.stdout)
 
 
 def test_peak_memory_leaves_out_that_of_the_program_that_started_the_run(fedbench):
@@ -106,7 +115,24 @@ def test_peak_memory_leaves_out_that_of_the_program_that_started_the_run(fedbenc
 def test_a_target_that_is_not_reached_is_said_so(fedbench):
     record = run(fedbench, "surveillance", "hard.h5", "--set", "run.target_accuracy=1")
     assert fedbench.shown(record.file)["figures"]["seconds_to_target"] is None
-    assert f"not reached; the best is {record.table('rounds').accuracy.max():.4f}" in record.stdout
+    rows = record.table("rounds", method="fedyogi", clients=2, partition="iid")
+    last = rows[rows.step == rows.step.max()]
+    best = max((1 + last.youden[last["round"] == number].mean()) / 2 for number in last["round"])
+    assert f"not reached; the best is balanced accuracy {best:.4f}" in record.stdout
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["methods=fedavg"],
+        ["run.target_metric=accuracy", "run.target_accuracy=0.7"],
+        ["run.target_accuracy=0.5"],
+    ],
+)
+def test_a_trivial_target_or_one_for_another_method_is_not_timed(fedbench, settings):
+    """73% of the synthetic patients are positive."""
+    options = [f"--set={each}" for each in settings]
+    assert "time to" not in run(fedbench, "surveillance", "idle.h5", "--force", *options).stdout
 
 
 def test_the_trace_nests_rounds_phases_clients_and_ops_on_every_rank(pair):

@@ -25,7 +25,17 @@ def patients(fedbench):
     }
     for name, content in files.items():
         (fedbench.folder / name).write_text(content)
-    options = ["--data", "gone.csv", "--config", "gone.toml", "--seed", "5", "--out", "run.h5"]
+    options = [
+        "--preset=smoke",
+        "--data",
+        "gone.csv",
+        "--config",
+        "gone.toml",
+        "--seed",
+        "5",
+        "--out",
+        "run.h5",
+    ]
     fedbench("run", "surveillance", *QUICK, *options)
     for name in files:
         (fedbench.folder / name).unlink()

@@ -186,3 +186,8 @@ def test_output_that_cannot_be_written_is_a_failure_but_spares_the_record(script
     with open("/dev/full", "w") as full:
         assert "No space" in scripted(*RUN_TO_FILE, stdout=full, code=3).stderr
     assert attributes(scripted)["status"] == "complete"
+
+
+def test_a_record_without_its_weights_is_not_complete(scripted):
+    assert "is missing" in scripted(*RUN_TO_FILE, env={"LOSE_WEIGHTS": "1"}, code=3).stderr
+    assert attributes(scripted)["status"] == "failed"

@@ -74,14 +74,16 @@ def test_the_tables_show_the_records_figures(printed, record):
 def test_the_gain_is_over_the_best_central_model(printed, record):
     best = max(rows(record, "final", method="central"), key=lambda r: (r["accuracy"], -r["loss"]))
     (ensemble,) = rows(record, "final", method="global_ensemble")
-    found = re.search(r"paired gain over (\w+) +(\S+) \[(\S+), (\S+)\]", printed)
-    assert found[1] == best["model"]
-    gain, low, high = map(float, found.groups()[1:])
+    found = re.search(r"paired gain over .*? +(\S+) \[(\S+), (\S+)\] +(\S+)", printed)
+    gain, low, high, in_auc = map(float, found.groups())
+    best_auc = max(row["auc"] for row in rows(record, "final", method="central"))
+    assert in_auc == pytest.approx(ensemble["auc"] - best_auc, abs=1e-4)
     assert gain == pytest.approx(ensemble["accuracy"] - best["accuracy"], abs=1e-4)
     assert low <= gain <= high
     ours, theirs = (row["tp"] + row["tn"] for row in [ensemble, best])
     assert (
-        f"gets {ours} right and the best central model, {best['model']}, gets {theirs}" in printed
+        f"gets {ours} right and the most accurate central model, {best['model']}, gets {theirs}"
+        in printed
     )
 
 

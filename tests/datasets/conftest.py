@@ -22,7 +22,9 @@ class Reader:
 
     def given(self, **settings):
         """With settings data.*"""
-        return Reader(self.scratch, [*self.settings, *(f"data.{k}={v}" for k, v in settings.items())])
+        return Reader(
+            self.scratch, [*self.settings, *(f"data.{k}={v}" for k, v in settings.items())]
+        )
 
     def advised(self, path):
         """With the settings on the first line of its refusal that has any, as a shell reads them."""
@@ -33,7 +35,9 @@ class Reader:
         mode = "labelled" if labelled else "unlabelled"
         command = [*launcher, os.environ["DUMP_DATASET"], mode, path, *map(str, arguments)]
         env = os.environ | {"DUMP_SETTINGS": "\n".join(self.settings)}
-        done = subprocess.run(command, env=env, capture_output=True, encoding="utf-8", errors="replace")
+        done = subprocess.run(
+            command, env=env, capture_output=True, encoding="utf-8", errors="replace"
+        )
         assert done.returncode == status, done.stderr
         return done.stderr if status else done.stdout
 

@@ -68,7 +68,8 @@ def test_real_files(reader, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "plain"), [("MR_small_jpeg_ls_lossless", "MR_small"), ("SC_rgb_jpeg_gdcm", "SC_rgb_rle")]
+    ("name", "plain"),
+    [("MR_small_jpeg_ls_lossless", "MR_small"), ("SC_rgb_jpeg_gdcm", "SC_rgb_rle")],
 )
 def test_lossless_syntaxes_that_pydicom_needs_a_plugin_for(reader, name, plain):
     expect_equal(reader, FILES / f"{name}.dcm", pydicom.dcmread(FILES / f"{plain}.dcm"))
@@ -107,12 +108,20 @@ def test_patient_ids_group_the_images(reader, tmp_path):
         data.PatientID, data.WindowCenter = patient, 500 + 50 * number
         data.save_as(tmp_path / name)
     assert [sample.group for sample in reader.scan(tmp_path).samples] == [0, 1, 0]
-    assert [sample.group for sample in reader.given(patient="none").scan(tmp_path).samples] == [0, 1, 2]
+    assert [sample.group for sample in reader.given(patient="none").scan(tmp_path).samples] == [
+        0,
+        1,
+        2,
+    ]
 
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("MR_truncated", "damaged DICOM"), ("SC_rgb_rle_2frame", "several frames"), ("rtplan", "no image")],
+    [
+        ("MR_truncated", "damaged DICOM"),
+        ("SC_rgb_rle_2frame", "several frames"),
+        ("rtplan", "no image"),
+    ],
 )
 def test_what_is_no_whole_single_image_is_refused(reader, name, reason):
     assert reason in reader.run(FILES / f"{name}.dcm", labelled=False, status=2)

@@ -51,7 +51,9 @@ def test_kaggles_archive_reads_as_the_clean_folder(reader, put_images, tmp_path)
         (root / stray).write_text("stray")
     for other in reader.scan(root), reader.scan(tmp_path):
         assert other._replace(notes="") == clean._replace(notes="")
-        assert "1 .db, 1 .txt, 4 hidden" in other.notes and "nested copy of the data: 4" in other.notes
+        assert (
+            "1 .db, 1 .txt, 4 hidden" in other.notes and "nested copy of the data: 4" in other.notes
+        )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,9 @@ def test_the_alphabet_never_decides_the_positive_class(reader, put_images, tmp_p
 def test_site_split_and_class_come_in_any_order(reader, put_images, tmp_path, order):
     levels = [["hospital_1", "Mayo Clinic"], ["train_dir", "seg_test"], ["NORMAL", "PNEUMONIA"]]
     places = list(itertools.product(*levels))
-    put_images(tmp_path, *("/".join(place[at] for at in order) + "/images/a.png" for place in places))
+    put_images(
+        tmp_path, *("/".join(place[at] for at in order) + "/images/a.png" for place in places)
+    )
     catalogue = reader.scan(tmp_path)
     assert catalogue.classes == ["NORMAL", "PNEUMONIA"]
     assert len(catalogue.samples) == 8
@@ -111,7 +115,9 @@ def test_site_split_and_class_come_in_any_order(reader, put_images, tmp_path, or
     ("pattern", "sources", "patients"),
     [("{0}/{1}/a.png", PLACES, {""}), ("all/{1}/{0}/a.png", {""}, PLACES)],
 )
-def test_levels_that_names_do_not_tell_are_asked_for(reader, put_images, tmp_path, pattern, sources, patients):
+def test_levels_that_names_do_not_tell_are_asked_for(
+    reader, put_images, tmp_path, pattern, sources, patients
+):
     pairs = itertools.product(PLACES, ["NORMAL", "TB"])
     put_images(tmp_path, *(pattern.format(*pair) for pair in pairs))
     assert "--set data.levels=" in reader.refusal(tmp_path)
@@ -122,7 +128,9 @@ def test_levels_that_names_do_not_tell_are_asked_for(reader, put_images, tmp_pat
 
 
 def test_one_site_whose_name_does_not_tell_is_no_class(reader, put_images, tmp_path):
-    put_images(tmp_path, "site_a/no/1.png", "site_a/yes/1.png", "Charite/no/1.png", "Charite/yes/1.png")
+    put_images(
+        tmp_path, "site_a/no/1.png", "site_a/yes/1.png", "Charite/no/1.png", "Charite/yes/1.png"
+    )
     assert "lies beside the sites' folders" in reader.refusal(tmp_path)
     assert reader.advised(tmp_path).scan(tmp_path).classes == ["no", "yes"]
 
@@ -135,7 +143,14 @@ def test_patients_are_read_from_the_names_of_folders_and_eyes(reader, put_images
 
 @pytest.mark.parametrize(
     "mask",
-    ["{0}/{1}_mask.png", "{0}/{1}_mask_1.png", "{0}/{1}_GT.png", "masks/{0}/{1}.png", "{0}/lung masks/{1}.png", "{0}/labels/{1}.png"],
+    [
+        "{0}/{1}_mask.png",
+        "{0}/{1}_mask_1.png",
+        "{0}/{1}_GT.png",
+        "masks/{0}/{1}.png",
+        "{0}/lung masks/{1}.png",
+        "{0}/labels/{1}.png",
+    ],
 )
 def test_masks_are_left_out_and_counted(reader, put_images, tmp_path, mask):
     pairs = [(name, f"{name} ({n})") for name in ("benign", "malignant") for n in range(3)]
@@ -214,12 +229,18 @@ def test_real_x_rays_have_the_published_counts(reader):
 
 
 def test_numbered_hospitals_are_not_the_classes(reader, put_images, tmp_path):
-    put_images(tmp_path, *(f"{site}/{name}/a.png" for site in "123" for name in ("glioma", "normal")))
+    put_images(
+        tmp_path, *(f"{site}/{name}/a.png" for site in "123" for name in ("glioma", "normal"))
+    )
     assert reader.advised(tmp_path).scan(tmp_path).classes == ["normal", "glioma"]
 
 
 def test_the_advice_takes_the_level_with_most_folders_for_patients(reader, put_images, tmp_path):
-    names = [f"{['benign/a', 'malignant/b'][n % 2]}/S{n}/{zoom}/a.png" for n in range(10) for zoom in ("40X", "100X")]
+    names = [
+        f"{['benign/a', 'malignant/b'][n % 2]}/S{n}/{zoom}/a.png"
+        for n in range(10)
+        for zoom in ("40X", "100X")
+    ]
     samples = reader.advised(put_images(tmp_path, *names)).scan(tmp_path).samples
     assert len({sample.group for sample in samples}) == 10
 

@@ -56,7 +56,11 @@ def test_resizing_equals_pillow_at_any_shape(reader, rng, tmp_path, mode, size):
         ("a.jpg", "CMYK", {}, "RGB"),
         ("really_webp.jpg", "RGB", {"format": "WEBP"}, "RGB"),
         ("a.webp", "RGBA", {"lossless": True}, "RGB"),
-        *[(name, mode, {}, seen_as) for name in ("a.tif", "a.bmp") for mode, seen_as in USUAL_MODES],
+        *[
+            (name, mode, {}, seen_as)
+            for name in ("a.tif", "a.bmp")
+            for mode, seen_as in USUAL_MODES
+        ],
         ("a.tif", "LA", {"compression": "tiff_lzw"}, "L"),
         ("a.tif", "CMYK", {"compression": "tiff_adobe_deflate"}, "RGB"),
         ("a.tif", "RGB", {"compression": "jpeg"}, "RGB"),

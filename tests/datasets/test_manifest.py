@@ -83,7 +83,11 @@ def test_a_fault_is_named_with_its_line(reader, manifest, old, new, message):
 
 
 def test_a_no_break_space_makes_no_other_class_source_or_patient(reader, manifest):
-    spaced = CLEAN.replace(",1,", ",very ill,").replace(",0,", ",normal,").replace("north,7", "north east,case 7")
+    spaced = (
+        CLEAN.replace(",1,", ",very ill,")
+        .replace(",0,", ",normal,")
+        .replace("north,7", "north east,case 7")
+    )
     clean = reader.scan(manifest(spaced))
     header, first, rest = spaced.split("\n", 2)
     other = reader.scan(manifest("\n".join([header, first.replace(" ", "\u00a0"), rest])))

@@ -88,7 +88,11 @@ def test_final_scores_are_scikit_learns_on_the_recorded_probabilities(plain):
 
 
 def test_the_saved_weights_give_the_recorded_probabilities(study, folders):
-    run = study(ONE_ROUND | {"max_rounds": 2, "clients": 2}, "--data", folders / "all")
+    run = study(
+        ONE_ROUND | {"max_rounds": 2, "clients": 2, "record.names": "true"},
+        "--data",
+        folders / "all",
+    )
     done = predict(run, folders / "all")
     assert "p0: class0\np1: class1\np2: class2\n" in done.stderr
     predicted = {line["path"]: line for line in csv.DictReader(done.stdout.splitlines())}
@@ -127,8 +131,10 @@ def test_checkpoints_are_used_where_there_are_any(study, tmp_path):
     file = first.row("models", model="vgg16")["sha256"] + ".safetensors"
     shutil.copy(first.file.with_suffix(".h5.d") / file, tmp_path / "vgg16.safetensors")
     frozen = {"model.weights": tmp_path, "model.trainable": "head", "train.learning_rate": 1e-20}
-    second = study(ONE_ROUND | {"clients": 1} | frozen)
-    losses = [run.row("rounds", model="vgg16", split="test")["loss"] for run in (first, second)]
+    assert "freeze random weights" in study(ONE_ROUND | frozen, code=2).stderr
+    alone = study(ONE_ROUND | {"clients": 1, "models": "vgg16"} | frozen)
+    second = study(ONE_ROUND | {"clients": 1, "model.weights": tmp_path})
+    losses = [run.row("rounds", model="vgg16", split="test")["loss"] for run in (first, alone)]
     assert losses[0] == pytest.approx(losses[1])
     assert [row["start"] for row in second.rows("architectures")] == [
         "vgg16.safetensors",
@@ -162,7 +168,9 @@ def test_the_recipe_changes_the_results_but_the_ranks_do_not(study, recipe):
 
 
 def test_divergence_is_reported(study, folders):
-    run = study({"train.optimiser": "sgd", "train.learning_rate": 1e30, "models": '["xception"]'})
+    run = study(
+        {"train.optimiser": "sgd", "train.learning_rate": 1e30, "models": '["xception"]'}, code=1
+    )
     assert {row["status"] for row in run.rows("final")} == {"diverged"}
     assert "diverged in round 1" in run.stdout
     assert "no final models: they diverged" in predict(run, folders / "all", code=2).stderr

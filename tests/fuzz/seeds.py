@@ -83,7 +83,9 @@ def dicom(syntax: str, pixels: bytes) -> bytes:
         return struct.pack("<HHI", 0xFFFE, tag, len(value)) + value
 
     meta = element(2, 0x10, "UI", syntax.encode())
-    body = element(2, 0, "UL", struct.pack("<I", len(meta))) + meta + element(0x10, 0x20, "LO", b"7 ")
+    body = (
+        element(2, 0, "UL", struct.pack("<I", len(meta))) + meta + element(0x10, 0x20, "LO", b"7 ")
+    )
     body += element(0x28, 2, "US", b"\1\0") + element(0x28, 4, "CS", b"MONOCHROME1 ")
     for number, value in [(0x10, 4), (0x11, 6), (0x100, 8), (0x101, 8), (0x102, 7), (0x103, 0)]:
         body += element(0x28, number, "US", struct.pack("<H", value))
@@ -92,7 +94,9 @@ def dicom(syntax: str, pixels: bytes) -> bytes:
     body += struct.pack("<HH2sH", 0x7FE0, 0x10, b"OB", 0)
     if ".4." not in syntax:
         return bytes(128) + b"DICM" + body + struct.pack("<I", len(pixels)) + pixels
-    fragments = item(0xE000, b"") + item(0xE000, pixels + bytes(len(pixels) % 2)) + item(0xE0DD, b"")
+    fragments = (
+        item(0xE000, b"") + item(0xE000, pixels + bytes(len(pixels) % 2)) + item(0xE0DD, b"")
+    )
     return bytes(128) + b"DICM" + body + b"\xff" * 4 + fragments
 
 

@@ -99,6 +99,16 @@ def test_predict_names_what_is_wrong_and_prints_no_table(predict, tmp_path):
         assert cause in done.stderr and not done.stdout
 
 
+def test_predict_refuses_probabilities_that_are_not_finite(predict, tmp_path):
+    Image.new("L", (32, 32), 255).save(tmp_path / "a.png")
+    weights = (tmp_path / "vgg.safetensors").read_bytes()
+    (tmp_path / "vgg.safetensors").write_bytes(
+        weights.replace(np.float64(1).tobytes(), np.float64(1e30).tobytes())
+    )
+    done = predict("a.png", code=1)
+    assert "diverged" in done.stderr and not done.stdout
+
+
 def test_predict_names_every_unreadable_image(predict, tmp_path):
     Image.new("L", (32, 32)).save(tmp_path / "good.png")
     for name in ("empty.png", "void.jpg"):

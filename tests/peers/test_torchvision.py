@@ -23,11 +23,16 @@ def test_a_wrapped_model_predicts_as_in_torchvision(name, tmp_path):
     with torch.no_grad():
         torch.optim.swa_utils.update_bn([images], model)
         wanted = model.eval()(images).softmax(1)
-    save_file({f"model.{key}": value for key, value in model.state_dict().items()}, tmp_path / "w.safetensors")
+    save_file(
+        {f"model.{key}": value for key, value in model.state_dict().items()},
+        tmp_path / "w.safetensors",
+    )
     for number, image in enumerate(pixels):
         Image.fromarray(image.numpy()).save(tmp_path / f"{number}.png")
     command = [PROGRAM, "predict", "--model", name.replace("_", ""), "--size", str(SIZE)]
-    printed = subprocess.check_output([*command, "--weights", tmp_path / "w.safetensors", tmp_path], text=True)
+    printed = subprocess.check_output(
+        [*command, "--weights", tmp_path / "w.safetensors", tmp_path], text=True
+    )
     got = np.array([line.split(",")[1:] for line in printed.splitlines()[1:]], float)
     assert wanted.std(0).max() > 5e-3
     np.testing.assert_allclose(got, wanted, atol=5e-4)

@@ -95,6 +95,7 @@ def test_strategies(tmp_path, ranks, settings):
     methods = ["local", "central", "fedsgd", "fedbn", "scaffold", "median"]
     settings = settings | {
         "methods": str(methods),
+        "train.optimiser": "adam",
         "filters": '["none"]',
         "model.name": "vgg16",
         "clients": 5,

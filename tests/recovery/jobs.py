@@ -81,6 +81,7 @@ class Job:
     def start(self, *options: object, ranks: int = 1, **how: Any) -> "subprocess.Popen[str]":
         command = [os.environ["FEDBENCH"], "run", self.suite, "--out", self.file]
         command += ["--device", self.device, "--scratch", self.folder]
+        command += [] if "--preset" in options else ["--preset", "smoke"]
         for key, value in self.settings.items():
             command += ["--set", f"{key}={value}"]
         if ranks > 1:

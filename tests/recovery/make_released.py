@@ -1,39 +1,20 @@
-"""make_released.py FOLDER: a complete and an interrupted record of each suite, from $FEDBENCH."""
+"""make_released.py FOLDER: a complete and an interrupted record of each suite, from $FEDBENCH.
+
+They have the settings of released/1, and checkpoints with the same kinds of file. FOLDER is new."""
 
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
+import h5py
 from jobs import Job
 
-NETWORK = {"model.width": 0.01, "train.optimiser": "sgd", "train.learning_rate": 1e-3}
-# Each suite's settings, and the kinds of file that its checkpoint is to have.
-STUDIES: dict[str, tuple[dict[str, object], list[str]]] = {
-    "ensemble": (
-        NETWORK
-        | {"models": "vgg16", "clients": 2, "baselines": "false", "max_members": 2}
-        | {"data.synthetic_train": 200, "data.synthetic_test": 20, "train.epochs": 30}
-        | {"train.patience": 30},
-        ["member/", "training/1/job/"],
-    ),
-    "strategies": (
-        NETWORK
-        | {"methods": "local,scaffold,median", "model.name": "vgg16", "filters": "none"}
-        | {"clients": 2, "data.synthetic_images": 300, "train.epochs": 60},
-        ["/server/", "/site/", "/sums/", "/job/"],
-    ),
-    "surveillance": (
-        {"methods": "fedavg,fedyogi,central", "clients": 2, "partitions": "iid", "repeats": 1}
-        | {"data.synthetic_patients": 500, "steps": 1, "rounds": 20, "train.epochs": 3000}
-        | {"train.learning_rate": 1e-6},
-        ["packs/finished/"],
-    ),
-    "symptoms": (
-        {"simulations": "IV", "noise": 0.5, "epsilons": "[]", "rounds": 2}
-        | {"simulation.IV.clients": 10_000},
-        ["streaming"],
-    ),
+KINDS = {
+    "ensemble": ["member/", "training/1/job/"],
+    "strategies": ["/server/", "/site/", "/sums/", "/job/"],
+    "surveillance": ["packs/finished/"],
+    "symptoms": ["streaming"],
 }
 
 
@@ -45,13 +26,16 @@ def keep(job: Job, name: Path) -> None:
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir()
-    for suite, (settings, kinds) in STUDIES.items():
+    for suite, kinds in KINDS.items():
         with tempfile.TemporaryDirectory() as scratch:
-            job = Job(suite, Path(scratch) / "job", settings)
+            config = Path(scratch) / "settings.toml"
+            with h5py.File(Path(__file__).parent / f"released/1/{suite}-complete.h5") as record:
+                config.write_bytes(record["config"][()])
+            job = Job(suite, Path(scratch) / "job")
             while not all(kind in " ".join(job.column("checkpoint", "name")) for kind in kinds):
-                job.interrupt("--threads", 1)
+                job.interrupt("--config", config, "--threads", 1)
             keep(job, folder / f"{suite}-interrupted.h5")
-            job.run("--force")
+            job.run("--config", config, "--force")
             keep(job, folder / f"{suite}-complete.h5")
 
 

@@ -41,7 +41,7 @@ class Job:
     @classmethod
     def printed(cls, slurm: Cluster, folder: Path, *arguments: str, **env: str) -> "Job":
         """Submits what `fedbench slurm` prints."""
-        done = slurm.run(FEDBENCH, "slurm", *arguments, cwd=folder)
+        done = slurm.run(FEDBENCH, "slurm", *arguments, "--preset=smoke", cwd=folder)
         assert done.returncode == 0, done.stderr
         (folder / "job.sh").write_text(done.stdout)
         return cls(slurm, folder, "job.sh", **env)

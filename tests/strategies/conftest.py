@@ -7,6 +7,7 @@ from studies import study_runner
 TINY = {
     "methods": "fedavg",
     "filters": "none",
+    "record.names": "true",
     "model.name": "xception",
     "model.width": 0.05,
     "distributor.size": "[30, 20, 25]",

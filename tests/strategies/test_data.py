@@ -53,8 +53,9 @@ def test_the_filter_leaves_reject_images_out_of_training_alone(study):
 
 @pytest.mark.parametrize("partition", ["distributor", "iid", "dirichlet", "by_source"])
 def test_no_patient_and_no_copy_is_in_two_places(study, manifest, partition):
-    settings = {"partition": partition, "repeats": 3, "data.max_train": 0, "data.max_outsiders": 0}
-    run = study(UNTRAINED | settings | {"distributor.size": 18}, "--data", manifest)
+    settings = {"partition": partition, "repeats": 3, "data.max_outsiders": 0}
+    settings |= {"distributor.size": 18} if partition == "distributor" else {"data.max_train": 0}
+    run = study(UNTRAINED | settings, "--data", manifest)
     index_of = np.array([int(name[:3]) for name in run.table("images").name])
     for repeat in range(3):
         rows = run.table("assignment", repeat=repeat)
@@ -85,7 +86,8 @@ def with_test_split(manifest, path, is_test):
 @pytest.mark.parametrize("partition", ["by_source", "distributor"])
 def test_a_source_with_only_test_images_gives_the_outsiders(study, manifest, tmp_path, partition):
     data = with_test_split(manifest, tmp_path / "own.csv", lambda index: 60 <= index < 120)
-    settings = {"partition": partition, "clients": 2, "distributor.size": 12}
+    settings = {"partition": partition}
+    settings |= {"clients": 2, "distributor.size": 12} if partition == "distributor" else {}
     run = study(UNTRAINED | settings, "--data", data)
     assert set(placed(run, split="outsider").source) == {"abroad"}
     assert "from client 0: north, south." in run.stdout
@@ -122,14 +124,14 @@ def test_the_estimator_ranks_real_photographs_as_fundusq_net_does(study):
     assert rho > 0.4
 
 
-@pytest.mark.parametrize("settings", [{}, {"partition": "iid"}])
+@pytest.mark.parametrize("settings", [{}, {"partition": "iid", "data.max_train": 0}])
 def test_all_unreadable_images_are_named_once(study, manifest, tmp_path, settings):
     """The estimator meets them first, or else the round loop."""
     copy = shutil.copytree(manifest.parent, tmp_path / "images")
     damaged = ["130.png", "171.png"]
     for name in damaged:
         os.truncate(copy / name, 100)
-    every_image = {"data.max_train": 0, "data.max_outsiders": 0}
+    every_image = {"data.max_outsiders": 0}
     run = study(settings | every_image, "--data", copy, ranks=2, code=2)
     assert [run.stderr.count(name) for name in damaged] == [1, 1]
     assert not run.file.exists()

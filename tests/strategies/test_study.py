@@ -63,14 +63,34 @@ def test_ranks_share_the_scoring_of_many_outsiders(study):
         ),
     ],
 )
-def test_a_setting_is_named_if_it_has_no_effect(study, used, idle):
-    def named_in(run):
-        return set(re.findall(r"(\S+) has no effect here", run.stdout))
+def test_a_setting_that_would_have_no_effect_is_refused(study, used, idle):
+    study(used, "--dry-run")
+    for key, value in idle.items():
+        assert re.search(
+            f"{key} = .* would have no effect", study(used | {key: value}, code=2).stderr
+        )
 
-    plain, changed = study(used), study(used | idle)
-    assert plain.digest == changed.digest
-    assert named_in(plain) <= {"distributor.size"}
-    assert named_in(changed) - named_in(plain) == set(idle)
+
+def test_scaffold_takes_plain_sgd_unless_an_optimiser_is_named(study):
+    mixed = study({"methods": "local,scaffold,fedavg"})
+    plain = {"train.optimiser": "sgd", "train.momentum": 0, "train.learning_rate": 0.01}
+    sgd = study({"methods": "scaffold"} | plain)
+    adam = study({"methods": "scaffold,fedavg", "train.optimiser": "adam"})
+    scaffold = [model_of(run, method="scaffold") for run in (mixed, sgd, adam)]
+    assert scaffold[0] == scaffold[1] != scaffold[2]
+    assert model_of(mixed, method="fedavg") == model_of(adam, method="fedavg")
+
+
+def test_dirichlet_leaves_no_client_a_handful_of_images(study):
+    settings = {
+        "methods": "initial",
+        "partition": "dirichlet",
+        "dirichlet_alpha": 0.01,
+        "clients": 6,
+    }
+    for least, holds in [(10, True), (0, False)]:
+        clients = study(settings | {"min_client_size": least}).table("assignment").client
+        assert (np.bincount(clients[clients >= 0]).min() >= 10) == holds
 
 
 def test_a_setting_is_named_if_it_is_not_used_as_given(study):

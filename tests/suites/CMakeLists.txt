@@ -1,2 +1,3 @@
 fedbench_test(suites LINK fedbench_suites)
 fedbench_study_test(suites privacy)
+fedbench_study_test(suites trust)

@@ -81,7 +81,10 @@ def test_another_encoding_is_refused_until_it_is_named(study, cohort, tmp_path):
 
 
 def test_a_workbook_gives_the_digest_of_its_csv(study, tmp_path):
-    rows = [["crp", "cough", "label"], *([n + 0.102 * (n % 2), n % 3 == 0, n % 4 // 2] for n in range(1, 30))]
+    rows = [
+        ["crp", "cough", "label"],
+        *([n + 0.102 * (n % 2), n % 3 == 0, n % 4 // 2] for n in range(1, 30)),
+    ]
     (tmp_path / "a.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
     book = openpyxl.Workbook()
     for row in [["Ward 3"], [], *rows]:
@@ -91,7 +94,10 @@ def test_a_workbook_gives_the_digest_of_its_csv(study, tmp_path):
     assert study(BRIEF, "--data", tmp_path / "a.xlsx").digest == clean
     book.create_sheet("Notes").append(["seen"])
     book.save(tmp_path / "a.xlsx")
-    assert "data.sheet=NAME; there are: Sheet, Notes" in study({}, "--data", tmp_path / "a.xlsx", code=2).stderr
+    assert (
+        "data.sheet=NAME; there are: Sheet, Notes"
+        in study({}, "--data", tmp_path / "a.xlsx", code=2).stderr
+    )
     assert study(BRIEF | {"data.sheet": "Sheet"}, "--data", tmp_path / "a.xlsx").digest == clean
 
 
@@ -102,9 +108,16 @@ def write_table(file, header, *columns):
 
 def test_row_numbers_teach_nothing(study, tmp_path):
     noise = np.random.default_rng(0).normal(size=600)
-    file = write_table(tmp_path / "a.csv", "record_id,crp,label", range(600), noise, np.arange(600) // 300)
+    file = write_table(
+        tmp_path / "a.csv", "record_id,crp,label", range(600), noise, np.arange(600) // 300
+    )
     assert abs(study(LAST, "--data", file).table("final").youden.mean()) < 0.2
-    assert study(LAST | {"data.features": "record_id,crp"}, "--data", file).table("final").youden.mean() > 0.6
+    assert (
+        study(LAST | {"data.features": "record_id,crp"}, "--data", file)
+        .table("final")
+        .youden.mean()
+        > 0.6
+    )
 
 
 @pytest.mark.parametrize("header", ["patient_id,x,label", "row,x,label"])
@@ -121,7 +134,9 @@ def test_no_patient_and_no_copy_is_in_both_training_and_test(study, tmp_path, he
 def test_a_rare_disease_is_found_at_a_threshold_from_the_training_rows(study, tmp_path):
     rng = np.random.default_rng(0)
     labels = rng.random(1500) < 0.04
-    file = write_table(tmp_path / "a.csv", "age,crp,label", *rng.normal(size=(2, 1500)) + labels * 1.0, labels)
+    file = write_table(
+        tmp_path / "a.csv", "age,crp,label", *rng.normal(size=(2, 1500)) + labels * 1.0, labels
+    )
     run = study(LAST, "--data", file)
     assert run.table("final").youden.min() > 0.25
     assert study(LAST | {"threshold": 0.5}, "--data", file).table("final").youden.max() < 0.25

@@ -29,7 +29,7 @@ PRIVATE = {"privacy.clip": 0.02, "privacy.noise_multiplier": 1, "privacy.samplin
 
 @pytest.fixture(scope="module")
 def by_site(study, cohort):
-    return lambda **settings: study(ONE_BATCH | settings, "--data", cohort.file)
+    return lambda **settings: study(settings, "--data", cohort.file, base=ONE_BATCH)
 
 
 @pytest.fixture(scope="module")
@@ -168,7 +168,7 @@ def test_show_prints_the_tables_as_mean_and_deviation(smoke):
     command = [os.environ["FEDBENCH"], "show", smoke.file]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert text == smoke.stdout
-    table_3, table_4 = text.split("Figure 8")[0].split("Table 4")
+    table_3, table_4 = text.split("Mean AUC")[0].split("Table 4")
     for table, partition in [(table_3, "iid"), (table_4, "0.5")]:
         rows = smoke.table("final", clients=6, partition=partition)
         rows = where(rows, step=rows.step.max())

@@ -95,7 +95,11 @@ def test_other_spellings_give_the_same_results(read, clean, files):
         ("vectors", "other 1 2\n", "a word that the word vectors know"),
         ("prevalence", "fever,0.3\nrash,0.1\n", "no row names the columns"),
         ("prevalence", "fever,0.3\n", "no rows below the header"),
-        ("prevalence", PREVALENCE + "rash,37.4\n", 'line 5, column 2 (probability): "37.4" is not a probability'),
+        (
+            "prevalence",
+            PREVALENCE + "rash,37.4\n",
+            'line 5, column 2 (probability): "37.4" is not a probability',
+        ),
         ("prevalence", PREVALENCE + "rash,0,2\n", "line 5, column 3: the row has more cells"),
         ("prevalence", PREVALENCE + "rash\n", "line 5"),
         ("prevalence", PREVALENCE + "FEVER,0.2\n", "also on line 2"),

@@ -104,7 +104,7 @@ def test_the_network_starts_as_in_pytorch(study):
 
 
 def test_divergence_is_a_result(study):
-    run = study({"train.learning_rate": 1e30}, ranks=2)
+    run = study({"train.learning_rate": 1e30}, ranks=2, code=1)
     assert set(run.table("rounds").status) == {"diverged"}
     assert np.isnan(run.table("symptoms").score).all()
     assert "diverged" in run.stdout

@@ -13,7 +13,7 @@ from ..marks import crossed, line, name_ticks
 from ..page import Block, Table
 from ..record import Record, where
 from ..style import Style, styles
-from ..words import counted, label, spread
+from ..words import counted, label, score, spread
 
 MEASURE = "Youden's index at the last step"
 ENVIRONMENT = ["clients", "partition"]
@@ -91,7 +91,7 @@ def _draw_youden(axes: Axes, record: Record, environment: Environment) -> None:
                 alpha=0.4,
                 linewidth=4,
             )
-    for test in _PHYSICAL:
+    for test in _PHYSICAL if "tep" in record else []:
         axes.axhline(record.config[f"tep.{test}.youden"], label=test, linewidth=1.3, **_LOOKS[test])
     axes.set_title(_name(environment))
 
@@ -142,9 +142,9 @@ def _overview(record: Record, environments: list[Environment]) -> Chart:
     has_best = not record.rows("best").empty
     chart = Chart(
         "overview",
-        "A federated blood test over an outbreak, against the antigen and the PCR test",
-        f"{_BAND} The physical tests' values are settings."
-        + (" The map shows the test with the lowest TEP." if has_best else ""),
+        "A federated test over an outbreak" + has_best * ", against the antigen and the PCR test",
+        _BAND
+        + has_best * " The physical tests' values are settings, and the map has the best test.",
         panels=len(chosen) + has_best,
     )
     for axes, environment in zip(chart.axes, chosen, strict=False):
@@ -188,6 +188,12 @@ def _best(record: Record, environments: list[Environment]) -> Chart:
     caption = (
         "The physical or federated test with the lowest TEP. A column is one step of the outbreak."
     )
+    if "share" in record["best"]:
+        shares = record["best"]["share"]
+        caption += (
+            f" A cell holds in {shares.mean():.0%} of the splits on average, and the least "
+            f"certain in {shares.min():.0%}."
+        )
     chart = _grid("best-test", "The best test", caption, environments)
     for axes, environment in zip(chart.axes, environments, strict=False):
         _draw_best(axes, record, environment)
@@ -220,6 +226,14 @@ def _scores(rows: pd.DataFrame) -> Table:
     )
 
 
+def _aucs(record: Record) -> Table:
+    rows = _last_step(record["final"])
+    names = [_name(one) for one in zip(rows["clients"], rows["partition"], strict=True)]
+    cells = crossed(rows.assign(Environment=names), "Environment", "method", "auc")
+    texts = cells.apply(lambda column: column.map(score))
+    return Table("Mean AUC at the last step run", texts.rename_axis("Environment").reset_index())
+
+
 def results(record: Record) -> Iterator[Block]:
     youden = record.rows("youden")
     if youden.empty:
@@ -229,8 +243,9 @@ def results(record: Record) -> Iterator[Block]:
     if len(environments) > 1:
         yield _youden(record, environments)
     yield _scores(youden)
-    if record.rows("tep").empty:
-        yield "TEP and the best test are worked out when the run ends."
-    else:
+    yield _aucs(record)
+    if not record.rows("tep").empty:
         yield _tep(record, environments)
         yield _best(record, environments)
+    elif record.status != "complete":
+        yield "TEP and the best test are worked out when the run ends."

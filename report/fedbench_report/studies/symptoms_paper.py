@@ -60,10 +60,13 @@ def tables(record: Record) -> Iterator[Block]:
     if not rounds.empty:
         last = latest(rounds[rounds["round"] <= ROUND])
         for (simulation, number), own in last.groupby(["simulation", "round"], sort=False):
-            found = own.groupby("noise")["found"].mean().reindex(list(FOUND))
-            cells[ours(record), f"{simulation}, round {number}"] = list(found.map(score))
+            means = own.groupby("noise")[["found", "specificity"]].mean().reindex(list(FOUND))
+            name = f"{simulation}, round {number}"
+            cells[ours(record), name] = list(means["found"].map(score))
+            cells[ours(record), f"{name}: others"] = list((1 - means["specificity"]).map(score))
     caption = (
         "We read its accuracy as the share of true symptoms that score above 0.5. The paper does "
-        "not say which simulation the table is of."
+        "not say which simulation the table is of. Others is the share of all other phrases that "
+        "score above 0.5 too: a model that accepts everything finds every symptom."
     )
     yield Table("Its Table 2: accuracy against noise", pd.DataFrame(cells), caption)

@@ -1,0 +1,26 @@
+// Settings that matter only in some studies, and are refused in the others.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "suites/suite.hpp"
+
+namespace fedbench {
+
+struct Dependence {
+  std::vector<std::string> keys;  ///< One that ends in a dot stands for its whole group.
+  bool met;
+  std::string needs;
+};
+
+/// `key` needs `name` to be in the setting `list`.
+Dependence needs_listed(const Settings& settings, std::string key, std::string_view name,
+                        std::string_view list);
+
+/// Refuses a new run in which a key of an unmet dependence is not the preset's. A config file may
+/// have any preset's value, as `fedbench list` prints them all. It also checks run.target_*.
+void refuse_idle_settings(const RunContext& context, const std::vector<Dependence>& dependences);
+
+}  // namespace fedbench

@@ -1,0 +1,33 @@
+// The one method, split and metric whose time to a target a run reports.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "federation/metrics.hpp"
+#include "suites/suite.hpp"
+
+namespace fedbench {
+
+/// The settings run.target_*.
+class Target {
+ public:
+  explicit Target(const Settings& settings);
+
+  [[nodiscard]] bool is_for(std::string_view method, std::string_view split) const {
+    return method == method_ && split == split_;
+  }
+  /// Its model has just been scored, in one or more repeats. Each new best of their mean goes in
+  /// the table "milestones", unless calling every sample the commonest class would reach the
+  /// target.
+  void reach(const RunContext& context, int round, std::span<const Metrics> repeats) const;
+
+ private:
+  std::string method_;
+  std::string split_;
+  std::string metric_;
+  double value_;
+};
+
+}  // namespace fedbench

@@ -1,0 +1,95 @@
+// A released checkpoint, restored and saved again before any work, must give the same arrays.
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "federation/paused_job.hpp"
+#include "kernels/devices/devices.hpp"
+#include "models/safetensors.hpp"
+#include "suites/suite.hpp"
+#include "tests/mpi/test_world.hpp"
+#include "tests/scratch_folder.hpp"
+
+namespace fedbench {
+namespace {
+
+std::map<std::string, std::vector<std::byte>> arrays_of(const std::filesystem::path& path) {
+  SafetensorsFile file(path);
+  std::map<std::string, std::vector<std::byte>> arrays;
+  for (const auto& [name, entry] : file.entries()) {
+    arrays[name].resize(entry.end - entry.begin);
+    file.read_bytes(entry, arrays[name]);
+  }
+  return arrays;
+}
+
+/// The ensemble reads a paused job only when it runs, so here it goes through a network alone.
+std::string job_saved_again(const WeightStore& store, const std::string& sha256, Device& device) {
+  const auto stream = device.open_stream({});
+  const Graph graph = build_model({"vgg16", 2, 32, 0.01});
+  Network network(*stream, graph, {.batch = 8, .optimiser = OptimiserKind::sgd, .momentum = 0.9F});
+  Snapshot state = Snapshot::load(store, sha256);
+  const EpochPlace place = restore_training(state, network);
+  put_training(state, network, place);
+  return state.store(store);
+}
+
+class Released : public testing::TestWithParam<const char*> {};
+
+TEST_P(Released, IsRestoredExactly) {
+  if (test_world().size() > 1) GTEST_SKIP() << "its files are those of one rank";
+  const std::string file = std::string(RELEASED_RECORDS) + "/1/" + GetParam() + "-interrupted.h5";
+  const Record earlier = read_record(file);
+  const ScratchFolder folder;
+  const WeightStore store(folder.path() / "run.h5");
+  std::filesystem::copy(WeightStore(file).folder(), store.folder());
+  std::ofstream(folder.path() / "settings.toml") << earlier.config;
+  Settings settings = Settings::unrecorded(earlier.suite, earlier.preset);
+  settings.apply_file(folder.path() / "settings.toml");
+  CheckpointFiles stored;
+  const Table& names = earlier.table("checkpoint");
+  for (std::size_t row = 0; row < names.rows(); ++row) {
+    stored[names.texts("name")[row]] = names.texts("sha256")[row];
+  }
+
+  CheckpointFiles saved;
+  Record record{.suite = earlier.suite, .preset = earlier.preset};
+  PhaseLog phases;
+  Progress progress;
+  Checkpointer checkpointer(test_world(), phases,
+                            {.store = &store,
+                             .resumed = stored,
+                             .stop_requested = [] { return true; },
+                             .commit = [&](const CheckpointFiles& files, bool) { saved = files; }});
+  const auto device = choose_device("cpu").device;
+  RunContext context{.world = test_world(),
+                     .device = *device,
+                     .settings = settings,
+                     .scratch = folder.path(),
+                     .is_new = false,
+                     .record = record,
+                     .weights = store,
+                     .progress = progress,
+                     .phases = phases,
+                     .checkpoints = checkpointer,
+                     .accept_inputs = [] {},
+                     .go_ahead = [](const Forecast&) { return true; },
+                     .begin = [&] { checkpointer.take(); }};
+  EXPECT_THROW(find_suite(earlier.suite).run(context), Interrupted);
+  for (const auto& [name, sha256] : stored) {
+    SCOPED_TRACE(name);
+    if (name.starts_with("training/")) saved[name] = job_saved_again(store, sha256, *device);
+    ASSERT_TRUE(saved.contains(name));
+    // A later release may add arrays.
+    const auto arrays = arrays_of(store.checked_file(saved[name]));
+    for (const auto& [array, bytes] : arrays_of(store.checked_file(sha256))) {
+      EXPECT_TRUE(arrays.contains(array) && arrays.at(array) == bytes) << array;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Suites, Released,
+                         testing::Values("ensemble", "strategies", "surveillance", "symptoms"));
+
+}  // namespace
+}  // namespace fedbench
