@@ -121,9 +121,8 @@ void RunCommand::dry_run(const RunOptions& options, const Suite& suite, const Se
       settings.stream_options(layout.device, layout.ranks_on_device);
   if (!imagined) world_.together([&] { device.open_stream(stream_options); });
 
-  std::error_code ignored;
   const fs::path file = options.out.empty() ? "results/NEW.h5" : options.out;
-  const RunPlaces places{file, scratch, options.resume && fs::exists(file, ignored)};
+  const RunPlaces places{file, scratch, options.resume && has_content(latest_record(file))};
   const auto report = [&](const Forecast& forecast) {
     const Needs needs = all_needs(forecast, layout);
     if (!imagined && forecast.collectives() == "nccl") choose_collectives("nccl", world_, device);

@@ -155,7 +155,7 @@ std::string choose_force(const std::filesystem::path& record) {
 draft=$record.d/new.h5
 marker=$record.until-$job
 for file in "$record" "$draft"; do
-  if ((restarts == 0)) && [[ -e $file ]]; then touch --reference="$file" -- "$marker"; fi
+  if ((restarts == 0)) && [[ $file -nt $marker ]]; then touch --reference="$file" -- "$marker"; fi
 done
 force_or_resume=--resume
 if ((restarts == 0)) || [[ -e $marker && ! $record -nt $marker && ! $draft -nt $marker ]]; then

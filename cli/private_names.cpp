@@ -1,5 +1,8 @@
 #include "cli/private_names.hpp"
 
+#include <pwd.h>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <filesystem>
 
@@ -13,6 +16,12 @@ std::string environment_value(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+std::string user_name() {
+  std::string name = environment_value("USER");
+  const passwd* account = name.empty() ? getpwuid(getuid()) : nullptr;
+  return account == nullptr ? name : account->pw_name;
+}
+
 void replace_all(std::string& text, const std::string& from, const std::string& to) {
   for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
     text.replace(at, from.size(), to);
@@ -21,13 +30,17 @@ void replace_all(std::string& text, const std::string& from, const std::string& 
 
 std::string without_user(std::string text) {
   const std::string home = std::filesystem::path(environment_value("HOME")) / "";
-  const std::string user = environment_value("USER");
+  const std::string user = user_name();
+  text += '/';  // A path may end with the name.
   if (home.size() > 1) {
     if (text.starts_with(home)) text.replace(0, home.size(), "~/");
     for (const std::string before : {" ", "\"", "'", ":"})
       replace_all(text, before + home, before + "~/");
   }
-  if (!user.empty()) replace_all(text, '/' + user + '/', "/$USER/");
+  for (const char* after : {"/", "\""}) {
+    if (!user.empty()) replace_all(text, '/' + user + after, std::string("/$USER") + after);
+  }
+  text.pop_back();
   return text;
 }
 
@@ -53,9 +66,11 @@ void leave_out_private_names(Record& record) {
 }
 
 std::string path_for_this_user(std::string path) {
+  path += '/';
   if (path.starts_with("~/"))
     path = std::filesystem::path(environment_value("HOME")) / path.substr(2);
-  replace_all(path, "/$USER/", '/' + environment_value("USER") + '/');
+  replace_all(path, "/$USER/", '/' + user_name() + '/');
+  path.pop_back();
   return path;
 }
 

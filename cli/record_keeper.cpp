@@ -45,7 +45,7 @@ CheckpointFiles RecordKeeper::claim(const RunOptions& options) {
           "results", fmt::format("{}-{}-{:%Y%m%d-%H%M%S}", options.suite, options.preset, now));
     }
     claim_.emplace(file, options.force || options.resume);
-    const bool has_older = claim_->replaces() && std::filesystem::file_size(file) > 0;
+    const bool has_older = has_content(file);
     written_ = options.resume ? latest_record(file) : has_older ? draft_of(file) : file;
     if (written_ != file && has_older) older_files_ = files_named_by(read_record(file));
     if (!options.resume || !(has_older || written_ != file)) return;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cstdio>
 #include <sstream>
 
 #include "cli/commands.hpp"
@@ -61,6 +62,11 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
     if (world.rank() != 0) return;
     const Record& record = original.emplace(options.record).record;
     refuse_to_replace(options.record, options.run.out);
+    if (!record.synthetic && settings_of(record).at("record.names") == "true") {
+      std::fputs(
+          "Like the original, the new record has file names and whole paths (record.names).\n",
+          stderr);
+    }
     writer.write(record.suite, record.preset, known_settings_of(record),
                  data_of(record, options.run.data), record.data_checksum,
                  starting_weights_of(record), has_first_readers(record),
@@ -86,7 +92,7 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
   world.together([&] {
     if (!original) return;
     const Comparison comparison =
-        compare_records(*original, RecordFile(latest_record(repeat.out)), options.tolerance);
+        compare_records(*original, RecordFile(run.written_file()), options.tolerance);
     fmt::print("\n{}", comparison.text);
     agrees = comparison.agrees;
   });

@@ -8,6 +8,7 @@
 #include "cli/differences.hpp"
 #include "kernels/error.hpp"
 #include "record/build_info.hpp"
+#include "record/record_claim.hpp"
 
 namespace fedbench {
 namespace {
@@ -27,8 +28,11 @@ std::string listed(const std::vector<Difference>& differences) {
 [[noreturn]] void refuse(const std::filesystem::path& file, const std::string& why) {
   throw InputError(fmt::format(
       "cannot resume {}: {}. Give what it was started with, or start again with --force or another "
-      "--out",
-      file.string(), why));
+      "--out{}",
+      file.string(), why,
+      file.parent_path().extension() == ".d"
+          ? ". This run was to replace an older record: remove its file to go on with that one"
+          : ""));
 }
 
 std::string provenance_of(const Record& record, std::string_view key) {
@@ -41,14 +45,17 @@ void require_same_settings(const Record& earlier, const Record& run,
                            const std::filesystem::path& file) {
   if (earlier.suite != run.suite) refuse(file, listed({{"the suite", earlier.suite, run.suite}}));
   std::vector<Difference> differences = settings_differences(earlier, run);
-  std::erase_if(differences, [](const Difference& one) { return !changes_results(one.name); });
+  std::erase_if(differences, [](const Difference& one) {
+    // A path in one user's terms is another for the next. The checksums guard what it holds.
+    return !changes_results(one.name) || one.first.starts_with("\"~/") ||
+           one.first.find("/$USER") != std::string::npos;
+  });
   if (!differences.empty()) refuse(file, listed(differences));
 }
 
 void keep_earlier_defaults(Settings& preset, const std::string& suite,
                            const std::string& preset_name, const std::filesystem::path& file) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(file, ignored)) return;
+  if (!has_content(file)) return;
   const Record earlier = read_record(file);
   if (earlier.suite != suite || earlier.preset != preset_name) return;
   const std::string first_commit = earlier.measurements.contains(kSessions)

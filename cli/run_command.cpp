@@ -68,8 +68,7 @@ std::string scratch_refusal(const std::filesystem::path& folder, const std::stri
 
 std::string preset_of(const RunOptions& options) {
   if (!options.preset.empty()) return options.preset;
-  std::error_code absent;
-  if (options.resume && std::filesystem::is_regular_file(options.out, absent)) {
+  if (options.resume && has_content(latest_record(options.out))) {
     const Record earlier = read_record(latest_record(options.out));
     if (earlier.suite == options.suite) return earlier.preset;
   }
@@ -90,8 +89,12 @@ Settings layered_settings(const RunOptions& options) {
     return preset.entries().contains(key) &&
            settings.entries().at(key).origin != preset.entries().at(key).origin;
   };
-  if (is_given("train.optimiser") && preset.entries().contains("scaffold.learning_rate") &&
-      !is_given("scaffold.learning_rate")) {
+  const auto is_typed = [&](const char* key) {
+    return settings.entries().at(key).origin == Settings::kCommandLine;
+  };
+  if (preset.entries().contains("scaffold.learning_rate") && !is_typed("scaffold.learning_rate") &&
+      (is_typed("train.optimiser") ||
+       (is_given("train.optimiser") && !is_given("scaffold.learning_rate")))) {
     settings.apply_assignment("scaffold.learning_rate=0", "train.optimiser");
   }
   for (const char* key : {"model.weights", "data.image_folder", "data.prevalence", "data.corpus"}) {
@@ -118,6 +121,14 @@ Settings RunCommand::resolve_settings(const RunOptions& options) const {
   return settings ? *settings : Settings(toml);
 }
 
+std::string RunCommand::resolve_preset(const RunOptions& options) const {
+  std::string name;
+  world_.together([&] {
+    if (world_.rank() == 0) name = preset_of(options);
+  });
+  return world_.broadcast_text(name);
+}
+
 /// Only rank 0 looks, so that all ranks agree.
 std::filesystem::path RunCommand::resolve_data(const std::filesystem::path& given) const {
   std::string path;
@@ -141,10 +152,7 @@ void RunCommand::open_device(const std::string& request, const KernelChoice& ker
 
 bool RunCommand::execute(RunOptions options) {
   const Suite& suite = find_suite(options.suite);
-  world_.together([&] {
-    if (world_.rank() == 0) options.preset = preset_of(options);
-  });
-  options.preset = world_.broadcast_text(options.preset);
+  options.preset = resolve_preset(options);
   const Settings settings = resolve_settings(options);
   options.data = resolve_data(options.data);
   const Seconds interval(settings.real("checkpoint_seconds", 0));
@@ -246,6 +254,15 @@ bool RunCommand::execute(RunOptions options) {
   } catch (const NothingToDo&) {
     progress.say(
         fmt::format("the record is {}, so there is nothing to resume", name_of(record.status)));
+  }
+  return conclude(progress);
+}
+
+bool RunCommand::conclude(Progress& progress) const {
+  const Record& record = keeper_.record();
+  if (record.status == RunStatus::diverged && keeper_.written_file() != keeper_.file()) {
+    progress.say(
+        fmt::format("{} is not replaced, since this run has diverged", keeper_.file().string()));
   }
   if (world_.rank() == 0) fmt::print("{}", record_text(record, keeper_.written_file()));
   // No rank leaves while rank 0 may still fail: not every MPI can abort one that is finalising.

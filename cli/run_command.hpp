@@ -25,14 +25,17 @@ class RunCommand {
   /// has not failed, this ends every rank and does not return.
   void fail(const Failure& failure);
 
+  [[nodiscard]] const std::filesystem::path& written_file() const { return keeper_.written_file(); }
   [[nodiscard]] const World& world() const { return world_; }
 
  private:
+  [[nodiscard]] std::string resolve_preset(const RunOptions& options) const;
   [[nodiscard]] Settings resolve_settings(const RunOptions& options) const;
   [[nodiscard]] std::filesystem::path resolve_data(const std::filesystem::path& given) const;
   void dry_run(const RunOptions& options, const Suite& suite, const Settings& settings, int threads,
                const std::filesystem::path& scratch);
   void open_device(const std::string& request, const KernelChoice& kernels);
+  [[nodiscard]] bool conclude(Progress& progress) const;
   void report(const Failure& failure);
 
   World world_;

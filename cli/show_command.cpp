@@ -6,7 +6,9 @@
 #include "cli/commands.hpp"
 #include "cli/figures.hpp"
 #include "cli/record_text.hpp"
+#include "record/record_claim.hpp"
 #include "suites/settings.hpp"
+#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -89,6 +91,10 @@ void print_json(const Record& record) {
 }  // namespace
 
 void show_command(const ShowOptions& options) {
+  if (const auto draft = draft_of(options.record); has_content(draft)) {
+    fmt::print(stderr, "A run that is to replace this record is in {}.\n",
+               printable(draft.string()));
+  }
   const Record record = read_record(options.record);
   if (options.json) {
     print_json(record);

@@ -12,11 +12,7 @@ void resolve_weak_scaling(RunOptions& options, const World& world) {
   if (!options.weak) return;
   int ranks = options.planned_ranks > 0 ? options.planned_ranks : world.size();
   world.together([&] {
-    std::error_code absent;
-    if (world.rank() != 0 || !options.resume ||
-        !std::filesystem::is_regular_file(options.out, absent)) {
-      return;
-    }
+    if (world.rank() != 0 || !options.resume || !has_content(latest_record(options.out))) return;
     const Settings recorded(read_record(latest_record(options.out)).config);
     ranks = recorded.integer("scale.ranks", 1);
   });

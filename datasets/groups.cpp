@@ -59,6 +59,7 @@ SampleIndices check_patients(std::span<const Sample> samples, std::span<const st
     return firsts;
   }
   std::vector<std::string> names;
+  names.reserve(divided.size());
   for (const std::int32_t index : divided) names.push_back(excerpt(keys[index]));
   throw InputError(
       fmt::format("the data's own split has patients in both training and test, which flatters the "

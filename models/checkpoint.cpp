@@ -170,6 +170,7 @@ std::int64_t Checkpoint::outputs() const {
 
 void Checkpoint::refuse_head() const {
   std::vector<std::string> tensors;
+  tensors.reserve(head_.size());
   for (const std::string& name : head_) tensors.push_back(fmt::format("{} {}", name, shape(name)));
   file_.refuse(fmt::format(
       "its head is {:.400}, where the model has one dense layer of {}. Such a file can start a run "

@@ -45,7 +45,7 @@ std::string refusal_to_replace(const fs::path& file, bool force) {
         file.string());
   }
   try {
-    if (fs::file_size(file, ignored) != 0) (void)read_record(file);
+    if (has_content(file)) (void)read_record(file);
   } catch (const InputError& error) {
     return fmt::format("{}\nA run replaces only a record of fedbench's: give another --out",
                        error.what());
@@ -53,11 +53,18 @@ std::string refusal_to_replace(const fs::path& file, bool force) {
   return "";
 }
 
+bool has_content(const fs::path& file) {
+  std::error_code absent;
+  return fs::file_size(file, absent) > 0 && !absent;
+}
+
 fs::path draft_of(const fs::path& file) { return WeightStore(file).folder() / "new.h5"; }
 
 fs::path latest_record(const fs::path& file) {
   std::error_code ignored;
-  return fs::exists(draft_of(file), ignored) ? draft_of(file) : file;
+  const fs::path draft = draft_of(file);
+  return fs::exists(draft, ignored) && read_record(draft).status != RunStatus::diverged ? draft
+                                                                                        : file;
 }
 
 RecordClaim::RecordClaim(const fs::path& file, bool force) {
@@ -76,7 +83,6 @@ RecordClaim::RecordClaim(const fs::path& file, bool force) {
   }
   // Asked only under the lock, since its last holder may have written the file just now.
   check_name(force);
-  replaces_ = fs::exists(file, ignored);
   const fs::path parent = folder.has_parent_path() ? folder.parent_path() : ".";
   if (access(parent.c_str(), W_OK) != 0) refuse_place(file, {errno, std::generic_category()});
   // What a run left that was killed while it wrote the record.

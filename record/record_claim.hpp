@@ -17,21 +17,21 @@ class RecordClaim {
   /// refusal_to_replace.
   RecordClaim(const std::filesystem::path& file, bool force);
 
-  /// Whether a file had the name already.
-  [[nodiscard]] bool replaces() const { return replaces_; }
   [[nodiscard]] const RecordLock& lock() const { return *lock_; }
 
  private:
   std::optional<RecordLock> lock_;
-  bool replaces_ = false;
 };
 
 /// Why a run may not have this name, or nothing. With `force`, it may have a record's.
 std::string refusal_to_replace(const std::filesystem::path& file, bool force);
 
+/// An empty file, such as mktemp makes, counts as no record.
+bool has_content(const std::filesystem::path& file);
+
 /// Where a run keeps its record until it is complete, if an older one has the name.
 std::filesystem::path draft_of(const std::filesystem::path& file);
-/// The record that --resume goes on with: the draft, if there is one.
+/// The record that --resume goes on with: the draft, if there is one that has not diverged.
 std::filesystem::path latest_record(const std::filesystem::path& file);
 
 /// STEM.h5, or else STEM-2.h5 and so on. Runs that ask at the same moment get different names.

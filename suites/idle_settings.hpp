@@ -19,8 +19,10 @@ struct Dependence {
 Dependence needs_listed(const Settings& settings, std::string key, std::string_view name,
                         std::string_view list);
 
-/// Refuses a new run in which a key of an unmet dependence is not the preset's. A config file may
-/// have any preset's value, as `fedbench list` prints them all. It also checks run.target_*.
-void refuse_idle_settings(const RunContext& context, const std::vector<Dependence>& dependences);
+/// Refuses a new run that sets a key of an unmet dependence. A config file may
+/// have any preset's value, as `fedbench list` prints them all. `targets` are the methods that
+/// run.target_method may name.
+void refuse_idle_settings(const RunContext& context, std::vector<Dependence> dependences,
+                          const std::vector<std::string>& targets);
 
 }  // namespace fedbench

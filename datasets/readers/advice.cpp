@@ -53,7 +53,7 @@ std::string set_list_option(std::string_view key, std::span<const std::string> v
 
 std::string first_few(std::span<const std::string> items, std::size_t most,
                       std::string_view separator) {
-  const std::string shown =
+  std::string shown =
       fmt::to_string(fmt::join(items.first(std::min(items.size(), most)), separator));
   if (items.size() <= most) return shown;
   return fmt::format("{}{}{}{} more", shown, separator, separator == " or " ? "" : "and ",

@@ -101,6 +101,7 @@ void note_other_files(const std::map<std::string, int>& by_extension, int hidden
                       ReadingNotes& notes) {
   constexpr std::size_t kMostKinds = 10;
   std::vector<std::string> parts;
+  parts.reserve(by_extension.size() + 1);
   for (const auto& [extension, count] : by_extension) {
     parts.push_back(fmt::format("{} {}", count, extension));
   }

@@ -178,6 +178,7 @@ std::vector<std::size_t> Sheet::find_all(std::initializer_list<std::string_view>
 std::string Sheet::header_text() const {
   constexpr std::size_t kMostNames = 80;
   std::vector<std::string> titles;
+  titles.reserve(names().size());
   for (std::size_t index = 0; index < names().size(); ++index) titles.push_back(title(index));
   return fmt::format("\nLine {} has: {}", header_.line, first_few(titles, kMostNames));
 }

@@ -25,6 +25,7 @@ void describe_data(RunContext& context, const FederationPlan& plan, const DataOp
   std::size_t used = 0;
   for (const SampleIndices& shard : plan.shards) used += shard.size();
   std::vector<int> sizes;
+  sizes.reserve(plan.models.size());
   for (const FederatedModel& model : plan.models) sizes.push_back(model.spec.input_size);
   note_size(context, sizes, used, catalogue.samples.size());
   context.progress.say(fmt::format("{}: {} classes at {} hospitals", context.record.data,
@@ -54,7 +55,7 @@ void check_settings(const RunContext& context, const Options& options, const Cat
   all.push_back({{"data.test_fraction"},
                  std::ranges::count(catalogue.samples, Split::test, &Sample::split) == 0,
                  "data with no test split of its own, or data.split=none"});
-  refuse_idle_settings(context, all);
+  refuse_idle_settings(context, all, {"global_ensemble"});
 }
 
 void name_sources(RunContext& context, const FederationPlan& plan, const Sites& sites) {

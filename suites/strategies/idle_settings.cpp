@@ -16,6 +16,10 @@ void refuse_idle_settings(const Options& options, const RunContext& context) {
   };
   const bool any_strategy = std::ranges::any_of(
       options.variants, [](const Variant& variant) { return !variant.method->is_baseline(); });
+  const auto takes_train = [&options](const Variant& variant) {
+    return variant.method->kind != MethodKind::initial &&
+           (variant.method->name != "scaffold" || options.scaffold_rate == 0);
+  };
   std::vector<Dependence> all{
       {{"distributor.", "distributions"}, distributes, "partition=distributor"},
       needs_listed(settings, "distributor.hd", "hd", "distributions"),
@@ -29,16 +33,17 @@ void refuse_idle_settings(const Options& options, const RunContext& context) {
        "a method that is not a baseline"},
       {{"faults.scale"}, !settings.texts("faults.scaled").empty(), "a client in faults.scaled"},
       {{"restart_optimiser"}, lists("local") || lists("central"), "local or central in methods"},
-      {{"train.learning_rate"},
-       options.scaffold_rate == 0 || options.variants.size() > 1 || !lists("scaffold"),
-       "train.optimiser too, since scaffold has scaffold.learning_rate"}};
+      {{"train.optimiser", "train.learning_rate", "train.momentum"},
+       std::ranges::any_of(options.variants, takes_train),
+       "a method that trains by it; scaffold does only if you set train.optimiser and not "
+       "scaffold.learning_rate"}};
   std::ranges::move(image_dependences(context), std::back_inserter(all));
   for (const Method& method : methods()) {
     // A train.optimiser of the user's makes scaffold.learning_rate 0.
     if (method.name == "scaffold" && options.scaffold_rate == 0) continue;
     all.push_back(needs_listed(settings, fmt::format("{}.", method.name), method.name, "methods"));
   }
-  fedbench::refuse_idle_settings(context, all);
+  fedbench::refuse_idle_settings(context, all, settings.texts("methods"));
 }
 
 void note_unused_values(const Design& design, const Options& options, const RunContext& context) {

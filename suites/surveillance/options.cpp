@@ -111,8 +111,9 @@ bool read_has_rivals(const Settings& settings, bool synthetic) {
   };
   if (settings.choice("tep.rivals", {"auto", "covid"}) == "covid" || synthetic) return true;
   if (is_own("tep.antigen.youden") == is_own("tep.pcr.youden")) return is_own("tep.pcr.youden");
-  settings.refuse(is_own("tep.pcr.youden") ? "tep.antigen.youden" : "tep.pcr.youden",
-                  "is still that of a COVID-19 test: give both rivals, or tep.rivals=covid");
+  settings.refuse(
+      is_own("tep.pcr.youden") ? "tep.antigen.youden" : "tep.pcr.youden",
+      "is still that of a COVID-19 test: give both rivals, or keep it with tep.rivals=covid");
 }
 
 std::optional<float> read_threshold(const Settings& settings) {
@@ -154,7 +155,7 @@ Options read_options(const Settings& settings, bool synthetic) {
                          read_physical_test(settings, "pcr")},
       .digital = read_burden(settings, "tep.digital"),
       .has_rivals = read_has_rivals(settings, synthetic),
-      .rank_one_class = settings.flag("tep.rank_one_class"),
+      .rank_all = settings.flag("tep.rank_all"),
       .deadline_seconds = read_deadline_seconds(settings),
       .jobs_per_gpu = read_jobs_per_gpu(settings),
       .steps_between_saves = settings.positive("run.steps_between_saves")};

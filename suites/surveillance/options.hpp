@@ -65,7 +65,7 @@ struct Options {
   std::vector<Contender> physical_tests;
   Burden digital;
   bool has_rivals;  ///< Whether the physical tests are for the data's disease.
-  bool rank_one_class;
+  bool rank_all;
 
   double deadline_seconds;
   int jobs_per_gpu;

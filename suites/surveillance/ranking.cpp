@@ -11,7 +11,7 @@ namespace {
 /// What one method's models of one step and repeat scored.
 struct Showing {
   std::vector<double> youden;  ///< Of each model: `local` has one for each client.
-  bool one_class = true;       ///< None of them tells the patients apart.
+  double by_chance = 0;  ///< Two standard errors of a coin's Youden's index on these test patients.
 };
 
 /// All contenders over the steps of one environment, in one repeat or in their mean.
@@ -50,8 +50,9 @@ Field field_of(const Options& options, std::span<const Showing> showings, int fi
       for (const Showing& repeat : repeats) means.push_back(mean_of(repeat.youden));
       std::erase_if(means, [](double mean) { return std::isnan(mean); });
       contender.youden.push_back(mean_of(means));
-      unfit.push_back(!options.rank_one_class &&
-                      2 * std::ranges::count(repeats, true, &Showing::one_class) >= count);
+      unfit.push_back(!options.rank_all &&
+                      contender.youden.back() <=
+                          std::ranges::max(repeats, {}, &Showing::by_chance).by_chance);
     }
     field.contenders.push_back(std::move(contender));
   }
@@ -70,7 +71,8 @@ void Scribe::write_tep(std::span<const FederationOutcome> outcomes) {
         showings[trial.stage * per_stage +
                  static_cast<std::size_t>(trial.method) * options_.repeats + trial.repeat - 1];
     showing.youden.push_back(score.youden());
-    showing.one_class &= score.tp + score.fp == 0 || score.tn + score.fn == 0;
+    if (!score.diverged())
+      showing.by_chance = std::sqrt(1.0 / (score.tp + score.fn) + 1.0 / (score.tn + score.fp));
   }
 
   for (std::size_t start = 0, steps = 0; start < outbreak_.stages().size(); start += steps) {
@@ -88,6 +90,7 @@ void Scribe::write_tep(std::span<const FederationOutcome> outcomes) {
       const TepScores all = tep_scores(contenders, gamma);
       const TepScores scores = field.ranked(gamma);
       std::vector<TepScores> by_split;
+      by_split.reserve(splits.size());
       for (const Field& split : splits) by_split.push_back(split.ranked(gamma));
       // The share of the splits in which a conclusion from their mean holds.
       const auto share = [&](const auto& holds) {

@@ -59,8 +59,9 @@ void Scribe::write_site_scores(std::span<const FederationOutcome> outcomes) {
                            options_.threshold.value_or(static_cast<float>(whole.threshold)));
         record_.measurements["sites"].append({{"method", options_.methods[trial.method].name},
                                               {"repeat", trial.repeat},
-                                              {"client", site},
+                                              {"site", cohort.sites[site]},
                                               {"n", score.n},
+                                              {"positives", score.tp + score.fn},
                                               {"youden", score.youden()},
                                               {"auc", score.auc}});
       }

@@ -86,6 +86,19 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
         "The rivals antigen and pcr are tests for COVID-19, and say nothing about another "
         "disease.");
   }
+  if (options.has_rivals && !context.data.empty()) {
+    std::vector<std::string> tests;
+    const auto add = [&tests](const std::string& name, const Burden& burden) {
+      tests.push_back(fmt::format("{} {:g} min, €{:g}, {:g} g", name, burden.minutes, burden.cost,
+                                  burden.waste));
+    };
+    for (const Contender& test : options.physical_tests)
+      add(fmt::format("{} (Youden {:g})", test.name, test.youden.front()), test.burden);
+    add("a model", options.digital);
+    context.note(
+        fmt::format("TEP weighs these, which are COVID-19's unless you have set tep.*: {}.",
+                    fmt::join(tests, "; ")));
+  }
   if (!options.steps.all) {
     context.note("Only the chosen `steps` are run, so TEP and the warm-up know no others.");
   }
@@ -145,16 +158,22 @@ void follow_target(const RunContext& context, const Options& options, const Outb
 
 void check_settings(const RunContext& context, const Options& options) {
   const Settings& settings = context.settings;
+  std::vector<std::string> federated;
+  for (const StudyMethod& method : options.methods) {
+    if (method.federated()) federated.push_back(method.name);
+  }
   refuse_idle_settings(
-      context, {needs_listed(settings, "fedadam.", "fedadam", "methods"),
-                needs_listed(settings, "fedyogi.", "fedyogi", "methods"),
-                {{"clients", "partitions"},
-                 settings.text("data.site").empty() || settings.text("data.site") == kNoColumn,
-                 "a run without data.site"},
-                {{"data.synthetic_patients"}, context.data.empty(), "a run without --data"},
-                {{"tep."},
-                 options.has_rivals,
-                 "rivals: tep.rivals=covid, or your own tep.antigen.youden and tep.pcr.youden"}});
+      context,
+      {needs_listed(settings, "fedadam.", "fedadam", "methods"),
+       needs_listed(settings, "fedyogi.", "fedyogi", "methods"),
+       {{"clients", "partitions"},
+        settings.text("data.site").empty() || settings.text("data.site") == kNoColumn,
+        "a run without data.site"},
+       {{"data.synthetic_patients"}, context.data.empty(), "a run without --data"},
+       {{"tep."},
+        options.has_rivals,
+        "rivals: tep.rivals=covid, or your own tep.antigen.youden and tep.pcr.youden"}},
+      federated);
 }
 
 void run_study(RunContext& context) {

@@ -100,24 +100,26 @@ std::string auc_table(const Table& final_rows) {
 }
 
 std::string worst_hospitals(const Table& sites) {
-  std::vector<TextRow> rows{{"method", "client", "test patients", "Youden", "AUC"}};
+  std::vector<TextRow> rows{{"method", "lowest Youden", "lowest AUC"}};
   for (const std::string& method : distinct(sites.texts("method"))) {
     const Table own = sites.where({{"method", method}});
-    double worst = HUGE_VAL;
-    TextRow cells{method, "-", "-", "-", "-"};
-    for (const std::int64_t client : distinct(own.integers("client"))) {
-      const Table site = own.where({{"client", client}});
-      const double youden = defined_mean(site.reals("youden"));
-      if (std::isnan(youden) || youden >= worst) continue;
-      worst = youden;
-      cells = {method, fmt::to_string(client), fmt::to_string(site.integers("n").front()),
-               format_metric(youden), format_metric(defined_mean(site.reals("auc")))};
+    TextRow& cells = rows.emplace_back(1, method);
+    for (const char* metric : {"youden", "auc"}) {
+      double worst = HUGE_VAL;
+      std::string& cell = cells.emplace_back("-");
+      for (const std::string& name : distinct(own.texts("site"))) {
+        const Table site = own.where({{"site", name}});
+        const double mean = defined_mean(site.reals(metric));
+        if (std::isnan(mean) || mean >= worst) continue;
+        worst = mean;
+        cell = fmt::format("{:.2f} at {} ({} positive of {})", mean, name,
+                           site.integers("positives").front(), site.integers("n").front());
+      }
     }
-    rows.push_back(cells);
   }
   return "\nThe worst hospital at the last step run, of those whose test patients have both "
          "classes\n" +
-         align_columns(rows);
+         align_columns(rows, 3);
 }
 
 /// Such as " (60%)", if the repeats had different splits.

@@ -127,10 +127,8 @@ Corpus build_corpus(std::span<const Prevalence> table, std::span<const std::stri
   }
   if (std::ranges::none_of(corpus.table, [](const auto& cause) { return cause.probability > 0; })) {
     throw InputError(
-        fmt::format("{} (--data): the prevalence table has no symptom with both a probability "
-                    "above 0 and a word that the "
-                    "word vectors know",
-                    files.vectors.empty() ? "the synthetic vectors" : files.vectors.string()));
+        "the prevalence table has no symptom with both a probability above 0 and a word that the "
+        "word vectors know");
   }
   return corpus;
 }

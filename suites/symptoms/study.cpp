@@ -98,7 +98,7 @@ void check_settings(const Options& options, const RunContext& context) {
     dependences.push_back(
         needs_listed(context.settings, fmt::format("simulation.{}.", name), name, "simulations"));
   }
-  refuse_idle_settings(context, dependences);
+  refuse_idle_settings(context, dependences, {"fedavg"});
   for (const Experiment& experiment : options.experiments) {
     require_small_delta(context, options.privacy, experiment.simulation.clients);
   }

@@ -27,7 +27,7 @@ class Reader:
         )
 
     def advised(self, path):
-        """With the settings on the first line of its refusal that has any, as a shell reads them."""
+        """With the first line of settings in its refusal, as a shell reads them."""
         line = re.search(r"--set .*", self.refusal(path))[0].split(";")[0]
         return Reader(self.scratch, [*self.settings, *shlex.split(line)[1::2]])
 

@@ -77,7 +77,9 @@ def test_mlflow_has_each_rounds_score(command, tmp_path, suite, child, method, s
     assert parent.info.status == "FINISHED"
     assert parent.data.tags["fedbench.digest"] == record.digest
     assert parent.data.tags["fedbench.synthetic"] == "true"
-    assert all(note in parent.data.tags["mlflow.note.content"] for note in record.notes)
+    notes = parent.data.tags["mlflow.note.content"]
+    with h5py.File(record.file) as file:
+        assert all(note in notes for note in file["notes"].asstr()[:])
     rate = "0.001" if suite == "symptoms" else "2e-05"
     assert parent.data.params["train.learning_rate"] == rate
     history = client.get_metric_history(children[child].info.run_id, f"{split}/loss")

@@ -108,3 +108,10 @@ def test_epsilon_is_rounded_up_and_found_symptoms_stand_beside_false_ones(small_
         record["privacy/epsilon"][0] = 1.00001
     page = report(tmp_path / "a.html", tmp_path / "a.h5")
     assert "ε = 1.001 at" in page.text and "IV, round 2: others" in page.text
+
+
+def test_real_hospitals_have_their_worst_named(tmp_path_factory, tmp_path):
+    run = study_runner("surveillance", tmp_path_factory)({"data.site": "site", "methods": "fedavg"})
+    sites = run.table("sites")
+    worst = min(set(sites.site), key=lambda name: sites.youden[sites.site == name].mean())
+    assert ["fedavg", worst] in [row[:2] for row in report(tmp_path / "a.html", run.file).rows]

@@ -153,13 +153,18 @@ def test_other_data_is_ranked_only_against_its_own_rivals(study, patients):
 
 def test_a_model_that_detects_nobody_is_no_test(study):
     for ranked, wanted in [("false", "antigen"), ("true", "fedavg")]:
-        run = study({"methods": "fedavg", "threshold": 0.999999, "tep.rank_one_class": ranked})
+        run = study({"methods": "fedavg", "threshold": 0.999999, "tep.rank_all": ranked})
         assert run.row("best", gamma=0)["method"] == wanted
+
+
+def test_nor_is_one_that_guesses(study):
+    run = study({"methods": "fedavg", "train.learning_rate": 1e-12, "repeats": 30, "rounds": 1})
+    assert run.row("best", gamma=0)["method"] == "antigen"
 
 
 def test_the_worst_hospital_is_scored_on_its_own_patients(study, patients):
     run = study({"data.site": "ward", "methods": "central", "rounds": 100}, "--data", patients)
-    assert re.search(r"worst hospital.*\n.*\n +central +2 ", run.stdout)
+    assert re.search(r"worst hospital.*\n.*\n +central +\S+ at c .* at c ", run.stdout)
     for repeat in (1, 2):
         sites = run.table("sites", repeat=repeat)
         # Each ward has as many positive as negative patients, so the rates average by size.
@@ -199,14 +204,18 @@ def test_a_run_that_diverged_says_so_and_replaces_nothing(study):
     assert good.digest == digest
     with h5py.File(f"{good.file}.d/new.h5") as record:
         assert record.attrs["status"] == "diverged"
-    assert "nothing to resume" in fedbench(*words, good.file, "--resume", code=1).stderr
+    assert "is to replace" in fedbench("show", good.file).stderr
+    same = [f"--set={key}={value}" for key, value in QUICK.items()]
+    assert digest in fedbench("run", "surveillance", *same, "--out", good.file, "--resume").stdout
 
 
 @pytest.mark.parametrize(
     ("suite", "setting"),
     [
         ("ensemble", "dirichlet_alpha=0.01"),
+        ("ensemble", "dirichlet_alpha=0.5"),
         ("ensemble", "train.momentum=0.5"),
+        ("strategies", "run.target_method=scafold"),
         ("ensemble", "data.positive=a"),
         ("surveillance", "fedadam.eta=1"),
         ("symptoms", "simulation.I.clients=3"),

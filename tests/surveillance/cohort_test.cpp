@@ -46,10 +46,10 @@ TEST(Cohort, FilesAsPeopleSaveThemReadAsTheCleanOne) {
            "age,crp,label\n61,1.5,1\n47,n/a,0\n80,-0.25,1\n33,120,0\n9,9,?\n",
            "age,crp,label\n61,1.5,1\n47,?,0\n80,-0.25,1\n33,120,0\n9,9,NULL\n",
            "Ward 3, March,\n\nage,crp,label\n61,1.5,1\n,,\n\n47,,0\n80,-0.25,1\n33,120,0\n\nEnd\n",
-           ",id,age,name,crp,target\n0,7,61,A,1.5,Yes\n1,8,47,B,,no\n2,9,80,C,-0.25,yes\n"
-           "3,10,33,D,120,NO\n",
-           "# age,crp,label\n6.1e+01,1.5e+00,1.0e+00\n4.7e+01,nan,0.0e+00\n80,-2.5e-01,1E+00\n"
-           "33,120,0\n",
+           (",id,age,name,crp,target\n0,7,61,A,1.5,Yes\n1,8,47,B,,no\n2,9,80,C,-0.25,yes\n"
+            "3,10,33,D,120,NO\n"),
+           ("# age,crp,label\n6.1e+01,1.5e+00,1.0e+00\n4.7e+01,nan,0.0e+00\n80,-2.5e-01,1E+00\n"
+            "33,120,0\n"),
            "age,crp,label,\n61,1.5,1,\n47,,0,seen twice\n80,-0.25,1,\n33,120,0,\n",
            "label,age,crp\n1,61,1.5\n0,47\n1,80,-0.25\nNA,5,5\n0,33,120\n",
        }) {

@@ -234,6 +234,21 @@ def _aucs(record: Record) -> Table:
     return Table("Mean AUC at the last step run", texts.rename_axis("Environment").reset_index())
 
 
+def _hospitals(record: Record) -> Table:
+    means = record["sites"].groupby(["method", "site"], sort=False).mean().reset_index()
+    worst = means.sort_values(["youden", "auc"], kind="stable").groupby("method").head(1)
+    cells = {
+        "Method": worst["method"],
+        "Hospital": worst["site"],
+        "Test patients": worst["n"].map("{:.0f}".format),
+        "Positive": worst["positives"].map("{:.0f}".format),
+        _YOUDEN: worst["youden"].map(score),
+        "AUC": worst["auc"].map(score),
+    }
+    caption = "At the last step run, by Youden's index and then by AUC, as the mean of the repeats."
+    return Table("Each method's worst hospital", pd.DataFrame(cells), caption, names=2)
+
+
 def results(record: Record) -> Iterator[Block]:
     youden = record.rows("youden")
     if youden.empty:
@@ -244,6 +259,8 @@ def results(record: Record) -> Iterator[Block]:
         yield _youden(record, environments)
     yield _scores(youden)
     yield _aucs(record)
+    if "sites" in record:
+        yield _hospitals(record)
     if not record.rows("tep").empty:
         yield _tep(record, environments)
         yield _best(record, environments)
