@@ -114,7 +114,7 @@ def test_a_short_limit_gets_a_short_warning(fedbench, time, seconds):
         (["--set", "rounds=0"], "rounds = 0"),
         (["--set", "precision=bf16"], "bf16"),
         (["--data", "absent.csv"], "--no-dry-run"),
-        (["--out", "."], "is not a file"),
+        (["--out", "."], "needs the name of a file"),
         (["--set", "round=2", "--no-dry-run"], 'did you mean "rounds"'),
         (["--nodes", "100000", "--gpus", "2"], "past the limit"),
         (["--config", "absent.toml"], "absent.toml"),

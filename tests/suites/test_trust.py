@@ -30,12 +30,12 @@ def study(tmp_path_factory):
 
 @pytest.fixture
 def patients(tmp_path):
-    """Two visits each. The marker tells at two wards, and points the wrong way at the third."""
+    """Two visits each. The marker tells at two wards, and not at the third."""
     random = np.random.default_rng(0)
     rows = ["patient,ward,marker,label"]
     for number in range(600):
         ward, label = "aabbc"[number // 2 % 5], number // 10 % 2
-        marker = random.normal() + 2 * label * (-1 if ward == "c" else 1)
+        marker = random.normal() + 2 * label * (ward != "c")
         rows.append(f"{number // 2},{ward},{marker},{label}")
     (tmp_path / "patients.csv").write_text("\n".join(rows))
     return tmp_path / "patients.csv"
