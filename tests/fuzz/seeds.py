@@ -59,9 +59,9 @@ PATIENTS = """id,age,crp,ward,note,label
 5,20,7,B,n/a,
 """
 MANIFEST = """path,label,split,source,patient,quality,quality_score
-fuzz-a.png,normal,train,north,7.0,Good,1.5
+fuzz-a,normal,train,north,7.0,Good,1.5
 "fuzz-b",1,train,south,NA,,
-fuzz-c.png,1,test,south,8,,
+fuzz-c,1,test,south,8,,
 """
 
 
