@@ -150,6 +150,17 @@ void RunCommand::open_device(const std::string& request, const KernelChoice& ker
   }
 }
 
+void RunCommand::describe_machine(const StreamOptions& stream_options, int threads) {
+  Record& record = keeper_.record();
+  const Device& device = *chosen_.device;
+  record.device = name_of(device.info().kind);
+  record.ranks = world_.size();
+  record.measurements["provenance"] = provenance_table(device.info(), chosen_.reason);
+  record.measurements["provenance"].append(
+      {{"key", "precision"}, {"value", name_of(stream_options.precision)}});
+  record.measurements["ranks"] = ranks_table(world_, device.info(), threads);
+}
+
 bool RunCommand::execute(RunOptions options) {
   const Suite& suite = find_suite(options.suite);
   options.preset = resolve_preset(options);
@@ -172,12 +183,7 @@ bool RunCommand::execute(RunOptions options) {
 
   Record& record = keeper_.record();
   describe_request(record, options, settings);
-  record.device = name_of(device.info().kind);
-  record.ranks = world_.size();
-  record.measurements["provenance"] = provenance_table(device.info(), chosen_.reason);
-  record.measurements["provenance"].append(
-      {{"key", "precision"}, {"value", name_of(stream_options.precision)}});
-  record.measurements["ranks"] = ranks_table(world_, device.info(), threads);
+  describe_machine(stream_options, threads);
   CheckpointFiles resumed = keeper_.claim(options);
 
   Progress progress(world_.rank() == 0 ? stderr : nullptr);

@@ -35,6 +35,7 @@ class RunCommand {
   void dry_run(const RunOptions& options, const Suite& suite, const Settings& settings, int threads,
                const std::filesystem::path& scratch);
   void open_device(const std::string& request, const KernelChoice& kernels);
+  void describe_machine(const StreamOptions& stream_options, int threads);
   [[nodiscard]] bool conclude(Progress& progress) const;
   void report(const Failure& failure);
 

@@ -3,6 +3,7 @@
 They have the settings of released/1, and checkpoints with the same kinds of file. FOLDER is new."""
 
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -33,7 +34,13 @@ def main() -> None:
                 config.write_bytes(record["config"][()])
             job = Job(suite, Path(scratch) / "job")
             while not all(kind in " ".join(job.column("checkpoint", "name")) for kind in kinds):
-                job.interrupt("--config", config, "--threads", 1)
+                process = job.start_and_checkpoint("--config", config, "--threads", 1)
+                process.send_signal(signal.SIGUSR1)
+                errors = process.communicate()[1]
+                assert process.returncode in (0, 75), errors
+                if process.returncode == 0:  # It ended before a checkpoint had every kind.
+                    job.file.unlink()
+                    shutil.rmtree(job.weights)
             keep(job, folder / f"{suite}-interrupted.h5")
             job.run("--config", config, "--force")
             keep(job, folder / f"{suite}-complete.h5")

@@ -69,3 +69,10 @@ def test_every_setting_that_it_lacks_has_its_old_behaviour_written_down(version,
     newer = keys_of(tomllib.loads(fedbench("list", suite))) - recorded
     unrecorded = (Path(__file__).parents[2] / "suites/unrecorded.toml").read_text()
     assert newer <= keys_of(tomllib.loads(unrecorded))
+
+
+@pytest.mark.parametrize(("version", "suite"), RECORDS)
+def test_its_settings_are_still_a_valid_config(version, suite, tmp_path):
+    with h5py.File(RELEASED / version / f"{suite}-complete.h5") as record:
+        (tmp_path / "settings.toml").write_bytes(record["config"][()])
+    assert "fits" in fedbench("run", suite, "--config", tmp_path / "settings.toml", "--dry-run")
