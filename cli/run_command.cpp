@@ -161,6 +161,18 @@ void RunCommand::describe_machine(const StreamOptions& stream_options, int threa
   record.measurements["ranks"] = ranks_table(world_, device.info(), threads);
 }
 
+void RunCommand::introduce_run(Progress& progress, const StreamOptions& stream_options,
+                               int threads) const {
+  const Record& record = keeper_.record();
+  Device& device = *chosen_.device;
+  progress.say(fmt::format("device: {}, {} ({}), in {}", record.device, device.info().model,
+                           chosen_.reason, name_of(stream_options.precision)));
+  check_kernels(world_, device, stream_options, progress);
+  progress.say(fmt::format("ranks: {}, threads on rank 0: {}, record: {}", world_.size(), threads,
+                           keeper_.file().string()));
+  if (record.synthetic) progress.say("no --data was given, so the data is synthetic");
+}
+
 bool RunCommand::execute(RunOptions options) {
   const Suite& suite = find_suite(options.suite);
   options.preset = resolve_preset(options);
@@ -187,12 +199,7 @@ bool RunCommand::execute(RunOptions options) {
   CheckpointFiles resumed = keeper_.claim(options);
 
   Progress progress(world_.rank() == 0 ? stderr : nullptr);
-  progress.say(fmt::format("device: {}, {} ({}), in {}", record.device, device.info().model,
-                           chosen_.reason, name_of(stream_options.precision)));
-  check_kernels(world_, device, stream_options, progress);
-  progress.say(fmt::format("ranks: {}, threads on rank 0: {}, record: {}", world_.size(), threads,
-                           keeper_.file().string()));
-  if (record.synthetic) progress.say("no --data was given, so the data is synthetic");
+  introduce_run(progress, stream_options, threads);
 
   const WeightStore weights(keeper_.file());
   MeteredDevice meter(device);

@@ -36,6 +36,8 @@ class RunCommand {
                const std::filesystem::path& scratch);
   void open_device(const std::string& request, const KernelChoice& kernels);
   void describe_machine(const StreamOptions& stream_options, int threads);
+  /// It also checks the kernels.
+  void introduce_run(Progress& progress, const StreamOptions& stream_options, int threads) const;
   [[nodiscard]] bool conclude(Progress& progress) const;
   void report(const Failure& failure);
 
