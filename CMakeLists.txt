@@ -5,6 +5,7 @@ project(fedbench VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FEDBENCH_CUDA "Build the CUDA module where a toolkit and cuDNN are found" ON)
 option(FEDBENCH_TESTS "Build the tests" ON)
+option(FEDBENCH_UNITY "Compile sixteen files to a unit, which shortens a whole build" ON)
 option(FEDBENCH_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Compiler.cmake)
@@ -12,7 +13,7 @@ include(cmake/Targets.cmake)
 include(cmake/Cuda.cmake)
 
 # A layer may include only the layers before it.
-set(FEDBENCH_LAYERS kernels models datasets mpi record federation suites cli)
+set(FEDBENCH_LAYERS core kernels models datasets mpi record runtime federation suites cli)
 foreach(layer IN LISTS FEDBENCH_LAYERS)
   add_subdirectory(${layer})
 endforeach()

@@ -10,15 +10,15 @@
 #include <memory>
 
 #include "cli/version.hpp"
-#include "kernels/error.hpp"
-#include "suites/nearest.hpp"
+#include "core/error.hpp"
+#include "core/nearest.hpp"
 
 namespace fedbench {
 namespace {
 
-constexpr int kMostThreads = 4096;
-constexpr int kMostGpus = 64;
-constexpr int kMostWarningSeconds = 65'535;  // sbatch's own limit.
+constexpr int kMaxThreads = 4096;
+constexpr int kMaxGpus = 64;
+constexpr int kMaxWarningSeconds = 65'535;  // sbatch's own limit.
 
 /// An empty path is most often an unset shell variable, and must not pass for "not given".
 CLI::Option* add_path(CLI::App& app, const std::string& name, std::filesystem::path& path,
@@ -99,7 +99,7 @@ void add_study(CLI::App& app, RunOptions& options) {
 /// Where it runs, and where its record goes. Returns --out.
 CLI::Option* add_place(CLI::App& app, RunOptions& options, const std::string& about_out) {
   add_device(app, options.device);
-  add_count(app, "--threads", options.threads, 1, kMostThreads,
+  add_count(app, "--threads", options.threads, 1, kMaxThreads,
             "For each rank; by default its share of the cores");
   add_path(app, "--scratch", options.scratch, "DIR",
            "For what memory cannot hold; by default TMPDIR");
@@ -124,7 +124,7 @@ void declare_run(CLI::App& run, RunOptions& options) {
   CLI::Option* profile = add_measuring(run, options);
   CLI::Option* dry_run = run.add_flag("--dry-run", options.dry_run,
                                       "Check the settings and data, print the plan, train nothing");
-  add_count(run, "--ranks", options.planned_ranks, 1, kMostPlannedRanks,
+  add_count(run, "--ranks", options.planned_ranks, 1, kMaxPlannedRanks,
             "Plan a dry run for so many ranks")
       ->needs(dry_run);
   profile->excludes(dry_run);
@@ -163,16 +163,15 @@ void declare_slurm(CLI::App& slurm, SlurmOptions& options) {
   add_place(slurm, options.run, "The record; by default named after the job, under results/");
   add_measuring(slurm, options.run);
   slurm.get_option("--threads")->description("CPUs for each rank; by default 4 with GPUs, or all");
-  add_count(slurm, "--nodes", options.nodes, 1, kMostPlannedRanks, "Nodes to ask for")
+  add_count(slurm, "--nodes", options.nodes, 1, kMaxPlannedRanks, "Nodes to ask for")
       ->capture_default_str();
-  add_count(slurm, "--gpus", options.gpus, 0, kMostGpus, "GPUs on each node")
-      ->capture_default_str();
-  add_count(slurm, "--ranks-per-node", options.ranks_per_node, 1, kMostThreads,
+  add_count(slurm, "--gpus", options.gpus, 0, kMaxGpus, "GPUs on each node")->capture_default_str();
+  add_count(slurm, "--ranks-per-node", options.ranks_per_node, 1, kMaxThreads,
             "By default one for each GPU, or one");
   add_text(slurm, "--partition", options.partition, "NAME", "Slurm's partition");
   add_text(slurm, "--account", options.account, "NAME", "Slurm's account");
   add_text(slurm, "--time", options.time, "LIMIT", "Of each turn in the queue, as sbatch takes it");
-  add_count(slurm, "--warning-seconds", options.warning_seconds, 1, kMostWarningSeconds,
+  add_count(slurm, "--warning-seconds", options.warning_seconds, 1, kMaxWarningSeconds,
             "Save this long before the limit; by default 120, or a quarter of a short limit");
   add_text(slurm, "--launcher", options.launcher, "NAME", "srun or mpirun")
       ->check(CLI::IsMember({"srun", "mpirun"}).description(""));
@@ -202,7 +201,7 @@ void declare_score(CLI::App& score, ScoreOptions& options) {
   score.add_flag("--json", options.json, "Everything as one JSON object");
   add_repeated(score, "--set", options.assignments, "kernel.OP=NAME", "Score a variant of an op");
   add_device(score, options.device);
-  add_count(score, "--threads", options.threads, 1, kMostThreads,
+  add_count(score, "--threads", options.threads, 1, kMaxThreads,
             "For each CPU rank; by default its share of the cores");
   score.footer(
       "Examples:\n"
@@ -326,13 +325,13 @@ void declare_verify(CLI::App& verify, VerifyOptions& options) {
 }
 
 void declare_bench(CLI::App& bench, BenchOptions& options) {
-  constexpr int kMostTurns = 10'000;
+  constexpr int kMaxTurns = 10'000;
   add_text(bench, "--device", options.device, "NAME", "all, auto, cpu or cuda")
       ->check(CLI::IsMember({"all", "auto", "cpu", "cuda"}).description(""));
   add_selection(bench, options.selection);
   CLI::Option* against = add_text(bench, "--against", options.against, "NAME",
                                   "Time this variant and the kernel in use, in turns");
-  add_count(bench, "--turns", options.turns, 3, kMostTurns, "So many turns each")
+  add_count(bench, "--turns", options.turns, 3, kMaxTurns, "So many turns each")
       ->capture_default_str()
       ->needs(against);
   bench.add_flag("--once", options.once, "One warmed launch between cudaProfilerStart and Stop")

@@ -12,7 +12,7 @@
 
 namespace fedbench {
 
-inline constexpr int kMostPlannedRanks = 100'000;
+inline constexpr int kMaxPlannedRanks = 100'000;
 
 struct RunOptions {
   std::string suite;

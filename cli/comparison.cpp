@@ -10,16 +10,16 @@
 
 #include "cli/differences.hpp"
 #include "cli/table_comparison.hpp"
-#include "federation/phase_log.hpp"
-#include "suites/terminal_text.hpp"
-#include "suites/text_table.hpp"
+#include "core/terminal_text.hpp"
+#include "core/text_table.hpp"
+#include "runtime/phase_log.hpp"
 
 namespace fedbench {
 namespace {
 
 using TableComparisons = std::map<std::string, TableComparison>;
 
-constexpr std::size_t kMostCellsShown = 12;
+constexpr std::size_t kMaxCellsShown = 12;
 
 /// A tolerance judges the scores. The other tables follow from the settings, or hold single
 /// predictions and choices between near ties.
@@ -167,9 +167,9 @@ Comparison judge_rows(const RecordFile& first, const RecordFile& second,
   const auto* parting = first_to_differ(tables, tolerance.has_value());
   if (parting != nullptr) {
     RowDifference row = parting->second.earliest.value();
-    if (row.cells.size() > kMostCellsShown + 1) {
-      const std::string rest = fmt::format("and {} more", row.cells.size() - kMostCellsShown);
-      row.cells.resize(kMostCellsShown);
+    if (row.cells.size() > kMaxCellsShown + 1) {
+      const std::string rest = fmt::format("and {} more", row.cells.size() - kMaxCellsShown);
+      row.cells.resize(kMaxCellsShown);
       row.cells.push_back({rest, "", ""});
     }
     text += section(fmt::format("The first difference{} is in {}{}{}:",

@@ -9,10 +9,10 @@
 #include "cli/forecast_text.hpp"
 #include "cli/resume.hpp"
 #include "cli/run_command.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/number_text.hpp"
+#include "core/terminal_text.hpp"
 #include "mpi/collectives.hpp"
-#include "suites/number_text.hpp"
-#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <thread>
 
-#include "federation/checkpointer.hpp"
-#include "kernels/error.hpp"
-#include "suites/terminal_text.hpp"
+#include "core/error.hpp"
+#include "core/terminal_text.hpp"
+#include "runtime/checkpointer.hpp"
 
 namespace fedbench {
 namespace {

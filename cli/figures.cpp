@@ -7,10 +7,10 @@
 #include <map>
 #include <numeric>
 
-#include "federation/metrics.hpp"
-#include "suites/number_text.hpp"
+#include "core/number_text.hpp"
+#include "core/text_table.hpp"
+#include "federation/metrics/metrics.hpp"
 #include "suites/settings.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench {
 namespace {

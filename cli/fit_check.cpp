@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "federation/peak_memory.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "record/weight_store.hpp"
+#include "runtime/peak_memory.hpp"
 
 namespace fedbench {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "mpi/world.hpp"
-#include "suites/fit.hpp"
-#include "suites/progress.hpp"
+#include "runtime/fit.hpp"
+#include "runtime/progress.hpp"
 
 namespace fedbench {
 

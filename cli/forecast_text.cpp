@@ -6,14 +6,14 @@
 #include <cmath>
 #include <utility>
 
-#include "suites/number_text.hpp"
-#include "suites/text_table.hpp"
+#include "core/number_text.hpp"
+#include "core/text_table.hpp"
 
 namespace fedbench {
 namespace {
 
-constexpr int kMostRanksListed = 16;
-constexpr std::size_t kMostJobsNamed = 12;
+constexpr int kMaxRanksListed = 16;
+constexpr std::size_t kMaxJobsNamed = 12;
 constexpr std::size_t kLineWidth = 100;
 
 std::string jobs_text(std::vector<JobGroup> groups) {
@@ -30,7 +30,7 @@ std::string jobs_text(std::vector<JobGroup> groups) {
 
 std::string first_jobs_text(int rank, std::span<const std::string> names) {
   std::vector<std::string> words(names.begin(),
-                                 names.begin() + std::min(names.size(), kMostJobsNamed));
+                                 names.begin() + std::min(names.size(), kMaxJobsNamed));
   if (names.size() > words.size()) {
     words.push_back(fmt::format("and {} more", names.size() - words.size()));
   }
@@ -51,8 +51,8 @@ std::string placement_text(const Schedule& schedule) {
   const auto load = [cost](const RankShare& total) {
     return fmt::format("{:.3g}%", cost > 0 ? 100 * total.cost / cost : 0);
   };
-  const int listed = std::ssize(totals) <= kMostRanksListed ? static_cast<int>(totals.size())
-                                                            : kMostRanksListed / 2;
+  const int listed =
+      std::ssize(totals) <= kMaxRanksListed ? static_cast<int>(totals.size()) : kMaxRanksListed / 2;
   std::vector<TextRow> rows{{"rank", "jobs", "load"}};
   std::string first_jobs;
   for (int rank = 0; rank < listed; ++rank) {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "suites/forecast.hpp"
+#include "runtime/estimate.hpp"
 
 namespace fedbench {
 

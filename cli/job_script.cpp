@@ -8,7 +8,7 @@
 #include <cctype>
 #include <cstdint>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench {
 namespace {

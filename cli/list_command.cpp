@@ -4,16 +4,15 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "core/error.hpp"
+#include "core/number_text.hpp"
+#include "core/text_table.hpp"
 #include "datasets/download/downloads.hpp"
-#include "federation/methods.hpp"
+#include "federation/strategies/methods.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/error.hpp"
 #include "models/architectures.hpp"
-#include "models/zoo/cross_device.hpp"
-#include "suites/number_text.hpp"
 #include "suites/presets.hpp"
 #include "suites/suite.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench {
 namespace {
@@ -72,13 +71,11 @@ void list_command(const ListOptions& options) {
   print_section("\nPresets", presets);
 
   std::vector<TextRow> models;
-  for (const Architecture& model : architectures()) {
-    models.push_back({std::string(model.name), fmt::format("timm's {}", model.timm_name),
+  for (const Architecture& model : Registry<Architecture>::all()) {
+    models.push_back({std::string(model.name),
+                      model.timm_name.empty() ? "" : fmt::format("timm's {}", model.timm_name),
                       fmt::format("from {} px", model.smallest_input)});
   }
-  const Architecture& small = find_architecture(zoo::kCrossDeviceCnn);
-  models.push_back({std::string(small.name), "of the preset cross-device",
-                    fmt::format("from {} px", small.smallest_input)});
   print_section("\nModels", models);
 
   std::vector<TextRow> strategies;

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <vector>
 
-#include "datasets/readers/text.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/strategies/tables.hpp"
 

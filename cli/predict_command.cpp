@@ -12,17 +12,17 @@
 #include "cli/export/csv_text.hpp"
 #include "cli/pick_model.hpp"
 #include "cli/weights_description.hpp"
+#include "core/error.hpp"
+#include "core/terminal_text.hpp"
 #include "datasets/download/downloads.hpp"
-#include "datasets/images.hpp"
-#include "datasets/scan.hpp"
+#include "datasets/images/images.hpp"
+#include "datasets/images/scan.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/error.hpp"
 #include "models/network.hpp"
 #include "models/weights.hpp"
 #include "record/record.hpp"
 #include "record/weight_store.hpp"
 #include "suites/reading_settings.hpp"
-#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -101,15 +101,15 @@ void name_classes(std::span<const std::string> classes) {
   if (classes.size() == 2) fmt::print(stderr, "The positive class is p1.\n");
 }
 
-Catalogue images_to_predict(const PredictOptions& options, const Voters& voters) {
+DatasetIndex images_to_predict(const PredictOptions& options, const Voters& voters) {
   ReadingOptions reading = read_reading_options(
       layered_settings({.suite = "ensemble", .assignments = options.assignments}));
   if (!reading.pixel_range) reading.pixel_range = parse_pixel_range(voters.pixel_range);
-  Catalogue catalogue =
-      scan_images(path_or_fetched(options.images), reading, Labels::ignored).catalogue;
-  for (const std::string& note : catalogue.notes.sentences)
+  DatasetIndex dataset =
+      scan_images(path_or_fetched(options.images), reading, Labels::ignored).dataset;
+  for (const std::string& note : dataset.notes.sentences)
     fmt::print(stderr, "{}\n", printable(note));
-  return catalogue;
+  return dataset;
 }
 
 /// A vote that holds one network at a time.
@@ -133,7 +133,7 @@ class Panel {
   }
 
   /// [indices.size(), classes], summed as op::Vote does.
-  std::vector<float> predict(const Catalogue& catalogue, const SampleIndices& indices) {
+  std::vector<float> predict(const DatasetIndex& dataset, const SampleIndices& indices) {
     std::vector<std::int32_t> order(indices.size());
     std::iota(order.begin(), order.end(), 0);
     std::map<int, DeviceImages> images;  // By size.
@@ -142,7 +142,7 @@ class Panel {
       Network& network = load(voter);
       const int size = network.graph().input_size();
       if (!images.contains(size)) {
-        const Images decoded = decode_images(catalogue, indices, size);
+        const Images decoded = decode_images(dataset, indices, size);
         images[size] =
             upload_images(stream_, decoded.pixels, decoded.labels, size, decoded.channels);
       }
@@ -189,25 +189,25 @@ void predict_command(const PredictOptions& options) {
   const Voters voters = options.run.empty() ? voters_from_file(options) : voters_from_run(options);
   name_classes(voters.classes);
   Panel panel(*stream, voters.models);
-  const Catalogue catalogue = images_to_predict(options, voters);
+  const DatasetIndex dataset = images_to_predict(options, voters);
   fmt::print(stderr, "Device: {} ({})\n", name_of(chosen.device->info().kind), chosen.reason);
 
-  const std::size_t count = catalogue.samples.size();
+  const std::size_t count = dataset.samples.size();
   const std::size_t classes = panel.classes();
   for (std::size_t first = 0; first < count; first += panel.images_per_chunk()) {
     SampleIndices indices(std::min(panel.images_per_chunk(), count - first));
     std::iota(indices.begin(), indices.end(), static_cast<std::int32_t>(first));
-    const std::vector<float> probabilities = panel.predict(catalogue, indices);
+    const std::vector<float> probabilities = panel.predict(dataset, indices);
     const auto is_finite = [](float probability) { return std::isfinite(probability); };
     if (const auto bad = std::ranges::find_if_not(probabilities, is_finite);
         bad != probabilities.end()) {
       throw CheckFailed(
           fmt::format("the model has diverged: its probabilities for {} are not finite",
-                      catalogue.path_of(indices[(bad - probabilities.begin()) / classes])));
+                      dataset.path_of(indices[(bad - probabilities.begin()) / classes])));
     }
     if (first == 0) print_header(panel.classes());
     for (std::size_t row = 0; row < indices.size(); ++row) {
-      fmt::print("{},{}\n", path_cell(catalogue.path_of(indices[row])),
+      fmt::print("{},{}\n", path_cell(dataset.path_of(indices[row])),
                  fmt::join(std::span(probabilities).subspan(row * classes, classes), ","));
     }
   }

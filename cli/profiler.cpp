@@ -11,18 +11,18 @@
 #include <numeric>
 #include <set>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/number_text.hpp"
+#include "core/text_table.hpp"
 #include "mpi/message.hpp"
 #include "record/durable_file.hpp"
-#include "suites/number_text.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench {
 namespace {
 
 constexpr std::string_view kOpening = R"({"displayTimeUnit":"ms","traceEvents":[)";
 /// Ops, and as many ranges, over all ranks: some 50 MB each, which a viewer still opens.
-constexpr std::size_t kMostEvents = 400'000;
+constexpr std::size_t kMaxEvents = 400'000;
 constexpr std::size_t kOpsShown = 12;
 
 void check_place(const std::filesystem::path& file, const std::filesystem::path& record) {
@@ -90,7 +90,7 @@ Profiler::Profiler(const World& world, MeteredDevice& device, std::filesystem::p
     if (world.rank() == 0) check_place(file_, record);
   });
   world.barrier();
-  device.begin_profile(kMostEvents / world.size());
+  device.begin_profile(kMaxEvents / world.size());
 }
 
 Table Profiler::ops() const {

@@ -12,10 +12,10 @@
 #include "cli/differences.hpp"
 #include "cli/private_names.hpp"
 #include "cli/resume.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/number_text.hpp"
 #include "mpi/message.hpp"
-#include "suites/number_text.hpp"
-#include "suites/progress.hpp"
+#include "runtime/progress.hpp"
 
 namespace fedbench {
 namespace {

@@ -8,9 +8,9 @@
 #include <string>
 
 #include "cli/commands.hpp"
-#include "federation/checkpointer.hpp"
 #include "record/record.hpp"
 #include "record/record_claim.hpp"
+#include "runtime/checkpointer.hpp"
 
 namespace fedbench {
 

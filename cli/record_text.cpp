@@ -4,10 +4,10 @@
 
 #include "cli/figures.hpp"
 #include "cli/profiler.hpp"
-#include "suites/number_text.hpp"
+#include "core/number_text.hpp"
+#include "core/terminal_text.hpp"
+#include "core/text_table.hpp"
 #include "suites/suite.hpp"
-#include "suites/terminal_text.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench {
 namespace {

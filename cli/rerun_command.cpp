@@ -8,7 +8,7 @@
 #include "cli/differences.hpp"
 #include "cli/private_names.hpp"
 #include "cli/run_command.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "mpi/message.hpp"
 
 namespace fedbench {

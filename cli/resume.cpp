@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cli/differences.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "record/build_info.hpp"
 #include "record/record_claim.hpp"
 

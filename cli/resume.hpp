@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "federation/checkpointer.hpp"
 #include "record/record.hpp"
+#include "runtime/checkpointer.hpp"
 #include "suites/settings.hpp"
 
 namespace fedbench {

@@ -12,12 +12,12 @@
 #include "cli/record_text.hpp"
 #include "cli/resume.hpp"
 #include "cli/signals.hpp"
+#include "core/error.hpp"
+#include "core/terminal_text.hpp"
 #include "datasets/download/downloads.hpp"
-#include "kernels/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "record/provenance.hpp"
 #include "suites/setting_text.hpp"
-#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {

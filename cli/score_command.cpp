@@ -6,8 +6,8 @@
 
 #include "cli/commands.hpp"
 #include "cli/score_report.hpp"
+#include "core/error.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/error.hpp"
 #include "kernels/variants.hpp"
 #include "record/provenance.hpp"
 #include "suites/settings.hpp"

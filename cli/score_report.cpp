@@ -8,11 +8,11 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/terminal_text.hpp"
+#include "core/text_table.hpp"
 #include "record/build_info.hpp"
 #include "suites/score/workload.hpp"
-#include "suites/terminal_text.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench {
 namespace {
@@ -21,7 +21,7 @@ using Json = nlohmann::ordered_json;
 
 /// The times of 30,000 ranks fit.
 constexpr std::size_t kLargestBaseline = std::size_t{16} << 20;
-constexpr std::size_t kMostFailuresShown = 20;
+constexpr std::size_t kMaxFailuresShown = 20;
 
 std::string_view workload_version() { return score::frozen_workload(false).version; }
 
@@ -120,12 +120,12 @@ std::string ScoreReport::text() const {
   for (const auto& [op, name] : kernels) text += fmt::format("kernel.{} is {}.\n", op, name);
   text += fmt::format("\n{}\n{}\n", figure_table(measurement.parts), valid() ? "VALID" : "INVALID");
   const std::span failures(measurement.failures);
-  for (const auto& failure : failures.first(std::min(failures.size(), kMostFailuresShown))) {
+  for (const auto& failure : failures.first(std::min(failures.size(), kMaxFailuresShown))) {
     text += fmt::format("  {}: {}: {}\n", rank_name(ranks, failure.rank), failure.part,
                         failure.message);
   }
-  if (failures.size() > kMostFailuresShown) {
-    text += fmt::format("  and {} more\n", failures.size() - kMostFailuresShown);
+  if (failures.size() > kMaxFailuresShown) {
+    text += fmt::format("  and {} more\n", failures.size() - kMaxFailuresShown);
   }
   const std::vector<score::SlowRank> slow = score::slow_ranks(measurement.parts);
   if (slow.empty() && ranks.rows() > 1) text += "No rank is slow.\n";

@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/job_script.hpp"
 #include "cli/run_command.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "suites/suite.hpp"
 
 namespace fedbench {
@@ -76,9 +76,9 @@ void slurm_command(const SlurmOptions& options) {
   job.run.preset = preset_of(job.run);
   job.run.device = device_of(options);
   if (job.ranks_per_node == 0) job.ranks_per_node = std::max(1, job.gpus);
-  if (job.nodes * job.ranks_per_node > kMostPlannedRanks) {
+  if (job.nodes * job.ranks_per_node > kMaxPlannedRanks) {
     throw InputError(fmt::format("{} nodes of {} ranks are past the limit of {} ranks", job.nodes,
-                                 job.ranks_per_node, kMostPlannedRanks));
+                                 job.ranks_per_node, kMaxPlannedRanks));
   }
   if (job.run.weak) {
     job.run.assignments.push_back(fmt::format("scale.ranks={}", job.nodes * job.ranks_per_node));

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "cli/commands.hpp"
+#include "core/error.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "suites/micro/selection.hpp"
 

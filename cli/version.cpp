@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "core/text_table.hpp"
 #include "datasets/libraries.hpp"
 #include "kernels/devices/devices.hpp"
 #include "mpi/world.hpp"
 #include "record/build_info.hpp"
 #include "record/provenance.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench {
 

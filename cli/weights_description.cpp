@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "datasets/readers/text.hpp"
+#include "core/text.hpp"
 #include "models/safetensors.hpp"
 
 namespace fedbench {

@@ -4,7 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 fedbench_library(datasets SOURCES ${sources} PUBLIC fedbench_kernels
                  PRIVATE fedbench_models fedbench_formats)
 # These libraries' headers define macros and types that clash with other code.
-set_source_files_properties(image/bmp_pnm.cpp image/dicom.cpp libraries.cpp
+set_source_files_properties(images/formats/bmp_pnm.cpp images/formats/dicom.cpp libraries.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The Python of the environment that the program is built in, which may not be active later.

@@ -1,11 +1,10 @@
 # fedbench_formats: the libraries that fetch and decode data. The fuzzer's project includes this too.
 find_package(CURL REQUIRED)
-find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(TIFF REQUIRED)
 add_library(fedbench_formats INTERFACE)
-target_link_libraries(fedbench_formats INTERFACE CURL::libcurl Iconv::Iconv JPEG::JPEG PNG::PNG TIFF::TIFF)
+target_link_libraries(fedbench_formats INTERFACE CURL::libcurl JPEG::JPEG PNG::PNG TIFF::TIFF)
 
 # The others' CMake packages are missing somewhere, or demand their command-line tools.
 foreach(header zip.h dcmtk/dcmdata/dcfilefo.h FreeImage.h libexif/exif-data.h openjpeg.h

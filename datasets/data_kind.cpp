@@ -4,11 +4,11 @@
 #include <fstream>
 #include <sstream>
 
-#include "datasets/readers/image_files.hpp"
-#include "datasets/readers/listing.hpp"
-#include "datasets/readers/sheet.hpp"
-#include "datasets/readers/text.hpp"
-#include "datasets/symptom_lists.hpp"
+#include "core/text.hpp"
+#include "datasets/images/image_files.hpp"
+#include "datasets/images/listing.hpp"
+#include "datasets/tables/sheet.hpp"
+#include "datasets/text/symptom_lists.hpp"
 
 namespace fedbench {
 namespace {

@@ -7,9 +7,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "datasets/readers/advice.hpp"
-#include "datasets/readers/text.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "datasets/advice.hpp"
 
 namespace fedbench {
 namespace {

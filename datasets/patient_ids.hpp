@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "datasets/catalogue.hpp"
+#include "datasets/dataset_index.hpp"
 
 namespace fedbench {
 

@@ -15,8 +15,9 @@
 #include <system_error>
 #include <utility>
 
-#include "datasets/readers/text.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/install_folders.hpp"
+#include "core/text.hpp"
 
 namespace fedbench {
 namespace {
@@ -82,11 +83,10 @@ std::string choose_python(const std::vector<std::string>& libraries) {
                   fmt::join(libraries, " ")));
 }
 
-/// The package lies below the program in a build folder, and beside its bin/ once installed.
+/// The package lies below the library in a build folder, and in PREFIX/share once installed.
 void put_package_on_path() {
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  std::string path = fmt::format("{}/share/fedbench/python:{}/share/fedbench/python",
-                                 folder.string(), folder.parent_path().string());
+  std::string path = fmt::format("{0}/share/fedbench/python:{0}/../../share/fedbench/python",
+                                 library_folder().string());
   const char* inherited = std::getenv("PYTHONPATH");
   if (inherited != nullptr && *inherited != '\0') path += fmt::format(":{}", inherited);
   setenv("PYTHONPATH", path.c_str(), 1);

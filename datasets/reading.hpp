@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "datasets/image/raster.hpp"
+#include "datasets/images/formats/raster.hpp"
 
 namespace fedbench {
 

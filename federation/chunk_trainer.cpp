@@ -9,7 +9,7 @@ namespace fedbench {
 namespace {
 
 constexpr std::int64_t kMebibyte = std::int64_t{1} << 20;
-constexpr std::size_t kMostStagedExamples = std::size_t{1} << 20;
+constexpr std::size_t kMaxStagedExamples = std::size_t{1} << 20;
 
 }  // namespace
 
@@ -52,7 +52,7 @@ std::int64_t ChunkTrainer::add(int model, std::span<const std::int32_t> examples
                       .key = key});
   shares_.push_back(share);
   staged_.insert(staged_.end(), examples.begin(), examples.end());
-  if (staged_.size() >= kMostStagedExamples) upload_staged();
+  if (staged_.size() >= kMaxStagedExamples) upload_staged();
   const bool full = std::ssize(clients_) == setup_.limits.clients ||
                     uploaded_ + std::ssize(staged_) >= setup_.limits.examples;
   return full ? train() : 0;

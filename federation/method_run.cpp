@@ -7,8 +7,8 @@
 #include <limits>
 #include <set>
 
-#include "federation/strategy.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "federation/strategies/strategy.hpp"
 
 namespace fedbench {
 namespace {
@@ -55,10 +55,10 @@ void check_strategy(const MethodRun& run, Strategy& strategy, int clients) {
   require(invited >= needs.fewest_clients,
           fmt::format("its settings need {} clients in a round, but a round invites {}",
                       needs.fewest_clients, invited));
-  require(!needs.every_model || invited <= op::kMostDistances,
+  require(!needs.every_model || invited <= op::kMaxDistances,
           fmt::format("it holds every model of a round, so it takes {} clients at most, not {}: "
                       "lower sampling",
-                      op::kMostDistances, invited));
+                      op::kMaxDistances, invited));
   if (!run.privacy.enabled()) return;
   require(!needs.every_model && !needs.personal_models && needs.payloads.empty(),
           "DP-FedAvg covers only strategies that use nothing but the mean update: leave this one "

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "federation/methods.hpp"
-#include "federation/privacy.hpp"
+#include "federation/aggregation/privacy.hpp"
+#include "federation/strategies/methods.hpp"
 #include "kernels/random.hpp"
 #include "mpi/placement.hpp"
 
@@ -24,7 +24,7 @@ struct Participation {
 struct ClientFault {
   int client = 0;
   bool flip_labels = false;  ///< It trains on class (classes - 1 - label).
-  float scale = 1;           ///< Multiplies its change to the learnt weights.
+  float scale = 1;           ///< Multiplies its change to the trainable weights.
 };
 
 struct ScoredShard {

@@ -8,12 +8,12 @@
 #include <span>
 #include <vector>
 
-#include "federation/binary_metrics.hpp"
-#include "federation/phase_log.hpp"
-#include "federation/privacy.hpp"
-#include "federation/server_optimiser.hpp"
+#include "federation/aggregation/privacy.hpp"
+#include "federation/metrics/binary_metrics.hpp"
+#include "federation/strategies/server_optimiser.hpp"
 #include "kernels/device.hpp"
 #include "models/pause.hpp"
+#include "runtime/phase_log.hpp"
 
 namespace fedbench {
 

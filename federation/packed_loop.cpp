@@ -21,7 +21,7 @@ constexpr int kWidestGpuPack = 4096;
 /// So that the last to end leave the other workers little to wait for.
 constexpr int kPacksForAWorker = 4;
 /// A pack ends once it holds so many values on the device.
-constexpr std::int64_t kMostPackValues = std::int64_t{1} << 23;
+constexpr std::int64_t kMaxPackValues = std::int64_t{1} << 23;
 
 /// A checkpoint adds one file for the federations that have finished since the one before.
 constexpr const char* kFinished = "packs/finished/";
@@ -69,7 +69,7 @@ std::vector<Pack> cut_into_packs(const PackedPlan& plan, int workers, int widest
     const double most_steps = row_of_lanes * std::clamp<double>(rows, 1, 1.0 * widest / kPackLanes);
     Pack& pack = packs.emplace_back();
     std::set<int> data;
-    for (; next != order.end() && pack.values < kMostPackValues; ++next) {
+    for (; next != order.end() && pack.values < kMaxPackValues; ++next) {
       const SmallFederation& federation = plan.federations[*next];
       const double steps = pack.steps + plan.planned_steps(federation);
       if (stage_of(*next) != stage || (steps > most_steps && !pack.members.empty())) break;

@@ -6,10 +6,10 @@
 #include <functional>
 #include <vector>
 
-#include "federation/checkpointer.hpp"
 #include "federation/pack.hpp"
-#include "federation/phase_log.hpp"
-#include "federation/worker_pool.hpp"
+#include "runtime/checkpointer.hpp"
+#include "runtime/phase_log.hpp"
+#include "runtime/worker_pool.hpp"
 
 namespace fedbench {
 

@@ -153,7 +153,7 @@ class RoundLoop::State {
           fmt::format("{}: {}", client_name(run.sites()[site].client), run.run().method);
       const NamedRange range(desk.stream.device(), name.c_str());
       const auto advance = [&] { hooks_.advance(images / own_work_); };
-      const auto result = run.train(turn, desk, runner_.shelf(), checkpoints_.pause(), advance);
+      const auto result = run.train(turn, desk, runner_.cached(), checkpoints_.pause(), advance);
       if (!result) return std::nullopt;
       phases_.add({.samples = run.sites()[site].images * run.epochs(), .client_updates = 1});
       return JobOutcome{*result};
@@ -217,9 +217,9 @@ class RoundLoop::State {
                        int model, int client) {
     const auto score = [this, &entry, piece, samples, model](ClientDesk& desk) {
       entry.run.load(model, desk);
-      const ImageShelf& shelf = runner_.shelf();
+      const CachedImages& cached = runner_.cached();
       std::vector<float>& so_far = entry.pieces[piece].probabilities;
-      const bool ended = desk.network.predict(shelf.images(), shelf.rows_of(samples), so_far,
+      const bool ended = desk.network.predict(cached.images(), cached.rows_of(samples), so_far,
                                               checkpoints_.pause());
       return ended ? std::optional(JobOutcome{.probabilities = so_far}) : std::nullopt;
     };

@@ -9,20 +9,20 @@
 #include <string>
 #include <vector>
 
-#include "datasets/catalogue.hpp"
-#include "federation/checkpointer.hpp"
+#include "datasets/dataset_index.hpp"
 #include "federation/method_run.hpp"
-#include "federation/phase_log.hpp"
 #include "kernels/device.hpp"
 #include "models/graph.hpp"
 #include "models/training_options.hpp"
 #include "mpi/exact_average.hpp"
+#include "runtime/checkpointer.hpp"
+#include "runtime/phase_log.hpp"
 
 namespace fedbench {
 
 /// What decides the results. It is the same on every rank.
 struct RoundPlan {
-  Catalogue catalogue;
+  DatasetIndex dataset;
   std::vector<SampleIndices> shards;  ///< The lists of images that runs name. One may be empty.
   Graph graph;
   TrainingOptions training;

@@ -8,13 +8,13 @@
 #include <span>
 #include <vector>
 
-#include "federation/checkpointer.hpp"
+#include "federation/aggregation/privacy.hpp"
 #include "federation/chunk_trainer.hpp"
 #include "federation/client_dealer.hpp"
-#include "federation/phase_log.hpp"
-#include "federation/privacy.hpp"
 #include "kernels/device.hpp"
 #include "mpi/collectives.hpp"
+#include "runtime/checkpointer.hpp"
+#include "runtime/phase_log.hpp"
 
 namespace fedbench {
 

@@ -1,8 +1,4 @@
-find_package(fmt CONFIG REQUIRED GLOBAL)
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-find_package(Threads REQUIRED GLOBAL)
-
-fedbench_library(kernels PUBLIC fmt::fmt Threads::Threads PRIVATE OpenSSL::Crypto)
+fedbench_library(kernels PUBLIC fedbench_core)
 
 add_subdirectory(reference)
 add_subdirectory(cpu)

@@ -7,7 +7,7 @@
 #include <chrono>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/variants.hpp"
 
 namespace fedbench {

@@ -75,7 +75,7 @@ struct Step {
   const char* layer = nullptr;
   /// Only the next step reads this one's result, and writes nothing else that this one reads. A
   /// back end may do the two in one pass and never store that result.
-  bool hands_on = false;
+  bool fuses_with_next = false;
 };
 
 /// A fixed list of steps, ready to be queued many times. It must not outlive its stream.

@@ -5,6 +5,7 @@ namespace {
 
 /// Two moments, a root, a quotient and the step.
 constexpr double kAdamFlops = 10;
+constexpr double kSgdFlops = 4;
 
 /// Of one example, in the layers from `first` on.
 double multiply_adds(const MlpShape& shape, int first) {
@@ -21,9 +22,10 @@ double multiply_adds(const MlpShape& shape, int first) {
 Cost mlp_cost(const op::TrainMlps& op) {
   const auto examples = static_cast<double>(op.example_count);
   const double products = 2 * (2 * multiply_adds(op.shape, 0) + multiply_adds(op.shape, 1));
-  const double adam = kAdamFlops * op.shape.parameters() / op.schedule.batch;
+  const double optimiser =
+      (op.schedule.sgd ? kSgdFlops : kAdamFlops) * op.shape.parameters() / op.schedule.batch;
   return {
-      .flops = examples * op.schedule.epochs * (products + adam),
+      .flops = examples * op.schedule.epochs * (products + optimiser),
       .bytes = 4 * (examples * (op.shape.widths[0] + 1) + 2.0 * op.client_count * op.shape.size())};
 }
 

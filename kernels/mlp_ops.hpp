@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/random.hpp"
+#include "kernels/server_ops.hpp"
 
 namespace fedbench {
 
@@ -25,7 +26,7 @@ struct MlpShape {
   [[nodiscard]] FEDBENCH_PORTABLE int size() const { return (parameters() + 7) / 8 * 8; }
 };
 
-/// Adam, started afresh, on the mean loss of each batch. An epoch's last batch may be short.
+/// Adam or SGD, started afresh, on the mean loss of each batch. An epoch's last batch may be short.
 struct MlpSchedule {
   int batch = 1;
   int epochs = 1;
@@ -33,6 +34,8 @@ struct MlpSchedule {
   double beta1 = 0.9;
   double beta2 = 0.999;
   float epsilon = 1e-8F;
+  bool sgd = false;
+  float momentum = 0;  ///< Of SGD.
 };
 
 struct MlpClient {
@@ -59,10 +62,17 @@ struct TrainMlps {
   int client_count;
   std::int64_t example_count;  ///< Over all clients.
   const MlpClient* clients;
-  const std::int32_t* examples;  ///< Each is 2 * (a row of `features`) + its label.
-  const float* features;         ///< [rows, inputs]
-  const float* models;           ///< [models, shape.size()]
-  float* trained;                ///< [client_count, shape.size()]
+  const std::int32_t* examples;    ///< Each is 2 * (a row of `features`) + its label.
+  const float* features;           ///< [rows, inputs]
+  const float* models;             ///< [models, shape.size()]
+  float* trained;                  ///< [client_count, shape.size()]
+  StepCorrection correction = {};  ///< Its spans are [client_count, shape.size()].
+
+  /// Adam alone has a faster kernel.
+  [[nodiscard]] bool is_plain_adam() const {
+    return !schedule.sgd && correction.reference == nullptr &&
+           correction.control_variate == nullptr;
+  }
 };
 
 /// The probability of class 1. No bit of a query's result depends on the other queries.

@@ -47,6 +47,7 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "train_mlps",
     "predict_mlps",
     "sum_mlp_updates",
+    "copy_rows",
 });
 static_assert(kNames.size() == std::variant_size_v<Op>);
 
@@ -208,6 +209,10 @@ Cost cost(const op::AddScaled& op) {
 /// Which terms there are is known only on the device; the pull counts, and the drift does not.
 Cost cost(const op::CorrectStep& op) {
   return each(static_cast<double>(op.count), 3, 2 * kFloat + 2 * width(op.element));
+}
+
+Cost cost(const op::CopyRows& op) {
+  return each(1.0 * op.rows * static_cast<double>(op.count), given(op.scales), 2 * kFloat);
 }
 
 Cost cost(const op::TrainMlps& op) { return mlp_cost(op); }

@@ -384,7 +384,7 @@ using Op =
                  op::Dropout, op::MatrixProduct, op::AssembleBatch, op::Loss, op::Advance, op::Adam,
                  op::Sgd, op::RoundToBfloat16, op::Vote, op::EncodeUpdate, op::ApplyUpdate,
                  op::AddNoise, op::TrimmedMean, op::SquaredDistances, op::AddScaled,
-                 op::CorrectStep, op::TrainMlps, op::PredictMlps, op::SumMlpUpdates>;
+                 op::CorrectStep, op::TrainMlps, op::PredictMlps, op::SumMlpUpdates, op::CopyRows>;
 
 /// The op's type in snake case, such as "max_pool_gradient".
 std::string_view name_of(const Op& op);

@@ -43,9 +43,10 @@ struct ServerStep {
 /// What a strategy adds to each of a client's optimiser steps. It lives in device memory, so that
 /// one recorded step serves every strategy. Both spans are laid out as the weights.
 struct StepCorrection {
-  float pull = 0;                 ///< The gradient gains pull * (weight - anchor).
-  const float* anchor = nullptr;  ///< Null for no pull.
-  const float* drift = nullptr;   ///< Optional: added to the weights, outside the optimiser.
+  float proximal = 0;                ///< The gradient gains proximal * (weight - reference).
+  const float* reference = nullptr;  ///< Null for no proximal term.
+  /// Optional: added to the weights in each step, outside the optimiser.
+  const float* control_variate = nullptr;
 };
 
 namespace op {
@@ -105,7 +106,7 @@ struct TrimmedMean {
 };
 
 /// distances[m] = the sum over i of (x[i] - rows[m][i])^2, in double precision, and in an order
-/// that depends only on `count` and `members`, which is from 1 to kMostDistances.
+/// that depends only on `count` and `members`, which is from 1 to kMaxDistances.
 struct SquaredDistances {
   std::int64_t count;
   const float* x;
@@ -113,7 +114,7 @@ struct SquaredDistances {
   const float* const* rows;  ///< The table is in device memory too.
   double* distances;
 };
-inline constexpr int kMostDistances = 1024;
+inline constexpr int kMaxDistances = 1024;
 
 /// result = max(floor, keep * x + scale * (y - z)), through which NaN passes. Any of x, y and z may
 /// be null for zeros, or be the result.
@@ -126,6 +127,18 @@ struct AddScaled {
   const float* z;
   float* result;
   float floor = -std::numeric_limits<float>::infinity();
+};
+
+/// target[to[r]] = scales[r] * source[from[r]], for rows of `count` values. A null index stands for
+/// r, and null scales for 1. No row is written twice, or read after another has written it.
+struct CopyRows {
+  std::int64_t count;
+  int rows;
+  const float* source;
+  const std::int32_t* from;
+  float* target;
+  const std::int32_t* to;
+  const float* scales = nullptr;
 };
 
 /// Applies a StepCorrection just before the optimiser's op, to the values from `first` on in the

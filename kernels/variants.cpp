@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench {
 

@@ -9,34 +9,13 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/graph_builder.hpp"
-#include "models/zoo/cross_device.hpp"
-#include "models/zoo/zoo.hpp"
 
 namespace fedbench {
 namespace {
 
-constexpr Normalisation kImageNet{{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
-constexpr Normalisation kCentred{{0.5F, 0.5F, 0.5F}, {0.5F, 0.5F, 0.5F}};
-
-constexpr auto kArchitectures = std::to_array<Architecture>({
-    {"densenet121", "densenet121", "classifier", 32, kImageNet, zoo::densenet121},
-    {"densenet169", "densenet169", "classifier", 32, kImageNet, zoo::densenet169},
-    {"mobilenetv2", "mobilenetv2_100", "classifier", 32, kImageNet, zoo::mobilenetv2},
-    {"xception", "legacy_xception", "fc", 32, kCentred, zoo::xception},
-    {"inceptionv3", "inception_v3", "fc", 75, kCentred, zoo::inceptionv3},
-    {"resnet50", "resnet50", "fc", 32, kImageNet, zoo::resnet50},
-    {"resnet152v2", "resnetv2_152", "head.fc", 32, kCentred, zoo::resnet152v2, true},
-    {"vgg16", "vgg16", "head.fc", 32, kImageNet, zoo::vgg16},
-});
-
-/// Not among the studies' eight, nor in timm.
-constexpr Architecture kCrossDevice{
-    zoo::kCrossDeviceCnn, zoo::kCrossDeviceCnn, "fc2", 6, kCentred, nullptr};
-
-constexpr int kMostClasses = 200'000;
-constexpr int kLargestInput = 2048;
+constexpr int kMaxClasses = 200'000;
 constexpr double kLargestWidth = 4;
 
 template <class T>
@@ -45,13 +24,13 @@ void require(bool holds, std::string_view setting, T value, std::string_view lim
     throw InputError(fmt::format("a model's {} must be {}, not {}", setting, limits, value));
 }
 
-void check(const ModelSpec& spec) {
-  require(spec.classes >= 2 && spec.classes <= kMostClasses, "number of classes", spec.classes,
-          fmt::format("from 2 to {}", kMostClasses));
+void check(const ModelSpec& spec, int largest_input) {
+  require(spec.classes >= 2 && spec.classes <= kMaxClasses, "number of classes", spec.classes,
+          fmt::format("from 2 to {}", kMaxClasses));
   require(spec.loss == LossKind::softmax || spec.classes == 2, "number of classes", spec.classes,
           "2 under the binary loss");
-  require(spec.input_size >= 1 && spec.input_size <= kLargestInput, "input size", spec.input_size,
-          fmt::format("from 1 to {}", kLargestInput));
+  require(spec.input_size >= 1 && spec.input_size <= largest_input, "input size", spec.input_size,
+          fmt::format("from 1 to {}", largest_input));
   require(spec.width > 0 && spec.width <= kLargestWidth, "width", spec.width,
           fmt::format("above 0 and at most {}", kLargestWidth));
   require(spec.dropout >= 0 && spec.dropout < 1, "dropout", spec.dropout, "at least 0 and below 1");
@@ -59,23 +38,23 @@ void check(const ModelSpec& spec) {
 
 }  // namespace
 
-std::span<const Architecture> architectures() { return kArchitectures; }
+std::vector<Architecture> timm_architectures() {
+  std::vector<Architecture> found;
+  std::ranges::copy_if(Registry<Architecture>::all(), std::back_inserter(found),
+                       [](const Architecture& one) { return !one.timm_name.empty(); });
+  return found;
+}
 
 const Architecture& find_architecture(std::string_view name) {
-  std::vector<std::string_view> choices;
-  for (const Architecture& architecture : kArchitectures) {
-    if (name == architecture.name || name == architecture.timm_name) return architecture;
-    choices.push_back(architecture.name);
+  for (const Architecture& architecture : Registry<Architecture>::all()) {
+    if (name == architecture.checkpoint_name()) return architecture;
   }
-  if (name == kCrossDevice.name) return kCrossDevice;
-  choices.push_back(kCrossDevice.name);
-  throw InputError(fmt::format("unknown model \"{}\": use {}", name, fmt::join(choices, ", ")));
+  return Registry<Architecture>::find(name);
 }
 
 Graph build_model(const ModelSpec& spec) {
   const Architecture& architecture = find_architecture(spec.architecture);
-  check(spec);
-  if (&architecture == &kCrossDevice) return zoo::cross_device_cnn(architecture, spec);
+  check(spec, architecture.largest_input);
   GraphBuilder net(std::max(spec.input_size, architecture.smallest_input),
                    architecture.normalisation);
   Value x = architecture.features(net, spec.width);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/registry.hpp"
 #include "models/graph.hpp"
 
 namespace fedbench {
@@ -22,18 +23,32 @@ struct ModelSpec {
 
 class GraphBuilder;
 
+inline constexpr Normalisation kImageNet{{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
+inline constexpr Normalisation kCentred{{0.5F, 0.5F, 0.5F}, {0.5F, 0.5F, 0.5F}};
+
+/// A model registers itself with a static Registry<Architecture>. See docs/adding-a-model.md.
 struct Architecture {
+  static constexpr std::string_view kKind = "model";
+
   std::string_view name;
-  std::string_view timm_name;
-  std::string_view classifier;  ///< timm's name for the last dense layer.
-  int smallest_input;
-  Normalisation normalisation;
-  /// Declares everything before the head, and returns the last feature map.
+  std::string_view timm_name;          ///< Empty if timm lacks the model.
+  std::string_view classifier = "fc";  ///< The name of the last dense layer.
+  int smallest_input = 32;
+  int largest_input = 2048;
+  Normalisation normalisation = kImageNet;
+  /// Declares everything before the head, which is global pooling, dropout and a dense layer.
   Value (*features)(GraphBuilder& builder, double width);
   bool convolutional_classifier = false;  ///< timm stores its matrix as a 1x1 filter.
+
+  /// What a checkpoint's file or folder is usually called.
+  [[nodiscard]] std::string_view checkpoint_name() const {
+    return timm_name.empty() ? name : timm_name;
+  }
 };
 
-std::span<const Architecture> architectures();
+/// The registered models that timm has too.
+std::vector<Architecture> timm_architectures();
+
 /// By our name or timm's. Throws InputError, naming the choices, for any other.
 const Architecture& find_architecture(std::string_view name);
 

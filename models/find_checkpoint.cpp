@@ -7,7 +7,7 @@
 #include <fstream>
 #include <set>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/weights.hpp"
 
 namespace fedbench {
@@ -26,7 +26,7 @@ bool is_named_for(const fs::path& path, const Architecture& architecture) {
   std::string name = lower_case(path.filename());
   if (name.starts_with("models--")) name.erase(0, name.rfind("--") + 2);
   name = name.substr(0, name.find('.'));
-  return name == architecture.name || name == architecture.timm_name;
+  return name == architecture.name || name == architecture.checkpoint_name();
 }
 
 struct Search {

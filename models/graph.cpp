@@ -1,5 +1,6 @@
 #include "models/graph.hpp"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 
@@ -20,6 +21,12 @@ std::int64_t Graph::parameter_count() const {
     if (parameter.role() != Role::running_statistic) total += parameter.count();
   }
   return total;
+}
+
+bool Graph::supports_bf16() const {
+  return std::ranges::none_of(nodes, [this](const Node& node) {
+    return node.kind == NodeKind::dropout && !nodes[node.inputs.front()].flat;
+  });
 }
 
 double Graph::forward_flops() const {

@@ -29,6 +29,7 @@ struct Parameter {
   Storage storage = Storage::plain;
   int stage = 0;
   std::int64_t offset = 0;  ///< In the flat weights; a multiple of kParameterAlignment.
+  bool starts_at_zero = false;
 
   [[nodiscard]] std::int64_t count() const;
   [[nodiscard]] Role role() const;
@@ -83,8 +84,8 @@ struct Graph {
   int stages = 1;  ///< The last one is the head.
 
   /// The flat weights are three runs, each in the graph's order: [0, filters_end) has the filters
-  /// of Storage::filter, [filters_end, trainable_end) all else that is learnt, and [trainable_end,
-  /// size) the running statistics.
+  /// of Storage::filter, [filters_end, trainable_end) all else that is trainable, and
+  /// [trainable_end, size) the running statistics.
   std::int64_t filters_end = 0;
   std::int64_t trainable_end = 0;
   std::int64_t size = 0;
@@ -93,8 +94,10 @@ struct Graph {
   [[nodiscard]] int classes() const {
     return loss == LossKind::binary ? 2 : nodes.back().shape.channels;
   }
-  /// Learnt values, as PyTorch counts them.
+  /// Trainable values, as PyTorch counts them.
   [[nodiscard]] std::int64_t parameter_count() const;
+  /// False if dropout or a flatten reads a map, which that op takes only as float32.
+  [[nodiscard]] bool supports_bf16() const;
   /// Of the convolutions and dense layers, for one image.
   [[nodiscard]] double forward_flops() const;
 };

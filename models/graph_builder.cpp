@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/compile/rewrite.hpp"
 
 namespace fedbench {
@@ -140,14 +140,26 @@ Value GraphBuilder::average_pool(Value x, Window window) {
 
 Value GraphBuilder::global_pool(Value x) {
   Node& node = append(NodeKind::global_pool, {x});
-  require(!node.flat, "global pooling takes a map");
   node.shape.height = node.shape.width = 1;
   node.flat = true;
   return last();
 }
 
+/// The dropout op takes its values as one run, so at a rate of 0 it only changes their shape.
+Value GraphBuilder::flatten(Value x) {
+  Node& node = append(NodeKind::dropout, {x});
+  node.shape = {.channels = static_cast<int>(node.shape.size())};
+  node.flat = true;
+  return last();
+}
+
+Value GraphBuilder::start_at_zero(Value layer) {
+  require(!graph_.nodes.at(layer).parameters.empty(), "a layer that starts at zero has a weight");
+  graph_.parameters[graph_.nodes[layer].parameters.front()].starts_at_zero = true;
+  return layer;
+}
+
 Value GraphBuilder::dropout(Value x, float rate) {
-  require(graph_.nodes.at(x).flat, "dropout follows global pooling");
   require(rate >= 0 && rate < 1, "dropout's rate is in [0, 1)");
   if (rate == 0) return x;
   append(NodeKind::dropout, {x}).rate = rate;
@@ -155,9 +167,22 @@ Value GraphBuilder::dropout(Value x, float rate) {
 }
 
 Value GraphBuilder::dense(const std::string& name, Value x, int outputs) {
-  require(graph_.nodes.at(x).flat, "a dense layer follows global pooling");
+  require(graph_.nodes.at(x).flat, "a dense layer follows global_pool or flatten");
+  Value source = x;
+  while (graph_.nodes[source].flat && graph_.nodes[source].kind == NodeKind::dropout) {
+    source = graph_.nodes[source].inputs.front();
+  }
+  const Node flattened = graph_.nodes[source];
   append(NodeKind::dense, {x}).shape.channels = outputs;
-  attach(name + ".weight", {outputs, channels(x)}, Part::matrix);
+  if (flattened.flat) {
+    attach(name + ".weight", {outputs, channels(x)}, Part::matrix);
+  } else {
+    // We flatten [height, width, channels] and PyTorch [channels, height, width]. A filter over the
+    // whole map is stored in our order and saved in theirs.
+    const Shape& map = flattened.shape;
+    attach(name + ".weight", {outputs, map.channels, map.height, map.width}, Part::matrix,
+           Storage::filter);
+  }
   return bias(name, last());
 }
 

@@ -1,6 +1,7 @@
 // Declares a model layer by layer, inferring the shapes.
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,12 @@ namespace fedbench {
 /// A square window.
 inline Window square(int size, int stride = 1, int pad = 0) {
   return {size, size, stride, pad, pad};
+}
+
+/// `channels` times `width`, rounded up to a multiple of 8.
+inline int scaled(int channels, double width) {
+  constexpr double kSlack = 1e-9;  // A product that is whole in decimal may be over it in binary.
+  return 8 * static_cast<int>(std::ceil(channels * width / 8 * (1 - kSlack)));
 }
 
 /// `name` is a layer's path in timm; its tensors are name + ".weight" and so on. A window that does
@@ -37,10 +44,17 @@ class GraphBuilder {
   Value max_pool(Value x, Window window);
   /// Padding counts as zeros.
   Value average_pool(Value x, Window window);
+  /// It passes a flat value on unchanged.
   Value global_pool(Value x);
-  /// These two follow global pooling. A dense layer has a bias.
+  /// A map as one vector. A model that flattens, or has dropout on a map, cannot run in bf16.
+  Value flatten(Value x);
   Value dropout(Value x, float rate);
+  /// It follows `global_pool` or `flatten`, and has a bias.
   Value dense(const std::string& name, Value x, int outputs);
+
+  /// Makes the weight of the convolution or batch norm `layer` start at zero, so that a residual
+  /// block starts as its shortcut alone. Returns `layer`.
+  Value start_at_zero(Value layer);
 
   /// The last layer declared gives the logits. Fuses what it can and lays out the weights.
   Graph finish(LossKind loss = LossKind::softmax) &&;

@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/compile/lowering.hpp"
 #include "models/layer_names.hpp"
 
@@ -259,7 +259,7 @@ void Network::set_device_weights(const float* weights) {
 }
 
 void Network::correct_steps(const StepCorrection& correction) {
-  state_->corrected = correction.anchor != nullptr || correction.drift != nullptr;
+  state_->corrected = correction.reference != nullptr || correction.control_variate != nullptr;
   if (state_->corrected)
     state_->stream.upload(state_->correction.as(), &correction, sizeof correction);
 }

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/tensor.hpp"
 
 namespace fedbench {

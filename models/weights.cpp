@@ -9,7 +9,6 @@
 
 #include "models/checkpoint.hpp"
 #include "models/safetensors.hpp"
-#include "models/zoo/zoo.hpp"
 
 namespace fedbench {
 namespace {
@@ -32,7 +31,7 @@ void fill_uniform(std::span<float> values, double bound, RandomKey key) {
 
 /// `weights` holds zeros there to begin with.
 void initialise(const Parameter& parameter, std::span<float> weights, RandomKey key) {
-  if (zoo::starts_at_zero(parameter.name)) return;
+  if (parameter.starts_at_zero) return;
   const std::span<float> values = values_of(parameter, weights);
   if (parameter.part == Part::gamma || parameter.part == Part::variance) {
     std::ranges::fill(values, 1.0F);

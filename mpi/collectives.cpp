@@ -6,8 +6,8 @@
 #include <set>
 #include <utility>
 
+#include "core/error.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/error.hpp"
 #include "kernels/meter.hpp"
 #include "mpi/nccl/module.hpp"
 

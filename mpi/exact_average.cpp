@@ -12,15 +12,15 @@ constexpr std::int64_t kCacheChunk = std::int64_t{1} << 13;
 /// Less than this does not pay for starting a thread.
 constexpr std::int64_t kLeastForAThread = std::int64_t{1} << 17;
 
-/// Values that are all learnt, or all running statistics.
+/// Values that are all trainable, or all running statistics.
 struct Chunk {
   std::int64_t first;
   std::int64_t count;
   int fraction_bits;
-  bool learnt;
+  bool trainable;
 
   [[nodiscard]] Chunk part(std::int64_t offset, std::int64_t length) const {
-    return {first + offset, length, fraction_bits, learnt};
+    return {first + offset, length, fraction_bits, trainable};
   }
 };
 
@@ -29,11 +29,11 @@ std::vector<Chunk> chunks_of(const Encoding& encoding, std::int64_t first, std::
                              std::int64_t most) {
   std::vector<Chunk> chunks;
   while (first < end) {
-    const bool learnt = first < encoding.first_statistic;
-    const std::int64_t limit = learnt ? std::min(end, encoding.first_statistic) : end;
+    const bool trainable = first < encoding.first_statistic;
+    const std::int64_t limit = trainable ? std::min(end, encoding.first_statistic) : end;
     const int bits =
-        std::min(encoding.fraction_bits, learnt ? kWeightFractionBits : kStatisticFractionBits);
-    chunks.push_back({first, std::min(most, limit - first), bits, learnt});
+        std::min(encoding.fraction_bits, trainable ? kWeightFractionBits : kStatisticFractionBits);
+    chunks.push_back({first, std::min(most, limit - first), bits, trainable});
     first += chunks.back().count;
   }
   return chunks;
@@ -70,7 +70,7 @@ void apply(const Average& average, const Chunk& chunk, std::int64_t* sum, Stream
   }
   op::ApplyUpdate op{chunk.count, sum, from(average.start, chunk), chunk.fraction_bits,
                      from(average.result, chunk)};
-  if (chunk.learnt) {
+  if (chunk.trainable) {
     op.step = average.step;
     op.first_moment = from(average.moments[0], chunk);
     op.second_moment = from(average.moments[1], chunk);

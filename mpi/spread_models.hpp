@@ -21,7 +21,7 @@ struct HeldModel {
 /// Every rank makes the same calls, and gets the same bits on any number of ranks.
 class SpreadModels {
  public:
-  /// From 1 to op::kMostDistances models of `count` values, a multiple of 8. Whatever wrote them
+  /// From 1 to op::kMaxDistances models of `count` values, a multiple of 8. Whatever wrote them
   /// must have finished. The arguments must outlive it.
   SpreadModels(std::span<const HeldModel> models, std::int64_t count, Stream& stream,
                Collectives& collectives)

@@ -8,7 +8,7 @@
 #include <climits>
 #include <cstdlib>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "mpi/launcher.hpp"
 #include "mpi/message.hpp"
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/sha256.hpp"
+#include "core/sha256.hpp"
 #include "record/record.hpp"
 
 namespace fedbench {

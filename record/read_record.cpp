@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "kernels/error.hpp"
-#include "kernels/sha256.hpp"
+#include "core/error.hpp"
+#include "core/sha256.hpp"
 #include "record/hdf5.hpp"
 #include "record/record.hpp"
 
@@ -15,7 +15,7 @@ using hdf5::checked;
 using hdf5::Handle;
 
 /// Deflate cannot do better, so a column that claims more is refused before it is allocated.
-constexpr std::size_t kMostCompression = 1032;
+constexpr std::size_t kMaxCompression = 1032;
 
 /// A file that is whole, but not one that this program can read.
 class Unsuitable : public std::runtime_error {
@@ -80,7 +80,7 @@ Column::Values read_column(hid_t group, const std::string& name) {
   require(H5Sget_simple_extent_ndims(*space) == 1, name, "is not a column");
   const std::size_t rows = checked(H5Sget_simple_extent_npoints(*space));
   const std::size_t width = H5Tget_size(*type);
-  require(width > 0 && rows <= H5Dget_storage_size(*dataset) * kMostCompression / width, name,
+  require(width > 0 && rows <= H5Dget_storage_size(*dataset) * kMaxCompression / width, name,
           "claims more rows than it holds");
   const H5T_class_t kind = H5Tget_class(*type);
   if (kind == H5T_INTEGER) return read_values<std::int64_t>(*dataset, H5T_NATIVE_INT64, rows);

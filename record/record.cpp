@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench {
 

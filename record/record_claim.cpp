@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "record/durable_file.hpp"
 #include "record/record.hpp"
 #include "record/weight_store.hpp"

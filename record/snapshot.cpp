@@ -5,7 +5,7 @@
 #include <array>
 #include <sstream>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/safetensors.hpp"
 
 namespace fedbench {

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench {
 namespace {

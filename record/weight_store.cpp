@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/error.hpp"
-#include "kernels/sha256.hpp"
+#include "core/error.hpp"
+#include "core/sha256.hpp"
 #include "models/safetensors.hpp"
 #include "record/durable_file.hpp"
 #include "record/record.hpp"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "kernels/sha256.hpp"
+#include "core/sha256.hpp"
 #include "record/durable_file.hpp"
 #include "record/hdf5.hpp"
 #include "record/record.hpp"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "datasets/readers/text.hpp"
+#include "core/text.hpp"
 #include "suites/presets.hpp"
 #include "suites/setting_text.hpp"
 #include "suites/target.hpp"

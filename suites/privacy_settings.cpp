@@ -6,7 +6,7 @@
 #include <cmath>
 #include <string>
 
-#include "federation/privacy_accountant.hpp"
+#include "federation/aggregation/privacy_accountant.hpp"
 #include "record/record.hpp"
 #include "suites/suite.hpp"
 

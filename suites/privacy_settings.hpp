@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "federation/privacy.hpp"
+#include "federation/aggregation/privacy.hpp"
 
 namespace fedbench {
 

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "datasets/readers/text.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace fedbench {
 namespace {

@@ -9,8 +9,8 @@
 #include <charconv>
 #include <optional>
 
-#include "datasets/readers/text.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace fedbench {
 namespace {

@@ -11,10 +11,10 @@
 #include <set>
 #include <span>
 
-#include "datasets/readers/text.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/nearest.hpp"
+#include "core/text.hpp"
 #include "kernels/variants.hpp"
-#include "suites/nearest.hpp"
 #include "suites/presets.hpp"
 #include "suites/run_settings.hpp"
 #include "suites/setting_text.hpp"
@@ -26,7 +26,7 @@ using Entry = Settings::Entry;
 using Scalar = Settings::Scalar;
 
 constexpr std::size_t kLargestConfig = std::size_t{1} << 20;
-constexpr int kMostThreadsPerJob = 1024;
+constexpr int kMaxThreadsPerJob = 1024;
 constexpr std::string_view kKernelKeys = "kernel.";
 constexpr std::string_view kRecompute = "run.recompute";  ///< "auto", true or false.
 
@@ -292,7 +292,7 @@ StreamOptions Settings::stream_options(const DeviceInfo& device, int ranks) cons
   return {.precision = precision(device.kind),
           .deterministic = flag("deterministic"),
           .cuda_graphs = flag("cuda_graphs"),
-          .threads = integer("threads_per_job", 1, kMostThreadsPerJob),
+          .threads = integer("threads_per_job", 1, kMaxThreadsPerJob),
           .kernels = kernels(),
           .recompute = recompute != "false",
           .ample_bytes = recompute == "auto" ? ample_bytes(device, ranks * jobs) : 0,

@@ -9,12 +9,12 @@
 #include <string>
 #include <string_view>
 
-#include "federation/checkpointer.hpp"
 #include "kernels/device.hpp"
 #include "record/record.hpp"
 #include "record/weight_store.hpp"
-#include "suites/forecast.hpp"
-#include "suites/progress.hpp"
+#include "runtime/checkpointer.hpp"
+#include "runtime/estimate.hpp"
+#include "runtime/progress.hpp"
 #include "suites/settings.hpp"
 
 namespace fedbench {

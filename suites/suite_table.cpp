@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "suites/ensemble/study.hpp"
 #include "suites/ensemble/summary.hpp"
 #include "suites/strategies/study.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "federation/metrics.hpp"
+#include "federation/metrics/metrics.hpp"
 #include "suites/suite.hpp"
 
 namespace fedbench {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench {
 

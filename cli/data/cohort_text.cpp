@@ -6,7 +6,7 @@
 #include <set>
 
 #include "cli/data/inspection.hpp"
-#include "suites/text_table.hpp"
+#include "core/text_table.hpp"
 
 namespace fedbench {
 namespace {

@@ -3,11 +3,11 @@
 #include <cstdio>
 
 #include "cli/data/commands.hpp"
+#include "core/number_text.hpp"
 #include "datasets/download/fetch.hpp"
 #include "datasets/download/transfer.hpp"
 #include "record/weight_store.hpp"
-#include "suites/number_text.hpp"
-#include "suites/progress.hpp"
+#include "runtime/progress.hpp"
 
 namespace fedbench {
 namespace {

@@ -7,23 +7,24 @@
 #include <set>
 
 #include "cli/data/inspection.hpp"
-#include "suites/text_table.hpp"
+#include "core/text_table.hpp"
 
 namespace fedbench {
 namespace {
 
 /// A row for each value of `place_of`, and a column for each class.
 template <class Place>
-std::string counts_by(const Catalogue& catalogue, const std::string& title, const Place& place_of) {
-  using Key = decltype(place_of(catalogue.samples.front()));
+std::string counts_by(const DatasetIndex& dataset, const std::string& title,
+                      const Place& place_of) {
+  using Key = decltype(place_of(dataset.samples.front()));
   std::map<Key, std::vector<int>> counts;
-  for (const Sample& sample : catalogue.samples) {
-    auto& row = counts.try_emplace(place_of(sample), catalogue.classes.size() + 1).first->second;
+  for (const Sample& sample : dataset.samples) {
+    auto& row = counts.try_emplace(place_of(sample), dataset.classes.size() + 1).first->second;
     ++row[sample.label];
     ++row.back();
   }
   std::vector<TextRow> rows{{title}};
-  rows[0].insert(rows[0].end(), catalogue.classes.begin(), catalogue.classes.end());
+  rows[0].insert(rows[0].end(), dataset.classes.begin(), dataset.classes.end());
   rows[0].emplace_back("all");
   for (const auto& [place, row] : counts) {
     rows.push_back({place.second});
@@ -32,13 +33,13 @@ std::string counts_by(const Catalogue& catalogue, const std::string& title, cons
   return '\n' + align_columns(rows);
 }
 
-std::string counts_text(const Catalogue& catalogue) {
-  std::string text = counts_by(catalogue, "split", [](const Sample& sample) {
+std::string counts_text(const DatasetIndex& dataset) {
+  std::string text = counts_by(dataset, "split", [](const Sample& sample) {
     constexpr std::array kNames{"train", "val", "test", "(none)"};
     return std::pair(sample.split, kNames.at(static_cast<std::size_t>(sample.split)));
   });
-  if (std::ranges::all_of(catalogue.samples, &std::string::empty, &Sample::source)) return text;
-  return text + counts_by(catalogue, "source", [](const Sample& sample) {
+  if (std::ranges::all_of(dataset.samples, &std::string::empty, &Sample::source)) return text;
+  return text + counts_by(dataset, "source", [](const Sample& sample) {
            return std::pair(sample.source.empty(),
                             sample.source.empty() ? "(none)" : sample.source);
          });
@@ -76,22 +77,22 @@ std::string missing_text(const std::vector<Sample>& samples) {
 }
 
 /// Whether some of these are test images and some are not.
-bool leaks_into_test(const Catalogue& catalogue, const SampleIndices& set) {
+bool leaks_into_test(const DatasetIndex& dataset, const SampleIndices& set) {
   const auto tested = std::ranges::count(
-      set, Split::test, [&](std::int32_t at) { return catalogue.samples[at].split; });
+      set, Split::test, [&](std::int32_t at) { return dataset.samples[at].split; });
   return tested > 0 && tested < std::ssize(set);
 }
 
-std::string patients_text(const Catalogue& catalogue) {
+std::string patients_text(const DatasetIndex& dataset) {
   std::map<std::string_view, SampleIndices> patients;
-  for (std::int32_t index = 0; index < std::ssize(catalogue.samples); ++index) {
-    const Sample& sample = catalogue.samples[index];
+  for (std::int32_t index = 0; index < std::ssize(dataset.samples); ++index) {
+    const Sample& sample = dataset.samples[index];
     if (!sample.patient.empty()) patients[sample.patient].push_back(index);
   }
   if (patients.empty()) return "not given";
   return fmt::format("{}, of whom {} in both training and test", patients.size(),
                      std::ranges::count_if(patients, [&](const auto& patient) {
-                       return leaks_into_test(catalogue, patient.second);
+                       return leaks_into_test(dataset, patient.second);
                      }));
 }
 
@@ -109,57 +110,57 @@ std::vector<SampleIndices> identical_images(std::span<const ImageFacts> facts) {
   return sets;
 }
 
-std::string duplicates_text(const Catalogue& catalogue, const std::vector<SampleIndices>& sets) {
+std::string duplicates_text(const DatasetIndex& dataset, const std::vector<SampleIndices>& sets) {
   if (sets.empty()) return "none";
   std::size_t copies = 0;
   int leaking = 0;
   int conflicting = 0;
   for (const SampleIndices& set : sets) {
     std::set<std::int32_t> labels;
-    for (const std::int32_t index : set) labels.insert(catalogue.samples[index].label);
+    for (const std::int32_t index : set) labels.insert(dataset.samples[index].label);
     copies += set.size() - 1;
-    leaking += leaks_into_test(catalogue, set) ? 1 : 0;
+    leaking += leaks_into_test(dataset, set) ? 1 : 0;
     conflicting += labels.size() > 1 ? 1 : 0;
   }
   return fmt::format("{}; sets: {}, in both training and test: {}, with different labels: {}",
                      copies, sets.size(), leaking, conflicting);
 }
 
-std::string identical_text(const Catalogue& catalogue, const std::vector<SampleIndices>& sets) {
-  constexpr std::size_t kMostSets = 10;
-  constexpr std::size_t kMostNames = 4;
+std::string identical_text(const DatasetIndex& dataset, const std::vector<SampleIndices>& sets) {
+  constexpr std::size_t kMaxSets = 10;
+  constexpr std::size_t kMaxNames = 4;
   std::string text = sets.empty() ? "" : "\nImages with the same pixels\n";
-  for (const SampleIndices& set : std::span(sets).first(std::min(sets.size(), kMostSets))) {
+  for (const SampleIndices& set : std::span(sets).first(std::min(sets.size(), kMaxSets))) {
     std::vector<std::string_view> names;
-    for (const std::int32_t index : std::span(set).first(std::min(set.size(), kMostNames))) {
-      names.emplace_back(catalogue.samples[index].name);
+    for (const std::int32_t index : std::span(set).first(std::min(set.size(), kMaxNames))) {
+      names.emplace_back(dataset.samples[index].name);
     }
-    if (set.size() > kMostNames) names.emplace_back("...");
+    if (set.size() > kMaxNames) names.emplace_back("...");
     text += fmt::format("  {}\n", fmt::join(names, " = "));
   }
-  if (sets.size() > kMostSets) text += fmt::format("  and {} more\n", sets.size() - kMostSets);
+  if (sets.size() > kMaxSets) text += fmt::format("  and {} more\n", sets.size() - kMaxSets);
   return text;
 }
 
 }  // namespace
 
 std::string images_text(const ImageScan& scan) {
-  const Catalogue& catalogue = scan.catalogue;
+  const DatasetIndex& dataset = scan.dataset;
   const std::vector<SampleIndices> identical = identical_images(scan.facts);
-  const std::vector<std::string>& classes = catalogue.classes;
+  const std::vector<std::string>& classes = dataset.classes;
   return align_columns(
-             {{"images", fmt::to_string(catalogue.samples.size())},
+             {{"images", fmt::to_string(dataset.samples.size())},
               {"classes", classes.size() == 2 ? fmt::format("2; positive is {}", classes[1])
                                               : fmt::to_string(classes.size())},
-              {"colour", catalogue.channels == 1 ? "no" : "yes"},
+              {"colour", dataset.channels == 1 ? "no" : "yes"},
               {"width x height", sizes_text(scan.facts)},
-              {"patients", patients_text(catalogue)},
-              {"missing cells", missing_text(catalogue.samples)},
-              {"duplicates", duplicates_text(catalogue, identical)},
-              {"checksum", catalogue.checksum}},
+              {"patients", patients_text(dataset)},
+              {"missing cells", missing_text(dataset.samples)},
+              {"duplicates", duplicates_text(dataset, identical)},
+              {"checksum", dataset.checksum}},
              2) +
-         counts_text(catalogue) + identical_text(catalogue, identical) +
-         fmt::format("\n{}\n", fmt::join(catalogue.notes.sentences, "\n"));
+         counts_text(dataset) + identical_text(dataset, identical) +
+         fmt::format("\n{}\n", fmt::join(dataset.notes.sentences, "\n"));
 }
 
 }  // namespace fedbench

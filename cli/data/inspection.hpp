@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "datasets/cohort.hpp"
-#include "datasets/scan.hpp"
+#include "datasets/images/scan.hpp"
+#include "datasets/tables/cohort.hpp"
 
 namespace fedbench {
 

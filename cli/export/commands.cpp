@@ -7,8 +7,8 @@
 #include "cli/export/export_files.hpp"
 #include "cli/pick_model.hpp"
 #include "cli/private_names.hpp"
+#include "core/terminal_text.hpp"
 #include "datasets/python.hpp"
-#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {

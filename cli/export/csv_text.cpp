@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "datasets/readers/text.hpp"
+#include "core/text.hpp"
 
 namespace fedbench {
 namespace {

@@ -9,13 +9,12 @@
 #include "cli/export/export_files.hpp"
 #include "cli/pick_model.hpp"
 #include "cli/weights_description.hpp"
-#include "datasets/readers/text.hpp"
-#include "kernels/error.hpp"
-#include "kernels/sha256.hpp"
+#include "core/error.hpp"
+#include "core/sha256.hpp"
+#include "core/terminal_text.hpp"
+#include "core/text.hpp"
 #include "models/safetensors.hpp"
-#include "models/zoo/cross_device.hpp"
 #include "suites/reading_settings.hpp"
-#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -119,7 +118,7 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
   for (const FinalModel& model : final_models(record)) {
     const Architecture& architecture = find_architecture(model.spec.architecture);
     const Normalisation& normalisation = architecture.normalisation;
-    in_timm = in_timm && architecture.name != zoo::kCrossDeviceCnn;
+    in_timm = in_timm && !architecture.timm_name.empty();
     WeightsDescription about{model.spec, class_names(record), pixel_range_of(record)};
     about.spec.input_size = std::max(model.spec.input_size, architecture.smallest_input);
     const auto bytes = [file = store.checked_file(model.sha256), about] {

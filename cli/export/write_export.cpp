@@ -3,9 +3,9 @@
 #include <system_error>
 
 #include "cli/export/export_files.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/terminal_text.hpp"
 #include "record/durable_file.hpp"
-#include "suites/terminal_text.hpp"
 
 namespace fedbench {
 

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench {
 namespace {

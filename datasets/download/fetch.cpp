@@ -12,11 +12,11 @@
 #include <set>
 #include <vector>
 
+#include "core/error.hpp"
+#include "core/sha256.hpp"
 #include "datasets/download/new_file.hpp"
 #include "datasets/download/transfer.hpp"
 #include "datasets/download/unpack.hpp"
-#include "kernels/error.hpp"
-#include "kernels/sha256.hpp"
 #include "models/weights.hpp"
 
 namespace fedbench {

@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench {
 

@@ -60,7 +60,7 @@ void transfer(const std::string& address, const std::string& token, std::uint64_
               const std::function<void(std::string_view)>& take) {
   constexpr long kSecondsToConnect = 20;
   constexpr long kSecondsOfSilence = 60;
-  constexpr long kMostRedirects = 10;
+  constexpr long kMaxRedirects = 10;
   constexpr long kNothingLeft = 416;
   constexpr int kRetries = 4;
   constexpr std::chrono::milliseconds kFirstWait(500);
@@ -72,7 +72,7 @@ void transfer(const std::string& address, const std::string& token, std::uint64_
   curl_easy_setopt(curl, CURLOPT_URL, address.c_str());
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "fedbench");
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
-  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, kMostRedirects);
+  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, kMaxRedirects);
   curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kSecondsToConnect);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
+#include "core/error.hpp"
 #include "datasets/download/new_file.hpp"
-#include "kernels/error.hpp"
 
 namespace fedbench {
 namespace {

@@ -15,11 +15,11 @@ class OwnModel final : public Strategy {
   StrategyNeeds declare(const WeightLayout& layout) override {
     return {.client_state = {{"model", layout.whole().count}}, .personal_models = true};
   }
-  void personalise(ClientTurn& client) const override {
-    client.maths.copy(client.weights, client.state[0]);
+  void personalise(ClientContext& client) const override {
+    client.ops.copy(client.weights, client.state[0]);
   }
-  void after_training(ClientTurn& client) const override {
-    client.maths.copy(client.state[0], client.weights);
+  void after_training(ClientContext& client) const override {
+    client.ops.copy(client.state[0], client.weights);
   }
 };
 
@@ -41,7 +41,7 @@ ClientDesk::ClientDesk(Worker& worker, const RoundPlan& plan, float rate)
     : sgd_rate(rate),
       stream(worker.stream()),
       network(worker.network(plan.graph, with_sgd_rate(plan.training, rate))),
-      ruler(stream),
+      norm(stream),
       weights(stream.device().allocate(plan.graph.size * sizeof(float))) {}
 
 ActiveRun::ActiveRun(const RoundPlan& plan, int index)
@@ -82,7 +82,7 @@ std::size_t ActiveRun::bytes(int ranks) const {
 
 void ActiveRun::start(std::span<const float> weights, ServerTools& tools) {
   global_ = tools.stream.device().allocate(plan_.graph.size * sizeof(float));
-  SpanMaths(tools.stream).write(global(), weights);
+  VectorOps(tools.stream).write(global(), weights);
   if (!method_.is_baseline()) {
     ServerSetup setup{plan_.graph, *strategy_, needs_, global(), total_of(images_)};
     if (run_.privacy.enabled()) setup.privacy.emplace(run_.privacy, std::ssize(images_), run_.key);
@@ -146,46 +146,46 @@ ClientFault ActiveRun::fault_of(int client) const {
   return found == run_.faults.end() ? ClientFault{} : *found;
 }
 
-ClientTurn ActiveRun::begin_turn(const Site& site, ClientDesk& desk) const {
-  ClientTurn turn{.maths = SpanMaths(desk.stream),
-                  .layout = layout_,
-                  .round = round_,
-                  .global = global(),
-                  .server_state = server_ ? server_->state() : std::span<const DeviceSpan>(),
-                  .weights = {desk.weights.as<float>(), plan_.graph.size},
-                  .state = site.state.spans(),
-                  .training = {site.client, site.images},
-                  .steps = epochs_ * divide_up<std::int64_t>(site.images, plan_.training.batch),
-                  .learning_rate = with_sgd_rate(plan_.training, run_.sgd_rate).learning_rate};
-  turn.maths.copy(turn.weights, turn.global);
+ClientContext ActiveRun::begin_turn(const Site& site, ClientDesk& desk) const {
+  ClientContext turn{.ops = VectorOps(desk.stream),
+                     .layout = layout_,
+                     .round = round_,
+                     .global = global(),
+                     .server_state = server_ ? server_->state() : std::span<const DeviceSpan>(),
+                     .weights = {desk.weights.as<float>(), plan_.graph.size},
+                     .state = site.state.spans(),
+                     .training = {site.client, site.images},
+                     .steps = epochs_ * divide_up<std::int64_t>(site.images, plan_.training.batch),
+                     .learning_rate = with_sgd_rate(plan_.training, run_.sgd_rate).learning_rate};
+  turn.ops.copy(turn.weights, turn.global);
   if (site.trained()) strategy_->personalise(turn);
   return turn;
 }
 
 /// A network sets itself up in its first step at each batch size. Were that timed, it would count
 /// against whichever method comes first.
-void ActiveRun::warm_up(const Site& site, ClientDesk& desk, const ImageShelf& shelf) const {
+void ActiveRun::warm_up(const Site& site, ClientDesk& desk, const CachedImages& cached) const {
   const std::int64_t full = plan_.training.batch;
   const int owner = *std::ranges::find_if(site.owners, [&](int one) { return images_[one] > 0; });
   const std::int32_t any_image = plan_.shards[run_.train[owner]].front();
   for (const std::size_t batch : {std::min(full, site.images), site.images % full}) {
     if (batch == 0 || !desk.batches_run.insert(batch).second) continue;
     desk.network.set_device_weights(global().data);
-    desk.network.train(shelf.images(), shelf.rows_of(SampleIndices(batch, any_image)), {});
+    desk.network.train(cached.images(), cached.rows_of(SampleIndices(batch, any_image)), {});
   }
 }
 
 /// The keys count epochs over the whole run, and `central` has the first client's. So every method
 /// sees the same batches, however it groups the epochs into rounds.
 std::optional<double> ActiveRun::run_epochs(const Site& site, ClientDesk& desk,
-                                            const ImageShelf& shelf, TurnProgress& progress,
+                                            const CachedImages& cached, TurnProgress& progress,
                                             const Pause& pause,
                                             const std::function<void()>& after_epoch) const {
-  DeviceImages images = shelf.images();
+  DeviceImages images = cached.images();
   std::vector<std::int32_t> rows;
   std::vector<std::int32_t> flipped;
   for (const int owner : site.owners) {
-    const std::vector<std::int32_t> own = shelf.rows_of(plan_.shards[run_.train[owner]]);
+    const std::vector<std::int32_t> own = cached.rows_of(plan_.shards[run_.train[owner]]);
     rows.insert(rows.end(), own.begin(), own.end());
     if (fault_of(owner).flip_labels) flipped.insert(flipped.end(), own.begin(), own.end());
   }
@@ -213,16 +213,16 @@ std::optional<double> ActiveRun::run_epochs(const Site& site, ClientDesk& desk,
 /// A turn that has paused goes through the strategy's first calls again, on the same state, and
 /// then takes up its network where that was.
 std::optional<SiteResult> ActiveRun::train(std::size_t turn, ClientDesk& desk,
-                                           const ImageShelf& shelf, const Pause& pause,
+                                           const CachedImages& cached, const Pause& pause,
                                            const std::function<void()>& after_epoch) {
   Site& site = sites_[attendance_.reporting[turn]];
-  warm_up(site, desk, shelf);
+  warm_up(site, desk, cached);
   const Stopwatch stopwatch;
   if (!site.trained()) site.state.start(needs_.client_state, desk.stream);
   desk.state_before.shape(needs_.client_state, desk.stream.device());
   desk.state_before.copy_from(site.state, desk.stream);
   desk.payloads.shape(needs_.payloads, desk.stream.device());
-  ClientTurn client = begin_turn(site, desk);
+  ClientContext client = begin_turn(site, desk);
   client.payloads = desk.payloads.spans();
   strategy_->before_training(client);
 
@@ -237,7 +237,7 @@ std::optional<SiteResult> ActiveRun::train(std::size_t turn, ClientDesk& desk,
     if (keeps_optimiser && site.trained()) desk.network.restore_optimiser(site.optimiser);
   }
   desk.network.correct_steps(client.correction);
-  const std::optional<double> loss = run_epochs(site, desk, shelf, progress, pause, after_epoch);
+  const std::optional<double> loss = run_epochs(site, desk, cached, progress, pause, after_epoch);
   if (!loss) {
     site.state.copy_from(desk.state_before, desk.stream);
     Snapshot state;
@@ -254,16 +254,16 @@ std::optional<SiteResult> ActiveRun::train(std::size_t turn, ClientDesk& desk,
   strategy_->after_training(client);
   const double reported = client.training.loss;
   const bool sound = server_ ? send(turn, client, desk)
-                             : desk.ruler.all_finite(client.weights) && std::isfinite(reported);
+                             : desk.norm.all_finite(client.weights) && std::isfinite(reported);
   return SiteResult{reported, sound, progress.seconds + stopwatch.elapsed().count()};
 }
 
-bool ActiveRun::send(std::size_t turn, const ClientTurn& client, ClientDesk& desk) {
+bool ActiveRun::send(std::size_t turn, const ClientContext& client, ClientDesk& desk) {
   if (const float scale = fault_of(client.training.client).scale; scale != 1) {
-    desk.stream.run(op::AddScaled{layout_.learnt().count, 1, client.global.data, scale,
+    desk.stream.run(op::AddScaled{layout_.trainable().count, 1, client.global.data, scale,
                                   client.weights.data, client.global.data, client.weights.data});
   }
-  return server_->receive(turn, client.weights, client.payloads, desk.stream, desk.ruler);
+  return server_->receive(turn, client.weights, client.payloads, desk.stream, desk.norm);
 }
 
 void ActiveRun::end_turn(std::size_t turn, const SiteResult& result) {

@@ -13,10 +13,10 @@
 #include <string>
 #include <vector>
 
-#include "federation/image_bank.hpp"
-#include "federation/paused_job.hpp"
 #include "federation/round_loop.hpp"
 #include "federation/rounds/server.hpp"
+#include "federation/trainers/image_cache.hpp"
+#include "federation/trainers/paused_job.hpp"
 
 namespace fedbench {
 
@@ -27,7 +27,7 @@ struct ClientDesk {
   float sgd_rate;  ///< Of the runs that it trains.
   Stream& stream;
   Network& network;
-  Ruler ruler;
+  L2Norm norm;
   Buffer weights;
   DeviceArrays payloads;
   DeviceArrays state_before;          ///< The client's, for a turn that pauses to start from again.
@@ -88,7 +88,7 @@ class ActiveRun {
   /// Does that too.
   void open_round(std::span<const int> ranks, int own_rank, Checkpointer& checkpoints);
   /// Gives nothing if it paused.
-  std::optional<SiteResult> train(std::size_t turn, ClientDesk& desk, const ImageShelf& shelf,
+  std::optional<SiteResult> train(std::size_t turn, ClientDesk& desk, const CachedImages& cached,
                                   const Pause& pause, const std::function<void()>& after_epoch);
   [[nodiscard]] bool has_begun(std::size_t turn) const { return own_turns_.at(turn).begun(); }
   void end_turn(std::size_t turn, const SiteResult& result);
@@ -126,10 +126,10 @@ class ActiveRun {
   [[nodiscard]] DeviceSpan global() const { return {global_.as<float>(), plan_.graph.size}; }
   [[nodiscard]] ClientFault fault_of(int client) const;
   [[nodiscard]] std::vector<int> trained_sites() const;
-  [[nodiscard]] ClientTurn begin_turn(const Site& site, ClientDesk& desk) const;
-  void warm_up(const Site& site, ClientDesk& desk, const ImageShelf& shelf) const;
-  [[nodiscard]] bool send(std::size_t turn, const ClientTurn& client, ClientDesk& desk);
-  std::optional<double> run_epochs(const Site& site, ClientDesk& desk, const ImageShelf& shelf,
+  [[nodiscard]] ClientContext begin_turn(const Site& site, ClientDesk& desk) const;
+  void warm_up(const Site& site, ClientDesk& desk, const CachedImages& cached) const;
+  [[nodiscard]] bool send(std::size_t turn, const ClientContext& client, ClientDesk& desk);
+  std::optional<double> run_epochs(const Site& site, ClientDesk& desk, const CachedImages& cached,
                                    TurnProgress& progress, const Pause& pause,
                                    const std::function<void()>& after_epoch) const;
   [[nodiscard]] std::string name_in_round(std::string_view part) const;

@@ -96,7 +96,7 @@ void ActiveRun::save_arrays(const World& world, Checkpointer& checkpoints,
     if (!needs_.every_model || !has_ended(turn) || checkpoints.keep(name)) continue;
     put(name, [model = server_->held_model(turn)](ClientDesk& desk) {
       Snapshot state;
-      state.put("weights", SpanMaths(desk.stream).read(model));
+      state.put("weights", VectorOps(desk.stream).read(model));
       return state;
     });
   }
@@ -141,7 +141,7 @@ void ActiveRun::restore_arrays(const World& world, const Checkpointer& checkpoin
     if (!needs_.every_model || !has_ended(turn)) continue;
     load(name_in_round(fmt::format("model/{}", turn)),
          [model = server_->held_model(turn)](const Snapshot& state, ClientDesk& desk) {
-           SpanMaths(desk.stream).write(model, state.get<float>("weights", model.count));
+           VectorOps(desk.stream).write(model, state.get<float>("weights", model.count));
          });
   }
 }

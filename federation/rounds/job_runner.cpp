@@ -19,7 +19,7 @@ JobRunner::JobRunner(const RoundPlan& plan, const World& world, Stream& stream,
       phases_(phases),
       checkpoints_(checkpoints),
       clients_(clients_of(plan)),
-      images_(plan.catalogue),
+      images_(plan.dataset),
       workers_(stream.device(), plan.stream_options, workers) {}
 
 void JobRunner::place(std::span<RoundJob> jobs) const {
@@ -29,7 +29,7 @@ void JobRunner::place(std::span<RoundJob> jobs) const {
   for (std::size_t job = 0; job < jobs.size(); ++job) jobs[job].place.rank = ranks[job];
 }
 
-void JobRunner::stock(std::span<const RoundJob> jobs) {
+void JobRunner::load(std::span<const RoundJob> jobs) {
   std::set<std::pair<const std::int32_t*, std::size_t>> seen;  // Many runs read the same parts.
   SampleIndices samples;
   for (const RoundJob& job : jobs) {
@@ -40,12 +40,12 @@ void JobRunner::stock(std::span<const RoundJob> jobs) {
     }
   }
   phases_.enter("decode");
-  phases_.count(images_.stock(plan_.graph.input_size(), samples, stream_, workers_));
+  phases_.count(images_.load(plan_.graph.input_size(), samples, stream_, workers_));
 }
 
 void JobRunner::load_images(std::span<const RoundJob> jobs) {
   world_.together([&] {
-    stock(jobs);
+    load(jobs);
     phases_.enter("wait");
   });
 }

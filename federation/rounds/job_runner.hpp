@@ -40,7 +40,9 @@ class JobRunner {
 
   [[nodiscard]] int workers() const { return workers_.size(); }
   /// For a job's work.
-  [[nodiscard]] const ImageShelf& shelf() const { return images_.shelf(plan_.graph.input_size()); }
+  [[nodiscard]] const CachedImages& cached() const {
+    return images_.cached(plan_.graph.input_size());
+  }
 
   void place(std::span<RoundJob> jobs) const;
   /// Decodes the images of these placed jobs.
@@ -51,7 +53,7 @@ class JobRunner {
   void run_here(std::span<const DeskWork> work);
 
  private:
-  void stock(std::span<const RoundJob> jobs);
+  void load(std::span<const RoundJob> jobs);
   ClientDesk& desk_of(Worker& worker, std::optional<float> sgd_rate);
   /// Removes the jobs that have ended on any rank.
   void share(std::vector<RoundJob>& jobs, std::span<const std::optional<JobOutcome>> own);
@@ -63,7 +65,7 @@ class JobRunner {
   PhaseLog& phases_;
   Checkpointer& checkpoints_;
   int clients_;
-  ImageBank images_;
+  ImageCache images_;
   WorkerPool workers_;
   std::mutex desks_mutex_;
   std::map<const Stream*, ClientDesk> desks_;  ///< By the worker's stream.

@@ -22,10 +22,10 @@ int worker_count(const RoundPlan& plan, const RoundResources& resources, const D
   const std::size_t side = plan.graph.input_size();
   std::size_t images = 0;
   for (const SampleIndices& shard : plan.shards) images += shard.size();
-  images = std::min(images, plan.catalogue.samples.size());
+  images = std::min(images, plan.dataset.samples.size());
   return jobs_that_fit(
       device.memory_bytes / ranks_on_device,
-      images * side * side * plan.catalogue.channels + std::min(state_bytes, resources.state_bytes),
+      images * side * side * plan.dataset.channels + std::min(state_bytes, resources.state_bytes),
       Network::device_bytes(plan.graph, plan.training, plan.stream_options),
       resources.jobs_per_gpu);
 }

@@ -74,20 +74,20 @@ void Server::open_round(int round, std::vector<Sender> senders) {
 /// Shrinking the update rounds it to float32, which may leave it a little too long. The share, a
 /// double, makes up for that.
 double Server::clipped_share(std::size_t sender, DeviceSpan weights, Stream& stream,
-                             const Ruler& ruler) const {
+                             const L2Norm& norm) const {
   const double clip = setup_.privacy->clip();
   const double share = setup_.privacy->share(senders_[sender].images);
-  const double length = ruler.distance(weights, setup_.global);
+  const double length = norm.distance(weights, setup_.global);
   if (length <= clip || !std::isfinite(length)) return share;
   stream.run(op::AddScaled{weights.count, 1, setup_.global.data, static_cast<float>(clip / length),
                            weights.data, setup_.global.data, weights.data});
-  return share * std::min(1.0, clip / ruler.distance(weights, setup_.global));
+  return share * std::min(1.0, clip / norm.distance(weights, setup_.global));
 }
 
 bool Server::receive(std::size_t sender, DeviceSpan weights, std::span<const DeviceSpan> payloads,
-                     Stream& stream, const Ruler& ruler) {
+                     Stream& stream, const L2Norm& norm) {
   const auto images = static_cast<double>(senders_[sender].images);
-  const double share = setup_.privacy ? clipped_share(sender, weights, stream, ruler)
+  const double share = setup_.privacy ? clipped_share(sender, weights, stream, norm)
                                       : images / static_cast<double>(round_images_);
   const auto fold = [&](const Sum& sum, Contribution contribution) {
     fold_updates(sum.encoding, {&contribution, 1}, sum.values.as<std::int64_t>(),
@@ -98,7 +98,7 @@ bool Server::receive(std::size_t sender, DeviceSpan weights, std::span<const Dev
   const std::lock_guard lock(summing_);
   has_sums_ = !setup_.needs.every_model || !payloads_.empty();
   if (setup_.needs.every_model) {
-    SpanMaths(stream).copy({held_[sender].weights, weights.count}, weights);
+    VectorOps(stream).copy({held_[sender].weights, weights.count}, weights);
   } else {
     fold(updates_, {weights.data, share});
   }
@@ -112,18 +112,18 @@ bool Server::close_round(std::span<const ClientTraining> reports) {
   if (reports.empty() && !setup_.privacy) return true;
   reports_ = setup_.privacy ? std::span<const ClientTraining>() : reports;
   setup_.strategy.aggregate(*this);
-  return tools_.ruler.all_finite(setup_.global) && healthy_;
+  return tools_.norm.all_finite(setup_.global) && healthy_;
 }
 
 Snapshot Server::save_state(Stream& stream) const {
   Snapshot state;
-  state.put("weights", SpanMaths(stream).read(setup_.global));
+  state.put("weights", VectorOps(stream).read(setup_.global));
   state_.save(setup_.needs.server_state, stream, state);
   return state;
 }
 
 void Server::restore_state(const Snapshot& state, Stream& stream) {
-  SpanMaths(stream).write(setup_.global, state.get<float>("weights", setup_.global.count));
+  VectorOps(stream).write(setup_.global, state.get<float>("weights", setup_.global.count));
   state_.restore(setup_.needs.server_state, stream, state);
 }
 
@@ -186,7 +186,7 @@ std::vector<Contribution> Server::held_contributions(std::span<const double> wei
 
 void Server::average(const ServerStep& step, std::span<const DeviceSpan> moments) {
   insist(std::ssize(moments) == moments_of(step.rule) &&
-             std::ranges::count(moments, layout_.learnt().count, &DeviceSpan::count) ==
+             std::ranges::count(moments, layout_.trainable().count, &DeviceSpan::count) ==
                  std::ssize(moments),
          "a server's step needs its rule's moments, each as long as the learnt weights");
   const std::vector<NoisyRange> noisy = noise();

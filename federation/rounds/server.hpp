@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "federation/rounds/device_arrays.hpp"
-#include "federation/strategy.hpp"
+#include "federation/aggregation/device_arrays.hpp"
+#include "federation/strategies/strategy.hpp"
 #include "mpi/exact_average.hpp"
 #include "mpi/spread_models.hpp"
 
@@ -22,13 +22,13 @@ struct ServerTools {
       : stream(queue),
         collectives(ranks),
         averager(queue, ranks, threads),
-        ruler(queue),
+        norm(queue),
         reduction(kind) {}
 
   Stream& stream;
   Collectives& collectives;
   ExactAverager averager;
-  Ruler ruler;
+  L2Norm norm;
   Reduction reduction;
 };
 
@@ -48,7 +48,7 @@ struct Sender {
   int rank;
 };
 
-class Server final : private ServerTurn {
+class Server final : private ServerContext {
  public:
   Server(const ServerSetup& setup, ServerTools& tools);
 
@@ -56,11 +56,11 @@ class Server final : private ServerTurn {
   static std::size_t bytes(const Graph& graph, const StrategyNeeds& needs, int senders);
 
   void open_round(int round, std::vector<Sender> senders);
-  /// For each of this rank's senders, from any thread, with its own stream and ruler. It may change
+  /// For each of this rank's senders, from any thread, with its own stream and norm. It may change
   /// `weights`, and waits for the stream. Returns false for an update that cannot be summed.
   [[nodiscard]] bool receive(std::size_t sender, DeviceSpan weights,
                              std::span<const DeviceSpan> payloads, Stream& stream,
-                             const Ruler& ruler);
+                             const L2Norm& norm);
   /// With a report for each sender. Returns false, on every rank, if the model has diverged.
   [[nodiscard]] bool close_round(std::span<const ClientTraining> reports);
 
@@ -88,7 +88,7 @@ class Server final : private ServerTurn {
     bool used = false;
   };
 
-  [[nodiscard]] SpanMaths maths() const override { return SpanMaths(tools_.stream); }
+  [[nodiscard]] VectorOps ops() const override { return VectorOps(tools_.stream); }
   [[nodiscard]] const WeightLayout& layout() const override { return layout_; }
   [[nodiscard]] int round() const override { return round_; }
   [[nodiscard]] std::span<const ClientTraining> reports() const override { return reports_; }
@@ -100,7 +100,7 @@ class Server final : private ServerTurn {
   std::vector<double> squared_distances() override;
 
   [[nodiscard]] double clipped_share(std::size_t sender, DeviceSpan weights, Stream& stream,
-                                     const Ruler& ruler) const;
+                                     const L2Norm& norm) const;
   [[nodiscard]] std::vector<Contribution> held_contributions(std::span<const double> weights) const;
   [[nodiscard]] std::vector<NoisyRange> noise() const;
   void mend_after_noise() const;

@@ -24,15 +24,15 @@ class FedBn final : public Strategy {
             .extra_to_client = -withheld};
   }
 
-  void personalise(ClientTurn& client) const override {
+  void personalise(ClientContext& client) const override {
     for (const auto& [in_model, in_state] : parts_) {
-      client.maths.copy(client.weights.part(in_model), client.state[0].part(in_state));
+      client.ops.copy(client.weights.part(in_model), client.state[0].part(in_state));
     }
   }
 
-  void after_training(ClientTurn& client) const override {
+  void after_training(ClientContext& client) const override {
     for (const auto& [in_model, in_state] : parts_) {
-      client.maths.copy(client.state[0].part(in_state), client.weights.part(in_model));
+      client.ops.copy(client.state[0].part(in_state), client.weights.part(in_model));
     }
   }
 

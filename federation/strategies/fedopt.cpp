@@ -1,5 +1,5 @@
 // FedAvgM, FedAdam, FedYogi and FedAdagrad: the mean update passes through a server optimiser.
-#include "federation/server_optimiser.hpp"
+#include "federation/strategies/server_optimiser.hpp"
 #include "federation/strategies/strategies.hpp"
 
 namespace fedbench {
@@ -10,13 +10,13 @@ class FedOpt final : public Strategy {
   explicit FedOpt(const ServerOptimiser& optimiser) : optimiser_(optimiser) {}
 
   StrategyNeeds declare(const WeightLayout& layout) override {
-    const std::int64_t count = layout.learnt().count;
+    const std::int64_t count = layout.trainable().count;
     StrategyNeeds needs{.server_state = {{"first_moment", count}, {"second_moment", count}}};
     needs.server_state.resize(moments_of(optimiser_.rule));
     return needs;
   }
 
-  void aggregate(ServerTurn& server) const override {
+  void aggregate(ServerContext& server) const override {
     server.average(optimiser_.step(server.round()), server.state());
   }
 

@@ -9,8 +9,8 @@ class FedProx final : public Strategy {
  public:
   explicit FedProx(double mu) : mu_(static_cast<float>(mu)) {}
 
-  void before_training(ClientTurn& client) const override {
-    client.correction = {.pull = mu_, .anchor = client.global.data};
+  void before_training(ClientContext& client) const override {
+    client.correction = {.proximal = mu_, .reference = client.global.data};
   }
 
  private:

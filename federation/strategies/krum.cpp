@@ -17,7 +17,7 @@ class Krum final : public Strategy {
     return {.every_model = true, .fewest_clients = std::max(tolerated_ + 1, keep_)};
   }
 
-  void aggregate(ServerTurn& server) const override {
+  void aggregate(ServerContext& server) const override {
     const auto clients = static_cast<int>(server.reports().size());
     const int neighbours = std::min(std::max(1, clients - tolerated_ - 2), clients - 1);
     std::vector<double> distances = server.squared_distances();
@@ -44,8 +44,8 @@ class Krum final : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> make_krum(const Hyperparameters& given) {
-  return std::make_unique<Krum>(whole_hyperparameter(given, "tolerated", 0, op::kMostDistances),
-                                whole_hyperparameter(given, "keep", 1, op::kMostDistances));
+  return std::make_unique<Krum>(whole_hyperparameter(given, "tolerated", 0, op::kMaxDistances),
+                                whole_hyperparameter(given, "keep", 1, op::kMaxDistances));
 }
 
 }  // namespace fedbench

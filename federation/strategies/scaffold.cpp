@@ -9,7 +9,7 @@ namespace {
 class Scaffold final : public Strategy {
  public:
   StrategyNeeds declare(const WeightLayout& layout) override {
-    const std::int64_t count = layout.learnt().count;
+    const std::int64_t count = layout.trainable().count;
     const std::int64_t sent = layout.values(
         [](const Parameter& tensor) { return tensor.role() != Role::running_statistic; });
     return {.server_state = {{"control", count}},
@@ -20,25 +20,25 @@ class Scaffold final : public Strategy {
   }
 
   /// The drift is -rate * (c - c_i). Until the training ends, the payload's memory holds it.
-  void before_training(ClientTurn& client) const override {
-    const DeviceSpan drift = client.payloads[0];
-    client.maths.scaled_difference(drift, -client.learning_rate, client.server_state[0],
-                                   client.state[0]);
-    client.correction.drift = drift.data;
+  void before_training(ClientContext& client) const override {
+    const DeviceSpan control_variate = client.payloads[0];
+    client.ops.scaled_difference(control_variate, -client.learning_rate, client.server_state[0],
+                                 client.state[0]);
+    client.correction.control_variate = control_variate.data;
   }
 
   /// c_i changes by (global - weights) / (steps * rate) - c.
-  void after_training(ClientTurn& client) const override {
-    const FlatRange learnt = client.layout.learnt();
+  void after_training(ClientContext& client) const override {
+    const FlatRange trainable = client.layout.trainable();
     const DeviceSpan change = client.payloads[0];
     const float length = static_cast<float>(client.steps) * client.learning_rate;
-    client.maths.scaled_difference(change, 1 / length, client.global.part(learnt),
-                                   client.weights.part(learnt));
-    client.maths.add_scaled(change, -1, client.server_state[0]);
-    client.maths.add_scaled(client.state[0], 1, change);
+    client.ops.scaled_difference(change, 1 / length, client.global.part(trainable),
+                                 client.weights.part(trainable));
+    client.ops.add_scaled(change, -1, client.server_state[0]);
+    client.ops.add_scaled(client.state[0], 1, change);
   }
 
-  void aggregate(ServerTurn& server) const override {
+  void aggregate(ServerContext& server) const override {
     server.average({}, {});
     server.add_payloads(0, server.state()[0]);
   }

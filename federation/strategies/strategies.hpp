@@ -1,9 +1,9 @@
-// The strategies that federation/methods.cpp lists.
+// The strategies that federation/strategies/methods.cpp lists.
 #pragma once
 
 #include <memory>
 
-#include "federation/strategy.hpp"
+#include "federation/strategies/strategy.hpp"
 
 namespace fedbench {
 

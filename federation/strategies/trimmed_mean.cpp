@@ -13,7 +13,7 @@ class TrimmedMeanStrategy final : public Strategy {
 
   StrategyNeeds declare(const WeightLayout& /*layout*/) override { return {.every_model = true}; }
 
-  void aggregate(ServerTurn& server) const override {
+  void aggregate(ServerContext& server) const override {
     const auto clients = static_cast<int>(server.reports().size());
     server.trimmed_mean(std::min(static_cast<int>(share_ * clients), (clients - 1) / 2));
   }

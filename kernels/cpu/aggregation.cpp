@@ -269,19 +269,31 @@ void AddScaled(const op::AddScaled& shared) {
   }
 }
 
+void CopyRows(const op::CopyRows& op) {
+  const Floats d;
+  for (int row = 0; row < op.rows; ++row) {
+    const float* source = op.source + (op.from == nullptr ? row : op.from[row]) * op.count;
+    float* target = op.target + (op.to == nullptr ? row : op.to[row]) * op.count;
+    const auto scale = hn::Set(d, op.scales == nullptr ? 1 : op.scales[row]);
+    for (std::int64_t at = 0, count = op.count; at < count; at += kFloats) {
+      hn::StoreU(hn::Mul(scale, hn::LoadU(d, source + at)), d, target + at);
+    }
+  }
+}
+
 void CorrectStep(const op::CorrectStep& op) {
   const Floats d;
   const StepCorrection correction = *op.correction;
   float* weights = op.weights;
   auto* gradients = static_cast<float*>(op.gradients);
   for (std::int64_t at = 0, first = op.first, count = op.count; at < count; at += kFloats) {
-    if (correction.anchor != nullptr) {
+    if (correction.reference != nullptr) {
       const auto gap =
-          hn::Sub(hn::LoadU(d, weights + at), hn::LoadU(d, correction.anchor + first + at));
-      add_to(d, gradients + at, hn::Mul(hn::Set(d, correction.pull), gap));
+          hn::Sub(hn::LoadU(d, weights + at), hn::LoadU(d, correction.reference + first + at));
+      add_to(d, gradients + at, hn::Mul(hn::Set(d, correction.proximal), gap));
     }
-    if (correction.drift != nullptr) {
-      add_to(d, weights + at, hn::LoadU(d, correction.drift + first + at));
+    if (correction.control_variate != nullptr) {
+      add_to(d, weights + at, hn::LoadU(d, correction.control_variate + first + at));
     }
   }
 }
@@ -300,6 +312,7 @@ FEDBENCH_DISPATCH(AddNoise)
 FEDBENCH_DISPATCH(TrimmedMean)
 FEDBENCH_DISPATCH(SquaredDistances)
 FEDBENCH_DISPATCH(AddScaled)
+FEDBENCH_DISPATCH(CopyRows)
 FEDBENCH_DISPATCH(CorrectStep)
 
 HWY_EXPORT(TargetName);

@@ -26,7 +26,7 @@ bool is_exact(const Op& op) {
 /// Whether the first step hands a dense layer's gradient to SGD without momentum.
 bool is_plain_descent(std::span<const Step> steps) {
   const auto* product = std::get_if<op::MatrixProduct>(&steps[0].op);
-  if (product == nullptr || product->transpose_b || !steps[0].hands_on) return false;
+  if (product == nullptr || product->transpose_b || !steps[0].fuses_with_next) return false;
   const auto* sgd = std::get_if<op::Sgd>(&steps[1].op);
   return sgd != nullptr && sgd->velocity == nullptr;
 }

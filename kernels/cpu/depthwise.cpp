@@ -136,7 +136,7 @@ void correlate(const Shape& input, View x, const float* weights, Index tap_step,
 /// At stride 2, the input pixels (2y + i, 2x + j) get theirs from dy at (y, x) to (y + i, x + j).
 void spread_out(const op::DepthwiseInputGradient& op) {
   constexpr int kWidth = 4;
-  constexpr int kSlopesWide = kWidth / 2 + 1;
+  constexpr int kGradientsWide = kWidth / 2 + 1;
   const Shape output = op::depthwise_window(2).output(op.input, op.input.channels);
   const Index channels = op.input.channels;
   Margins margins(op.input.channels);
@@ -145,7 +145,7 @@ void spread_out(const op::DepthwiseInputGradient& op) {
   for_each_rectangle<2, kWidth>(op.input, [&](Pixel corner) HWY_ATTR {
     next_dy.aim({corner.image, corner.y / 2, corner.x / 2}, 1);
     next_dx.aim(corner, 2);
-    const auto dy = pixels_of<2, kSlopesWide>(
+    const auto dy = pixels_of<2, kGradientsWide>(
         op.dy, output, {corner.image, corner.y / 2, corner.x / 2}, margins.zeros.data());
     const auto starts = pixels_of<2, kWidth>(op.addend, op.input, corner, margins.zeros.data());
     const auto out = pixels_of<2, kWidth>(op.dx, op.input, corner, margins.spare.data());
@@ -160,8 +160,8 @@ void spread_out(const op::DepthwiseInputGradient& op) {
           const int y = i / kWidth + 1 - tap / 3;
           const int x = i % kWidth + 1 - tap % 3;
           if (y % 2 != 0 || x % 2 != 0) continue;
-          sum = hn::MulAdd(read(dy[y / 2 * kSlopesWide + x / 2]), read(op.weights + tap * channels),
-                           sum);
+          sum = hn::MulAdd(read(dy[y / 2 * kGradientsWide + x / 2]),
+                           read(op.weights + tap * channels), sum);
         }
         write(sum, out[i]);
       }

@@ -48,6 +48,7 @@ void run(const op::AddNoise& op);
 void run(const op::TrimmedMean& op);
 void run(const op::SquaredDistances& op);
 void run(const op::AddScaled& op);
+void run(const op::CopyRows& op);
 void run(const op::CorrectStep& op);
 
 void run(const op::TrainMlps& op);

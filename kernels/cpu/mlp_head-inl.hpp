@@ -19,36 +19,40 @@ class Head {
  public:
   using Layer = Workbench<Left::scalars>::Layer;
 
-  Head(const Layer& in, int batch)
+  Head(const Layer& in, int batch, int arrays)
       : in_(in),
         apart_(in.pitch + kLanes),
-        state_(aligned_zeros(3 * apart_)),
-        slopes_(aligned_zeros(round_up(batch, kLanes))) {}
+        state_(aligned_zeros(arrays * apart_)),
+        dy_(aligned_zeros(round_up(batch, kLanes))) {}
 
-  void set_weights(const float* model) const {
-    std::fill_n(state_.get(), 3 * apart_, 0.0F);
-    std::copy_n(model, in_.units, state_.get());
-    store(spread(model[in_.units]), bias());
+  /// Fills one array of the state from the layer's part of a flat model.
+  void set_array(int array, const float* model) const {
+    float* values = state_.get() + array * apart_;
+    std::fill(std::copy_n(model, in_.units, values), values + in_.pitch, 0.0F);
+    store(spread(model[in_.units]), bias() + array * apart_);
   }
+
+  void clear_moments() const { std::fill_n(state_.get() + apart_, 2 * apart_, 0.0F); }
 
   void get_weights(float* model) const { *std::copy_n(state_.get(), in_.units, model) = *bias(); }
 
-  /// From the values of the layer before to its slopes, if it has any, and to new weights.
-  HWY_NOINLINE void descend(std::span<const std::int32_t> batch, const AdamStep& adam) const {
+  /// From the values of the layer before to its gradients, if it has any, and to new weights.
+  template <class Step>
+  HWY_NOINLINE void descend(std::span<const std::int32_t> batch, const Step& step) const {
     const auto rows = static_cast<int>(batch.size());
-    float* slopes = slopes_.get();
-    for (int row = 0; row < rows; ++row) slopes[row] = static_cast<float>(batch[row] & 1);
+    float* dy = dy_.get();
+    for (int row = 0; row < rows; ++row) dy[row] = static_cast<float>(batch[row] & 1);
     const Vector share = spread(1 / static_cast<float>(rows));
     Vector total = hn::Zero(kFloats);
     for (int row = 0; row < rows; row += kLanes) {
-      const Vector error = hn::Sub(sigmoid(logits(row)), load(slopes + row));
-      const Vector slope =
+      const Vector error = hn::Sub(sigmoid(logits(row)), load(dy + row));
+      const Vector dy_value =
           hn::IfThenElseZero(hn::FirstN(kFloats, rows - row), hn::Mul(error, share));
-      store(slope, slopes + row);
-      total = hn::Add(total, slope);
+      store(dy_value, dy + row);
+      total = hn::Add(total, dy_value);
     }
-    for (int first = 0; first < in_.units; first += kLanes) descend_inputs(first, rows, adam);
-    adam.apply(hn::SumOfLanes(kFloats, total), bias(), apart_);
+    for (int first = 0; first < in_.units; first += kLanes) descend_inputs(first, rows, step);
+    step.apply(hn::SumOfLanes(kFloats, total), bias(), apart_);
   }
 
  private:
@@ -76,25 +80,26 @@ class Head {
   }
 
   /// For kLanes inputs. The weights past the last input stay zero.
-  HWY_INLINE void descend_inputs(int first, int rows, const AdamStep& adam) const {
+  template <class Step>
+  HWY_INLINE void descend_inputs(int first, int rows, const Step& step) const {
     const Layer in = in_;
-    const float* slopes = slopes_.get();
+    const float* dy = dy_.get();
     const Vector weights = load(state_.get() + first);
     Vector gradient = hn::Zero(kFloats);
     for (Index row = 0, at = first; row < rows; ++row, at += in.stride) {
-      const Vector slope = spread(slopes[row]);
+      const Vector dy_value = spread(dy[row]);
       const Vector values = load(in.values + at);
-      gradient = hn::MulAdd(slope, values, gradient);
-      if (in.slopes != nullptr) store(gate(hn::Mul(slope, weights), values), in.slopes + at);
+      gradient = hn::MulAdd(dy_value, values, gradient);
+      if (in.dy != nullptr) store(gate(hn::Mul(dy_value, weights), values), in.dy + at);
     }
-    adam.apply(hn::IfThenElseZero(hn::FirstN(kFloats, in.units - first), gradient),
+    step.apply(hn::IfThenElseZero(hn::FirstN(kFloats, in.units - first), gradient),
                state_.get() + first, apart_);
   }
 
   Layer in_;
   Index apart_;
-  AlignedFloats state_;  ///< The weights and the bias, then their first and second moments.
-  AlignedFloats slopes_;
+  AlignedFloats state_;  ///< The weights and the bias, then the step's other arrays.
+  AlignedFloats dy_;
 };
 
 }  // namespace fedbench::cpu::HWY_NAMESPACE

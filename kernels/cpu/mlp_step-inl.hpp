@@ -20,9 +20,13 @@ namespace fedbench::cpu::HWY_NAMESPACE {
 /// weight. Its bias corrections are then the sums of each beta's powers so far.
 class AdamStep {
  public:
-  AdamStep(const MlpSchedule& schedule, Vector powers1, Vector powers2)
-      : beta1_(spread(static_cast<float>(schedule.beta1))),
-        beta2_(spread(static_cast<float>(schedule.beta2))) {
+  /// The arrays of a network's state: the weights and their two moments.
+  static constexpr int kArrays = 3;
+
+  AdamStep(const op::TrainMlps& op, Vector powers1, Vector powers2)
+      : beta1_(spread(static_cast<float>(op.schedule.beta1))),
+        beta2_(spread(static_cast<float>(op.schedule.beta2))) {
+    const MlpSchedule& schedule = op.schedule;
     const Vector scale = hn::Mul(hn::Sqrt(powers2), spread(kRefinesRoot ? 2 : 1));
     step_ = hn::Div(hn::Mul(spread(schedule.learning_rate), scale), powers1);
     epsilon_ = hn::Mul(spread(schedule.epsilon), scale);
@@ -82,9 +86,51 @@ class AdamStep {
   Vector epsilon_;
 };
 
-/// A network with its Adam state and one batch's activations. With Left::vectors it is kLanes
-/// networks, and each value is a vector of theirs. With Left::scalars it is one, less its last
-/// layer, and a vector holds kLanes units of a layer.
+/// A StepCorrection, and then SGD or Adam.
+class CorrectedStep {
+ public:
+  /// Adam's three, the reference and the control variate.
+  static constexpr int kArrays = 5;
+
+  CorrectedStep(const op::TrainMlps& op, Vector powers1, Vector powers2)
+      : adam_(op, powers1, powers2),
+        schedule_(op.schedule),
+        proximal_(op.correction.reference == nullptr ? 0 : op.correction.proximal) {}
+
+  HWY_INLINE void apply(Vector gradient, float* weight, Index apart) const {
+    const Vector gradients[1]{gradient};
+    apply(gradients, weight, apart);
+  }
+
+  template <int count>
+  HWY_INLINE void apply(const Vector (&gradients)[count], float* weights, Index apart) const {
+    Vector corrected[count];
+    HWY_UNROLL(8)
+    for (int i = 0; i < count; ++i) {
+      float* at = weights + i * kLanes;
+      corrected[i] =
+          hn::MulAdd(spread(proximal_), hn::Sub(load(at), load(at + 3 * apart)), gradients[i]);
+      Vector weight = hn::Add(load(at), load(at + 4 * apart));
+      if (schedule_.sgd) {
+        const Vector velocity =
+            hn::MulAdd(spread(schedule_.momentum), load(at + apart), corrected[i]);
+        store(velocity, at + apart);
+        weight = hn::NegMulAdd(spread(schedule_.learning_rate), velocity, weight);
+      }
+      store(weight, at);
+    }
+    if (!schedule_.sgd) adam_.apply(corrected, weights, apart);
+  }
+
+ private:
+  AdamStep adam_;
+  MlpSchedule schedule_;
+  float proximal_;
+};
+
+/// A network with its optimiser's state and one batch's activations. With Left::vectors it is
+/// kLanes networks, and each value is a vector of theirs. With Left::scalars it is one, less its
+/// last layer, and a vector holds kLanes units of a layer.
 ///
 /// A row of activations has a 1 before its values, and a layer's weights are [1 + inputs, outputs]
 /// with the biases first, so a bias is a weight like any other.
@@ -98,16 +144,16 @@ class Workbench {
     int units = 0;
     int vectors = 0;           ///< That hold one row of units.
     Index pitch = 0;           ///< Of a row of weights.
-    Index stride = 0;          ///< Of a row of values or slopes.
+    Index stride = 0;          ///< Of a row of values or gradients.
     float* weights = nullptr;  ///< Into this layer.
     float* values = nullptr;
-    float* slopes = nullptr;  ///< Of the loss, by this layer's sums.
+    float* dy = nullptr;  ///< Of the loss, by this layer's sums.
   };
 
-  Workbench(const MlpShape& shape, int batch)
+  Workbench(const MlpShape& shape, int batch, int arrays)
       : last_(shape.layers - (left == Left::scalars ? 1 : 0)) {
     // Tiles, and a head's squares, reach past the batch.
-    const int rows = batch + std::max(kMostTileRows, kLanes);
+    const int rows = batch + std::max(kMaxTileRows, kLanes);
     Index activations = 0;
     Index largest_weights = 0;
     for (int l = 0; l <= last_; ++l) {
@@ -122,15 +168,15 @@ class Workbench {
       largest_weights = std::max(largest_weights, layer.pitch * layers_[l - 1].pitch);
     }
     const Index transposed = left == Left::scalars ? largest_weights : 0;
-    memory_ = aligned_zeros(3 * state_floats_ + transposed + activations);
-    transposed_ = memory_.get() + 3 * state_floats_;
+    memory_ = aligned_zeros(arrays * state_floats_ + transposed + activations);
+    transposed_ = memory_.get() + arrays * state_floats_;
     place_layers(rows, transposed_ + transposed);
   }
 
   [[nodiscard]] int last() const { return last_; }
   /// Layer 0 is the inputs.
   [[nodiscard]] const Layer& layer(int index) const { return layers_[index]; }
-  /// All weights, then as many first and second moments.
+  /// All weights, and then the step's other arrays, each as long.
   [[nodiscard]] float* state() const { return memory_.get(); }
   [[nodiscard]] Index state_floats() const { return state_floats_; }
 
@@ -159,16 +205,18 @@ class Workbench {
     }
   }
 
-  /// From the last layer's slopes to new weights.
-  HWY_INLINE void descend(int rows, const AdamStep& adam) const {
+  /// From the last layer's gradients to new weights.
+  template <class Step>
+  HWY_INLINE void descend(int rows, const Step& step) const {
     for (int l = last_; l > 1; --l) propagate(l, rows);
-    for (int l = last_; l > 0; --l) update(l, rows, adam);
+    for (int l = last_; l > 0; --l) update(l, rows, step);
   }
 
  private:
-  /// A row of a tile of the gradient goes from registers straight into Adam.
-  struct ApplyAdam {
-    AdamStep adam;
+  /// A row of a tile of the gradient goes from registers straight into the optimiser.
+  template <class Step>
+  struct ApplyStep {
+    Step step;
     int inputs;
     float* weights;
     Index pitch;
@@ -176,7 +224,7 @@ class Workbench {
 
     template <int columns>
     HWY_INLINE void operator()(Index row, Index column, const Vector (&gradients)[columns]) const {
-      if (row <= inputs) adam.apply(gradients, weights + row * pitch + column * kLanes, apart);
+      if (row <= inputs) step.apply(gradients, weights + row * pitch + column * kLanes, apart);
     }
   };
 
@@ -188,7 +236,7 @@ class Workbench {
       for (int row = 0; row < rows; ++row) store(spread(1), activations + row * layer.stride);
       activations += rows * layer.stride;
       if (l == 0) continue;
-      layer.slopes = activations;
+      layer.dy = activations;
       activations += rows * layer.stride;
       layer.weights = weights;
       weights += (1 + layers_[l - 1].units) * layer.pitch;
@@ -198,27 +246,28 @@ class Workbench {
   HWY_NOINLINE void propagate(int index, int rows) const {
     const Layer& in = layers_[index - 1];
     const Layer& out = layers_[index];
-    Factors factors{out.slopes, out.stride, kCell,    out.weights + out.pitch,
-                    kLanes,     out.pitch,  out.units};
+    Factors factors{out.dy, out.stride, kCell,    out.weights + out.pitch,
+                    kLanes, out.pitch,  out.units};
     if constexpr (left == Left::scalars) {
       factors.right = transposed_weights(index);
       factors.right_depth = in.pitch;
       factors.right_column = kLanes;
     }
     multiply<left>(factors, rows, in.vectors,
-                   EachSum{[values = in.values, slopes = in.slopes, stride = in.stride](
+                   EachSum{[values = in.values, dy = in.dy, stride = in.stride](
                                Index r, Index c, Vector sum) HWY_ATTR {
                      const Index at = r * stride + c * kLanes;
-                     store(gate(sum, load(values + at)), slopes + at);
+                     store(gate(sum, load(values + at)), dy + at);
                    }});
   }
 
-  HWY_NOINLINE void update(int index, int rows, const AdamStep& adam) const {
+  template <class Step>
+  HWY_NOINLINE void update(int index, int rows, const Step& step) const {
     const Layer& in = layers_[index - 1];
     const Layer& out = layers_[index];
-    multiply<left>({in.values - kCell, kCell, in.stride, out.slopes, out.stride, kLanes, rows},
+    multiply<left>({in.values - kCell, kCell, in.stride, out.dy, out.stride, kLanes, rows},
                    1 + in.units, out.vectors,
-                   ApplyAdam{adam, in.units, out.weights, out.pitch, state_floats_});
+                   ApplyStep<Step>{step, in.units, out.weights, out.pitch, state_floats_});
   }
 
   int last_;

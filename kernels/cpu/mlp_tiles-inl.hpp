@@ -21,9 +21,9 @@ HWY_INLINE Vector rectify(Vector value, Vector floor) {
   return hn::IfThenZeroElse(hn::Lt(value, floor), value);
 }
 
-/// The slope before a ReLU, from the slope and the value after it.
-HWY_INLINE Vector gate(Vector slope, Vector value) {
-  return hn::IfThenElseZero(hn::Gt(value, hn::Zero(kFloats)), slope);
+/// The gradient before a ReLU, from the gradient and the value after it.
+HWY_INLINE Vector gate(Vector dy_value, Vector value) {
+  return hn::IfThenElseZero(hn::Gt(value, hn::Zero(kFloats)), dy_value);
 }
 
 HWY_INLINE Vector sigmoid(Vector logit) {
@@ -124,7 +124,7 @@ HWY_INLINE void multiply_band(const Factors& factors, int row, int columns, cons
   }
 }
 
-inline constexpr int kMostTileRows = 9;
+inline constexpr int kMaxTileRows = 9;
 
 /// Bands of `tile_rows` rows, and then of one fewer, meet most numbers of rows exactly.
 template <Left left, int tile_rows, int tile_columns, class Finish>
@@ -140,16 +140,16 @@ HWY_INLINE void multiply_bands(const Factors& factors, int rows, int columns,
   }
 }
 
-/// The whole product. It may do up to kMostTileRows rows too many, so the left factor must have
+/// The whole product. It may do up to kMaxTileRows rows too many, so the left factor must have
 /// room for them. The arguments are copies, which no store can be feared to change.
 template <Left left, class Finish>
 HWY_INLINE void multiply(const Factors factors, int rows, int columns, const Finish finish) {
   if constexpr (left == Left::vectors) {
     multiply_bands<left, kManyRegisters ? 4 : 2, 5>(factors, rows, columns, finish);
   } else if constexpr (kManyRegisters) {
-    multiply_bands<left, kMostTileRows, 2>(factors, rows, columns, finish);
+    multiply_bands<left, kMaxTileRows, 2>(factors, rows, columns, finish);
   } else if (columns == 1) {
-    multiply_bands<left, kMostTileRows, 1>(factors, rows, columns, finish);
+    multiply_bands<left, kMaxTileRows, 1>(factors, rows, columns, finish);
   } else {
     multiply_bands<left, 6, 2>(factors, rows, columns, finish);
   }

@@ -21,7 +21,7 @@ namespace {
 using Examples = std::span<const std::int32_t>;
 
 /// One client's way through its batches.
-class Course {
+class BatchCursor {
  public:
   void begin(const op::TrainMlps& op, int client) {
     op_ = &op;
@@ -33,8 +33,14 @@ class Course {
   }
 
   [[nodiscard]] bool finished() const { return done_ == count_ && epochs_left_ == 0; }
-  [[nodiscard]] const float* start() const {
-    return op_->models + Index{op_->clients[client_].start} * op_->shape.size();
+  /// Calls `set(array, flat values)` for the weights, and for each span of the op's correction.
+  template <class Set>
+  void for_starting_arrays(const Set& set) const {
+    const Index size = op_->shape.size();
+    const auto [proximal, reference, control_variate] = op_->correction;
+    set(0, op_->models + op_->clients[client_].start * size);
+    if (reference != nullptr) set(3, reference + client_ * size);
+    if (control_variate != nullptr) set(4, control_variate + client_ * size);
   }
   [[nodiscard]] float* result() const { return op_->trained + Index{client_} * op_->shape.size(); }
   /// The sums of each beta's powers, with a term for each batch so far.
@@ -84,32 +90,37 @@ class Course {
 };
 
 /// One client at a time, with a layer's units across the lanes.
-class TurnTrainer {
+template <class Step>
+class SerialTrainer {
  public:
-  TurnTrainer(const op::TrainMlps& op, int batch)
-      : op_(op), bench_(op.shape, batch), head_(bench_.layer(bench_.last()), batch) {}
+  SerialTrainer(const op::TrainMlps& op, int batch)
+      : op_(op),
+        bench_(op.shape, batch, Step::kArrays),
+        head_(bench_.layer(bench_.last()), batch, Step::kArrays) {}
 
   void train(std::span<const int> clients) {
     for (const int client : clients) {
-      course_.begin(op_, client);
-      set_weights(course_.start());
-      while (!course_.finished()) step(course_.next_batch());
-      get_weights(course_.result());
+      cursor_.begin(op_, client);
+      std::fill_n(bench_.state() + bench_.state_floats(), 2 * bench_.state_floats(), 0.0F);
+      head_.clear_moments();
+      cursor_.for_starting_arrays([this](int array, const float* flat) { set_array(array, flat); });
+      while (!cursor_.finished()) step(cursor_.next_batch());
+      get_weights(cursor_.result());
     }
   }
 
  private:
-  void set_weights(const float* model) {
-    std::fill_n(bench_.state() + bench_.state_floats(), 2 * bench_.state_floats(), 0.0F);
+  void set_array(int array, const float* model) {
     for (int l = 1; l <= bench_.last(); ++l) {
       const int inputs = bench_.layer(l - 1).units;
       const auto& out = bench_.layer(l);
-      transpose_matrix(model, inputs, out.units, inputs, out.weights + out.pitch, out.pitch);
+      float* biases = out.weights + array * bench_.state_floats();
+      transpose_matrix(model, inputs, out.units, inputs, biases + out.pitch, out.pitch);
       model += out.units * inputs;
-      std::fill(std::copy_n(model, out.units, out.weights), out.weights + out.pitch, 0.0F);
+      std::fill(std::copy_n(model, out.units, biases), biases + out.pitch, 0.0F);
       model += out.units;
     }
-    head_.set_weights(model);
+    head_.set_array(array, model);
   }
 
   void get_weights(float* model) const {
@@ -145,22 +156,25 @@ class TurnTrainer {
     const auto rows = static_cast<int>(batch.size());
     gather(batch);
     bench_.forward(rows);
-    const AdamStep adam(op_.schedule, spread(course_.powers1()), spread(course_.powers2()));
-    head_.descend(batch, adam);
-    bench_.descend(rows, adam);
+    const Step optimiser(op_, spread(cursor_.powers1()), spread(cursor_.powers2()));
+    head_.descend(batch, optimiser);
+    bench_.descend(rows, optimiser);
   }
 
   const op::TrainMlps& op_;
   Workbench<Left::scalars> bench_;
   Head head_;
-  Course course_;
+  BatchCursor cursor_;
 };
 
 /// A client to a lane. A lane that finishes takes the next client at once.
+template <class Step>
 class LaneTrainer {
  public:
   explicit LaneTrainer(const op::TrainMlps& op)
-      : op_(op), bench_(op.shape, op.schedule.batch), examples_(op.schedule.batch * kLanes) {
+      : op_(op),
+        bench_(op.shape, op.schedule.batch, Step::kArrays),
+        examples_(op.schedule.batch * kLanes) {
     for (int l = 1; l <= bench_.last(); ++l) {
       const int inputs = bench_.layer(l - 1).units;
       const auto& out = bench_.layer(l);
@@ -181,7 +195,7 @@ class LaneTrainer {
     while (busy > 0) {
       step();
       for (int lane = 0; lane < kLanes; ++lane) {
-        if (rows_[lane] == 0 || !courses_[lane].finished()) continue;
+        if (rows_[lane] == 0 || !cursors_[lane].finished()) continue;
         release(lane);
         if (next == clients.end()) {
           --busy;
@@ -194,37 +208,38 @@ class LaneTrainer {
 
  private:
   void admit(int lane, int client) {
-    courses_[lane].begin(op_, client);
-    const float* model = courses_[lane].start();
+    cursors_[lane].begin(op_, client);
     float* state = bench_.state() + lane;
     const Index apart = bench_.state_floats();
-    for (const Index place : places_) {
-      state[place] = *model++;
-      state[place + apart] = state[place + 2 * apart] = 0;
-    }
+    cursors_[lane].for_starting_arrays([&](int array, const float* flat) {
+      for (const Index place : places_) {
+        state[place + array * apart] = *flat++;
+        if (array == 0) state[place + apart] = state[place + 2 * apart] = 0;
+      }
+    });
   }
 
   void release(int lane) {
-    float* model = courses_[lane].result();
+    float* model = cursors_[lane].result();
     const float* state = bench_.state() + lane;
     for (const Index place : places_) *model++ = state[place];
     rows_[lane] = 0;
   }
 
-  /// A short batch repeats its last example, in rows whose slope is zero.
+  /// A short batch repeats its last example, in rows whose gradient is zero.
   HWY_INLINE void choose_examples() {
     const int batch = op_.schedule.batch;
     for (int lane = 0; lane < kLanes; ++lane) {
-      Course& course = courses_[lane];
-      if (course.finished()) continue;
-      const Examples chosen = course.next_batch();
+      BatchCursor& cursor = cursors_[lane];
+      if (cursor.finished()) continue;
+      const Examples chosen = cursor.next_batch();
       const auto rows = static_cast<int>(chosen.size());
       std::int32_t* examples = examples_.data() + lane;
       for (int row = 0; row < batch; ++row)
         examples[row * kLanes] = chosen[std::min(row, rows - 1)];
       rows_[lane] = static_cast<float>(rows);
-      powers1_[lane] = course.powers1();
-      powers2_[lane] = course.powers2();
+      powers1_[lane] = cursor.powers1();
+      powers2_[lane] = cursor.powers2();
     }
   }
 
@@ -250,16 +265,16 @@ class LaneTrainer {
       const Vector labels = hn::ConvertTo(kFloats, hn::And(examples, hn::Set(integers, 1)));
       const Vector error = hn::Sub(sigmoid(load(last.values + row * last.stride)), labels);
       const auto present = hn::Lt(spread(static_cast<float>(row)), rows);
-      store(hn::IfThenElseZero(present, hn::Mul(error, share)), last.slopes + row * last.stride);
+      store(hn::IfThenElseZero(present, hn::Mul(error, share)), last.dy + row * last.stride);
     }
-    bench_.descend(batch, {op_.schedule, load(powers1_), load(powers2_)});
+    bench_.descend(batch, Step(op_, load(powers1_), load(powers2_)));
   }
 
   const op::TrainMlps& op_;
   Workbench<Left::vectors> bench_;
   std::vector<Index> places_;           ///< Of each of a model's values, in the bench's state.
   std::vector<std::int32_t> examples_;  ///< [batch, kLanes]
-  Course courses_[kLanes];
+  BatchCursor cursors_[kLanes];
   float rows_[kLanes]{};  ///< In each lane's batch; 0 if it is idle.
   float powers1_[kLanes]{};
   float powers2_[kLanes]{};
@@ -268,6 +283,19 @@ class LaneTrainer {
 /// A client to a lane wastes no lane on padding, but its state is kLanes times as large.
 bool suits_lanes(const MlpShape& shape, const MlpSchedule& schedule) {
   return kLanes > 1 && shape.parameters() <= 512 && schedule.batch <= 32;
+}
+
+template <class Step>
+void train_clients(const op::TrainMlps& op, std::span<int> clients) {
+  const auto count_of = [&op](int client) { return op.clients[client].count; };
+  if (suits_lanes(op.shape, op.schedule)) {
+    // Longest first, so that the lanes end together.
+    std::ranges::sort(clients, std::greater(), count_of);
+    LaneTrainer<Step>(op).train(clients);
+  } else {
+    const int largest = count_of(std::ranges::max(clients, {}, count_of));
+    SerialTrainer<Step>(op, std::min(op.schedule.batch, largest)).train(clients);
+  }
 }
 
 }  // namespace
@@ -283,15 +311,8 @@ void TrainMlps(const op::TrainMlps& op) {
     if (trains) clients.push_back(client);
   }
   if (clients.empty()) return;
-  const auto count_of = [&op](int client) { return op.clients[client].count; };
-  if (suits_lanes(op.shape, op.schedule)) {
-    // Longest first, so that the lanes end together.
-    std::ranges::sort(clients, std::greater(), count_of);
-    LaneTrainer(op).train(clients);
-  } else {
-    const int largest = count_of(std::ranges::max(clients, {}, count_of));
-    TurnTrainer(op, std::min(op.schedule.batch, largest)).train(clients);
-  }
+  if (op.is_plain_adam()) return train_clients<AdamStep>(op, clients);
+  train_clients<CorrectedStep>(op, clients);
 }
 
 }  // namespace fedbench::cpu::HWY_NAMESPACE

@@ -1,7 +1,7 @@
 #include "kernels/cpu/peak.hpp"
 
+#include "core/error.hpp"
 #include "kernels/cpu/dispatch.hpp"
-#include "kernels/error.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/peak.cpp"

@@ -248,6 +248,16 @@ __global__ void __launch_bounds__(kBlockThreads) add_scaled(op::AddScaled op) {
   x.store(op.result + at);
 }
 
+__global__ void __launch_bounds__(kBlockThreads) copy_rows(op::CopyRows op) {
+  const std::int64_t row = thread_index() * kWideLanes / op.count;
+  const std::int64_t at = thread_index() * kWideLanes - row * op.count;
+  if (row >= op.rows) return;
+  const float scale = op.scales == nullptr ? 1 : op.scales[row];
+  auto x = WideFloats::load(op.source + (op.from == nullptr ? row : op.from[row]) * op.count + at);
+  for_lanes<kWideLanes>([&](int i) { x[i] *= scale; });
+  x.store(op.target + (op.to == nullptr ? row : op.to[row]) * op.count + at);
+}
+
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads) correct_step(op::CorrectStep op) {
   using Gradients = Pack<T, kWideLanes>;
@@ -255,16 +265,16 @@ __global__ void __launch_bounds__(kBlockThreads) correct_step(op::CorrectStep op
   if (at >= op.count) return;
   const StepCorrection correction = *op.correction;
   WideFloats weights = WideFloats::load(op.weights + at);
-  if (correction.anchor != nullptr) {
+  if (correction.reference != nullptr) {
     T* gradients = static_cast<T*>(op.gradients) + at;
     const Gradients g = Gradients::load(gradients);
-    const WideFloats anchor = WideFloats::load(correction.anchor + op.first + at);
-    Gradients::store(gradients,
-                     [&](int i) { return g[i] + correction.pull * (weights[i] - anchor[i]); });
+    const WideFloats reference = WideFloats::load(correction.reference + op.first + at);
+    Gradients::store(
+        gradients, [&](int i) { return g[i] + correction.proximal * (weights[i] - reference[i]); });
   }
-  if (correction.drift != nullptr) {
-    const WideFloats drift = WideFloats::load(correction.drift + op.first + at);
-    for_lanes<kWideLanes>([&](int i) { weights[i] += drift[i]; });
+  if (correction.control_variate != nullptr) {
+    const WideFloats control_variate = WideFloats::load(correction.control_variate + op.first + at);
+    for_lanes<kWideLanes>([&](int i) { weights[i] += control_variate[i]; });
     weights.store(op.weights + at);
   }
 }
@@ -304,10 +314,10 @@ void run(const Queue& queue, const op::TrimmedMean& op) {
 }
 
 void run(const Queue& queue, const op::SquaredDistances& op) {
-  constexpr int kMostBlocks = 16 * kReductionBlocks;
-  static_assert(kMostBlocks >= op::kMostDistances && 2 * 16 <= kPartialsPerBlock);
+  constexpr int kMaxBlocks = 16 * kReductionBlocks;
+  static_assert(kMaxBlocks >= op::kMaxDistances && 2 * 16 <= kPartialsPerBlock);
   const auto parts = static_cast<unsigned>(std::clamp<std::int64_t>(
-      op.count / (4 * kBlockThreads * kWideLanes), 1, kMostBlocks / op.members));
+      op.count / (4 * kBlockThreads * kWideLanes), 1, kMaxBlocks / op.members));
   const auto members = static_cast<unsigned>(op.members);
   auto* partials = reinterpret_cast<double*>(queue.partials);
   launch(partial_distances, dim3(members, parts), dim3(kBlockThreads), queue.stream, op, partials);
@@ -317,6 +327,10 @@ void run(const Queue& queue, const op::SquaredDistances& op) {
 
 void run(const Queue& queue, const op::AddScaled& op) {
   launch_flat(add_scaled, op.count / kWideLanes, queue.stream, op);
+}
+
+void run(const Queue& queue, const op::CopyRows& op) {
+  launch_flat(copy_rows, op.rows * op.count / kWideLanes, queue.stream, op);
 }
 
 void run(const Queue& queue, const op::CorrectStep& op) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/formulas.hpp"
 #include "kernels/verify/convolution_tolerance.hpp"
 

@@ -9,12 +9,12 @@
 #include <span>
 #include <stdexcept>
 
+#include "core/error.hpp"
 #include "kernels/cuda/check.hpp"
 #include "kernels/cuda/cuda_stream.hpp"
 #include "kernels/cuda/gpu_resources.hpp"
 #include "kernels/cuda/module.hpp"
 #include "kernels/cuda/variant.hpp"
-#include "kernels/error.hpp"
 
 namespace fedbench::cuda {
 namespace {

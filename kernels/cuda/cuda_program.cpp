@@ -10,18 +10,18 @@
 namespace fedbench::cuda {
 namespace {
 
-void record(const Event& event, const Lane& lane) {
+void record(const Event& event, const StreamContext& lane) {
   check(cudaEventRecord(event.get(), lane.stream()), "cudaEventRecord");
 }
 
-void wait(const Lane& lane, const Event& event) {
+void wait(const StreamContext& lane, const Event& event) {
   check(cudaStreamWaitEvent(lane.stream(), event.get(), 0), "cudaStreamWaitEvent");
 }
 
 class CudaProgram final : public Program {
  public:
-  CudaProgram(Device& device, int ordinal, Lane& main, Lane* side, std::vector<Step> steps,
-              bool as_graph)
+  CudaProgram(Device& device, int ordinal, StreamContext& main, StreamContext* side,
+              std::vector<Step> steps, bool as_graph)
       : device_(device),
         ordinal_(ordinal),
         main_(main),
@@ -85,8 +85,8 @@ class CudaProgram final : public Program {
 
   Device& device_;
   int ordinal_;
-  Lane& main_;
-  Lane* side_;
+  StreamContext& main_;
+  StreamContext* side_;
   std::vector<Step> steps_;
   bool as_graph_;
   bool has_run_ = false;
@@ -98,8 +98,8 @@ class CudaProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> make_program(Device& device, int ordinal, Lane& main, Lane* side,
-                                      std::vector<Step> steps, bool as_graph) {
+std::unique_ptr<Program> make_program(Device& device, int ordinal, StreamContext& main,
+                                      StreamContext* side, std::vector<Step> steps, bool as_graph) {
   return std::make_unique<CudaProgram>(device, ordinal, main, side, std::move(steps), as_graph);
 }
 

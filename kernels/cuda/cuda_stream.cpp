@@ -6,14 +6,14 @@
 #include "kernels/cuda/check.hpp"
 #include "kernels/cuda/cuda_program.hpp"
 #include "kernels/cuda/event.hpp"
-#include "kernels/cuda/lane.hpp"
+#include "kernels/cuda/stream_context.hpp"
 
 namespace fedbench::cuda {
 
 CudaStream::CudaStream(Device& device, GpuResources& gpu, const StreamOptions& options)
     : Stream(device, options), gpu_(gpu) {
   use_gpu(gpu_.ordinal);
-  main_ = std::make_unique<Lane>(device, gpu, options);
+  main_ = std::make_unique<StreamContext>(device, gpu, options);
 }
 
 CudaStream::~CudaStream() { static_cast<void>(cudaSetDevice(gpu_.ordinal)); }
@@ -40,7 +40,7 @@ std::unique_ptr<Program> CudaStream::compile(std::vector<Step> steps) {
   use_gpu(gpu_.ordinal);
   for (const Step& step : steps) check_before_use(step.op);
   if (!side_ && std::ranges::any_of(steps, [](const Step& step) { return step.overlap > 0; })) {
-    side_ = std::make_unique<Lane>(device(), gpu_, options());
+    side_ = std::make_unique<StreamContext>(device(), gpu_, options());
   }
   return make_program(device(), gpu_.ordinal, *main_, side_.get(), std::move(steps),
                       options().cuda_graphs);

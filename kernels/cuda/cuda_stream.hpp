@@ -9,7 +9,7 @@
 
 namespace fedbench::cuda {
 
-class Lane;
+class StreamContext;
 struct GpuResources;
 
 class CudaStream final : public Stream {
@@ -38,8 +38,8 @@ class CudaStream final : public Stream {
   void check_before_use(const Op& op);
 
   GpuResources& gpu_;
-  std::unique_ptr<Lane> main_;
-  std::unique_ptr<Lane> side_;  ///< For steps that overlap; made when the first is met.
+  std::unique_ptr<StreamContext> main_;
+  std::unique_ptr<StreamContext> side_;  ///< For steps that overlap; made when the first is met.
 };
 
 }  // namespace fedbench::cuda

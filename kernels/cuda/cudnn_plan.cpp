@@ -114,7 +114,7 @@ std::vector<Descriptor> operations_of(const Problem& problem) {
 /// Empty where this mode has no heuristic for the graph.
 std::vector<Descriptor> configurations(const Descriptor& graph, cudnnBackendHeurMode_t mode,
                                        [[maybe_unused]] const PlanTarget& target) {
-  constexpr std::size_t kMostConfigurations = 128;
+  constexpr std::size_t kMaxConfigurations = 128;
   Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph).set(CUDNN_ATTR_ENGINEHEUR_MODE, mode);
 #if CUDNN_VERSION >= 91100
@@ -122,10 +122,10 @@ std::vector<Descriptor> configurations(const Descriptor& graph, cudnnBackendHeur
 #endif
   if (!heuristic.try_to_finalise()) return {};
   return heuristic.get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
-                       kMostConfigurations);
+                       kMaxConfigurations);
 }
 
-constexpr std::size_t kMostNotes = 32;
+constexpr std::size_t kMaxNotes = 32;
 
 Descriptor engine_of(const Descriptor& configuration) {
   return configuration.get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
@@ -133,7 +133,7 @@ Descriptor engine_of(const Descriptor& configuration) {
 
 bool suits(const Descriptor& engine, const Problem& problem) {
   const auto behaviour =
-      engine.get<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, kMostNotes);
+      engine.get<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, kMaxNotes);
   const auto has = [&](cudnnBackendNumericalNote_t note) { return has_note(engine, note); };
   // On float32 operands, tensor cores mean TF32. The largest Winograd tile rounds as coarsely.
   return std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0 &&
@@ -163,7 +163,7 @@ std::optional<Plan> plan_of(const Descriptor& configuration, const Problem& prob
 
 bool has_note(const Descriptor& engine, cudnnBackendNumericalNote_t note) {
   const auto notes =
-      engine.get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, kMostNotes);
+      engine.get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, kMaxNotes);
   return std::ranges::count(notes, note) > 0;
 }
 

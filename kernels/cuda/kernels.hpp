@@ -50,6 +50,7 @@ void run(const Queue& queue, const op::AddNoise& op);
 void run(const Queue& queue, const op::TrimmedMean& op);
 void run(const Queue& queue, const op::SquaredDistances& op);
 void run(const Queue& queue, const op::AddScaled& op);
+void run(const Queue& queue, const op::CopyRows& op);
 void run(const Queue& queue, const op::CorrectStep& op);
 
 void run(const Queue& queue, BlockResources& resources, const op::TrainMlps& op);

@@ -18,7 +18,7 @@ struct MlpLayer {
   int pitch;    ///< Of its values, which a 1 and then zeros follow: a bias is a weight like any
                 ///< other.
   int values;   ///< In a row of activations.
-  int slopes;   ///< Likewise: of the loss, by this layer's sums.
+  int dy;       ///< Likewise: of the loss, by this layer's sums.
   int weights;  ///< Those into it, as [units filled to fours, the pitch of the layer before].
 };
 
@@ -35,7 +35,7 @@ struct MlpLayout {
   [[nodiscard]] FEDBENCH_PORTABLE int rows() const { return 1 << row_bits; }
 };
 
-/// `copies` is the number of floats for each weight: 1 leaves no room for slopes either.
+/// `copies` is the number of floats for each weight: 1 leaves no room for gradients either.
 inline MlpLayout lay_out(const MlpShape& shape, int row_bits, int copies) {
   MlpLayout layout{.last = shape.layers, .row_bits = row_bits};
   for (int l = 0; l <= shape.layers; ++l) {

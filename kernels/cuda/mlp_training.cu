@@ -9,14 +9,14 @@ namespace {
 
 constexpr int kWarp = 32;
 /// A larger batch goes through in pieces of so many rows, and keeps its gradient between them.
-constexpr int kMostRows = 32;
+constexpr int kMaxRows = 32;
 
 /// Adam with undamped moments, as on the CPU: its bias corrections are the sums of each beta's
 /// powers so far. The root and the quotient are the GPU's fast ones, good to two units in the last
 /// place.
 class AdamSteps {
  public:
-  __device__ explicit AdamSteps(const MlpSchedule& schedule) : schedule_(schedule) {}
+  __device__ explicit AdamSteps(const op::TrainMlps& op) : schedule_(op.schedule) {}
 
   __device__ void advance() {
     powers1_ = powers1_ * schedule_.beta1 + 1;
@@ -52,6 +52,38 @@ class AdamSteps {
   float epsilon_ = 0;
 };
 
+/// Applies the op's StepCorrection, and then SGD or Adam. In a block's memory the reference and the
+/// control variate lie 4 and 5 times `apart` after the weights.
+class CorrectedSteps {
+ public:
+  __device__ explicit CorrectedSteps(const op::TrainMlps& op) : op_(op), adam_(op) {}
+
+  __device__ void advance() { adam_.advance(); }
+
+  __device__ void apply(Quad gradient, float* at, int apart) const {
+    const MlpSchedule& schedule = op_.schedule;
+    const float proximal = op_.correction.reference == nullptr ? 0 : op_.correction.proximal;
+    Quad weights = Quad::load(at);
+    Quad velocity = Quad::load(at + apart);
+    const Quad reference = Quad::load(at + 4 * apart);
+    const Quad control_variate = Quad::load(at + 5 * apart);
+    for_lanes<4>([&](int i) {
+      gradient[i] = fmaf(proximal, weights[i] - reference[i], gradient[i]);
+      weights[i] += control_variate[i];
+      if (!schedule.sgd) return;
+      velocity[i] = fmaf(schedule.momentum, velocity[i], gradient[i]);
+      weights[i] = fmaf(-schedule.learning_rate, velocity[i], weights[i]);
+    });
+    weights.store(at);
+    velocity.store(at + apart);
+    if (!schedule.sgd) adam_.apply(gradient, at, apart);
+  }
+
+ private:
+  const op::TrainMlps& op_;
+  AdamSteps adam_;
+};
+
 /// A tile of the gradient is `tile_rows` units by four of their inputs.
 FEDBENCH_PORTABLE int gradient_tiles(const MlpLayout& layout, int layer, int tile_rows) {
   return divide_up(layout.layers[layer].units, tile_rows) * (layout.layers[layer - 1].pitch / 4);
@@ -64,7 +96,7 @@ struct Piece {
   bool closes;
 };
 
-template <int tile_rows>
+template <int tile_rows, class Steps>
 class Trainer {
  public:
   __device__ Trainer(const op::TrainMlps& op, const MlpLayout& layout, float* memory)
@@ -76,9 +108,13 @@ class Trainer {
     const float* start = op_.models + std::int64_t{client.start} * size;
     float* result = op_.trained + std::int64_t{index} * size;
     block_.load(start);
-    AdamSteps adam(op_.schedule);
+    if constexpr (std::is_same_v<Steps, CorrectedSteps>) {
+      load_array(4, op_.correction.reference, index);
+      load_array(5, op_.correction.control_variate, index);
+    }
+    Steps optimiser(op_);
     for (int epoch = 0; epoch < op_.schedule.epochs && client.count > 0; ++epoch) {
-      train_epoch(client, EpochOrder(client, epoch), adam);
+      train_epoch(client, EpochOrder(client, epoch), optimiser);
     }
     __syncthreads();
     block_.for_parameters([&](int flat, int place) { result[flat] = block_.weights()[place]; });
@@ -87,8 +123,15 @@ class Trainer {
   }
 
  private:
+  __device__ void load_array(int array, const float* rows, int index) const {
+    if (rows == nullptr) return;
+    const float* flat = rows + std::int64_t{index} * op_.shape.size();
+    float* values = block_.weights() + array * layout_.weight_floats;
+    block_.for_parameters([&](int from, int to) { values[to] = flat[from]; });
+  }
+
   __device__ void train_epoch(const MlpClient& client, const EpochOrder& order,
-                              AdamSteps& adam) const {
+                              Steps& optimiser) const {
     const int own = block_.own_row();
     const auto example_after = [&](int done) {
       return own < client.count - done ? op_.examples[client.first + order.at(done + own)] : 0;
@@ -98,7 +141,7 @@ class Trainer {
     for (int done = 0; done < client.count;) {
       const int batch = std::min(op_.schedule.batch, client.count - done);
       const float share = __fdividef(1, static_cast<float>(batch));
-      adam.advance();
+      optimiser.advance();
       for (int left = batch; left > 0;) {
         const Piece piece{std::min(left, layout_.rows()), left == batch, left <= layout_.rows()};
         if (own < piece.rows) {
@@ -110,10 +153,10 @@ class Trainer {
         done += piece.rows;
         example = example_after(done);  // It arrives during the step.
         block_.forward(piece.rows, [&](int row, float probability) {
-          block_.row(row)[last.slopes] = (probability - block_.row(row)[last.values]) * share;
+          block_.row(row)[last.dy] = (probability - block_.row(row)[last.values]) * share;
         });
         for (int l = layout_.last; l > 1; --l) propagate(l, piece.rows);
-        update(piece, adam);
+        update(piece, optimiser);
       }
     }
   }
@@ -127,25 +170,25 @@ class Trainer {
       Quad sums[tile_rows]{};
       FEDBENCH_UNROLL_BY(1)
       for (int unit = 0; unit < out.units; unit += 4) {
-        Quad slopes[tile_rows];
+        Quad dy[tile_rows];
         for_lanes<tile_rows>(
-            [&](int r) { slopes[r] = Quad::load(block_.row(tile[r]) + out.slopes + unit); });
+            [&](int r) { dy[r] = Quad::load(block_.row(tile[r]) + out.dy + unit); });
         for_lanes<4>([&](int k) {
           const Quad w = Quad::load(weights + (unit + k) * in.pitch);
-          for_lanes<tile_rows>([&](int r) { add_scaled(sums[r], slopes[r][k], w); });
+          for_lanes<tile_rows>([&](int r) { add_scaled(sums[r], dy[r][k], w); });
         });
       }
       for_lanes<tile_rows>([&](int r) {
         const Quad values = Quad::load(block_.row(tile[r]) + in.values + input);
         for_lanes<4>(
             [&](int i) { sums[r][i] = input + i < in.units && values[i] > 0 ? sums[r][i] : 0.0F; });
-        sums[r].store(block_.row(tile[r]) + in.slopes + input);
+        sums[r].store(block_.row(tile[r]) + in.dy + input);
       });
     });
   }
 
   /// The tiles of all layers are dealt out together, which keeps a narrow network's warp full.
-  __device__ void update(const Piece& piece, const AdamSteps& adam) const {
+  __device__ void update(const Piece& piece, const Steps& optimiser) const {
     __syncthreads();
     int layer = 1;
     for (int tile = block_.thread();; tile += block_.threads()) {
@@ -153,14 +196,14 @@ class Trainer {
         tile -= gradient_tiles(layout_, layer++, tile_rows);
       }
       if (layer > layout_.last) break;
-      update_tile(layer, tile, piece, adam);
+      update_tile(layer, tile, piece, optimiser);
     }
     __syncthreads();
   }
 
-  /// The gradient goes from registers straight into Adam.
+  /// The gradient goes from registers straight into the optimiser.
   __device__ void update_tile(int layer, unsigned tile, const Piece& piece,
-                              const AdamSteps& adam) const {
+                              const Steps& optimiser) const {
     const MlpLayer& in = layout_.layers[layer - 1];
     const MlpLayer& out = layout_.layers[layer];
     const auto quads = static_cast<unsigned>(in.pitch) / 4;
@@ -173,12 +216,12 @@ class Trainer {
     FEDBENCH_UNROLL_BY(4)
     for (int row = 0; row < piece.rows; ++row) {
       const Quad values = Quad::load(block_.row(row) + in.values + input);
-      const auto slopes = Lanes<float, tile_rows>::load(block_.row(row) + out.slopes + unit);
-      for_lanes<tile_rows>([&](int u) { add_scaled(gradient[u], slopes[u], values); });
+      const auto dy = Lanes<float, tile_rows>::load(block_.row(row) + out.dy + unit);
+      for_lanes<tile_rows>([&](int u) { add_scaled(gradient[u], dy[u], values); });
     }
     for_lanes<tile_rows>([&](int u) {
       if (piece.closes) {
-        adam.apply(gradient[u], weights + u * in.pitch, layout_.weight_floats);
+        optimiser.apply(gradient[u], weights + u * in.pitch, layout_.weight_floats);
       } else {
         gradient[u].store(kept(u));
       }
@@ -194,11 +237,11 @@ class Trainer {
   MlpBlock<tile_rows> block_;
 };
 
-template <int tile_rows, Home home>
+template <int tile_rows, Home home, class Steps = AdamSteps>
 __global__ void __launch_bounds__(kBlockThreads, home == Home::shared ? 2 : 1)
     train_mlps(const __grid_constant__ MlpLayout layout, const __grid_constant__ op::TrainMlps op,
                float* scratch) {
-  const Trainer<tile_rows> trainer(op, layout, block_memory<home>(layout, scratch));
+  const Trainer<tile_rows, Steps> trainer(op, layout, block_memory<home>(layout, scratch));
   for (auto client = static_cast<int>(blockIdx.x); client < op.client_count;
        client += static_cast<int>(gridDim.x)) {
     trainer.train(client);
@@ -214,13 +257,19 @@ int all_gradient_tiles(const MlpLayout& layout, int tile_rows) {
 }  // namespace
 
 void run(const Queue& queue, BlockResources& resources, const op::TrainMlps& op) {
-  const auto rows = static_cast<unsigned>(std::clamp(op.schedule.batch, 2, kMostRows));
-  const MlpLayout layout = lay_out(op.shape, static_cast<int>(std::bit_width(rows - 1)),
-                                   op.schedule.batch > kMostRows ? 4 : 3);
+  const auto rows = static_cast<unsigned>(std::clamp(op.schedule.batch, 2, kMaxRows));
+  // The weights, two moments, a large batch's gradient, the reference and the control variate.
+  const int arrays = !op.is_plain_adam() ? 6 : op.schedule.batch > kMaxRows ? 4 : 3;
+  const MlpLayout layout = lay_out(op.shape, static_cast<int>(std::bit_width(rows - 1)), arrays);
   const bool narrow = all_gradient_tiles(layout, 1) <= 3 * kWarp;
   // The fewest threads that update the weights in the fewest passes.
   const int tiles = all_gradient_tiles(layout, 2);
   const int threads = round_up(divide_up(tiles, divide_up(tiles, kBlockThreads)), kWarp);
+  if (!op.is_plain_adam()) {
+    return launch_mlp_blocks(queue, resources, train_mlps<2, Home::shared, CorrectedSteps>,
+                             train_mlps<2, Home::global, CorrectedSteps>, layout, op.client_count,
+                             threads, op);
+  }
   launch_mlp_blocks(
       queue, resources, narrow ? train_mlps<1, Home::shared> : train_mlps<2, Home::shared>,
       train_mlps<2, Home::global>, layout, op.client_count, narrow ? kWarp : threads, op);

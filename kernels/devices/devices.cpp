@@ -5,19 +5,19 @@
 
 #include <filesystem>
 
+#include "core/error.hpp"
+#include "core/install_folders.hpp"
 #include "kernels/cpu/cpu_device.hpp"
 #include "kernels/cuda/module.hpp"
-#include "kernels/error.hpp"
 
 namespace fedbench {
 namespace {
 
-/// A module lies beside the program, or in lib/fedbench/ once installed. It is never unloaded.
+/// A module lies beside the program or beside the library. It is never unloaded.
 void* load_module(Module which) {
   const bool cuda = which == Module::cuda;
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const auto beside = folder / (cuda ? "libfedbench_cuda.so" : "libfedbench_nccl.so");
-  const auto installed = folder.parent_path() / "lib/fedbench" / beside.filename();
+  const auto beside = program_folder() / (cuda ? "libfedbench_cuda.so" : "libfedbench_nccl.so");
+  const auto installed = library_folder() / beside.filename();
   const auto& path = std::filesystem::exists(beside) ? beside : installed;
   if (!std::filesystem::exists(path)) {
     throw InputError(fmt::format(

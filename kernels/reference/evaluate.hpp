@@ -43,6 +43,7 @@ void evaluate(const op::AddNoise& op);
 void evaluate(const op::TrimmedMean& op);
 void evaluate(const op::SquaredDistances& op);
 void evaluate(const op::AddScaled& op);
+void evaluate(const op::CopyRows& op);
 void evaluate(const op::CorrectStep& op);
 
 void evaluate(const op::TrainMlps& op);

@@ -58,8 +58,11 @@ void add_gradient(const op::TrainMlps& op, const Values& model, std::int32_t exa
   }
 }
 
-Values train(const op::TrainMlps& op, const MlpClient& client) {
+Values train(const op::TrainMlps& op, std::int64_t index) {
+  const MlpClient& client = op.clients[index];
   const MlpSchedule& schedule = op.schedule;
+  const auto [proximal, reference, control_variate] = op.correction;
+  const std::int64_t row = index * op.shape.size();
   Values model = model_at(op.shape, op.models, client.start);
   Values first(model.size());
   Values second(model.size());
@@ -76,6 +79,13 @@ Values train(const op::TrainMlps& op, const MlpClient& client) {
       const double bias1 = 1 - std::pow(schedule.beta1, step);
       const double bias2 = 1 - std::pow(schedule.beta2, step);
       for (int i = 0; i < op.shape.parameters(); ++i) {
+        if (reference != nullptr) gradient[i] += proximal * (model[i] - reference[row + i]);
+        if (control_variate != nullptr) model[i] += control_variate[row + i];
+        if (schedule.sgd) {
+          first[i] = schedule.momentum * first[i] + gradient[i];
+          model[i] -= schedule.learning_rate * first[i];
+          continue;
+        }
         first[i] = schedule.beta1 * first[i] + (1 - schedule.beta1) * gradient[i];
         second[i] = schedule.beta2 * second[i] + (1 - schedule.beta2) * gradient[i] * gradient[i];
         model[i] -= schedule.learning_rate * first[i] / bias1 /
@@ -102,7 +112,7 @@ double length_of_update(const float* trained, const float* start, int size) {
 
 void evaluate(const op::TrainMlps& op) {
   for (std::int64_t client = 0; client < op.client_count; ++client) {
-    std::ranges::copy(train(op, op.clients[client]), op.trained + client * op.shape.size());
+    std::ranges::copy(train(op, client), op.trained + client * op.shape.size());
   }
 }
 

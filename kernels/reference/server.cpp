@@ -95,20 +95,30 @@ void evaluate(const op::AddScaled& op) {
   }
 }
 
+void evaluate(const op::CopyRows& op) {
+  for (int row = 0; row < op.rows; ++row) {
+    const float* source = op.source + (op.from == nullptr ? row : op.from[row]) * op.count;
+    float* target = op.target + (op.to == nullptr ? row : op.to[row]) * op.count;
+    for (std::int64_t i = 0; i < op.count; ++i) {
+      target[i] = (op.scales == nullptr ? 1 : op.scales[row]) * source[i];
+    }
+  }
+}
+
 void evaluate(const op::CorrectStep& op) {
-  const auto [pull, anchor, drift] = *op.correction;
+  const auto [proximal, reference, control_variate] = *op.correction;
   const Matrix gradients = Matrix::load(1, op.count, op.element, op.gradients);
   for (std::int64_t i = 0; i < op.count; ++i) {
-    if (anchor != nullptr) {
+    if (reference != nullptr) {
       const auto gradient = static_cast<float>(
-          gradients(0, i) + pull * (double{op.weights[i]} - anchor[op.first + i]));
+          gradients(0, i) + proximal * (double{op.weights[i]} - reference[op.first + i]));
       if (op.element == Element::float32) {
         static_cast<float*>(op.gradients)[i] = gradient;
       } else {
         static_cast<Bfloat16*>(op.gradients)[i] = to_bfloat16(gradient);
       }
     }
-    if (drift != nullptr) op.weights[i] += drift[op.first + i];
+    if (control_variate != nullptr) op.weights[i] += control_variate[op.first + i];
   }
 }
 

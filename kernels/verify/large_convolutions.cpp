@@ -130,7 +130,7 @@ OpCase large_convolution(Pass pass, const ConvolutionShape& shape, bool sparse) 
 }
 
 std::optional<OpCase> large_convolution(Pass pass, std::span<const int> sizes) {
-  constexpr double kMostValues = 0x1p28;
+  constexpr double kMaxValues = 0x1p28;
   const std::size_t count = sizes.size();
   if (count < 4 || count == 6 || count == 9 || count > 10) return {};
   const auto at = [&](std::size_t index, int usual) {
@@ -141,13 +141,13 @@ std::optional<OpCase> large_convolution(Pass pass, std::span<const int> sizes) {
   const ConvolutionShape shape{input, at(4, input.channels), window};
   const double filters = shape.filters;
   if (window.pad_height >= window.height || window.pad_width >= window.width ||
-      filters * window.height * window.width * input.channels > kMostValues ||
+      filters * window.height * window.width * input.channels > kMaxValues ||
       input.height + 2 * window.pad_height < window.height ||
       input.width + 2 * window.pad_width < window.width) {
     return {};
   }
   const Shape output = shape.output();
-  if (filters * output.batch * output.height * output.width > kMostValues) return {};
+  if (filters * output.batch * output.height * output.width > kMaxValues) return {};
   return large_convolution(pass, shape);
 }
 

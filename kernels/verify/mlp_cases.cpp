@@ -70,6 +70,10 @@ Op train(OperandMaker& maker, const MlpTraining& training) {
   }
   examples.back() = 2 * kRows - 1;  // The last row ends with its allocation.
   const MlpShape& shape = training.shape;
+  const auto rows = [&](const char* name, bool wanted, float bound) {
+    const std::int64_t count = std::ssize(clients) * shape.size();
+    return wanted ? maker.input(name, maker.uniform(count, -bound, bound)) : nullptr;
+  };
   return op::TrainMlps{
       .shape = shape,
       .schedule = training.schedule,
@@ -79,12 +83,22 @@ Op train(OperandMaker& maker, const MlpTraining& training) {
       .examples = maker.input("examples", examples),
       .features = maker.input("features", maker.uniform(kRows * shape.widths[0])),
       .models = maker.input("models", models_of(maker, shape)),
-      .trained = maker.output<float>("trained", clients.size() * shape.size(), kTrainedTolerance)};
+      .trained = maker.output<float>("trained", clients.size() * shape.size(), kTrainedTolerance),
+      .correction = {0.3F, rows("reference", training.proximal, 1),
+                     rows("control_variate", training.control_variate, 0.01F)}};
 }
 
 void add_training_cases(CaseList& cases) {
   constexpr MlpSchedule kUnusual{5, 2, 3e-3F, 0.5, 0.9, 1e-3F};
+  constexpr MlpSchedule kSgd{.batch = 8, .epochs = 2, .learning_rate = 0.05F, .sgd = true};
+  constexpr MlpSchedule kMomentum{.batch = 40, .epochs = 2, .sgd = true, .momentum = 0.9F};
   const std::vector<MlpTraining> trainings{
+      {"scaffold_14-10-5-1", Tier::quick, kSurveillanceMlp, kSgd, {0, 7, 9, 30}, false, true},
+      {"fedprox_50-32-16-8-1", Tier::quick, kSymptomsMlp, {32, 2}, {3, 0, 70}, true},
+      {"fedprox_many", Tier::thorough, kSurveillanceMlp, {8, 1}, scattered(40, 0, 30), true},
+      {"sgd_momentum", Tier::thorough, kOdd, kMomentum, {90, 4}},
+      {"both_corrections", Tier::thorough, kOdd, kUnusual, {11, 4, 23}, true, true},
+      {"both_corrections_wide", Tier::thorough, kWide, kSgd, {6, 0, 3}, true, true},
       {"14-10-5-1", Tier::quick, kSurveillanceMlp, {8, 2}, {0, 1, 7, 8, 9, 100, 16}},
       {"50-32-16-8-1", Tier::quick, kSymptomsMlp, {32, 2}, {3, 0, 32, 70}},
       {"more_clients_than_lanes", Tier::thorough, kSurveillanceMlp, {8, 1}, scattered(40, 0, 30)},
@@ -210,7 +224,11 @@ OpCase training_case(const MlpTraining& training) {
 op::TrainMlps only_client(op::TrainMlps op, int client) {
   op.client_count = 1;
   op.clients += client;
-  op.trained += std::int64_t{client} * op.shape.size();
+  const std::int64_t row = std::int64_t{client} * op.shape.size();
+  op.trained += row;
+  for (const float** span : {&op.correction.reference, &op.correction.control_variate}) {
+    if (*span != nullptr) *span += row;
+  }
   return op;
 }
 

@@ -17,6 +17,8 @@ struct MlpTraining {
   MlpShape shape;
   MlpSchedule schedule;
   std::vector<int> counts;  ///< Of each client's examples. At least one is positive.
+  bool proximal = false;
+  bool control_variate = false;
 };
 
 /// Its op is an op::TrainMlps.

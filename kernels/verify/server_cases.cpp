@@ -212,6 +212,19 @@ Op add_scaled(OperandMaker& maker, int count) {
   return op::AddScaled{count, 0.7F, x, -1.3F, y, maker.input("z", maker.uniform(count)), x};
 }
 
+/// Gathers rows of which one comes twice, or scatters and scales them.
+Op copy_rows(OperandMaker& maker, int count, bool gathers) {
+  constexpr int kCopied = 3;
+  const auto* index = maker.input("index", std::vector<std::int32_t>{2, 0, gathers ? 2 : 1});
+  return op::CopyRows{count,
+                      kCopied,
+                      maker.input("source", maker.uniform(kCopied * count)),
+                      gathers ? index : nullptr,
+                      maker.output<float>("target", kCopied * count, kFloatTolerance),
+                      gathers ? nullptr : index,
+                      gathers ? nullptr : maker.input("scales", maker.uniform(kCopied))};
+}
+
 /// With `operand` alone: x, y or z.
 Op floor_of_one(OperandMaker& maker, int operand) {
   Numbers values = maker.uniform(kShortSpan);
@@ -248,6 +261,11 @@ void add_server_cases(CaseList& cases) {
                      .make = [=](OperandMaker& maker) { return floor_of_one(maker, operand); },
                      .feeds_nan = true});
   }
+  add_at_every_length(cases, "copy_rows/gather_",
+                      [](OperandMaker& maker, int count) { return copy_rows(maker, count, true); });
+  cases.push_back({.name = "copy_rows/scatter", .make = [](OperandMaker& maker) {
+                     return copy_rows(maker, kShortSpan, false);
+                   }});
   add_at_every_length(cases, "correct_step/pull_", [](OperandMaker& maker, int count) {
     return correct(maker, count, true, false);
   });

@@ -8,7 +8,7 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/reference/reference_device.hpp"
 
 namespace fedbench {

@@ -7,7 +7,7 @@ namespace {
 
 /// A convolution is run again if each of its sums has at most so many terms, which costs about a
 /// pass over its output, and that output has at least so many values.
-constexpr int kMostTermsToConvolveAgain = 64;
+constexpr int kMaxTermsToConvolveAgain = 64;
 constexpr std::int64_t kLeastValuesToConvolveAgain = 1 << 23;
 
 }  // namespace
@@ -32,14 +32,14 @@ bool works_in_place(const Lowering& program, Value value) {
 Activations::Activations(Lowering& program)
     : program_(program),
       read_(program.graph.nodes.size()),
-      remade_(read_.size()),
+      recomputed_(read_.size()),
       restored_(read_.size()) {
   const auto count = static_cast<Value>(read_.size());
   for (Value value = 0; value < count; ++value) {
     for (const Value read : read_by_gradient(value)) read_[read] = true;
   }
   if (!program.kind.recompute) return;
-  for (Value value = 0; value < count; ++value) remade_[value] = can_remake(value);
+  for (Value value = 0; value < count; ++value) recomputed_[value] = can_recompute(value);
 }
 
 std::vector<Value> Activations::read_by_gradient(Value value) const {
@@ -75,7 +75,7 @@ bool Activations::is_cheap(Value value) const {
     case NodeKind::depthwise:  // Dearer, so only where no batch norm is made again beside it.
       return readers.size() == 1 && program_.node(readers[0]).kind == NodeKind::convolution;
     case NodeKind::convolution:  // By the full batch, since a short one has the same plan.
-      return program_.parameter(value).count() / node.shape.channels <= kMostTermsToConvolveAgain &&
+      return program_.parameter(value).count() / node.shape.channels <= kMaxTermsToConvolveAgain &&
              node.shape.size() * program_.options.batch >= kLeastValuesToConvolveAgain;
     default:
       return false;
@@ -84,10 +84,10 @@ bool Activations::is_cheap(Value value) const {
 
 bool Activations::has_inputs(Value value) const {
   return std::ranges::all_of(program_.node(value).inputs,
-                             [&](Value input) { return read_[input] || remade_[input]; });
+                             [&](Value input) { return read_[input] || recomputed_[input]; });
 }
 
-bool Activations::can_remake(Value value) const {
+bool Activations::can_recompute(Value value) const {
   const Node& node = program_.node(value);
   if (node.flat || program_.places[value].whole != value) return false;
   if (node.kind != NodeKind::concat) return is_cheap(value) && has_inputs(value);
@@ -102,7 +102,7 @@ void Activations::make_in(const Tensor& tensor, Value value) {
   if (inputs.size() == 2) restore(inputs[1]);
   if (works_in_place(program_, value)) {
     make_in(tensor, inputs[0]);
-    program_.hand_on();
+    program_.fuse_with_next();
   } else if (!inputs.empty()) {
     restore(inputs[0]);
   }
@@ -111,7 +111,7 @@ void Activations::make_in(const Tensor& tensor, Value value) {
 }
 
 bool Activations::restore(Value value) {
-  if (!remade_[value] || restored_[value]) return false;
+  if (!recomputed_[value] || restored_[value]) return false;
   const Node& node = program_.node(value);
   restored_[value] = node.kind != NodeKind::input;  // The batch is too cheap to hold between uses.
   const Tensor whole = program_.new_tensor(value);
@@ -127,7 +127,7 @@ void Activations::restore_for(Value value) {
     if (restore(read) && program_.node(value).kind == NodeKind::convolution &&
         program_.readers[read].size() == 1 && program_.node(read).kind == NodeKind::batch_norm &&
         program_.node(read).inputs.size() == 1) {
-      program_.hand_on();
+      program_.fuse_with_next();
     }
   }
 }

@@ -21,7 +21,7 @@ class Activations {
   explicit Activations(Lowering& program);
 
   /// Whether the backward pass reads the very tensor that the forward pass wrote.
-  [[nodiscard]] bool is_kept(Value value) const { return read_[value] && !remade_[value]; }
+  [[nodiscard]] bool is_kept(Value value) const { return read_[value] && !recomputed_[value]; }
   /// Emits the steps that bring back what a node's gradient reads, into Lowering::values.
   void restore_for(Value value);
 
@@ -30,14 +30,14 @@ class Activations {
   [[nodiscard]] bool is_cheap(Value value) const;
   /// Whether all that a node reads is kept or made again.
   [[nodiscard]] bool has_inputs(Value value) const;
-  [[nodiscard]] bool can_remake(Value value) const;
+  [[nodiscard]] bool can_recompute(Value value) const;
   void make_in(const Tensor& tensor, Value value);
   /// Returns whether it emitted a step.
   bool restore(Value value);
 
   Lowering& program_;
   std::vector<bool> read_;
-  std::vector<bool> remade_;
+  std::vector<bool> recomputed_;
   std::vector<bool> restored_;
 };
 

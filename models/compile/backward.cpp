@@ -1,5 +1,5 @@
 #include "models/compile/activations.hpp"
-#include "models/compile/gradient_ledger.hpp"
+#include "models/compile/gradient_accumulator.hpp"
 #include "models/compile/lowering.hpp"
 #include "models/compile/optimiser.hpp"
 
@@ -9,12 +9,12 @@ namespace {
 class BackwardPass {
  public:
   BackwardPass(Lowering& program, const Tensor& dlogits)
-      : program_(program), ledger_(program), activations_(program) {
-    ledger_.give(static_cast<Value>(program.graph.nodes.size()) - 1, dlogits, false);
+      : program_(program), accumulator_(program), activations_(program) {
+    accumulator_.give(static_cast<Value>(program.graph.nodes.size()) - 1, dlogits, false);
   }
 
   void lower(Value value) {
-    std::optional<Tensor> dy = ledger_.of(value);
+    std::optional<Tensor> dy = accumulator_.of(value);
     if (!dy || !program_.needs_gradient(value)) return;
     if (program_.node(value).kind == NodeKind::convolution) dy = packed(value, *dy);
     activations_.restore_for(value);
@@ -70,11 +70,11 @@ class BackwardPass {
                                                 dweights.address(), sparse},
                   program_.kind.overlap);
     if (program_.needs_gradient(x)) {
-      const bool accumulate = ledger_.of(x) && !ledger_.is_shared(x);
-      const Tensor dx = accumulate ? ledger_.target(x).result : program_.new_tensor(x);
+      const bool accumulate = accumulator_.of(x) && !accumulator_.is_shared(x);
+      const Tensor dx = accumulate ? accumulator_.target(x).result : program_.new_tensor(x);
       program_.emit(op::ConvolutionInputGradient{shape, view(dy).data, program_.filter(value),
                                                  view(dx).data, accumulate, sparse});
-      if (!accumulate) ledger_.give(x, dx, false);
+      if (!accumulate) accumulator_.give(x, dx, false);
     }
     dweights.use_up();
   }
@@ -84,8 +84,8 @@ class BackwardPass {
     const Value x = input_of(value);
     const bool has_residual = node.inputs.size() == 2;
     const auto [addend, dx] = program_.needs_gradient(x)
-                                  ? ledger_.target(x)
-                                  : GradientLedger::Target{{}, program_.new_tensor(x)};
+                                  ? accumulator_.target(x)
+                                  : GradientAccumulator::Target{{}, program_.new_tensor(x)};
     // With no activation the residual's gradient is dy itself.
     std::optional<Tensor> y;
     std::optional<Tensor> dresidual;
@@ -97,7 +97,7 @@ class BackwardPass {
         program_.shape(value), dy.element, view(program_.values[x]), program_.norm_terms(value),
         node.activation, view(y), view(dy), view(addend), view(dx), view(dresidual),
         program_.gradients(value, 0), program_.gradients(value, 1)});
-    if (has_residual) ledger_.give(node.inputs[1], dresidual.value_or(dy), !dresidual);
+    if (has_residual) accumulator_.give(node.inputs[1], dresidual.value_or(dy), !dresidual);
   }
 
   void combine(Value value, const Tensor& dy) {
@@ -111,26 +111,26 @@ class BackwardPass {
     if (node.activation == Activation::none) {
       if (!node.parameters.empty()) emit({}, {}, {});
     } else if (node.inputs.size() == 1 && program_.needs_gradient(input_of(value))) {
-      const auto [addend, dx] = ledger_.target(input_of(value));
+      const auto [addend, dx] = accumulator_.target(input_of(value));
       return emit(view(program_.values[value]), view(addend), view(dx));
     } else {
       dsum = program_.new_tensor(value);
       emit(view(program_.values[value]), {}, view(dsum));
     }
-    for (const Value term : node.inputs) ledger_.give(term, dsum, true);
+    for (const Value term : node.inputs) accumulator_.give(term, dsum, true);
   }
 
   void dropout(Value value, const Tensor& dy) {
     if (program_.node(value).rate == 0) {
-      return ledger_.give(input_of(value), program_.reshaped(dy, input_of(value)),
-                          ledger_.is_shared(value));
+      return accumulator_.give(input_of(value), program_.reshaped(dy, input_of(value)),
+                               accumulator_.is_shared(value));
     }
     const Tensor dx = program_.new_tensor(value);
     program_.emit(op::Dropout{static_cast<int>(program_.shape(value).size()),
                               program_.node(value).rate, value, program_.memory.feed,
                               program_.floats(dy), program_.floats(dx), nullptr,
                               program_.choices_of(value)});
-    ledger_.give(input_of(value), dx, false);
+    accumulator_.give(input_of(value), dx, false);
   }
 
   void dense(Value value, const Tensor& dy) {
@@ -142,7 +142,7 @@ class BackwardPass {
       const Tensor dx = program_.new_tensor(x);
       program_.emit(op::MatrixProduct{batch, inputs, outputs, program_.floats(dy), false,
                                       program_.weights(value), false, program_.floats(dx)});
-      ledger_.give(x, dx, false);
+      accumulator_.give(x, dx, false);
     }
     WeightGradient dweights(program_, value, 0);
     program_.emit(op::MatrixProduct{outputs, inputs, batch, program_.floats(dy), true,
@@ -180,7 +180,7 @@ class BackwardPass {
           program_.kind.overlap);
     }
     if (!program_.needs_gradient(x)) return;
-    const GradientLedger::Target target = ledger_.target(x);
+    const GradientAccumulator::Target target = accumulator_.target(x);
     const View addend = view(target.addend);
     const View dx = view(target.result);
     if (node.kind == NodeKind::depthwise) {
@@ -197,7 +197,7 @@ class BackwardPass {
   }
 
   Lowering& program_;
-  GradientLedger ledger_;
+  GradientAccumulator accumulator_;
   Activations activations_;
 };
 

@@ -21,7 +21,7 @@ class ForwardPass {
       }
       emit_forward(program_, value);
     }
-    if (hands_on(value)) program_.hand_on();
+    if (fuses_with_next(value)) program_.fuse_with_next();
   }
 
  private:
@@ -32,7 +32,7 @@ class ForwardPass {
 
   /// A convolution hands on to its batch norm or bias. A batch norm hands on to a convolution
   /// unless it was handed to itself: all that a chain reads stays in memory until the chain's end.
-  [[nodiscard]] bool hands_on(Value value) const {
+  [[nodiscard]] bool fuses_with_next(Value value) const {
     if (program_.readers[value] != std::vector{value + 1} || activations_.is_kept(value)) {
       return false;
     }
@@ -43,7 +43,7 @@ class ForwardPass {
              (next == NodeKind::batch_norm && !program_.trained(value + 1));
     }
     return kind == NodeKind::batch_norm && next == NodeKind::convolution &&
-           !program_.steps[program_.steps.size() - 2].hands_on;
+           !program_.steps[program_.steps.size() - 2].fuses_with_next;
   }
 
   Tensor storage_for(Value value) {
@@ -151,7 +151,7 @@ void emit_forward(Lowering& program, Value value) {
   if (!merges) return program.emit(forward_op(program, value));
   Step& last = program.steps.back();
   last.op = op::ConvolutionBiasRelu{std::get<op::Convolution>(last.op), program.weights(value)};
-  last.hands_on = false;
+  last.fuses_with_next = false;
 }
 
 void lower_forward(Lowering& program) {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/compile/optimiser.hpp"
 #include "models/compile/rewrite.hpp"
 
@@ -128,8 +128,8 @@ void Lowering::emit(const Op& op, int overlap) {
   last_touched_ = std::exchange(touched_, {});
 }
 
-void Lowering::hand_on() {
-  steps.back().hands_on = true;
+void Lowering::fuse_with_next() {
+  steps.back().fuses_with_next = true;
   for (const int block : last_touched_) touch(block, 0);
 }
 

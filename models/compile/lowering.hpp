@@ -112,8 +112,9 @@ class Lowering {
   }
   void leave_layers() { layer_ = nullptr; }
   void emit(const Op& op, int overlap = 0);
-  /// Marks the last step with Step::hands_on, and keeps the next from overwriting what it read.
-  void hand_on();
+  /// Marks the last step with Step::fuses_with_next, and keeps the next from overwriting what it
+  /// read.
+  void fuse_with_next();
 
  private:
   std::byte* touch(int block, std::size_t offset, int overlap = 0);

@@ -69,7 +69,7 @@ void* WeightGradient::address() {
 
 void WeightGradient::use_up(bool just_written) {
   if (!temporary_) return;
-  if (just_written && program_.memory.correction == nullptr) program_.hand_on();
+  if (just_written && program_.memory.correction == nullptr) program_.fuse_with_next();
   program_.leave_layers();
   step(
       program_, parameter_.offset, parameter_.offset + parameter_.count(), element_,

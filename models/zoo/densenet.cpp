@@ -3,7 +3,8 @@
 
 #include <array>
 
-#include "models/zoo/zoo.hpp"
+#include "models/architectures.hpp"
+#include "models/graph_builder.hpp"
 
 namespace fedbench::zoo {
 namespace {
@@ -36,9 +37,17 @@ Value densenet(GraphBuilder& net, double width, std::array<int, 4> depths) {
   return net.relu(net.batch_norm("features.norm5", x));
 }
 
-}  // namespace
-
 Value densenet121(GraphBuilder& net, double width) { return densenet(net, width, {6, 12, 24, 16}); }
 Value densenet169(GraphBuilder& net, double width) { return densenet(net, width, {6, 12, 32, 32}); }
 
+const Registry<Architecture> kDensenet121({.name = "densenet121",
+                                           .timm_name = "densenet121",
+                                           .classifier = "classifier",
+                                           .features = densenet121});
+const Registry<Architecture> kDensenet169({.name = "densenet169",
+                                           .timm_name = "densenet169",
+                                           .classifier = "classifier",
+                                           .features = densenet169});
+
+}  // namespace
 }  // namespace fedbench::zoo

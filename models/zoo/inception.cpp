@@ -1,6 +1,7 @@
 // Szegedy et al., "Rethinking the Inception architecture for computer vision", without the
 // auxiliary classifier.
-#include "models/zoo/zoo.hpp"
+#include "models/architectures.hpp"
+#include "models/graph_builder.hpp"
 
 namespace fedbench::zoo {
 namespace {
@@ -72,8 +73,6 @@ Value mixed_7(const Module& m, Value x) {
                        m.unit("branch3x3dbl_3b", twice, 384, same(3, 1)), m.pool_branch(x, 192)});
 }
 
-}  // namespace
-
 Value inceptionv3(GraphBuilder& net, double width) {
   const Module stem{net, width, "Conv2d_"};
   const auto mixed = [&](const std::string& id) { return Module{net, width, "Mixed_" + id + "."}; };
@@ -99,4 +98,11 @@ Value inceptionv3(GraphBuilder& net, double width) {
   return mixed_7(mixed("7c"), x);
 }
 
+const Registry<Architecture> kInceptionv3({.name = "inceptionv3",
+                                           .timm_name = "inception_v3",
+                                           .smallest_input = 75,
+                                           .normalisation = kCentred,
+                                           .features = inceptionv3});
+
+}  // namespace
 }  // namespace fedbench::zoo

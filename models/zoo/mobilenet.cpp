@@ -3,7 +3,8 @@
 
 #include <array>
 
-#include "models/zoo/zoo.hpp"
+#include "models/architectures.hpp"
+#include "models/graph_builder.hpp"
 
 namespace fedbench::zoo {
 namespace {
@@ -45,8 +46,6 @@ Value bottleneck(GraphBuilder& net, const std::string& name, Value x, int channe
   return net.batch_norm(name + ".bn3", net.convolution(name + ".conv_pwl", x, channels, square(1)));
 }
 
-}  // namespace
-
 Value mobilenetv2(GraphBuilder& net, double width) {
   Value x = stem(net, width);
   for (std::size_t index = 0; index < kGroups.size(); ++index) {
@@ -56,11 +55,17 @@ Value mobilenetv2(GraphBuilder& net, double width) {
     if (group.starts_stage) net.next_stage();
     x = bottleneck(net, name(0), x, channels, group.stride);
     for (int block = 1; block < group.blocks; ++block) {
-      x = net.add(bottleneck(net, name(block), x, channels, 1), x);
+      x = net.add(net.start_at_zero(bottleneck(net, name(block), x, channels, 1)), x);
     }
   }
   x = net.convolution("conv_head", x, scaled(1280, width), square(1));
   return net.relu6(net.batch_norm("bn2", x));
 }
 
+const Registry<Architecture> kMobilenetv2({.name = "mobilenetv2",
+                                           .timm_name = "mobilenetv2_100",
+                                           .classifier = "classifier",
+                                           .features = mobilenetv2});
+
+}  // namespace
 }  // namespace fedbench::zoo

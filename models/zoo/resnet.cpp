@@ -4,7 +4,8 @@
 
 #include <array>
 
-#include "models/zoo/zoo.hpp"
+#include "models/architectures.hpp"
+#include "models/graph_builder.hpp"
 
 namespace fedbench::zoo {
 namespace {
@@ -29,7 +30,7 @@ Value bottleneck(GraphBuilder& net, Value x, const Block& block) {
   x = net.convolution(name + ".conv2", x, block.middle, square(3, block.stride, 1));
   x = net.relu(net.batch_norm(name + ".bn2", x));
   x = net.convolution(name + ".conv3", x, block.filters, square(1));
-  return net.relu(net.add(net.batch_norm(name + ".bn3", x), shortcut));
+  return net.relu(net.add(net.start_at_zero(net.batch_norm(name + ".bn3", x)), shortcut));
 }
 
 Value preactivated_bottleneck(GraphBuilder& net, Value x, const Block& block) {
@@ -44,7 +45,8 @@ Value preactivated_bottleneck(GraphBuilder& net, Value x, const Block& block) {
   x = net.relu(net.batch_norm(name + ".norm2", x));
   x = net.convolution(name + ".conv2", x, block.middle, square(3, block.stride, 1));
   x = net.relu(net.batch_norm(name + ".norm3", x));
-  return net.add(net.convolution(name + ".conv3", x, block.filters, square(1)), shortcut);
+  x = net.convolution(name + ".conv3", x, block.filters, square(1));
+  return net.add(net.start_at_zero(x), shortcut);
 }
 
 Value stages(GraphBuilder& net, Value x, double width, std::array<int, 4> depths,
@@ -63,8 +65,6 @@ Value stages(GraphBuilder& net, Value x, double width, std::array<int, 4> depths
   return x;
 }
 
-}  // namespace
-
 Value resnet50(GraphBuilder& net, double width) {
   Value x = net.convolution("conv1", GraphBuilder::input(), scaled(64, width), square(7, 2, 3));
   x = net.max_pool(net.relu(net.batch_norm("bn1", x)), square(3, 2, 1));
@@ -77,4 +77,15 @@ Value resnet152v2(GraphBuilder& net, double width) {
   return net.relu(net.batch_norm("norm", x));
 }
 
+const Registry<Architecture> kResnet50({.name = "resnet50",
+                                        .timm_name = "resnet50",
+                                        .features = resnet50});
+const Registry<Architecture> kResnet152v2({.name = "resnet152v2",
+                                           .timm_name = "resnetv2_152",
+                                           .classifier = "head.fc",
+                                           .normalisation = kCentred,
+                                           .features = resnet152v2,
+                                           .convolutional_classifier = true});
+
+}  // namespace
 }  // namespace fedbench::zoo

@@ -4,9 +4,11 @@
 
 #include <array>
 
-#include "models/zoo/zoo.hpp"
+#include "models/architectures.hpp"
+#include "models/graph_builder.hpp"
 
 namespace fedbench::zoo {
+namespace {
 
 Value vgg16(GraphBuilder& net, double width) {
   constexpr std::array kDepths{2, 2, 3, 3, 3};
@@ -27,4 +29,8 @@ Value vgg16(GraphBuilder& net, double width) {
   return x;
 }
 
+const Registry<Architecture> kVgg16(
+    {.name = "vgg16", .timm_name = "vgg16", .classifier = "head.fc", .features = vgg16});
+
+}  // namespace
 }  // namespace fedbench::zoo

@@ -1,7 +1,8 @@
 // Chollet, "Xception: deep learning with depthwise separable convolutions".
 #include <fmt/format.h>
 
-#include "models/zoo/zoo.hpp"
+#include "models/architectures.hpp"
+#include "models/graph_builder.hpp"
 
 namespace fedbench::zoo {
 namespace {
@@ -34,8 +35,6 @@ Value halving_block(GraphBuilder& net, int block, Value x, int middle, int filte
   return net.add(net.batch_norm(fmt::format("block{}.skipbn", block), skip), pooled);
 }
 
-}  // namespace
-
 Value xception(GraphBuilder& net, double width) {
   Value x = net.convolution("conv1", GraphBuilder::input(), scaled(32, width), square(3, 2));
   x = net.relu(net.batch_norm("bn1", x));
@@ -58,4 +57,10 @@ Value xception(GraphBuilder& net, double width) {
   return net.relu(net.batch_norm("bn4", separable(net, "conv4", x, scaled(2048, width))));
 }
 
+const Registry<Architecture> kXception({.name = "xception",
+                                        .timm_name = "legacy_xception",
+                                        .normalisation = kCentred,
+                                        .features = xception});
+
+}  // namespace
 }  // namespace fedbench::zoo

@@ -8,10 +8,10 @@
 #include <optional>
 #include <set>
 
-#include "federation/bootstrap.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text_table.hpp"
+#include "federation/metrics/bootstrap.hpp"
 #include "suites/ensemble/tables.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench::ensemble {
 namespace {

@@ -52,7 +52,7 @@ std::vector<Trained> Experiments::train(std::span<const TrainingJob> jobs, int r
   auto trained =
       study_.federation.train(jobs, [&](double fraction) { progress.advance(fraction * cost); });
   progress.end();
-  study_.scribe.write_jobs(round, jobs, trained);
+  study_.writer.write_jobs(round, jobs, trained);
   return trained;
 }
 
@@ -62,8 +62,8 @@ std::vector<Candidate> Experiments::write_architectures(std::string_view method,
   for (const ModelSpec& spec : study_.options.models) {
     const Trained& one = trained[candidates.size()];
     const Entry entry{method, spec.architecture, 1, site, one.model, one.epochs};
-    candidates.push_back(study_.scribe.write_candidate(entry));
-    if (site.client == kServer) study_.scribe.write_final(entry);
+    candidates.push_back(study_.writer.write_candidate(entry));
+    if (site.client == kServer) study_.writer.write_final(entry);
   }
   return candidates;
 }
@@ -74,8 +74,8 @@ void Experiments::write_baselines(std::span<const Trained> trained) {
   for (const Entry& entry :
        {Entry{kCentralTopTwo, std::string(kVote), 1, all, vote_of(best_of(each))},
         Entry{kCentralAll, std::string(kVote), 1, all, vote_of(each)}}) {
-    study_.scribe.write_candidate(entry);
-    study_.scribe.write_final(entry);
+    study_.writer.write_candidate(entry);
+    study_.writer.write_final(entry);
   }
 }
 
@@ -110,7 +110,7 @@ std::vector<Candidate> Experiments::fine_tune(const Ensemble& global, int round)
       losses.push_back(study_.federation.scores().metrics(model, site.selection).loss);
     }
     candidates.push_back(
-        study_.scribe.write_candidate({kFineTuned, fmt::format("global_r{}", round - 1), round,
+        study_.writer.write_candidate({kFineTuned, fmt::format("global_r{}", round - 1), round,
                                        site, trim(tuned, losses, study_.members_per_slot)}));
   }
   return candidates;
@@ -118,7 +118,7 @@ std::vector<Candidate> Experiments::fine_tune(const Ensemble& global, int round)
 
 Ensemble Experiments::close_round(int round, std::span<const Kept> kept, Ensemble vote) {
   // A checkpoint may be taken while it predicts, and this is then called again: so rows come after.
-  Federation& federation = study_.federation;
+  MemberTrainer& federation = study_.federation;
   Ensemble global = study_.options.average ? federation.average(vote) : vote;
   federation.keep_only(std::vector{std::move(vote), global});
   federation.predict(global, study_.sites.all.test);
@@ -129,10 +129,10 @@ Ensemble Experiments::close_round(int round, std::span<const Kept> kept, Ensembl
     const Kept& own = kept[site.client];
     local_.push_back(vote_of(own));
     changed += static_cast<int>(std::ranges::count(own, round, &Candidate::round) > 0);
-    study_.scribe.write_kept(round, site.client, own);
-    study_.scribe.write_candidate({kLocalEnsemble, std::string(kVote), round, site, local_.back()});
+    study_.writer.write_kept(round, site.client, own);
+    study_.writer.write_candidate({kLocalEnsemble, std::string(kVote), round, site, local_.back()});
   }
-  const Metrics metrics = study_.scribe.write_test(
+  const Metrics metrics = study_.writer.write_test(
       {kGlobalEnsemble, std::string(kVote), round, study_.sites.all, global});
   if (const Target target(study_.context.settings); target.is_for(kGlobalEnsemble, "test")) {
     target.reach(study_.context, round, {&metrics, 1});
@@ -154,13 +154,13 @@ void Experiments::begin_round(int round) {
 
 void Experiments::conclude(const Conclusion& conclusion) {
   const int round = conclusion.rounds;
-  Scribe& scribe = study_.scribe;
+  ResultsWriter& writer = study_.writer;
   for (const Site& site : study_.sites.hospitals) {
-    scribe.write_final({kLocalEnsemble, std::string(kVote), round, site, local_[site.client]});
+    writer.write_final({kLocalEnsemble, std::string(kVote), round, site, local_[site.client]});
   }
   const Ensemble& global = conclusion.global;
-  scribe.write_final({kGlobalEnsemble, std::string(kVote), round, study_.sites.all, global});
-  scribe.write_final_models(global, study_.federation.save(global, study_.context.weights));
+  writer.write_final({kGlobalEnsemble, std::string(kVote), round, study_.sites.all, global});
+  writer.write_final_models(global, study_.federation.save(global, study_.context.weights));
   study_.context.phases.enter("save");
   study_.context.flush_timing();
 }

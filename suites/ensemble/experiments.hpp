@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "federation/federation.hpp"
+#include "federation/ensemble/member_trainer.hpp"
 #include "suites/ensemble/options.hpp"
+#include "suites/ensemble/results_writer.hpp"
 #include "suites/ensemble/rounds.hpp"
-#include "suites/ensemble/scribe.hpp"
 #include "suites/ensemble/sites.hpp"
 
 namespace fedbench::ensemble {
@@ -18,8 +18,8 @@ struct Study {
   const Options& options;
   const Sites& sites;
   std::size_t members_per_slot;
-  Federation& federation;
-  Scribe& scribe;
+  MemberTrainer& federation;
+  ResultsWriter& writer;
 };
 
 class Experiments final : public Hospitals {

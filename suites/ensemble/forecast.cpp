@@ -16,9 +16,9 @@ namespace fedbench::ensemble {
 namespace {
 
 /// Without max_members an ensemble can grow exponentially. No run gets further than this.
-constexpr double kMostMembers = 1e12;
+constexpr double kMaxMembers = 1e12;
 /// A round with more is taken to be spread evenly.
-constexpr double kMostPlacedJobs = 1e4;
+constexpr double kMaxPlacedJobs = 1e4;
 
 /// So many rounds in a row end with a vote of `voters` members, which gives a global ensemble of
 /// `members`.
@@ -37,7 +37,7 @@ std::vector<Growth> foresee_growth(const Options& options, int clients, std::siz
   double older = models < kKeptModels ? 0 : 1;
   std::vector<Growth> growth;
   for (int left = options.max_rounds; left > 0; --left) {
-    const double voters = std::min(clients * (newer + older), kMostMembers);
+    const double voters = std::min(clients * (newer + older), kMaxMembers);
     const double members = options.average ? std::min(voters, models) : voters;
     const bool steady = !growth.empty() && growth.back().voters == voters;
     if (steady && left > 1) {
@@ -53,7 +53,7 @@ std::vector<Growth> foresee_growth(const Options& options, int clients, std::siz
 }
 
 /// Each job's cost and rank.
-std::vector<JobCost> place_training(const FederationPlan& plan, std::span<const TrainingJob> jobs,
+std::vector<JobCost> place_training(const EnsemblePlan& plan, std::span<const TrainingJob> jobs,
                                     int ranks) {
   std::vector<JobCost> costs;
   for (const TrainingJob& job : jobs) costs.push_back({job.client, job_cost(plan, job)});
@@ -64,7 +64,7 @@ std::vector<JobCost> place_training(const FederationPlan& plan, std::span<const 
 
 class EnsembleForecast final : public Forecast {
  public:
-  EnsembleForecast(const RunContext& context, const Options& options, const FederationPlan& plan,
+  EnsembleForecast(const RunContext& context, const Options& options, const EnsemblePlan& plan,
                    const Sites& sites, std::span<const std::filesystem::path> weights)
       : context_(context),
         options_(options),
@@ -123,13 +123,13 @@ class EnsembleForecast final : public Forecast {
     std::vector<std::string> sentences{
         fmt::format("{} hospitals have {:.0f} training and {:.0f} test images of {} classes.",
                     plan_.clients, images_in(sites_.all.train), images_in(sites_.all.test),
-                    plan_.catalogue.classes.size()),
+                    plan_.dataset.classes.size()),
         fmt::format("At worst, every job runs {} epochs, and all {} rounds are run.",
                     plan_.stopping.max_epochs, options_.max_rounds)};
     if (options_.max_rounds == 1) return sentences;
     sentences.push_back(fmt::format(
         "From round 2, each hospital trains {} {:.0f} members, taken to be the costliest.",
-        growth_.back().voters == kMostMembers ? "over" : "up to", most_tuned()));
+        growth_.back().voters == kMaxMembers ? "over" : "up to", most_tuned()));
     return sentences;
   }
 
@@ -219,7 +219,7 @@ class EnsembleForecast final : public Forecast {
     std::iota(costliest.begin(), costliest.end(), 0);
     std::ranges::sort(costliest, std::greater(),
                       [&](int model) { return job_cost(plan_, first_jobs_[model]); });
-    if (growth.members * plan_.clients > kMostPlacedJobs) {
+    if (growth.members * plan_.clients > kMaxPlacedJobs) {
       RankShare even;
       for (const Site& site : sites_.hospitals) {
         even.add(job_cost(plan_, job_at(site, costliest.front())), growth.members / ranks);
@@ -247,7 +247,7 @@ class EnsembleForecast final : public Forecast {
       }
     }
     const auto bytes_of = [&](int size, int shard) {
-      return count_of(plan_.shards[shard]) * size * size * plan_.catalogue.channels;
+      return count_of(plan_.shards[shard]) * size * size * plan_.dataset.channels;
     };
     std::vector<double> first(layout.ranks);
     for (int rank = 0; rank < layout.ranks; ++rank) {
@@ -323,7 +323,7 @@ class EnsembleForecast final : public Forecast {
     }
     const double scored = images_in(sites_.all.test) + images_in(sites_.all.selection);
     const double scores = (2 * growth_.back().voters + count_of(plan_.models) + most_tuned()) *
-                          scored * count_of(plan_.catalogue.classes) * sizeof(float);
+                          scored * count_of(plan_.dataset.classes) * sizeof(float);
     needs.push_back({Store::host, "the members' scores", fewer, 3 * scores});
 
     add_final_weights(needs, growth_.back().members * largest_file, smallest, fewer);
@@ -333,7 +333,7 @@ class EnsembleForecast final : public Forecast {
   }
 
   [[nodiscard]] std::vector<TableSize> tables() const {
-    const double classes = count_of(plan_.catalogue.classes);
+    const double classes = count_of(plan_.dataset.classes);
     const double models = count_of(plan_.models);
     double members = 0;
     for (const Growth& growth : growth_) members += growth.members * growth.rounds;
@@ -341,7 +341,7 @@ class EnsembleForecast final : public Forecast {
     const double rows = sites * (2 * models + 5 + 6.0 * options_.max_rounds);
     const double predictions = images_in(sites_.all.test) * (options_.baselines ? models + 3 : 1);
     return {{rows, 20 + 3 * classes, 4, 48},
-            {predictions, 3 + classes, 3, 32 + longest_name(plan_.catalogue)},
+            {predictions, 3 + classes, 3, 32 + longest_name(plan_.dataset)},
             {3 * sites * classes, 3, 2, 64},
             // "members" and "jobs"
             {sites * (models + 2 * members), 5, 2, 80}};
@@ -349,7 +349,7 @@ class EnsembleForecast final : public Forecast {
 
   const RunContext& context_;
   const Options& options_;
-  const FederationPlan& plan_;
+  const EnsemblePlan& plan_;
   const Sites& sites_;
   std::span<const std::filesystem::path> weights_;
   std::vector<Growth> growth_;
@@ -358,7 +358,7 @@ class EnsembleForecast final : public Forecast {
 
 }  // namespace
 
-bool go_ahead(const RunContext& context, const Options& options, const FederationPlan& plan,
+bool go_ahead(const RunContext& context, const Options& options, const EnsemblePlan& plan,
               const Sites& sites, std::span<const std::filesystem::path> weights) {
   return context.go_ahead(EnsembleForecast(context, options, plan, sites, weights));
 }

@@ -10,7 +10,7 @@
 namespace fedbench::ensemble {
 
 /// Gives the context the study's forecast, and returns whether the run goes on.
-bool go_ahead(const RunContext& context, const Options& options, const FederationPlan& plan,
+bool go_ahead(const RunContext& context, const Options& options, const EnsemblePlan& plan,
               const Sites& sites, std::span<const std::filesystem::path> weights);
 
 }  // namespace fedbench::ensemble

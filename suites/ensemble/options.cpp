@@ -13,13 +13,13 @@
 namespace fedbench::ensemble {
 namespace {
 
-constexpr int kMostClients = 10'000;
-constexpr int kMostSynthetic = 1'000'000;
+constexpr int kMaxClients = 10'000;
+constexpr int kMaxSynthetic = 1'000'000;
 
 DataOptions read_data(const Settings& settings) {
   const std::string kind = settings.choice("partition", {"iid", "dirichlet", "by_source"});
   return {.partition = {.kind = parse_partition_kind(kind),
-                        .clients = read_scaled(settings, "clients", 1, kMostClients),
+                        .clients = read_scaled(settings, "clients", 1, kMaxClients),
                         .alpha = settings.positive("dirichlet_alpha", 1e6),
                         .wanted_samples = settings.integer("min_client_size", 0)},
           .select_on_test = settings.choice("selection", {"val", "test"}) == "test",
@@ -27,8 +27,8 @@ DataOptions read_data(const Settings& settings) {
           .test_fraction = settings.positive("data.test_fraction", 0.9),
           .max_train = settings.integer("data.max_train", 0),
           .max_test = settings.integer("data.max_test", 0),
-          .synthetic_train = read_scaled(settings, "data.synthetic_train", 2, kMostSynthetic),
-          .synthetic_test = read_scaled(settings, "data.synthetic_test", 2, kMostSynthetic)};
+          .synthetic_train = read_scaled(settings, "data.synthetic_train", 2, kMaxSynthetic),
+          .synthetic_test = read_scaled(settings, "data.synthetic_test", 2, kMaxSynthetic)};
 }
 
 std::vector<ModelSpec> read_models(const RunContext& context) {

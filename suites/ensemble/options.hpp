@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "datasets/partition.hpp"
-#include "federation/federation.hpp"
+#include "datasets/partition/partition.hpp"
+#include "federation/ensemble/member_trainer.hpp"
 #include "suites/suite.hpp"
 
 namespace fedbench::ensemble {

@@ -17,7 +17,7 @@ void offer(Kept& kept, Candidate candidate) {
   kept = best_of(std::move(kept));
 }
 
-void train_round(Hospitals& hospitals, Standing& standing) {
+void train_round(Hospitals& hospitals, RoundState& standing) {
   if (standing.round == 1) {
     standing.kept = hospitals.train_architectures();
     for (Kept& models : standing.kept) models = best_of(std::move(models));
@@ -54,7 +54,7 @@ Ensemble vote_of(std::span<const Candidate> models) {
   return mix(parts);
 }
 
-Snapshot snapshot_of(const Standing& standing) {
+Snapshot snapshot_of(const RoundState& standing) {
   std::vector<std::int64_t> counts;
   std::vector<std::string> names;
   std::vector<Ensemble> ensembles;
@@ -84,10 +84,10 @@ Snapshot snapshot_of(const Standing& standing) {
   return state;
 }
 
-Standing standing_from(const Snapshot& state) {
-  Standing standing{.round = static_cast<int>(state.integer("round")),
-                    .trained = state.integer("trained") != 0,
-                    .global = get_ensembles(state, "global").at(0)};
+RoundState state_from(const Snapshot& state) {
+  RoundState standing{.round = static_cast<int>(state.integer("round")),
+                      .trained = state.integer("trained") != 0,
+                      .global = get_ensembles(state, "global").at(0)};
   const std::vector<std::string> names = state.lines("kept/name");
   const std::vector<Ensemble> ensembles = get_ensembles(state, "kept");
   Pieces<double> accuracies(state, "kept/accuracy");
@@ -103,7 +103,7 @@ Standing standing_from(const Snapshot& state) {
   return standing;
 }
 
-Conclusion run_rounds(Hospitals& hospitals, int max_rounds, Standing& standing) {
+Conclusion run_rounds(Hospitals& hospitals, int max_rounds, RoundState& standing) {
   for (;;) {
     if (!standing.trained) train_round(hospitals, standing);
     const int round = standing.round;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "federation/ensemble.hpp"
+#include "federation/ensemble/ensemble.hpp"
 
 namespace fedbench::ensemble {
 
@@ -31,15 +31,15 @@ Kept best_of(std::vector<Candidate> candidates);
 Ensemble vote_of(std::span<const Candidate> models);
 
 /// How far the rounds have come. With the hospitals' own state, it is all that they go on from.
-struct Standing {
+struct RoundState {
   int round = 1;
   bool trained = false;    ///< `kept` is this round's, which is yet to be closed.
   std::vector<Kept> kept;  ///< For each hospital.
   Ensemble global;         ///< Of the round before.
 };
 
-Snapshot snapshot_of(const Standing& standing);
-Standing standing_from(const Snapshot& state);
+Snapshot snapshot_of(const RoundState& standing);
+RoundState state_from(const Snapshot& state);
 
 /// The training and the book-keeping, which the algorithms leave to others.
 class Hospitals {
@@ -65,6 +65,6 @@ struct Conclusion {
 };
 
 /// Goes on from `standing`, which is up to date whenever the hospitals are called.
-Conclusion run_rounds(Hospitals& hospitals, int max_rounds, Standing& standing);
+Conclusion run_rounds(Hospitals& hospitals, int max_rounds, RoundState& standing);
 
 }  // namespace fedbench::ensemble

@@ -4,15 +4,15 @@
 
 #include <utility>
 
-#include "datasets/groups.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "datasets/partition/groups.hpp"
 #include "suites/imaging/image_data.hpp"
 
 namespace fedbench::ensemble {
 namespace {
 
 /// Makes `samples` a shard of the plan, and adds it to the whole's list of that kind.
-Shards add_shard(FederationPlan& plan, SampleIndices samples, Shards& whole) {
+Shards add_shard(EnsemblePlan& plan, SampleIndices samples, Shards& whole) {
   whole.push_back(static_cast<int>(plan.shards.size()));
   plan.shards.push_back(std::move(samples));
   return {whole.back()};
@@ -20,32 +20,32 @@ Shards add_shard(FederationPlan& plan, SampleIndices samples, Shards& whole) {
 
 }  // namespace
 
-Catalogue load_catalogue(const RunContext& context, const DataOptions& options) {
+DatasetIndex load_dataset(const RunContext& context, const DataOptions& options) {
   if (context.data.empty()) {
-    return phantom_catalogue(options.synthetic_train, options.synthetic_test,
-                             RandomKey{context.seed}.with("phantoms"));
+    return phantom_dataset(options.synthetic_train, options.synthetic_test,
+                           RandomKey{context.seed}.with("phantoms"));
   }
   return scan_for_all_ranks(context);
 }
 
-Sites divide_among_hospitals(FederationPlan& plan, const DataOptions& options, RandomKey key) {
-  const Catalogue& catalogue = plan.catalogue;
+Sites divide_among_hospitals(EnsemblePlan& plan, const DataOptions& options, RandomKey key) {
+  const DatasetIndex& dataset = plan.dataset;
   PartitionOptions division = options.partition;
   if (division.kind == PartitionKind::by_source) {
-    division.clients = static_cast<int>(catalogue.sources().size());
+    division.clients = static_cast<int>(dataset.sources().size());
   }
   plan.clients = division.clients;
 
-  const Holdout split = split_off_test(catalogue, options.test_fraction, key.with("test"));
+  const Holdout split = split_off_test(dataset, options.test_fraction, key.with("test"));
   const auto divide = [&](const SampleIndices& samples, int limit, int least) {
     division.min_samples = least;
-    const SampleIndices used = cap_samples(catalogue, samples, limit, key.with("cap"));
-    return partition(catalogue, used, division, key.with("partition"));
+    const SampleIndices used = cap_samples(dataset, samples, limit, key.with("cap"));
+    return partition(dataset, used, division, key.with("partition"));
   };
   const auto pools = divide(split.kept, options.max_train, options.select_on_test ? 1 : 2);
   const auto tests = divide(split.held_out, options.max_test, 1);
 
-  const std::set<std::int32_t> shared = shared_groups(catalogue, pools);
+  const std::set<std::int32_t> shared = shared_groups(dataset, pools);
   Sites sites;
   for (int client = 0; client < plan.clients; ++client) {
     Site site{.client = client};
@@ -54,7 +54,7 @@ Sites divide_among_hospitals(FederationPlan& plan, const DataOptions& options, R
       site.selection = site.test = add_shard(plan, tests[client], sites.all.test);
       sites.all.selection = sites.all.test;
     } else {
-      const Holdout own = hold_out(catalogue, pools[client], options.validation_fraction,
+      const Holdout own = hold_out(dataset, pools[client], options.validation_fraction,
                                    key.with("validation").with(client), shared);
       if (own.kept.empty() || own.held_out.empty()) {
         throw InputError(fmt::format(

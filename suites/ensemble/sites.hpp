@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "federation/federation.hpp"
+#include "federation/ensemble/member_trainer.hpp"
 #include "suites/ensemble/options.hpp"
 
 namespace fedbench::ensemble {
@@ -23,11 +23,11 @@ struct Sites {
   Site all;
 };
 
-/// Rank 0 scans the data, or makes up phantoms, and every rank gets the catalogue.
-Catalogue load_catalogue(const RunContext& context, const DataOptions& options);
+/// Rank 0 scans the data, or makes up phantoms, and every rank gets the dataset index.
+DatasetIndex load_dataset(const RunContext& context, const DataOptions& options);
 
-/// Fills the plan's shards and clients from its catalogue. Throws InputError if some hospital would
-/// be left without images to train, select or test on.
-Sites divide_among_hospitals(FederationPlan& plan, const DataOptions& options, RandomKey key);
+/// Fills the plan's shards and clients from its dataset index. Throws InputError if some hospital
+/// would be left without images to train, select or test on.
+Sites divide_among_hospitals(EnsemblePlan& plan, const DataOptions& options, RandomKey key);
 
 }  // namespace fedbench::ensemble

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/weights.hpp"
 
 namespace fedbench::ensemble {
@@ -33,7 +33,7 @@ std::vector<std::filesystem::path> find_checkpoints(const Options& options) {
         "model.weights: {} has no checkpoint for any of the models, such as {}.safetensors; "
         "get weights with `fedbench data fetch imagenet`, or set model.weights=none to train from "
         "scratch",
-        options.weights, find_architecture(options.models.front().architecture).timm_name));
+        options.weights, find_architecture(options.models.front().architecture).checkpoint_name()));
   }
   return files;
 }

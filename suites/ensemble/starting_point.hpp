@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "federation/federation.hpp"
+#include "federation/ensemble/member_trainer.hpp"
 #include "suites/ensemble/options.hpp"
 
 namespace fedbench::ensemble {

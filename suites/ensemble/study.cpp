@@ -20,21 +20,21 @@ using WeightFiles = std::vector<std::filesystem::path>;
 
 constexpr const char* kStanding = "standing";
 
-void describe_data(RunContext& context, const FederationPlan& plan, const DataOptions& options) {
-  const Catalogue& catalogue = plan.catalogue;
+void describe_data(RunContext& context, const EnsemblePlan& plan, const DataOptions& options) {
+  const DatasetIndex& dataset = plan.dataset;
   std::size_t used = 0;
   for (const SampleIndices& shard : plan.shards) used += shard.size();
   std::vector<int> sizes;
   sizes.reserve(plan.models.size());
   for (const FederatedModel& model : plan.models) sizes.push_back(model.spec.input_size);
-  note_size(context, sizes, used, catalogue.samples.size());
+  note_size(context, sizes, used, dataset.samples.size());
   context.progress.say(fmt::format("{}: {} classes at {} hospitals", context.record.data,
-                                   catalogue.classes.size(), plan.clients));
-  if (used < catalogue.samples.size()) {
+                                   dataset.classes.size(), plan.clients));
+  if (used < dataset.samples.size()) {
     context.note(fmt::format("The rest are not used: data.max_train is {} and data.max_test {}.",
                              options.max_train, options.max_test));
   }
-  if (std::ranges::count(catalogue.samples, Split::test, &Sample::split) == 0) {
+  if (std::ranges::count(dataset.samples, Split::test, &Sample::split) == 0) {
     context.note(
         fmt::format("The data has no test split, so {:g}% of all its images are held out "
                     "as one (data.test_fraction).",
@@ -48,20 +48,21 @@ void describe_data(RunContext& context, const FederationPlan& plan, const DataOp
                                  100 * options.validation_fraction));
 }
 
-void check_settings(const RunContext& context, const Options& options, const Catalogue& catalogue) {
+void check_settings(const RunContext& context, const Options& options,
+                    const DatasetIndex& dataset) {
   std::vector<Dependence> all = image_dependences(context);
   all.push_back({{"validation_fraction"}, !options.data.select_on_test, "selection=val"});
   all.push_back({{"model.without_weights"}, !options.weights.empty(), "model.weights"});
   all.push_back({{"data.test_fraction"},
-                 std::ranges::count(catalogue.samples, Split::test, &Sample::split) == 0,
+                 std::ranges::count(dataset.samples, Split::test, &Sample::split) == 0,
                  "data with no test split of its own, or data.split=none"});
   refuse_idle_settings(context, all, {"global_ensemble"});
 }
 
-void name_sources(RunContext& context, const FederationPlan& plan, const Sites& sites) {
+void name_sources(RunContext& context, const EnsemblePlan& plan, const Sites& sites) {
   std::vector<std::string> hospitals;
   for (const Site& site : sites.hospitals) {
-    const Sample& sample = plan.catalogue.samples[plan.shards[site.train.front()].front()];
+    const Sample& sample = plan.dataset.samples[plan.shards[site.train.front()].front()];
     hospitals.push_back(fmt::format("{} is {}", site.client, sample.source));
   }
   context.note(fmt::format("Each hospital is one source: {}.", fmt::join(hospitals, ", ")));
@@ -117,33 +118,33 @@ void run(RunContext& context) {
                     fmt::join(left_out, ", ")));
   }
 
-  FederationPlan plan{.catalogue = load_catalogue(context, options.data),
-                      .stopping = options.stopping,
-                      .stream_options = context.stream_options};
-  check_settings(context, options, plan.catalogue);
+  EnsemblePlan plan{.dataset = load_dataset(context, options.data),
+                    .stopping = options.stopping,
+                    .stream_options = context.stream_options};
+  check_settings(context, options, plan.dataset);
   require_weights_to_freeze(context, weights);
-  name_data(context, plan.catalogue);
+  name_data(context, plan.dataset);
   name_starting_weights(context, weights);
   context.accept_inputs();
   const Sites sites = divide_among_hospitals(plan, options.data, key);
   const std::size_t share = members_per_slot(options, plan.clients, context.settings);
   phases.enter("initialise");
-  plan.models = build_models(options, static_cast<int>(plan.catalogue.classes.size()));
+  plan.models = build_models(options, static_cast<int>(plan.dataset.classes.size()));
   if (!go_ahead(context, options, plan, sites, weights)) return;
 
-  Federation federation(plan, options.resources, context.world, context.device, phases,
-                        context.checkpoints);
-  Scribe scribe(context.record, plan, sites, federation.scores(),
-                context.settings.flag("record.names"));
+  MemberTrainer federation(plan, options.resources, context.world, context.device, phases,
+                           context.checkpoints);
+  ResultsWriter writer(context.record, plan, sites, federation.scores(),
+                       context.settings.flag("record.names"));
   const std::vector<Member> starts = federation.create([&](int model) {
     return starting_weights(plan.models[model].graph, weights[model],
                             key.with("start").with(plan.models[model].spec.architecture));
   });
-  Experiments experiments({context, options, sites, share, federation, scribe}, starts);
-  Standing standing;
+  Experiments experiments({context, options, sites, share, federation, writer}, starts);
+  RoundState standing;
   if (context.checkpoints.resumes()) {
     federation.restore_state();
-    standing = standing_from(context.checkpoints.load(kStanding));
+    standing = state_from(context.checkpoints.load(kStanding));
   } else {
     federation.load_images(experiments.first_jobs());
   }
@@ -153,9 +154,9 @@ void run(RunContext& context) {
   if (options.data.partition.kind == PartitionKind::by_source) name_sources(context, plan, sites);
   describe_models(context, options, weights);
   context.note(federation.description());
-  scribe.write_hospitals();
-  scribe.write_patients();
-  scribe.write_architectures(weights);
+  writer.write_hospitals();
+  writer.write_patients();
+  writer.write_architectures(weights);
   context.checkpoints.on_save([&] {
     federation.save_state();
     if (context.world.rank() == 0) context.checkpoints.put(kStanding, snapshot_of(standing));

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
+#include "core/text_table.hpp"
 #include "suites/ensemble/confidence.hpp"
 #include "suites/ensemble/tables.hpp"
 #include "suites/settings.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench::ensemble {
 namespace {

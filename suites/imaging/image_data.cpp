@@ -5,10 +5,10 @@
 
 #include <tuple>
 
-#include "datasets/scan.hpp"
+#include "datasets/images/scan.hpp"
 #include "mpi/message.hpp"
 #include "mpi/world.hpp"
-#include "suites/machine_limits.hpp"
+#include "runtime/machine_limits.hpp"
 #include "suites/reading_settings.hpp"
 
 namespace fedbench {
@@ -34,41 +34,40 @@ void read_all(MessageReader& reader, std::vector<T>& items) {
   }
 }
 
-Catalogue list_for_all_ranks(const RunContext& context, const ReadingOptions& options) {
-  Catalogue catalogue;
+DatasetIndex list_for_all_ranks(const RunContext& context, const ReadingOptions& options) {
+  DatasetIndex dataset;
   MessageWriter writer;
   context.world.together([&] {
     if (context.world.rank() != 0) return;
-    catalogue = list_images(context.data, options, Labels::required);
-    write_all(writer.write(catalogue.storage, catalogue.location, catalogue.classes),
-              catalogue.samples);
+    dataset = list_images(context.data, options, Labels::required);
+    write_all(writer.write(dataset.storage, dataset.location, dataset.classes), dataset.samples);
   });
   const std::string message = context.world.broadcast_text(writer.bytes());
   if (context.world.rank() != 0) {
     MessageReader reader(message);
-    reader.read(catalogue.storage, catalogue.location, catalogue.classes);
-    read_all(reader, catalogue.samples);
+    reader.read(dataset.storage, dataset.location, dataset.classes);
+    read_all(reader, dataset.samples);
   }
-  return catalogue;
+  return dataset;
 }
 
 }  // namespace
 
-Catalogue scan_for_all_ranks(const RunContext& context) {
+DatasetIndex scan_for_all_ranks(const RunContext& context) {
   const World& world = context.world;
   const ReadingOptions options = read_reading_options(context.settings);
-  Catalogue catalogue = list_for_all_ranks(context, options);
+  DatasetIndex dataset = list_for_all_ranks(context, options);
   utsname system{};
   uname(&system);
-  catalogue.reader = fmt::format("rank {} on {}", world.rank(), system.nodename);
+  dataset.reader = fmt::format("rank {} on {}", world.rank(), system.nodename);
 
   MessageWriter mine;
   world.together([&] {
-    const auto start_of = [&](int rank) { return catalogue.samples.size() * rank / world.size(); };
+    const auto start_of = [&](int rank) { return dataset.samples.size() * rank / world.size(); };
     // A dry run makes no scratch folder.
     std::vector<ImageFacts> facts =
-        examine_images(catalogue, start_of(world.rank()), start_of(world.rank() + 1),
-                       context.threads, nearest_existing(context.scratch));
+        examine_images(dataset, start_of(world.rank()), start_of(world.rank() + 1), context.threads,
+                       nearest_existing(context.scratch));
     write_all(mine, facts);
   });
   std::vector<ImageFacts> facts;
@@ -76,23 +75,23 @@ Catalogue scan_for_all_ranks(const RunContext& context) {
     MessageReader reader(message);
     read_all(reader, facts);
   }
-  world.together([&] { complete_catalogue(catalogue, facts, options); });
-  return catalogue;
+  world.together([&] { complete_index(dataset, facts, options); });
+  return dataset;
 }
 
-void name_data(const RunContext& context, const Catalogue& catalogue) {
+void name_data(const RunContext& context, const DatasetIndex& dataset) {
   Record& record = context.record;
-  record.synthetic = catalogue.synthetic();
+  record.synthetic = dataset.synthetic();
   record.data = context.data.string();
-  if (catalogue.storage == SampleFormat::phantom) record.data = "synthetic chest phantoms";
-  if (catalogue.storage == SampleFormat::drawn_fundus) record.data = "synthetic fundus images";
-  if (catalogue.storage == SampleFormat::drawn_shapes) record.data = "synthetic shapes";
-  record.data_checksum = catalogue.checksum;
-  ReadingNotes notes = catalogue.notes;
-  if (catalogue.synthetic() && catalogue.classes.size() == 2) {
-    notes.add(fmt::format("Positive is \"{}\".", catalogue.classes[1]));
+  if (dataset.storage == SampleFormat::phantom) record.data = "synthetic chest phantoms";
+  if (dataset.storage == SampleFormat::drawn_fundus) record.data = "synthetic fundus images";
+  if (dataset.storage == SampleFormat::drawn_shapes) record.data = "synthetic shapes";
+  record.data_checksum = dataset.checksum;
+  ReadingNotes notes = dataset.notes;
+  if (dataset.synthetic() && dataset.classes.size() == 2) {
+    notes.add(fmt::format("Positive is \"{}\".", dataset.classes[1]));
   }
-  record_reading(context, notes, catalogue.classes, catalogue.pixel_range);
+  record_reading(context, notes, dataset.classes, dataset.pixel_range);
 }
 
 void note_size(const RunContext& context, std::span<const int> sizes, std::size_t used,
@@ -107,9 +106,9 @@ void note_size(const RunContext& context, std::span<const int> sizes, std::size_
   std::rotate(notes.begin(), notes.end() - 1, notes.end());
 }
 
-Row identify_image(const Catalogue& catalogue, std::int32_t image, bool with_names) {
-  const Sample& sample = catalogue.samples[image];
-  if (with_names || catalogue.storage != SampleFormat::files)
+Row identify_image(const DatasetIndex& dataset, std::int32_t image, bool with_names) {
+  const Sample& sample = dataset.samples[image];
+  if (with_names || dataset.storage != SampleFormat::files)
     return {{"image", image}, {"name", sample.name}};
   return {{"image", image}, {"file_checksum", sample.digest}};
 }

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "datasets/catalogue.hpp"
+#include "datasets/dataset_index.hpp"
 #include "suites/suite.hpp"
 
 namespace fedbench {
@@ -12,11 +12,11 @@ namespace fedbench {
 /// (the label's name) and n, and its first rows go through the labels in order.
 inline constexpr std::string_view kClientsTable = "clients";
 
-/// Rank 0 lists the context's data, all ranks share the decoding, and each gets the catalogue.
-Catalogue scan_for_all_ranks(const RunContext& context);
+/// Rank 0 lists the context's data, all ranks share the decoding, and each gets the dataset index.
+DatasetIndex scan_for_all_ranks(const RunContext& context);
 
 /// Sets the record's `data`, `data_checksum` and `synthetic`, and notes how the data was read.
-void name_data(const RunContext& context, const Catalogue& catalogue);
+void name_data(const RunContext& context, const DatasetIndex& dataset);
 
 /// The first of the record's notes: how large the study really is. `sizes` are the networks'
 /// inputs.
@@ -24,6 +24,6 @@ void note_size(const RunContext& context, std::span<const int> sizes, std::size_
                std::size_t images);
 
 /// The columns that tell which image a row is of: its name, or else the SHA-256 of its file.
-Row identify_image(const Catalogue& catalogue, std::int32_t image, bool with_names);
+Row identify_image(const DatasetIndex& dataset, std::int32_t image, bool with_names);
 
 }  // namespace fedbench

@@ -5,9 +5,8 @@
 
 #include <algorithm>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/weights.hpp"
-#include "models/zoo/cross_device.hpp"
 
 namespace fedbench {
 namespace {
@@ -24,7 +23,7 @@ Augmentation read_augmentation(const Settings& settings) {
 
 ModelSpec read_model_spec(const RunContext& context, std::string_view architecture) {
   const Settings& settings = context.settings;
-  if (architecture == zoo::kCrossDeviceCnn && context.stream_options.precision == Precision::bf16) {
+  if (architecture == "cross_device_cnn" && context.stream_options.precision == Precision::bf16) {
     settings.refuse("precision", "must be fp32 or tf32 for " + std::string(architecture));
   }
   return {.architecture = std::string(find_architecture(architecture).name),

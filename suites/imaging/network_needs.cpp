@@ -12,18 +12,18 @@ namespace {
 /// Each thread has the scratch memory of the largest convolution, which is most with Winograd's 36
 /// planes of filters and of tiles. Each thread but the first also has a weight gradient.
 double cpu_workspace(const Graph& graph, int threads) {
-  constexpr double kMostOfAPlane = 96 * 1024;
-  constexpr double kMostTiles = 128;
+  constexpr double kMaxOfAPlane = 96 * 1024;
+  constexpr double kMaxTiles = 128;
   double scratch = 0;
   double gradient = 0;
   for (const Node& node : graph.nodes) {
     if (node.kind != NodeKind::convolution) continue;
     const double channels = graph.nodes[node.inputs.front()].shape.channels + 48;
     const double filters = node.shape.channels + 48;
-    const double plane = std::min(channels * filters, kMostOfAPlane);
+    const double plane = std::min(channels * filters, kMaxOfAPlane);
     const bool tiled = node.window.height == 3 && node.window.width == 3;
     scratch =
-        std::max(scratch, tiled ? 36 * (plane + kMostTiles * (channels + filters)) : 2 * plane);
+        std::max(scratch, tiled ? 36 * (plane + kMaxTiles * (channels + filters)) : 2 * plane);
     gradient =
         std::max(gradient, static_cast<double>(graph.parameters[node.parameters.front()].count()));
   }
@@ -108,9 +108,9 @@ double file_bytes(const Graph& graph) {
   return weight_bytes(graph) + kHeaderOfATensor * static_cast<double>(graph.parameters.size());
 }
 
-double longest_name(const Catalogue& catalogue) {
+double longest_name(const DatasetIndex& dataset) {
   std::size_t longest = 0;
-  for (const Sample& sample : catalogue.samples) longest = std::max(longest, sample.name.size());
+  for (const Sample& sample : dataset.samples) longest = std::max(longest, sample.name.size());
   return static_cast<double>(longest);
 }
 

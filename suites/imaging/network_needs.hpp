@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
-#include "datasets/catalogue.hpp"
+#include "datasets/dataset_index.hpp"
 #include "kernels/device.hpp"
 #include "models/network_cost.hpp"
-#include "suites/forecast.hpp"
+#include "runtime/estimate.hpp"
 
 namespace fedbench {
 
@@ -49,6 +49,6 @@ double prediction_flops(const NetworkFlops& flops, int batch, double images);
 double weight_bytes(const Graph& graph);
 double file_bytes(const Graph& graph);
 /// The length of the longest name of a sample.
-double longest_name(const Catalogue& catalogue);
+double longest_name(const DatasetIndex& dataset);
 
 }  // namespace fedbench

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstdio>
 
-#include "federation/statistics.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "federation/metrics/statistics.hpp"
 #include "kernels/variants.hpp"
 
 namespace fedbench::micro {

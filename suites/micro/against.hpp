@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "suites/micro/catalogue.hpp"
+#include "suites/micro/benchmark_list.hpp"
 
 namespace fedbench::micro {
 

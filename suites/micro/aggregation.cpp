@@ -6,7 +6,7 @@
 #include <cmath>
 #include <memory>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "mpi/exact_average.hpp"
 #include "suites/micro/collective.hpp"
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/reference/reference_device.hpp"
 #include "kernels/verify/mlp_cases.hpp"
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench::micro {
 namespace {

@@ -9,10 +9,10 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "core/error.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/error.hpp"
 #include "suites/micro/against.hpp"
-#include "suites/micro/catalogue.hpp"
+#include "suites/micro/benchmark_list.hpp"
 #include "suites/micro/timed_run.hpp"
 
 namespace fedbench::micro {
@@ -108,7 +108,7 @@ Devices open_devices(const World& world, const std::string& request) {
 }
 
 /// A device that lacks the precision or a variant is left out, unless that leaves none.
-void add_devices(Catalogue& catalogue, const Devices& devices, const Selection& selection) {
+void add_devices(DatasetIndex& benchmarks, const Devices& devices, const Selection& selection) {
   const KernelChoice kernels = kernels_of(selection);
   std::vector<std::string> refusals;
   for (const auto& device : devices) {
@@ -123,7 +123,7 @@ void add_devices(Catalogue& catalogue, const Devices& devices, const Selection& 
       continue;
     }
     for (const Precision precision : precisions)
-      catalogue.add(*device, {.precision = precision, .kernels = kernels});
+      benchmarks.add(*device, {.precision = precision, .kernels = kernels});
   }
   if (refusals.size() == devices.size())
     throw InputError(fmt::to_string(fmt::join(refusals, "; ")));
@@ -224,9 +224,9 @@ void run(const World& world, const BenchRequest& request) {
 
   const Devices devices = open_devices(world, request.device);
   const bool with_layers = narrowed || contest || only_lists(request);
-  Catalogue catalogue(world, selection, with_layers);
-  add_devices(catalogue, devices, selection);
-  std::vector<Entry> entries = catalogue.take_entries();
+  DatasetIndex benchmarks(world, selection, with_layers);
+  add_devices(benchmarks, devices, selection);
+  std::vector<Entry> entries = benchmarks.take_entries();
   keep_matches(entries, filter);
   std::set<std::string> seen;
   std::erase_if(entries,

@@ -6,17 +6,17 @@
 #include <algorithm>
 #include <charconv>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/nearest.hpp"
 #include "kernels/variants.hpp"
 #include "models/architectures.hpp"
 #include "models/layer_names.hpp"
-#include "suites/nearest.hpp"
 #include "suites/settings.hpp"
 
 namespace fedbench::micro {
 namespace {
 
-constexpr double kMostTypedValues = 0x1p28;
+constexpr double kMaxTypedValues = 0x1p28;
 /// The layer of a step that belongs to no node: the loss, the cursor and the optimiser.
 constexpr const char* kNoLayer = "step";
 
@@ -63,7 +63,7 @@ std::vector<int> sizes_in(const std::string& shape) {
     int size = 0;
     next = std::from_chars(next, end, size).ptr;
     if (sizes.size() < kInputSizes) values *= size;
-    if (size < (sizes.size() < kFirstPadding ? 1 : 0) || values > kMostTypedValues ||
+    if (size < (sizes.size() < kFirstPadding ? 1 : 0) || values > kMaxTypedValues ||
         (sizes.size() >= kInputSizes && size > kLargestOther))
       return {};
     sizes.push_back(size);
@@ -127,7 +127,7 @@ std::vector<PlacedCase> select_cases(const Selection& selection, bool with_layer
   } else {
     for (const OpCase& op_case : op_cases()) cases.push_back({"op", op_case});
     for (const Architecture& model :
-         with_layers ? architectures() : std::span<const Architecture>())
+         with_layers ? timm_architectures() : std::vector<Architecture>())
       add_layers(cases, model.name, selection);
   }
   std::erase_if(cases, [&](const PlacedCase& each) {

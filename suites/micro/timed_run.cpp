@@ -6,7 +6,7 @@
 #include <cmath>
 #include <exception>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "suites/micro/ceilings.hpp"
 
 namespace fedbench::micro {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <memory>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/reference/reference_device.hpp"
 #include "kernels/verify/verify.hpp"
 #include "models/architectures.hpp"
@@ -19,7 +19,7 @@ namespace fedbench::micro {
 namespace {
 
 constexpr int kDistinctBatches = 4;
-constexpr double kMostCopies = 1024;
+constexpr double kMaxCopies = 1024;
 constexpr int kGpuRepeats = 20;
 
 bool on_gpu(const Stream& stream) { return stream.device().info().kind == DeviceKind::cuda; }
@@ -150,7 +150,7 @@ Workload single_op(const OpCase& op_case, Stream& stream) {
   const auto copies = std::make_shared<std::vector<PreparedCase>>(1, prepare(op_case, stream));
   const Piece piece = piece_of(copies->front().op);
   const double wanted = 2 * static_cast<double>(cache_bytes(stream.device())) / piece.cost.bytes;
-  const auto count = static_cast<int>(std::min(std::ceil(wanted), kMostCopies));
+  const auto count = static_cast<int>(std::min(std::ceil(wanted), kMaxCopies));
   while (std::ssize(*copies) < count) copies->push_back(prepare(op_case, stream));
 
   std::vector<Step> steps(round_up(repeats_on(stream), count));

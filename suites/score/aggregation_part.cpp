@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/reference/reference_device.hpp"
 #include "suites/score/part.hpp"
 

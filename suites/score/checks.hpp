@@ -10,8 +10,8 @@
 #include <string_view>
 #include <utility>
 
-#include "kernels/error.hpp"
-#include "kernels/sha256.hpp"
+#include "core/error.hpp"
+#include "core/sha256.hpp"
 
 namespace fedbench::score {
 

@@ -1,7 +1,7 @@
 // The sum over all ranks of one model in 64-bit fixed point, as the server of a round takes it.
 #include <fmt/format.h>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "suites/score/part.hpp"
 
 namespace fedbench::score {

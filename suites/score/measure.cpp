@@ -5,7 +5,7 @@
 
 #include <future>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "mpi/message.hpp"
 #include "suites/score/part.hpp"

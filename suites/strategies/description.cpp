@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "federation/metrics.hpp"
+#include "federation/metrics/metrics.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/strategies/idle_settings.hpp"
@@ -15,14 +15,14 @@
 namespace fedbench::strategies {
 namespace {
 
-constexpr std::size_t kMostClientsNamed = 8;
+constexpr std::size_t kMaxClientsNamed = 8;
 
 void write_images(Table& table, const Design& design, bool with_names) {
   constexpr std::array kOrigins{"estimator", "quality_score", "quality"};
-  const std::vector<Sample>& samples = design.plan.catalogue.samples;
+  const std::vector<Sample>& samples = design.plan.dataset.samples;
   for (std::size_t image = 0; image < samples.size(); ++image) {
     const Sample& sample = samples[image];
-    Row row = identify_image(design.plan.catalogue, static_cast<std::int32_t>(image), with_names) +
+    Row row = identify_image(design.plan.dataset, static_cast<std::int32_t>(image), with_names) +
               Row{{"label", sample.label}, {"source", sample.source}, {"group", sample.group}};
     if (!design.qualities.empty()) {
       const auto [origin, score, grade] = design.qualities[image];
@@ -36,18 +36,18 @@ void write_images(Table& table, const Design& design, bool with_names) {
 
 void write_share(Record& record, const Design& design, const Row& place,
                  const SampleIndices& images) {
-  const Catalogue& catalogue = design.plan.catalogue;
-  std::vector<int> counts(catalogue.classes.size());
+  const DatasetIndex& dataset = design.plan.dataset;
+  std::vector<int> counts(dataset.classes.size());
   std::vector<std::array<int, kQualities.size()>> by_quality(counts.size());
   for (const std::int32_t image : images) {
     record.results[std::string(kAssignment)].append(place + Row{{"image", image}});
-    const std::int32_t label = catalogue.samples[image].label;
+    const std::int32_t label = dataset.samples[image].label;
     ++counts[label];
     if (design.qualities.empty()) continue;
     ++by_quality[label].at(static_cast<std::size_t>(design.qualities[image].grade));
   }
   for (std::size_t label = 0; label < counts.size(); ++label) {
-    Row row{{"label", label}, {"class", catalogue.classes[label]}, {"n", counts[label]}};
+    Row row{{"label", label}, {"class", dataset.classes[label]}, {"n", counts[label]}};
     if (!design.qualities.empty()) {
       const auto [good, usable, reject] = by_quality[label];
       row = row + Row{{"good", good}, {"usable", usable}, {"reject", reject}};
@@ -70,11 +70,11 @@ void write_division(Record& record, const Design& design, const Division& divisi
       write(client, kSplitNames[split], division.clients[client][split]);
     }
   }
-  write(kServer, kOutsider, division.outsiders);
+  write(kServer, kExternalTest, division.external_test);
 }
 
 void note_quality(const Design& design, const RunContext& context) {
-  if (design.qualities.empty() || design.plan.catalogue.synthetic()) return;
+  if (design.qualities.empty() || design.plan.dataset.synthetic()) return;
   constexpr std::array kWays{
       "{} by fedbench's estimator, a stand-in for the paper's RetinaQualEvaluator",
       "{} by the manifest's quality_score", "{} as the manifest grades them"};
@@ -88,12 +88,12 @@ void note_quality(const Design& design, const RunContext& context) {
 }
 
 void note_sources(const Design& design, const DataOptions& options, const RunContext& context) {
-  const Catalogue& catalogue = design.plan.catalogue;
-  const std::vector<std::string> sources = catalogue.sources();
-  if (sources.size() < 2 || design.divisions.front().clients.size() > kMostClientsNamed) return;
+  const DatasetIndex& dataset = design.plan.dataset;
+  const std::vector<std::string> sources = dataset.sources();
+  if (sources.size() < 2 || design.divisions.front().clients.size() > kMaxClientsNamed) return;
   std::vector<std::string> names;
   if (!options.partition) {
-    for (const std::vector<std::string>& base : bases_of(catalogue, options)) {
+    for (const std::vector<std::string>& base : bases_of(dataset, options)) {
       names.push_back(base.empty() ? "none" : fmt::format("{}", fmt::join(base, " + ")));
     }
     context.note(fmt::format("The clients' bases, from client 0: {}.", fmt::join(names, ", ")));
@@ -104,8 +104,8 @@ void note_sources(const Design& design, const DataOptions& options, const RunCon
 }
 
 void note_division(const Design& design, const DataOptions& options, const RunContext& context) {
-  const Catalogue& catalogue = design.plan.catalogue;
-  const bool has_test = std::ranges::count(catalogue.samples, Split::test, &Sample::split) > 0;
+  const DatasetIndex& dataset = design.plan.dataset;
+  const bool has_test = std::ranges::count(dataset.samples, Split::test, &Sample::split) > 0;
   if (!options.partition) {
     context.note(fmt::format("The outsiders are a balanced draw from {}.",
                              has_test ? "the data's test split" : "what the clients leave"));
@@ -118,8 +118,8 @@ void note_division(const Design& design, const DataOptions& options, const RunCo
 
 void note_share(const Design& design, const DataOptions& options, const RunContext& context) {
   const Division& division = design.divisions.front();
-  const std::size_t images = design.plan.catalogue.samples.size();
-  std::size_t used = division.outsiders.size();
+  const std::size_t images = design.plan.dataset.samples.size();
+  std::size_t used = division.external_test.size();
   for (const ClientImages& client : division.clients) {
     for (const SampleIndices& split : client) used += split.size();
   }
@@ -157,13 +157,13 @@ void note_privacy(const Design& design, const PrivacyOptions& privacy, const Run
 }  // namespace
 
 void describe_study(const Design& design, const Options& options, const RunContext& context) {
-  const Catalogue& catalogue = design.plan.catalogue;
+  const DatasetIndex& dataset = design.plan.dataset;
   Record& record = context.record;
   write_images(record.measurements[std::string(kImages)], design,
                context.settings.flag("record.names"));
   for (const Division& division : design.divisions) write_division(record, design, division);
   context.progress.say(fmt::format("{}: {} images of {} classes; clients: {}; runs: {}",
-                                   record.data, catalogue.samples.size(), catalogue.classes.size(),
+                                   record.data, dataset.samples.size(), dataset.classes.size(),
                                    design.divisions.front().clients.size(), design.places.size()));
   note_share(design, options.data, context);
   note_privacy(design, options.common.privacy, context);

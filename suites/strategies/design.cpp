@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "datasets/shapes.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "datasets/synthetic/shapes.hpp"
 #include "models/weights.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
@@ -29,13 +29,13 @@ std::filesystem::path checkpoint_of(const Options& options) {
   throw InputError(fmt::format(
       "model.weights: {} is neither a safetensors file nor a folder with {}.safetensors; set "
       "model.weights=none to train from scratch",
-      options.weights, architecture.timm_name));
+      options.weights, architecture.checkpoint_name()));
 }
 
-Catalogue load_catalogue(const DataOptions& options, const RunContext& context) {
+DatasetIndex load_dataset(const DataOptions& options, const RunContext& context) {
   if (!context.data.empty()) return scan_for_all_ranks(context);
-  return options.synthetic_shapes ? shapes_catalogue(options.synthetic_images)
-                                  : fundus_catalogue(options.synthetic_images);
+  return options.synthetic_shapes ? shapes_dataset(options.synthetic_images)
+                                  : fundus_dataset(options.synthetic_images);
 }
 
 int add_shard(Design& design, SampleIndices samples, std::string_view split) {
@@ -56,7 +56,7 @@ std::vector<ScoredShard> add_scored_shards(Design& design, const Division& divis
       scored.push_back({add_shard(design, images, kSplitNames[part]), client, split == Split::val});
     }
   }
-  scored.push_back({add_shard(design, division.outsiders, kOutsider), kServer, true});
+  scored.push_back({add_shard(design, division.external_test, kExternalTest), kServer, true});
   return scored;
 }
 
@@ -115,20 +115,19 @@ Design design_study(const Options& options, const RunContext& context, PhaseLog&
   RoundPlan& plan = design.plan;
   context.world.together([&] { design.checkpoint = checkpoint_of(options); });
   require_weights_to_freeze(context, {&design.checkpoint, 1});
-  plan.catalogue = load_catalogue(options.data, context);
-  name_data(context, plan.catalogue);
+  plan.dataset = load_dataset(options.data, context);
+  name_data(context, plan.dataset);
   name_starting_weights(context, {&design.checkpoint, 1});
   context.accept_inputs();
-  design.model.classes = static_cast<int>(plan.catalogue.classes.size());
+  design.model.classes = static_cast<int>(plan.dataset.classes.size());
   plan.graph = build_model(design.model);
   design.model.input_size = plan.graph.input_size();
   plan.training.first_trained_stage = first_trained_stage(plan.graph, options.trainable);
 
   phases.enter("grade");
-  if (options.needs_quality())
-    design.qualities = grade_images(plan.catalogue, options.data, context);
+  if (options.needs_quality()) design.qualities = grade_images(plan.dataset, options.data, context);
   phases.enter("initialise");
-  design.divisions = divide_images(plan.catalogue, design.qualities, options, context);
+  design.divisions = divide_images(plan.dataset, design.qualities, options, context);
   require_small_delta(context, options.common.privacy,
                       std::ssize(design.divisions.front().clients));
   for (std::size_t index = 0; index < design.divisions.size(); ++index) {

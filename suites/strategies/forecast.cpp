@@ -96,7 +96,7 @@ class StrategiesForecast final : public Forecast {
   [[nodiscard]] std::vector<std::string> description() const override {
     return {fmt::format("{} runs of {} on {} clients draw on {} images of {} classes.",
                         plan_.runs.size(), design_.model.architecture, clients_of(plan_),
-                        plan_.catalogue.samples.size(), plan_.catalogue.classes.size()),
+                        plan_.dataset.samples.size(), plan_.dataset.classes.size()),
             "At worst, no run diverges."};
   }
 
@@ -153,7 +153,7 @@ class StrategiesForecast final : public Forecast {
 
   void add_images(Needs& needs, const RehearsedJobs& jobs, const Layout& layout) const {
     const double side = plan_.graph.input_size();
-    const double image = side * side * plan_.catalogue.channels;
+    const double image = side * side * plan_.dataset.channels;
     // A shard's images are in other runs' shards too, so a rank is credited only with those of the
     // run that gives it most.
     std::map<std::pair<int, int>, double> by_rank_and_run;
@@ -163,7 +163,7 @@ class StrategiesForecast final : public Forecast {
       double& bytes = by_rank_and_run[{rank, jobs.runs[job]}] += jobs.images[job] * image;
       first[rank] = std::max(first[rank], bytes);
     }
-    std::vector<bool> used(plan_.catalogue.samples.size());
+    std::vector<bool> used(plan_.dataset.samples.size());
     for (const SampleIndices& shard : plan_.shards) {
       for (const std::int32_t sample : shard) used[sample] = true;
     }
@@ -274,7 +274,7 @@ class StrategiesForecast final : public Forecast {
     const double axes = 2 + size_of(hyperparameters);
     double assigned = 0;
     for (const Division& division : design_.divisions) {
-      assigned += size_of(division.outsiders);
+      assigned += size_of(division.external_test);
       for (const ClientImages& client : division.clients) {
         for (const SampleIndices& images : client) assigned += size_of(images);
       }
@@ -284,7 +284,7 @@ class StrategiesForecast final : public Forecast {
                       {size_of(plan_.runs) * (clients + 3), axes + 6, 5, 112},
                       {size_of(design_.divisions) * 3 * (clients + 1) * classes, 7, 3, 64},
                       {assigned, 3, 2, 20},
-                      {size_of(plan_.catalogue.samples), 4, 4, 48 + longest_name(plan_.catalogue)}},
+                      {size_of(plan_.dataset.samples), 4, 4, 48 + longest_name(plan_.dataset)}},
                      rehearsal.waiting().empty() ? longest : in_turn, layout,
                      "lower rounds, repeats or clients", 2);
   }

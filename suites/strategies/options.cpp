@@ -6,10 +6,10 @@
 #include <limits>
 #include <utility>
 
-#include "datasets/readers/names.hpp"
-#include "datasets/readers/text.hpp"
-#include "federation/strategy.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "datasets/names.hpp"
+#include "federation/strategies/strategy.hpp"
 #include "suites/imaging/model_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/run_settings.hpp"
@@ -19,14 +19,14 @@
 namespace fedbench::strategies {
 namespace {
 
-constexpr int kMostClients = 100'000;
-constexpr int kMostImages = 2'000'000;
-constexpr int kMostRounds = 1'000'000;
-constexpr int kMostEpochs = 1000;
-constexpr int kMostRepeats = 1000;
-constexpr std::size_t kMostVariants = 1000;
+constexpr int kMaxClients = 100'000;
+constexpr int kMaxImages = 2'000'000;
+constexpr int kMaxRounds = 1'000'000;
+constexpr int kMaxEpochs = 1000;
+constexpr int kMaxRepeats = 1000;
+constexpr std::size_t kMaxVariants = 1000;
 /// Runs times clients: each such pair is a few rows of the record.
-constexpr double kMostClientRuns = 5e6;
+constexpr double kMaxClientRuns = 5e6;
 /// Shares typed as decimals, such as 0.7 and 0.3, may add up to a hair over their true sum.
 constexpr double kRounding = 1e-9;
 
@@ -60,8 +60,8 @@ std::vector<std::string> sources_in(std::string_view base) {
 
 DistributorOptions read_distributor(const Settings& settings, const std::string& distribution,
                                     int clients) {
-  const auto sizes = for_each_client(
-      settings, "distributor.size", settings.integers("distributor.size", 1, kMostImages), clients);
+  const auto sizes = for_each_client(settings, "distributor.size",
+                                     settings.integers("distributor.size", 1, kMaxImages), clients);
   const auto positive = read_shares(settings, "distributor." + distribution, clients);
   const auto good = read_shares(settings, "distributor.good", clients);
   const auto reject = read_shares(settings, "distributor.reject", clients);
@@ -95,7 +95,7 @@ DataOptions read_data(const Settings& settings) {
       .outsider_fraction = settings.positive("data.outsider_fraction", 0.9),
       .max_train = settings.integer("data.max_train", 0),
       .max_outsiders = settings.integer("data.max_outsiders", 0),
-      .synthetic_images = read_scaled(settings, "data.synthetic_images", 2, kMostImages),
+      .synthetic_images = read_scaled(settings, "data.synthetic_images", 2, kMaxImages),
       .synthetic_shapes = settings.choice("data.synthetic", {"fundus", "shapes"}) == "shapes",
       .trust_manifest = settings.choice("quality.from", {"manifest", "estimator"}) == "manifest",
       .graded_mix = {settings.real("quality.good", 0, 1), settings.real("quality.reject", 0, 1)}};
@@ -105,7 +105,7 @@ DataOptions read_data(const Settings& settings) {
   if (options.graded_mix.good + options.graded_mix.reject > 1 + kRounding) {
     settings.refuse("quality.good", "and quality.reject add up to over 1");
   }
-  const int clients = read_scaled(settings, "clients", 1, kMostClients);
+  const int clients = read_scaled(settings, "clients", 1, kMaxClients);
   const double alpha = settings.real("dirichlet_alpha", 1e-6, 1e6);
   const std::string kind =
       settings.choice("partition", {"distributor", "iid", "dirichlet", "by_source"});
@@ -146,8 +146,8 @@ std::vector<Variant> variants_of(const Method& method, const Settings& settings)
   for (const auto& [name, usual] : method.defaults) {
     const std::string key = fmt::format("{}.{}", method.name, name);
     const std::vector<double> values = swept_values(settings, key, usual);
-    if (variants.size() * values.size() > kMostVariants) {
-      settings.refuse(key, fmt::format("makes over {} combinations", kMostVariants));
+    if (variants.size() * values.size() > kMaxVariants) {
+      settings.refuse(key, fmt::format("makes over {} combinations", kMaxVariants));
     }
     for (Variant& variant : std::exchange(variants, {})) {
       for (const double value : values) {
@@ -185,13 +185,13 @@ std::vector<ClientFault> read_faults(const Settings& settings) {
 }
 
 MethodRun read_common(const Settings& settings) {
-  return {.rounds = settings.integer("rounds", 1, kMostRounds),
-          .epochs = settings.integer("train.epochs", 1, kMostEpochs),
+  return {.rounds = settings.integer("rounds", 1, kMaxRounds),
+          .epochs = settings.integer("train.epochs", 1, kMaxEpochs),
           .score_every = settings.integer("score_every", 0),
           .participation = {.sampling = settings.positive("sampling", 1),
                             .dropout = settings.real("dropout", 0, 0.99)},
           .faults = read_faults(settings),
-          .privacy = read_privacy(settings, read_scaled(settings, "clients", 1, kMostClients)),
+          .privacy = read_privacy(settings, read_scaled(settings, "clients", 1, kMaxClients)),
           .restart_optimiser = settings.flag("restart_optimiser")};
 }
 
@@ -217,7 +217,7 @@ Options read_options(const RunContext& context) {
   return {.data = read_data(settings),
           .variants = read_variants(settings),
           .filters = settings.choices("filters", {kNoFilter, kRejectFilter}),
-          .repeats = settings.integer("repeats", 1, kMostRepeats),
+          .repeats = settings.integer("repeats", 1, kMaxRepeats),
           .common = read_common(settings),
           .model = read_model_spec(context, settings.text("model.name")),
           .weights = read_weights_path(settings),
@@ -238,11 +238,11 @@ void check_clients(const Options& options, int clients, const Settings& settings
   }
   const std::size_t runs = options.variants.size() * options.filters.size() *
                            options.data.recipes.size() * options.repeats;
-  if (static_cast<double>(runs) * clients > kMostClientRuns) {
+  if (static_cast<double>(runs) * clients > kMaxClientRuns) {
     throw InputError(fmt::format(
         "{} runs of {} clients are past the limit of {:.0f} for their product: give fewer methods, "
         "filters or repeats at a time",
-        runs, clients, kMostClientRuns));
+        runs, clients, kMaxClientRuns));
   }
 }
 

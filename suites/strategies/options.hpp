@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "datasets/distributor.hpp"
-#include "datasets/partition.hpp"
+#include "datasets/partition/distributor.hpp"
+#include "datasets/partition/partition.hpp"
 #include "federation/round_loop.hpp"
 #include "suites/suite.hpp"
 

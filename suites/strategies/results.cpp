@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "federation/statistics.hpp"
-#include "kernels/error.hpp"
-#include "suites/number_text.hpp"
-#include "suites/progress.hpp"
+#include "core/error.hpp"
+#include "core/number_text.hpp"
+#include "federation/metrics/statistics.hpp"
+#include "runtime/progress.hpp"
 #include "suites/strategies/study_data.hpp"
 #include "suites/strategies/tables.hpp"
 
@@ -51,7 +51,7 @@ Results::Results(const Record& record)
   }
   for (std::size_t row = 0; row < final_.rows(); ++row) {
     const std::string& split = final_.texts("split")[row];
-    const std::int64_t client = split == kOutsider ? kServer : final_.integers("client")[row];
+    const std::int64_t client = split == kExternalTest ? kServer : final_.integers("client")[row];
     std::size_t& best =
         final_rows_.try_emplace({final_.integers("run")[row], split, client}, row).first->second;
     if (final_.reals("accuracy")[row] > final_.reals("accuracy")[best]) best = row;

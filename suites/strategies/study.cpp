@@ -9,7 +9,7 @@
 #include "suites/strategies/description.hpp"
 #include "suites/strategies/forecast.hpp"
 #include "suites/strategies/idle_settings.hpp"
-#include "suites/strategies/scribe.hpp"
+#include "suites/strategies/results_writer.hpp"
 #include "suites/strategies/summary.hpp"
 
 namespace fedbench::strategies {
@@ -57,18 +57,18 @@ void run_study(RunContext& context) {
   for (const std::string& sentence : describe_recipe(context.settings)) context.note(sentence);
   context.note(loop->description());
   const bool writes = context.world.rank() == 0;
-  Scribe scribe(design, context);
-  scribe.publish(context.record);
+  ResultsWriter writer(design, context);
+  writer.publish(context.record);
   checkpoints.on_save([&] {
     loop->save_state();
     if (!writes) return;
-    scribe.publish(context.record);
+    writer.publish(context.record);
     Snapshot study;
     study.put_integer("step", step);
     checkpoints.put(kStudy, study);
   });
   context.begin();
-  scribe.take_up(context.record);
+  writer.take_up(context.record);
 
   while (!loop->done()) {
     phases.enter_round(step);
@@ -79,13 +79,13 @@ void run_study(RunContext& context) {
     const std::vector<RoundReport> reports = loop->step();
     phases.enter("evaluate");
     for (const RoundReport& report : reports) {
-      if (writes) scribe.write(report);
+      if (writes) writer.write(report);
     }
     context.flush_timing();
     ++step;
     if (!loop->done()) checkpoints.offer();
   }
-  scribe.publish(context.record);
+  writer.publish(context.record);
 }
 
 }  // namespace

@@ -7,27 +7,27 @@
 #include <numeric>
 #include <utility>
 
+#include "core/text_table.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/strategies/results.hpp"
 #include "suites/strategies/study_data.hpp"
 #include "suites/strategies/tables.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench::strategies {
 namespace {
 
 /// More clients than this are shown together. The record has each one's rows all the same.
-constexpr std::int64_t kMostClientsShown = 6;
+constexpr std::int64_t kMaxClientsShown = 6;
 
 /// The clients' test splits, and last the outsiders.
 std::vector<TestSet> test_sets(const Table& counts) {
   const std::int64_t clients = std::ranges::max(counts.integers("client")) + 1;
   std::vector<TestSet> sets;
-  if (clients > kMostClientsShown) sets.push_back({"all clients", "test", kServer});
-  for (std::int64_t client = 0; clients <= kMostClientsShown && client < clients; ++client) {
+  if (clients > kMaxClientsShown) sets.push_back({"all clients", "test", kServer});
+  for (std::int64_t client = 0; clients <= kMaxClientsShown && client < clients; ++client) {
     sets.push_back({fmt::format("client {}", client), "test", client});
   }
-  sets.push_back({"outsiders", std::string(kOutsider), kServer});
+  sets.push_back({"outsiders", std::string(kExternalTest), kServer});
   return sets;
 }
 
@@ -38,7 +38,7 @@ std::int64_t total_of(const Table& table, std::string_view column) {
 
 /// The rows of "clients" that count all the images of the set's owner.
 Table counts_of(const Table& counts, const TestSet& set) {
-  if (set.split == kOutsider || set.client != kServer)
+  if (set.split == kExternalTest || set.client != kServer)
     return counts.where({{"client", set.client}});
   Table all;
   for (const std::string_view split : kSplitNames)
@@ -95,7 +95,7 @@ std::string table_two(const Results& results, std::vector<TestSet> sets,
       for (const char* metric : {"accuracy", "precision", "recall", "f1", "specificity", "auc"}) {
         cells.push_back(results.cell(repeats, set, metric));
       }
-      if (set.split != kOutsider) continue;
+      if (set.split != kExternalTest) continue;
       cells.push_back(results.fit_time(repeats));
       cells.push_back(results.bytes_sent(repeats));
     }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "datasets/readers/text.hpp"
+#include "core/text.hpp"
 #include "models/mlp.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/reading_settings.hpp"
@@ -15,8 +15,8 @@
 namespace fedbench::surveillance {
 namespace {
 
-constexpr int kMostRounds = 100'000;
-constexpr int kMostEpochs = 10'000;
+constexpr int kMaxRounds = 100'000;
+constexpr int kMaxEpochs = 10'000;
 
 std::vector<Partition> read_partitions(const Settings& settings) {
   settings.require_axis("partitions");
@@ -45,7 +45,7 @@ StepChoice read_steps(const Settings& settings) {
     const double number = parse_number(text).value_or(0);
     if (const std::string word = lower_case(text); word == "all" || word == "last") {
       (word == "all" ? choice.all : choice.last) = true;
-    } else if (number >= 1 && number <= kMostPatients && number == std::trunc(number)) {
+    } else if (number >= 1 && number <= kMaxPatients && number == std::trunc(number)) {
       choice.numbers.push_back(static_cast<int>(number));
     } else {
       settings.refuse("steps", fmt::format("has {}: each must be a step's number from 1, \"last\" "
@@ -84,7 +84,7 @@ std::vector<StudyMethod> read_methods(const Settings& settings) {
 MlpSchedule read_schedule(const Settings& settings) {
   const MlpSchedule schedule{
       .batch = settings.integer("train.batch", 1, kMaxMlpBatch),
-      .epochs = settings.integer("train.epochs", 1, kMostEpochs),
+      .epochs = settings.integer("train.epochs", 1, kMaxEpochs),
       .learning_rate = static_cast<float>(settings.positive("train.learning_rate", 1e30)),
       .epsilon = static_cast<float>(settings.positive("train.epsilon", 1))};
   check_mlp_schedule(schedule);
@@ -136,19 +136,19 @@ Options read_options(const Settings& settings, bool synthetic) {
   Options options{
       .reading = read_reading_options(settings),
       .test_fraction = settings.positive("data.test_fraction", 0.9),
-      .synthetic_patients = settings.integer("data.synthetic_patients", 10, kMostPatients),
-      .clients = settings.integers("clients", 1, kMostClients),
+      .synthetic_patients = settings.integer("data.synthetic_patients", 10, kMaxPatients),
+      .clients = settings.integers("clients", 1, kMaxClients),
       .partitions = read_partitions(settings),
-      .first_patients = settings.integer("first_patients", 1, kMostPatients),
-      .step_patients = settings.integer("step_patients", 1, kMostPatients),
+      .first_patients = settings.integer("first_patients", 1, kMaxPatients),
+      .step_patients = settings.integer("step_patients", 1, kMaxPatients),
       .steps = read_steps(settings),
       .methods = read_methods(settings),
       .repeats = read_scaled(settings, "repeats", 1, 100'000),
       .redraw_split = settings.flag("redraw_split"),
-      .rounds = settings.integer("rounds", 1, kMostRounds),
+      .rounds = settings.integer("rounds", 1, kMaxRounds),
       .hidden = settings.integers("model.hidden", 1),
       .schedule = read_schedule(settings),
-      .privacy = read_privacy(settings, kMostClients),
+      .privacy = read_privacy(settings, kMaxClients),
       .threshold = read_threshold(settings),
       .gammas = settings.reals("tep.gammas", 0, 1),
       .physical_tests = {read_physical_test(settings, "antigen"),

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "datasets/cohort.hpp"
-#include "federation/privacy.hpp"
-#include "federation/server_optimiser.hpp"
+#include "datasets/tables/cohort.hpp"
+#include "federation/aggregation/privacy.hpp"
+#include "federation/strategies/server_optimiser.hpp"
 #include "kernels/mlp_ops.hpp"
 #include "suites/settings.hpp"
 #include "suites/surveillance/tep.hpp"
@@ -17,7 +17,7 @@ namespace fedbench::surveillance {
 
 inline constexpr std::string_view kLocal = "local";
 inline constexpr std::string_view kCentral = "central";
-inline constexpr int kMostClients = 10'000;
+inline constexpr int kMaxClients = 10'000;
 
 struct Partition {
   std::string name;             ///< "iid", or alpha in its shortest spelling.

@@ -6,28 +6,28 @@
 #include <map>
 #include <tuple>
 
-#include "datasets/partition.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "datasets/partition/partition.hpp"
 #include "models/mlp.hpp"
 
 namespace fedbench::surveillance {
 namespace {
 
-constexpr double kMostRecordRows = 1e7;
-constexpr double kMostTrainedClients = 1e7;
-constexpr double kMostFinalWeights = 1 << 29;
+constexpr double kMaxRecordRows = 1e7;
+constexpr double kMaxTrainedClients = 1e7;
+constexpr double kMaxFinalWeights = 1 << 29;
 
 /// As much of a cohort as a split or a partition looks at.
-Catalogue catalogue_of(const Cohort& cohort) {
-  Catalogue catalogue{.classes = {"negative", "positive"}};
+DatasetIndex index_of_cohort(const Cohort& cohort) {
+  DatasetIndex dataset{.classes = {"negative", "positive"}};
   for (std::int32_t patient = 0; patient < cohort.patients(); ++patient) {
-    catalogue.samples.push_back(
+    dataset.samples.push_back(
         {.label = cohort.labels[patient],
          .split = cohort.splits[patient],
          .source = cohort.sites.empty() ? "" : cohort.sites[cohort.site_of[patient]],
          .group = cohort.groups[patient]});
   }
-  return catalogue;
+  return dataset;
 }
 
 /// Each group of rows changes places with a random one that has the same labels, sites and given
@@ -65,8 +65,8 @@ SampleIndices stand_ins_for(const Cohort& cohort, RandomKey key) {
 Outbreak::Outbreak(const Cohort& cohort, const Options& options, const Settings& settings)
     : cohort_(cohort), options_(options) {
   const RandomKey key{settings.seed()};
-  const Catalogue catalogue = catalogue_of(cohort);
-  const auto [train, test] = split_off_test(catalogue, options.test_fraction, key.with("split"));
+  const DatasetIndex dataset = index_of_cohort(cohort);
+  const auto [train, test] = split_off_test(dataset, options.test_fraction, key.with("split"));
   test_ = test;
   for (const SampleIndices* side : {&train, &test}) {
     const auto positives =
@@ -80,10 +80,10 @@ Outbreak::Outbreak(const Cohort& cohort, const Options& options, const Settings&
     return key.with("environment").with(name).with(static_cast<std::int64_t>(clients));
   };
 
-  if (cohort.sites.size() > kMostClients) {
+  if (cohort.sites.size() > kMaxClients) {
     settings.refuse("data.site",
                     fmt::format("has {} different values, past the limit of {} clients",
-                                cohort.sites.size(), kMostClients));
+                                cohort.sites.size(), kMaxClients));
   }
   if (!cohort.sites.empty()) {
     std::vector<SampleIndices> shares(cohort.sites.size());
@@ -97,8 +97,7 @@ Outbreak::Outbreak(const Cohort& cohort, const Options& options, const Settings&
                                    .alpha = alpha.value_or(1),
                                    .min_samples = 0};
         const RandomKey own = key_of(name, clients);
-        add_environment(name, partition(catalogue, train, how, own.with("partition")), own,
-                        settings);
+        add_environment(name, partition(dataset, train, how, own.with("partition")), own, settings);
       }
     }
   }
@@ -153,10 +152,10 @@ void Outbreak::check_size(const Settings& settings) const {
         "(now {}), choose fewer steps, or lower clients, repeats or rounds",
         amount, what, limit, settings.integer("step_patients", 1)));
   };
-  require(rows, kMostRecordRows, "rows in its record");
-  require(client_stages_ * methods * options_.repeats, kMostTrainedClients, "clients to train");
+  require(rows, kMaxRecordRows, "rows in its record");
+  require(client_stages_ * methods * options_.repeats, kMaxTrainedClients, "clients to train");
   require(models * mlp_shape(std::ssize(cohort_.features), options_.hidden).parameters(),
-          kMostFinalWeights, "final weights");
+          kMaxFinalWeights, "final weights");
 }
 
 int Outbreak::step_of(int place) const {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "datasets/catalogue.hpp"
+#include "datasets/dataset_index.hpp"
+#include "datasets/tables/pooled_scaling.hpp"
 #include "federation/pack.hpp"
-#include "federation/pooled_scaling.hpp"
 #include "suites/surveillance/options.hpp"
 
 namespace fedbench::surveillance {

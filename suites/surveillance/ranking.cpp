@@ -1,9 +1,9 @@
-// The Scribe's tables that weigh the methods against the physical tests.
+// The ResultsWriter's tables that weigh the methods against the physical tests.
 #include <algorithm>
 #include <cmath>
 
-#include "federation/statistics.hpp"
-#include "suites/surveillance/scribe.hpp"
+#include "federation/metrics/statistics.hpp"
+#include "suites/surveillance/results_writer.hpp"
 
 namespace fedbench::surveillance {
 namespace {
@@ -61,7 +61,7 @@ Field field_of(const Options& options, std::span<const Showing> showings, int fi
 
 }  // namespace
 
-void Scribe::write_tep(std::span<const FederationOutcome> outcomes) {
+void ResultsWriter::write_tep(std::span<const FederationOutcome> outcomes) {
   const std::size_t per_stage = options_.methods.size() * options_.repeats;
   std::vector<Showing> showings(outbreak_.stages().size() * per_stage);
   for (std::size_t index = 0; index < outcomes.size(); ++index) {

@@ -1,10 +1,10 @@
-// The Scribe's table of each final model's scores on each hospital's own test patients.
+// The ResultsWriter's table of each final model's scores on each hospital's own test patients.
 #include <algorithm>
 #include <cmath>
 
 #include "models/mlp.hpp"
 #include "mpi/placement.hpp"
-#include "suites/surveillance/scribe.hpp"
+#include "suites/surveillance/results_writer.hpp"
 
 namespace fedbench::surveillance {
 namespace {
@@ -26,7 +26,7 @@ float probability_of(std::span<const NamedTensor> tensors, std::span<const float
 
 }  // namespace
 
-void Scribe::write_site_scores(std::span<const FederationOutcome> outcomes) {
+void ResultsWriter::write_site_scores(std::span<const FederationOutcome> outcomes) {
   const Cohort& cohort = outbreak_.cohort();
   const Stage& last = outbreak_.stages().back();
   const std::size_t width = cohort.features.size();

@@ -5,15 +5,15 @@
 
 #include <algorithm>
 
+#include "core/error.hpp"
 #include "federation/packed_loop.hpp"
-#include "kernels/error.hpp"
 #include "models/mlp.hpp"
 #include "mpi/message.hpp"
 #include "suites/idle_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/reading_settings.hpp"
 #include "suites/surveillance/forecast.hpp"
-#include "suites/surveillance/scribe.hpp"
+#include "suites/surveillance/results_writer.hpp"
 #include "suites/surveillance/summary.hpp"
 #include "suites/target.hpp"
 
@@ -203,14 +203,14 @@ void run_study(RunContext& context) {
 
   phases.enter("save");
   const bool writes = world.rank() == 0;
-  Scribe scribe(context.record, outbreak, options, trials);
+  ResultsWriter writer(context.record, outbreak, options, trials);
   describe_study(context, outbreak, options, trials.plan);
-  if (writes) scribe.write_setting();
+  if (writes) writer.write_setting();
   int waves = earlier_waves;
   checkpoints.on_save([&] {
     loop.save_state();
     if (!writes) return;
-    scribe.write_scores(loop.outcomes());
+    writer.write_scores(loop.outcomes());
     Snapshot study;
     study.put_integer("waves", waves);
     checkpoints.put(kStudy, study);
@@ -226,10 +226,10 @@ void run_study(RunContext& context) {
     phases.enter("save");
     if (writes) follow_target(context, options, outbreak, trials, loop.outcomes());
     if (writes && loop.done()) {
-      scribe.write_scores(loop.outcomes());
-      if (options.has_rivals) scribe.write_tep(loop.outcomes());
-      scribe.write_site_scores(loop.outcomes());
-      scribe.write_weights(loop.outcomes(), context.weights);
+      writer.write_scores(loop.outcomes());
+      if (options.has_rivals) writer.write_tep(loop.outcomes());
+      writer.write_site_scores(loop.outcomes());
+      writer.write_weights(loop.outcomes(), context.weights);
       note_divergence(context, loop.outcomes());
     }
     context.flush_timing();

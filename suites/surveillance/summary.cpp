@@ -7,8 +7,8 @@
 #include <cmath>
 #include <map>
 
-#include "federation/statistics.hpp"
-#include "suites/text_table.hpp"
+#include "core/text_table.hpp"
+#include "federation/metrics/statistics.hpp"
 
 namespace fedbench::surveillance {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <string_view>
 
-#include "datasets/readers/text.hpp"
+#include "core/text.hpp"
 
 namespace fedbench::symptoms {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "datasets/symptom_lists.hpp"
+#include "datasets/text/symptom_lists.hpp"
 
 namespace fedbench::symptoms {
 

@@ -10,9 +10,9 @@
 #include <set>
 #include <utility>
 
-#include "datasets/readers/sheet.hpp"
-#include "kernels/error.hpp"
-#include "kernels/sha256.hpp"
+#include "core/error.hpp"
+#include "core/sha256.hpp"
+#include "datasets/tables/sheet.hpp"
 #include "mpi/message.hpp"
 #include "mpi/world.hpp"
 #include "suites/symptoms/built_in.hpp"

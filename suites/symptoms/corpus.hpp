@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "datasets/reading.hpp"
-#include "datasets/symptom_lists.hpp"
-#include "datasets/word_vectors.hpp"
+#include "datasets/text/symptom_lists.hpp"
+#include "datasets/text/word_vectors.hpp"
 
 namespace fedbench {
 class World;

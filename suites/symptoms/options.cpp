@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "models/mlp.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/run_settings.hpp"
@@ -13,12 +13,12 @@
 namespace fedbench::symptoms {
 namespace {
 
-constexpr int kMostClients = 1'000'000'000;
-constexpr double kMostEpsilon = 1e6;
+constexpr int kMaxClients = 1'000'000'000;
+constexpr double kMaxEpsilon = 1e6;
 /// One client's people times the table's symptoms. Each pair can make two 4-byte examples.
-constexpr std::int64_t kMostDrawsOfClient = 32'000'000;
-constexpr double kMostScores = 10'000'000;
-constexpr double kMostWeights = 10'000'000;
+constexpr std::int64_t kMaxDrawsOfClient = 32'000'000;
+constexpr double kMaxScores = 10'000'000;
+constexpr double kMaxWeights = 10'000'000;
 
 std::string people_key(const std::string& simulation) {
   return fmt::format("simulation.{}.people", simulation);
@@ -31,7 +31,7 @@ Simulation read_simulation(const Settings& settings, const std::string& name) {
   }
   return {
       .name = name,
-      .clients = read_scaled(settings, fmt::format("simulation.{}.clients", name), 1, kMostClients),
+      .clients = read_scaled(settings, fmt::format("simulation.{}.clients", name), 1, kMaxClients),
       .least_people = people.front(),
       .most_people = people.back()};
 }
@@ -42,7 +42,7 @@ std::vector<Reporting> read_reportings(const Settings& settings) {
   const Draw draw = name == "uniform"  ? Draw::uniform
                     : name == "normal" ? Draw::normal
                                        : Draw::laplace;
-  const double epsilon = settings.positive("epsilon", kMostEpsilon);
+  const double epsilon = settings.positive("epsilon", kMaxEpsilon);
   if (draw != Draw::laplace && epsilon != 1) {
     settings.refuse("epsilon",
                     "needs draw = \"laplace\". The Laplace sweep takes `epsilons`, and DP-FedAvg "
@@ -54,7 +54,7 @@ std::vector<Reporting> read_reportings(const Settings& settings) {
   for (const double noise : settings.reals("noise", 0, 1)) {
     reportings.push_back({noise, draw, draw == Draw::laplace ? epsilon : 0});
   }
-  for (const double swept : settings.reals("epsilons", 0, kMostEpsilon)) {
+  for (const double swept : settings.reals("epsilons", 0, kMaxEpsilon)) {
     if (swept == 0) settings.refuse("epsilons", "must all be above 0");
     const Reporting reporting{kUsualNoise, Draw::laplace, swept};
     if (std::ranges::count(reportings, reporting) == 0) reportings.push_back(reporting);
@@ -101,7 +101,7 @@ Options read_options(const Settings& settings) {
 
 void check_size(const Options& options, const Settings& settings, const Corpus& corpus,
                 const MlpShape& shape) {
-  const std::int64_t most_people = kMostDrawsOfClient / std::ssize(corpus.table);
+  const std::int64_t most_people = kMaxDrawsOfClient / std::ssize(corpus.table);
   for (const Experiment& experiment : options.experiments) {
     if (experiment.simulation.most_people <= most_people) continue;
     settings.refuse(
@@ -110,18 +110,18 @@ void check_size(const Options& options, const Settings& settings, const Corpus& 
                     most_people, corpus.table.size()));
   }
   const auto federations = static_cast<double>(options.experiments.size());
-  if (federations * options.rounds * corpus.size() > kMostScores) {
+  if (federations * options.rounds * corpus.size() > kMaxScores) {
     throw InputError(
         fmt::format("{} federations, {} rounds and {} symptoms make more than the limit of {:.0f} "
                     "scores: split "
                     "`simulations` or `noise` over several runs",
-                    federations, options.rounds, corpus.size(), kMostScores));
+                    federations, options.rounds, corpus.size(), kMaxScores));
   }
-  if (federations * shape.size() > kMostWeights) {
+  if (federations * shape.size() > kMaxWeights) {
     throw InputError(fmt::format(
         "{} federations of {} weights pass the limit of {:.0f} in all: split `simulations` or "
         "`noise` over several runs",
-        federations, shape.parameters(), kMostWeights));
+        federations, shape.parameters(), kMaxWeights));
   }
 }
 

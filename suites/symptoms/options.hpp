@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "federation/privacy.hpp"
+#include "federation/aggregation/privacy.hpp"
 #include "kernels/mlp_ops.hpp"
 #include "mpi/deadline.hpp"
 #include "suites/settings.hpp"

@@ -16,7 +16,7 @@
 #include "suites/reading_settings.hpp"
 #include "suites/symptoms/forecast.hpp"
 #include "suites/symptoms/options.hpp"
-#include "suites/symptoms/scribe.hpp"
+#include "suites/symptoms/results_writer.hpp"
 #include "suites/symptoms/summary.hpp"
 #include "suites/target.hpp"
 
@@ -24,9 +24,9 @@ namespace fedbench::symptoms {
 namespace {
 
 void note_left_out(RunContext& context, const std::vector<std::string>& phrases) {
-  constexpr std::size_t kMostListed = 100;
+  constexpr std::size_t kMaxListed = 100;
   if (phrases.empty()) return;
-  const auto listed = std::span(phrases).first(std::min(phrases.size(), kMostListed));
+  const auto listed = std::span(phrases).first(std::min(phrases.size(), kMaxListed));
   context.note(fmt::format(
       "Left out, with no known word: {}{}.", fmt::join(listed, "; "),
       listed.size() == phrases.size()

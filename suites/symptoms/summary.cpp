@@ -9,9 +9,9 @@
 #include <span>
 #include <vector>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text_table.hpp"
 #include "suites/symptoms/options.hpp"
-#include "suites/text_table.hpp"
 
 namespace fedbench::symptoms {
 namespace {

@@ -5,7 +5,7 @@
 #include <sstream>
 #include <thread>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "mpi/world.hpp"
 #include "suites/ensemble/study.hpp"
 

@@ -1,7 +1,7 @@
 // What the jobs on one GPU share: its memory, cuDNN's plans, the checks, and the capture lock.
 #include <future>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/verify/large_convolutions.hpp"
 #include "tests/cuda_host/on_stand_in.hpp"
 #include "tests/kernels/expect_cases.hpp"

@@ -78,8 +78,7 @@ TEST_P(CudaArchitecture, ReplaysThreeStepsBitForBitInTheOppositeOrder) {
   EXPECT_TRUE(train_on(*gpu, {.precision = Precision::bf16}, graph, 4 * kBatch) == wanted);
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, CudaArchitecture,
-                         ::testing::ValuesIn(architectures().begin(), architectures().end()),
+INSTANTIATE_TEST_SUITE_P(Each, CudaArchitecture, ::testing::ValuesIn(timm_architectures()),
                          [](const auto& test) { return std::string(test.param.name); });
 
 using CudaFusion = OnStandIn;

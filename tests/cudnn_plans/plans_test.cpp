@@ -53,7 +53,7 @@ void add_problem(std::set<Problem>& problems, const Op& op, Precision precision)
 /// Of training and prediction, in the ensemble's eight models and the cross-device CNN.
 std::set<Problem> problems_of_models(Precision precision, int size, double width, int batch) {
   std::vector<std::string> names;
-  for (const Architecture& model : architectures()) names.emplace_back(model.name);
+  for (const Architecture& model : timm_architectures()) names.emplace_back(model.name);
   if (precision != Precision::bf16 && size == 32) names.emplace_back("cross_device_cnn");
   std::set<Problem> problems;
   for (const std::string& name : names) {

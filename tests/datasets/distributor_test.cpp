@@ -1,11 +1,11 @@
-#include "datasets/distributor.hpp"
+#include "datasets/partition/distributor.hpp"
 
 #include <gmock/gmock.h>
 
 #include <map>
 #include <set>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 
 namespace fedbench {
 namespace {
@@ -17,14 +17,12 @@ using testing::HasSubstr;
 struct GradedImages {
   GradedImages(const std::map<std::string, int>& sources, int classes, int largest_group,
                RandomKey key) {
-    for (int label = 0; label < classes; ++label)
-      catalogue.classes.push_back(std::to_string(label));
+    for (int label = 0; label < classes; ++label) dataset.classes.push_back(std::to_string(label));
     for (const auto& [source, patients] : sources) {
       for (int patient = 0; patient < patients; ++patient) {
         const auto group = static_cast<int>(all.size());
         for (int left = 1 + static_cast<int>(key.below(largest_group, group)); left > 0; --left) {
-          catalogue.samples.push_back(
-              {.label = patient % classes, .source = source, .group = group});
+          dataset.samples.push_back({.label = patient % classes, .source = source, .group = group});
           qualities.push_back({.grade = kQualities[key.with("quality").below(3, all.size())]});
           all.push_back(static_cast<int>(all.size()));
         }
@@ -34,7 +32,7 @@ struct GradedImages {
 
   [[nodiscard]] DistributorOptions targets(const std::vector<double>& positive, int size) const {
     const std::vector<QualityMix> mixes{{0.6, 0.1}, {0.35, 0.2}, {0.25, 0.25}};
-    const auto bases = default_bases(catalogue, static_cast<int>(positive.size()));
+    const auto bases = default_bases(dataset, static_cast<int>(positive.size()));
     DistributorOptions options;
     for (std::size_t client = 0; client < positive.size(); ++client) {
       options.clients.push_back({bases[client], size, positive[client], mixes[client % 3]});
@@ -43,25 +41,25 @@ struct GradedImages {
   }
 
   [[nodiscard]] Distribution give(const DistributorOptions& options, RandomKey key = {}) const {
-    return distribute(catalogue, all, qualities, options, key);
+    return distribute(dataset, all, qualities, options, key);
   }
 
   /// [classes, qualities]
   [[nodiscard]] std::vector<int> kinds(const SampleIndices& indices) const {
-    std::vector<int> counts(3 * catalogue.classes.size());
+    std::vector<int> counts(3 * dataset.classes.size());
     for (const int at : indices) {
-      ++counts[3 * catalogue.samples[at].label + static_cast<int>(qualities[at].grade)];
+      ++counts[3 * dataset.samples[at].label + static_cast<int>(qualities[at].grade)];
     }
     return counts;
   }
 
   [[nodiscard]] std::map<std::string, int> sources(const SampleIndices& indices) const {
     std::map<std::string, int> counts;
-    for (const int at : indices) ++counts[catalogue.samples[at].source];
+    for (const int at : indices) ++counts[dataset.samples[at].source];
     return counts;
   }
 
-  Catalogue catalogue;
+  DatasetIndex dataset;
   std::vector<ImageQuality> qualities;
   SampleIndices all;
 };
@@ -84,7 +82,7 @@ TEST(Distributor, MeetsTheTargetsAndSharesNoPatientWhateverTheSources) {
     for (const SampleIndices* part : {&hd.clients[0], &hd.clients[1], &hd.clients[2], &hd.pool}) {
       for (const int at : *part) {
         EXPECT_TRUE(used.insert(at).second);
-        EXPECT_EQ(homes.try_emplace(data.catalogue.samples[at].group, part).first->second, part);
+        EXPECT_EQ(homes.try_emplace(data.dataset.samples[at].group, part).first->second, part);
       }
     }
     EXPECT_FALSE(hd.pool.empty());
@@ -141,9 +139,9 @@ TEST(Distributor, SaysHowManyOfWhatAreMissing) {
 
 TEST(BalancedDraw, FollowsTheRarestClassAndTheLimit) {
   const GradedImages data({{"", 31}}, 3, 1, {});
-  EXPECT_EQ(balanced_draw(data.catalogue, data.all, 0, {}).size(), 30);
+  EXPECT_EQ(balanced_draw(data.dataset, data.all, 0, {}).size(), 30);
   std::vector<int> labels;
-  for (const int at : balanced_draw(data.catalogue, data.all, 8, {})) labels.push_back(at % 3);
+  for (const int at : balanced_draw(data.dataset, data.all, 8, {})) labels.push_back(at % 3);
   EXPECT_THAT(labels, testing::UnorderedElementsAre(0, 0, 1, 1, 2, 2));
 }
 

@@ -6,10 +6,10 @@
 #include <fstream>
 #include <numeric>
 
-#include "datasets/images.hpp"
-#include "datasets/readers/text.hpp"
-#include "datasets/scan.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "datasets/images/images.hpp"
+#include "datasets/images/scan.hpp"
 #include "suites/reading_settings.hpp"
 
 namespace fedbench {
@@ -26,19 +26,19 @@ ReadingOptions options_from_environment() {
 
 void dump(const std::vector<std::string>& arguments) {
   const Labels labels = arguments.at(0) == "labelled" ? Labels::required : Labels::ignored;
-  const Catalogue catalogue =
-      scan_images(arguments.at(1), options_from_environment(), labels).catalogue;
-  fmt::print("{}\n{}\n{}\n{}\n", catalogue.checksum, catalogue.channels,
-             fmt::join(catalogue.classes, "\t"), fmt::join(catalogue.notes.sentences, " "));
-  for (const Sample& sample : catalogue.samples) {
+  const DatasetIndex dataset =
+      scan_images(arguments.at(1), options_from_environment(), labels).dataset;
+  fmt::print("{}\n{}\n{}\n{}\n", dataset.checksum, dataset.channels,
+             fmt::join(dataset.classes, "\t"), fmt::join(dataset.notes.sentences, " "));
+  for (const Sample& sample : dataset.samples) {
     fmt::print("{}\t{}\t{}\t{}\t{}\t{}\n", sample.name, sample.label,
                static_cast<int>(sample.split), sample.source, sample.patient, sample.group);
   }
   if (arguments.size() == 2) return;
-  SampleIndices indices(arguments.size() > 4 ? 0 : catalogue.samples.size());
+  SampleIndices indices(arguments.size() > 4 ? 0 : dataset.samples.size());
   std::iota(indices.begin(), indices.end(), 0);
   for (std::size_t at = 4; at < arguments.size(); ++at) indices.push_back(std::stoi(arguments[at]));
-  const Images images = decode_images(catalogue, indices, std::stoi(arguments.at(2)));
+  const Images images = decode_images(dataset, indices, std::stoi(arguments.at(2)));
   std::ofstream(arguments.at(3), std::ios::binary)
       .write(reinterpret_cast<const char*>(images.pixels.data()), std::ssize(images.pixels));
 }

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "datasets/catalogue.hpp"
-#include "datasets/images.hpp"
+#include "datasets/dataset_index.hpp"
+#include "datasets/images/images.hpp"
 
 namespace fedbench {
 namespace {
@@ -16,7 +16,7 @@ constexpr int small_area = small_side * small_side;
 double phantom_auc(const auto& score) {
   SampleIndices all(phantom_count);
   std::iota(all.begin(), all.end(), 0);
-  const Images images = decode_images(phantom_catalogue(phantom_count, 2, {7}), all, small_side);
+  const Images images = decode_images(phantom_dataset(phantom_count, 2, {7}), all, small_side);
   std::array<std::vector<double>, 2> scores;
   for (const int index : all) {
     scores.at(images.labels[index]).push_back(score(&images.pixels[index * small_area]));
@@ -48,18 +48,18 @@ TEST(Phantom, BrightnessOfTheLungsDoes) {
 }
 
 TEST(Phantom, IsAFunctionOfKeyAndIndexAlone) {
-  const Catalogue catalogue = phantom_catalogue(8, 4, {1});
-  const auto pixels = [](const Catalogue& from, const SampleIndices& indices) {
+  const DatasetIndex dataset = phantom_dataset(8, 4, {1});
+  const auto pixels = [](const DatasetIndex& from, const SampleIndices& indices) {
     return decode_images(from, indices, 32).pixels;
   };
-  std::vector<std::uint8_t> first_of_three = pixels(catalogue, {5, 0, 11});
+  std::vector<std::uint8_t> first_of_three = pixels(dataset, {5, 0, 11});
   first_of_three.resize(std::size_t{32} * 32);
-  EXPECT_EQ(pixels(catalogue, {5}), first_of_three);
-  EXPECT_NE(pixels(catalogue, {7}), first_of_three);
-  EXPECT_NE(pixels(phantom_catalogue(8, 4, {2}), {5}), first_of_three);
-  EXPECT_NE(phantom_catalogue(8, 4, {2}).checksum, catalogue.checksum);
-  EXPECT_NE(phantom_catalogue(4, 8, {1}).checksum, catalogue.checksum);
-  EXPECT_TRUE(catalogue.synthetic());
+  EXPECT_EQ(pixels(dataset, {5}), first_of_three);
+  EXPECT_NE(pixels(dataset, {7}), first_of_three);
+  EXPECT_NE(pixels(phantom_dataset(8, 4, {2}), {5}), first_of_three);
+  EXPECT_NE(phantom_dataset(8, 4, {2}).checksum, dataset.checksum);
+  EXPECT_NE(phantom_dataset(4, 8, {1}).checksum, dataset.checksum);
+  EXPECT_TRUE(dataset.synthetic());
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
-#include "datasets/quality.hpp"
+#include "datasets/images/quality.hpp"
 
 #include <gmock/gmock.h>
 
 #include <map>
 #include <numeric>
 
-#include "datasets/images.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "datasets/images/images.hpp"
 
 namespace fedbench {
 namespace {
@@ -18,14 +18,14 @@ std::string grade_initials(const std::vector<ImageQuality>& qualities) {
 }
 
 TEST(Quality, StatedScoresAndEstimatesAreEachGradedAtTheirOwnTerciles) {
-  const Catalogue catalogue{.samples = {{.quality = "Reject", .quality_score = "9"},
-                                        {.quality_score = "7,5"},
-                                        {.quality_score = "-1"},
-                                        {.quality_score = "7.25"},
-                                        {},
-                                        {},
-                                        {}}};
-  std::vector<ImageQuality> qualities = stated_qualities(catalogue);
+  const DatasetIndex dataset{.samples = {{.quality = "Reject", .quality_score = "9"},
+                                         {.quality_score = "7,5"},
+                                         {.quality_score = "-1"},
+                                         {.quality_score = "7.25"},
+                                         {},
+                                         {},
+                                         {}}};
+  std::vector<ImageQuality> qualities = stated_qualities(dataset);
   qualities[4].score = 300;
   qualities[5].score = 100;
   qualities[6].score = 200;
@@ -50,22 +50,21 @@ TEST(Quality, RefusesWhatItWouldHaveToGuess) {
 }
 
 TEST(Quality, ACommaThatMayGroupThousandsNeedsAnotherThatCannot) {
-  Catalogue catalogue{.samples = {{.quality_score = "1,234"}, {.quality_score = "987"}}};
-  EXPECT_THAT([&] { (void)stated_qualities(catalogue); },
+  DatasetIndex dataset{.samples = {{.quality_score = "1,234"}, {.quality_score = "987"}}};
+  EXPECT_THAT([&] { (void)stated_qualities(dataset); },
               testing::ThrowsMessage<InputError>(testing::HasSubstr("\"1,234\"")));
-  catalogue.samples.push_back({.quality_score = "2,5"});
-  EXPECT_EQ(stated_qualities(catalogue).front().score, 1.234);
+  dataset.samples.push_back({.quality_score = "2,5"});
+  EXPECT_EQ(stated_qualities(dataset).front().score, 1.234);
 }
 
 TEST(Quality, TheEstimatorRecoversTheSyntheticBlur) {
-  const Catalogue catalogue = fundus_catalogue(120);
-  SampleIndices all(catalogue.samples.size());
+  const DatasetIndex dataset = fundus_dataset(120);
+  SampleIndices all(dataset.samples.size());
   std::iota(all.begin(), all.end(), 0);
   std::vector<ImageQuality> estimated;
-  for (const double score : estimate_qualities(catalogue, all))
-    estimated.push_back({.score = score});
+  for (const double score : estimate_qualities(dataset, all)) estimated.push_back({.score = score});
   grade_scores(estimated, {});
-  const std::vector<ImageQuality> drawn = stated_qualities(catalogue);
+  const std::vector<ImageQuality> drawn = stated_qualities(dataset);
   EXPECT_GE(
       std::ranges::count_if(all, [&](int at) { return drawn[at].grade == estimated[at].grade; }),
       108);
@@ -73,15 +72,15 @@ TEST(Quality, TheEstimatorRecoversTheSyntheticBlur) {
 
 TEST(SyntheticFundus, TheCupShowsTheClassAndTheColourShowsTheSource) {
   constexpr int side = 32;
-  const Catalogue catalogue = fundus_catalogue(120);
-  EXPECT_THAT(catalogue.sources(),
+  const DatasetIndex dataset = fundus_dataset(120);
+  EXPECT_THAT(dataset.sources(),
               testing::ElementsAre("clinic_a", "clinic_b", "clinic_c", "screening"));
   std::array<int, 2> cup_pixels{};
   std::map<std::string, std::array<double, 3>> colours;
   for (std::int32_t at = 0; at < 120; ++at) {
-    const Images image = decode_images(catalogue, std::span(&at, 1), side);
+    const Images image = decode_images(dataset, std::span(&at, 1), side);
     for (std::size_t byte = 0; byte < image.pixels.size(); ++byte) {
-      colours[catalogue.samples[at].source][byte % 3] += image.pixels[byte];
+      colours[dataset.samples[at].source][byte % 3] += image.pixels[byte];
       if (byte % 3 == 1 && image.pixels[byte] > 160) ++cup_pixels.at(image.labels[0]);
     }
   }

@@ -3,9 +3,9 @@
 
 #include <sstream>
 
-#include "datasets/cohort.hpp"
-#include "datasets/symptom_lists.hpp"
-#include "datasets/word_vectors.hpp"
+#include "datasets/tables/cohort.hpp"
+#include "datasets/text/symptom_lists.hpp"
+#include "datasets/text/word_vectors.hpp"
 #include "tests/refusal.hpp"
 
 namespace fedbench {

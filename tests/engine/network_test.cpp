@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "core/error.hpp"
 #include "kernels/cpu/cpu_device.hpp"
-#include "kernels/error.hpp"
 #include "kernels/reference/reference_device.hpp"
 #include "tests/engine/fixtures.hpp"
 

@@ -51,8 +51,8 @@ std::vector<float> outcome(Stream& stream, const Graph& graph, const TrainingOpt
                            bool corrected = false) {
   Network network(stream, graph, training);
   network.set_weights(tame_weights(graph));
-  const std::vector<float> anchor = random_weights(graph, {3});
-  if (corrected) network.correct_steps({.pull = 0.5F, .anchor = anchor.data()});
+  const std::vector<float> reference = random_weights(graph, {3});
+  if (corrected) network.correct_steps({.proximal = 0.5F, .reference = reference.data()});
   const DeviceImages images = random_images(stream, 5, graph.input_size());
   EXPECT_TRUE(std::isfinite(network.train(images, first_images(5), {2})));
   std::vector<float> result = network.weights();
@@ -77,7 +77,7 @@ TEST(Shortcuts, ChangeNoBitOfRandomGraphs) {
 TEST(Shortcuts, ChangeNoBitOfAnyArchitecture) {
   const auto device = open_cpu_device();
   const auto stream = device->open_stream();
-  for (const Architecture& architecture : architectures()) {
+  for (const Architecture& architecture : timm_architectures()) {
     StepwiseStream stepwise(*device);
     const Graph graph = build_model({std::string(architecture.name), 2, 32, 0.125});
     for (const int first : {0, graph.stages / 2}) {

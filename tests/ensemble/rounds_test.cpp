@@ -73,7 +73,7 @@ class Replay final : public Hospitals {
 };
 
 Conclusion run_from_start(Hospitals& hospitals, int max_rounds) {
-  Standing standing;
+  RoundState standing;
   return run_rounds(hospitals, max_rounds, standing);
 }
 

@@ -1,4 +1,4 @@
-#include "federation/ensemble.hpp"
+#include "federation/ensemble/ensemble.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,11 +1,11 @@
-#include "federation/local_training.hpp"
+#include "federation/trainers/local_training.hpp"
 
 #include <gmock/gmock.h>
 
 #include <limits>
 
-#include "datasets/images.hpp"
-#include "federation/image_bank.hpp"
+#include "datasets/images/images.hpp"
+#include "federation/trainers/image_cache.hpp"
 #include "kernels/devices/devices.hpp"
 #include "models/weights.hpp"
 
@@ -26,7 +26,7 @@ class LocalTrainingTest : public testing::Test {
     Network network(*stream_, graph, {.batch = 2});
     network.set_weights(initial_weights(graph, {1}));
     const SampleIndices samples{0, 1, 2};
-    bank_.stock(32, samples, *stream_, workers_);
+    bank_.load(32, samples, *stream_, workers_);
     std::vector<std::vector<float>> history;
     const auto next_loss = [&] {
       history.push_back(network.weights());
@@ -34,8 +34,8 @@ class LocalTrainingTest : public testing::Test {
     };
     LocalProgress progress;
     train_locally(network,
-                  {.images = bank_.shelf(32).images(),
-                   .rows = bank_.shelf(32).rows_of(samples),
+                  {.images = bank_.cached(32).images(),
+                   .rows = bank_.cached(32).rows_of(samples),
                    .stopping = {static_cast<int>(losses.size()), patience},
                    .selection_loss = next_loss,
                    .on_best_epoch = [] {}},
@@ -47,8 +47,8 @@ class LocalTrainingTest : public testing::Test {
   std::unique_ptr<Device> device_ = choose_device("cpu").device;
   std::unique_ptr<Stream> stream_ = device_->open_stream();
   WorkerPool workers_{*device_, {}, 2};
-  Catalogue catalogue_ = phantom_catalogue(10, 2, {3});
-  ImageBank bank_{catalogue_};
+  DatasetIndex dataset_ = phantom_dataset(10, 2, {3});
+  ImageCache bank_{dataset_};
 };
 
 TEST_F(LocalTrainingTest, StopsWhenPatienceRunsOutAndGoesBackToTheBestEpoch) {
@@ -62,14 +62,14 @@ TEST_F(LocalTrainingTest, ALossThatIsNotFiniteEndsTheTraining) {
 }
 
 TEST_F(LocalTrainingTest, TheBankDecodesOnlyWhatIsNewAndKeepsWhatItHad) {
-  EXPECT_EQ(bank_.stock(8, SampleIndices{7, 2, 7}, *stream_, workers_), 2 * 64);
-  EXPECT_EQ(bank_.stock(8, SampleIndices{2, 11, 0, 5}, *stream_, workers_), 3 * 64);
-  EXPECT_EQ(bank_.stock(8, SampleIndices{5}, *stream_, workers_), 0);
+  EXPECT_EQ(bank_.load(8, SampleIndices{7, 2, 7}, *stream_, workers_), 2 * 64);
+  EXPECT_EQ(bank_.load(8, SampleIndices{2, 11, 0, 5}, *stream_, workers_), 3 * 64);
+  EXPECT_EQ(bank_.load(8, SampleIndices{5}, *stream_, workers_), 0);
 
   const SampleIndices samples{7, 2, 11, 0, 5};
-  const Images expected = decode_images(catalogue_, samples, 8);
-  const DeviceImages& held = bank_.shelf(8).images();
-  EXPECT_THAT(bank_.shelf(8).rows_of(samples), testing::ElementsAre(0, 1, 2, 3, 4));
+  const Images expected = decode_images(dataset_, samples, 8);
+  const DeviceImages& held = bank_.cached(8).images();
+  EXPECT_THAT(bank_.cached(8).rows_of(samples), testing::ElementsAre(0, 1, 2, 3, 4));
   EXPECT_EQ(to_host(*stream_, held.pixels.as<std::uint8_t>(), expected.pixels.size()),
             expected.pixels);
   EXPECT_EQ(to_host(*stream_, held.labels.as<std::int32_t>(), held.count), expected.labels);

@@ -1,4 +1,4 @@
-#include "federation/member_store.hpp"
+#include "federation/ensemble/member_store.hpp"
 
 #include <gmock/gmock.h>
 

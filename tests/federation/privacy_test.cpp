@@ -1,10 +1,10 @@
-#include "federation/privacy.hpp"
+#include "federation/aggregation/privacy.hpp"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "federation/privacy_accountant.hpp"
+#include "federation/aggregation/privacy_accountant.hpp"
 
 namespace fedbench {
 namespace {

@@ -1,12 +1,12 @@
-#include "federation/worker_pool.hpp"
+#include "runtime/worker_pool.hpp"
 
 #include <gmock/gmock.h>
 
 #include <atomic>
 #include <latch>
 
+#include "core/error.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/error.hpp"
 
 namespace fedbench {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace {

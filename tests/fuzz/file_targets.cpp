@@ -6,9 +6,9 @@
 #include <numeric>
 #include <string>
 
-#include "datasets/readers/listing.hpp"
-#include "datasets/readers/medmnist.hpp"
-#include "datasets/readers/text.hpp"
+#include "core/text.hpp"
+#include "datasets/images/listing.hpp"
+#include "datasets/images/medmnist.hpp"
 #include "models/safetensors.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -38,11 +38,10 @@ void write_archive(std::string_view arrays) {
   require(zip_close(archive) == 0, "the archive is written");
 }
 
-void check_labels(const Catalogue& catalogue) {
-  require(catalogue.classes.size() >= 2, "there are two classes");
-  for (const Sample& sample : catalogue.samples) {
-    require(sample.label >= 0 && sample.label < std::ssize(catalogue.classes),
-            "a label is a class");
+void check_labels(const DatasetIndex& dataset) {
+  require(dataset.classes.size() >= 2, "there are two classes");
+  for (const Sample& sample : dataset.samples) {
+    require(sample.label >= 0 && sample.label < std::ssize(dataset.classes), "a label is a class");
   }
 }
 

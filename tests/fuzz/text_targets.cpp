@@ -4,12 +4,12 @@
 #include <sstream>
 #include <string>
 
-#include "datasets/cohort.hpp"
-#include "datasets/readers/csv.hpp"
-#include "datasets/readers/text.hpp"
-#include "datasets/symptom_lists.hpp"
-#include "datasets/word_vectors.hpp"
-#include "kernels/error.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "datasets/tables/cohort.hpp"
+#include "datasets/tables/csv.hpp"
+#include "datasets/text/symptom_lists.hpp"
+#include "datasets/text/word_vectors.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace fedbench::fuzz {

@@ -227,13 +227,13 @@ class GradientCheck {
     }
     for (std::size_t c = 0; c < claims.size(); ++c) {
       SCOPED_TRACE(c);
-      expect_slope(objective, claims[c].variable, gradients[c]);
+      expect_gradient(objective, claims[c].variable, gradients[c]);
     }
   }
 
   /// Along one random direction, where any error in the gradient shows at about its own norm.
-  void expect_slope(const std::function<double()>& objective, const Tensor& variable,
-                    const std::vector<float>& gradient) {
+  void expect_gradient(const std::function<double()>& objective, const Tensor& variable,
+                       const std::vector<float>& gradient) {
     const std::vector<float> start = variable.values();
     const std::vector<float> direction = fresh(variable.shape).values();
     const auto at = [&](float step) {

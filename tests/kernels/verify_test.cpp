@@ -6,7 +6,7 @@
 #include <cmath>
 #include <functional>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/host_device.hpp"
 #include "kernels/reference/reference_device.hpp"
 #include "tests/kernels/expect_cases.hpp"

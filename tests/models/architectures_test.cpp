@@ -15,7 +15,7 @@ using testing::HasSubstr;
 
 TEST(Architectures, HaveTimmsParameterCounts) {
   std::vector<std::pair<std::string, std::int64_t>> counts;
-  for (const Architecture& architecture : architectures()) {
+  for (const Architecture& architecture : timm_architectures()) {
     const std::string name(architecture.name);
     counts.emplace_back(name, build_model({name}).parameter_count());
   }
@@ -29,7 +29,7 @@ TEST(Architectures, HaveTimmsParameterCounts) {
 TEST(Architectures, KeepTheirTensorsAndStagesAtAnyWidthAndSize) {
   const RandomKey key{11};
   std::uint64_t draw = 0;
-  for (const Architecture& architecture : architectures()) {
+  for (const Architecture& architecture : timm_architectures()) {
     const Graph full = build_model({std::string(architecture.name)});
     for (const int size : {1, 20 + static_cast<int>(key.below(100, draw++))}) {
       const double width = size == 1 ? 1e-6 : 2 * key.open_uniform(draw++);

@@ -78,7 +78,7 @@ TEST(InitialWeights, ResidualBranchesStartAtZero) {
 
 TEST(Weights, EveryArchitectureSurvivesAFile) {
   ScratchFolder folder;
-  for (const Architecture& architecture : architectures()) {
+  for (const Architecture& architecture : timm_architectures()) {
     const Graph graph = thin_model(architecture.name, 3);
     const std::vector<float> weights = numbered_weights(graph);
     const auto file = folder.write("x", to_safetensors(graph, weights));

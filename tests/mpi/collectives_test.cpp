@@ -3,7 +3,7 @@
 #include <array>
 #include <iostream>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "tests/mpi/on_any_device.hpp"
 
 namespace fedbench {

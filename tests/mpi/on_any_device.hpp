@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "core/error.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/error.hpp"
 #include "mpi/collectives.hpp"
 #include "tests/mpi/test_world.hpp"
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <thread>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "mpi/message.hpp"
 #include "tests/mpi/test_world.hpp"
 

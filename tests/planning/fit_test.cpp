@@ -1,4 +1,4 @@
-#include "suites/fit.hpp"
+#include "runtime/fit.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

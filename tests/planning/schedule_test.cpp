@@ -1,4 +1,4 @@
-#include "suites/schedule.hpp"
+#include "runtime/schedule.hpp"
 
 #include <gtest/gtest.h>
 

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/random.hpp"
 #include "record/record.hpp"
 #include "record/record_claim.hpp"

@@ -1,10 +1,10 @@
-#include "federation/metrics.hpp"
+#include "federation/metrics/metrics.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "federation/bootstrap.hpp"
+#include "federation/metrics/bootstrap.hpp"
 
 namespace fedbench {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/random.hpp"
 #include "record/record.hpp"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "federation/bootstrap.hpp"
+#include "federation/metrics/bootstrap.hpp"
 #include "record/record.hpp"
 
 namespace fedbench {

@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "federation/paused_job.hpp"
+#include "federation/trainers/paused_job.hpp"
 #include "kernels/devices/devices.hpp"
 #include "models/safetensors.hpp"
 #include "suites/suite.hpp"

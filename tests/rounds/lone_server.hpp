@@ -39,7 +39,7 @@ class LoneServer {
       const Model model = model_of(reports[i].client);
       const Buffer sent = to_device<float>(*stream_, model);
       summed &=
-          server_.receive(i, {sent.as<float>(), std::ssize(model)}, {}, *stream_, tools_.ruler);
+          server_.receive(i, {sent.as<float>(), std::ssize(model)}, {}, *stream_, tools_.norm);
     }
     return ranks_.collectives->all_agree(summed) && server_.close_round(reports);
   }

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "tests/rounds/run_plan.hpp"
 
 namespace fedbench {

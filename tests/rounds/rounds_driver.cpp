@@ -6,15 +6,15 @@
 // The first form trains every method on the tiny federation. It prints a line for each model that
 // a run leaves, or for its divergence: the method, the client, the model's file and a hash of all
 // that the run reported. It also writes `start`, and `data` with each client's pixels and labels.
-// The second reads `rounds`: start [values], learnt [1], images [rounds, clients] and changes
+// The second reads `rounds`: start [values], trainable [1], images [rounds, clients] and changes
 // [rounds, clients, values]. It writes the global model after each round to `globals`.
 #include <fmt/format.h>
 
 #include <fstream>
 
-#include "datasets/images.hpp"
+#include "core/sha256.hpp"
+#include "datasets/images/images.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/sha256.hpp"
 #include "models/safetensors.hpp"
 #include "mpi/message.hpp"
 #include "tests/rounds/lone_server.hpp"
@@ -63,8 +63,7 @@ RoundPlan plan_of_every_method(bool mixed) {
 void save_inputs(const RoundPlan& plan, const fs::path& folder) {
   std::map<std::string, std::vector<float>> arrays;
   for (std::size_t shard = 0; shard < plan.shards.size(); ++shard) {
-    const Images images =
-        decode_images(plan.catalogue, plan.shards[shard], plan.graph.input_size());
+    const Images images = decode_images(plan.dataset, plan.shards[shard], plan.graph.input_size());
     arrays[fmt::format("pixels{}", shard)].assign(images.pixels.begin(), images.pixels.end());
     arrays[fmt::format("labels{}", shard)].assign(images.labels.begin(), images.labels.end());
   }

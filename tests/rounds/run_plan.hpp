@@ -7,8 +7,8 @@
 #include <map>
 #include <mutex>
 
+#include "core/sha256.hpp"
 #include "kernels/devices/devices.hpp"
-#include "kernels/sha256.hpp"
 #include "tests/mpi/test_world.hpp"
 #include "tests/rounds/tiny_federation.hpp"
 
@@ -80,7 +80,7 @@ inline double distance_between(const Weights& one, const Weights& other) {
   return std::sqrt(sum);
 }
 
-inline Weights learnt_of(const Weights& weights) {
+inline Weights trainable_of(const Weights& weights) {
   return {weights.begin(), weights.begin() + tiny_graph().trainable_end};
 }
 

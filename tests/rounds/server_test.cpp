@@ -8,14 +8,14 @@
 namespace fedbench {
 namespace {
 
-using Aggregate = std::function<void(ServerTurn&)>;
+using Aggregate = std::function<void(ServerContext&)>;
 
 class OwnStrategy final : public Strategy {
  public:
   OwnStrategy(StrategyNeeds needs, Aggregate aggregate)
       : needs_(std::move(needs)), aggregate_(std::move(aggregate)) {}
   StrategyNeeds declare(const WeightLayout& /*layout*/) override { return needs_; }
-  void aggregate(ServerTurn& server) const override { aggregate_(server); }
+  void aggregate(ServerContext& server) const override { aggregate_(server); }
 
  private:
   StrategyNeeds needs_;
@@ -45,12 +45,13 @@ float after_a_round(const char* name, const Hyperparameters& given, const Weight
 }
 
 TEST(Server, AveragesHeldModelsAsItDoesSummedOnes) {
-  const Aggregate mean = [](ServerTurn& server) { server.average({}, {}); };
+  const Aggregate mean = [](ServerContext& server) { server.average({}, {}); };
   EXPECT_EQ(after_a_round({}, mean), 14);
   EXPECT_EQ(after_a_round({.every_model = true}, mean), 14);
-  EXPECT_EQ(after_a_round({.every_model = true},
-                          [](ServerTurn& server) { server.average_with(std::vector{3., 0., 1.}); }),
-            9);
+  EXPECT_EQ(
+      after_a_round({.every_model = true},
+                    [](ServerContext& server) { server.average_with(std::vector{3., 0., 1.}); }),
+      9);
 }
 
 TEST(Server, RobustStrategiesPassOverAModelThatIsNotANumber) {
@@ -65,8 +66,8 @@ TEST(Server, RobustStrategiesPassOverAModelThatIsNotANumber) {
 }
 
 TEST(Server, AModelThatAStrategyRuinsHasDiverged) {
-  const Aggregate ruin = [](ServerTurn& server) {
-    server.maths().write(server.global(), Weights(32, std::numeric_limits<float>::infinity()));
+  const Aggregate ruin = [](ServerContext& server) {
+    server.ops().write(server.global(), Weights(32, std::numeric_limits<float>::infinity()));
   };
   EXPECT_THAT(after_a_round({}, ruin), testing::IsNan());
 }
@@ -77,9 +78,8 @@ TEST(Server, MisuseOfTheInterfaceIsAnError) {
       {{}, [](auto& server) { server.trimmed_mean(0); }},
       {{}, [](auto& server) { server.average({ServerRule::adam}, {}); }},
       {{}, [](auto& server) { server.add_payloads(0, server.global()); }},
-      {{}, [](auto& server) { server.maths().zero(server.global().part({24, 16})); }},
-      {{},
-       [](auto& server) { server.maths().copy(server.global(), server.global().part({0, 8})); }},
+      {{}, [](auto& server) { server.ops().zero(server.global().part({24, 16})); }},
+      {{}, [](auto& server) { server.ops().copy(server.global(), server.global().part({0, 8})); }},
       {{},
        [](auto& server) {
          server.average({}, {});

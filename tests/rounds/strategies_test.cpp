@@ -13,7 +13,7 @@ double accuracy_of(const RunHistory& run, const RoundPlan& plan) {
   const std::vector<float>& probabilities = run.end().scores.back().probabilities;
   double right = 0;
   for (std::size_t row = 0; const int sample : plan.shards.back()) {
-    right += probabilities[2 * row++ + plan.catalogue.samples[sample].label] > 0.5F ? 1 : 0;
+    right += probabilities[2 * row++ + plan.dataset.samples[sample].label] > 0.5F ? 1 : 0;
   }
   return right / static_cast<double>(plan.shards.back().size());
 }
@@ -26,7 +26,7 @@ TEST(Strategies, FedProxIsFedAvgAtMuZeroAndNotAbove) {
   EXPECT_EQ(runs[1].model(), runs[0].model());
   EXPECT_GT(distance_between(runs[2].model(), runs[0].model()), 1e-4);
   const auto moved = [](const RunHistory& run) {
-    return distance_between(learnt_of(run.model()), learnt_of(tiny_start()));
+    return distance_between(trainable_of(run.model()), trainable_of(tiny_start()));
   };
   EXPECT_LT(moved(runs[3]), moved(runs[0]) / 2);
 }
@@ -43,8 +43,8 @@ TEST(Strategies, FedProxPullsTowardsAFrozenCopyOfTheGlobalModel) {
   // Only the second of the two steps feels the pull.
   const Weights start = tiny_start();
   for (std::int64_t i = 0; i < plan.graph.trainable_end; ++i) {
-    const double pull = plan.training.learning_rate * kMu * (runs[0].model()[i] - start[i]);
-    EXPECT_NEAR(runs[2].model()[i], runs[1].model()[i] - pull, 2e-7) << i;
+    const double proximal = plan.training.learning_rate * kMu * (runs[0].model()[i] - start[i]);
+    EXPECT_NEAR(runs[2].model()[i], runs[1].model()[i] - proximal, 2e-7) << i;
   }
   EXPECT_GT(distance_between(runs[2].model(), runs[1].model()), 1e-4);
 }
@@ -55,7 +55,7 @@ TEST(Strategies, OneClientUnderFedAvgIsCentralIfTheOptimiserRestartsAlike) {
   add_run(plan, "central").restart_optimiser = true;
   add_run(plan, "central");
   const auto runs = run_plan(plan);
-  EXPECT_EQ(learnt_of(runs[1].model()), learnt_of(runs[0].model()));
+  EXPECT_EQ(trainable_of(runs[1].model()), trainable_of(runs[0].model()));
   EXPECT_THAT(runs[1].model(), Pointwise(FloatNear(0x1p-31), runs[0].model()));
   EXPECT_GT(distance_between(runs[2].model(), runs[0].model()), 1e-3);
 }

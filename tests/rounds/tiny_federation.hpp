@@ -25,22 +25,22 @@ inline Graph tiny_graph() {
 }
 
 /// The class is the camera, whose colour even this network can learn.
-inline Catalogue two_cameras(int count) {
-  Catalogue catalogue = fundus_catalogue(10 * count + 120);
-  std::erase_if(catalogue.samples, [](const Sample& sample) { return sample.source > "clinic_b"; });
-  catalogue.samples.resize(count);
-  for (Sample& sample : catalogue.samples) sample.label = sample.source == "clinic_b" ? 1 : 0;
-  return catalogue;
+inline DatasetIndex two_cameras(int count) {
+  DatasetIndex dataset = fundus_dataset(10 * count + 120);
+  std::erase_if(dataset.samples, [](const Sample& sample) { return sample.source > "clinic_b"; });
+  dataset.samples.resize(count);
+  for (Sample& sample : dataset.samples) sample.label = sample.source == "clinic_b" ? 1 : 0;
+  return dataset;
 }
 
 /// Shard i is client i's, with so many images. The last two are client 0's test images and the
 /// outsiders.
-inline RoundPlan tiny_plan(std::vector<int> images, int outsiders = 8) {
-  images.insert(images.end(), {4, outsiders});
-  RoundPlan plan{.catalogue = two_cameras(std::reduce(images.begin(), images.end())),
+inline RoundPlan tiny_plan(std::vector<int> images, int external_test = 8) {
+  images.insert(images.end(), {4, external_test});
+  RoundPlan plan{.dataset = two_cameras(std::reduce(images.begin(), images.end())),
                  .graph = tiny_graph(),
                  .training = {.batch = 4, .learning_rate = 0.01F}};
-  SampleIndices all(plan.catalogue.samples.size());
+  SampleIndices all(plan.dataset.samples.size());
   std::iota(all.begin(), all.end(), 0);
   all = shuffled(all, {4});
   for (auto next = all.begin(); const int count : images) {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "suites/number_text.hpp"
-#include "suites/progress.hpp"
-#include "suites/text_table.hpp"
+#include "core/number_text.hpp"
+#include "core/text_table.hpp"
+#include "runtime/progress.hpp"
 
 namespace fedbench {
 namespace {

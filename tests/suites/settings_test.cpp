@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "kernels/random.hpp"
 #include "suites/presets.hpp"
 #include "tests/refusal.hpp"

@@ -1,4 +1,4 @@
-#include "datasets/cohort.hpp"
+#include "datasets/tables/cohort.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -9,7 +9,7 @@
 #include <random>
 #include <set>
 
-#include "kernels/error.hpp"
+#include "core/error.hpp"
 #include "tests/refusal.hpp"
 
 namespace fedbench {

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "datasets/tables/pooled_scaling.hpp"
 #include "federation/packed_loop.hpp"
-#include "federation/pooled_scaling.hpp"
 #include "kernels/cpu/cpu_device.hpp"
 #include "models/mlp.hpp"
 

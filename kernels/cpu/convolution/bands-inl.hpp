@@ -40,7 +40,7 @@ class Lookahead {
  public:
   void clear() { next_ = end_ = 0; }
   HWY_INLINE void add(const float* values, Index count) {
-    const int lines = std::min<Index>(divide_up<Index>(count, kLineFloats), kMostLines - end_);
+    const int lines = std::min<Index>(divide_up<Index>(count, kLineFloats), kMaxLines - end_);
     const float** slots = lines_.data() + end_;
     for (int line = 0; line < lines; ++line) slots[line] = values + line * kLineFloats;
     end_ += lines;
@@ -57,8 +57,8 @@ class Lookahead {
   }
 
  private:
-  static constexpr int kMostLines = 8192;
-  std::array<const float*, kMostLines> lines_;
+  static constexpr int kMaxLines = 8192;
+  std::array<const float*, kMaxLines> lines_;
   int next_ = 0;
   int end_ = 0;
 };

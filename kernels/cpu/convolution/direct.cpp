@@ -18,7 +18,7 @@ namespace fedbench::cpu::HWY_NAMESPACE {
 namespace {
 
 /// A band this deep fills half of the first cache.
-constexpr int kMostDepth = 512;
+constexpr int kMaxDepth = 512;
 /// Of a block of the right factor, which stays in the second cache.
 constexpr int kBlockFloats = 96 * 1024;
 /// A weight gradient sums so many pixels at a time, for so many columns of the patches.
@@ -37,7 +37,7 @@ void DirectCorrelation(const Correlation& work) {
   const PatchReader reader(work.patches);
   const int depth = work.patches.depth();
   const int channels = work.patches.grid.channels;
-  const int block_depth = block_size(depth, kMostDepth, kLineFloats);
+  const int block_depth = block_size(depth, kMaxDepth, kLineFloats);
   const int block_width = block_size(channels, kBlockFloats / block_depth, kGroupWidth);
   const Index band_pitch = padded(block_depth);
   const Index sums_pitch = padded(block_width);

@@ -35,12 +35,13 @@ ChannelMap stand_in_for(const op::Normalise& norm) {
 
 std::optional<Fusion> find_fusion(std::span<const Step> steps,
                                   const std::function<bool(const Op&)>& allowed) {
-  const auto hands_on = [&] {
-    return steps.size() > 1 && steps[0].hands_on && allowed(steps[0].op) && allowed(steps[1].op);
+  const auto fuses_with_next = [&] {
+    return steps.size() > 1 && steps[0].fuses_with_next && allowed(steps[0].op) &&
+           allowed(steps[1].op);
   };
   Fusion fusion{std::get_if<op::Normalise>(&steps[0].op)};
   if (fusion.before != nullptr) {
-    if (!hands_on() ||
+    if (!fuses_with_next() ||
         !(can_read_through<op::Convolution>(*fusion.before, steps[1].op) ||
           can_read_through<op::ConvolutionWeightGradient>(*fusion.before, steps[1].op))) {
       return std::nullopt;
@@ -49,7 +50,7 @@ std::optional<Fusion> find_fusion(std::span<const Step> steps,
   }
   fusion.convolution = &steps[0].op;
   const auto* forward = std::get_if<op::Convolution>(fusion.convolution);
-  if (forward != nullptr && hands_on() && can_write_through(*forward, steps[1].op)) {
+  if (forward != nullptr && fuses_with_next() && can_write_through(*forward, steps[1].op)) {
     fusion.after = &steps[1].op;
   }
   return fusion.steps() > 1 ? std::optional(fusion) : std::nullopt;

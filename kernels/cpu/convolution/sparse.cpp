@@ -54,7 +54,7 @@ HWY_INLINE void add_window(float factor, const float* values, Index pitch, Vecto
 }
 
 /// A row of dy, for one block of filters.
-struct SlopeRow {
+struct GradientRow {
   const float* values;
   const FilterSet* sets;
   int width;
@@ -63,7 +63,7 @@ struct SlopeRow {
 
 /// Adds what a row of dy gives to one vector of channels of three rows of dx; null is outside. The
 /// window slides along the row, and each column of sums is stored as it leaves.
-HWY_NOINLINE void scatter_row(SlopeRow dy, const float* weights, std::array<float*, 3> dx,
+HWY_NOINLINE void scatter_row(GradientRow dy, const float* weights, std::array<float*, 3> dx,
                               const ConvolutionShape& shape) {
   const int pad = shape.window.pad_width;
   const int end = shape.input.width + pad;
@@ -135,9 +135,9 @@ void SparseInputGradient(const op::ConvolutionInputGradient& op) {
 }
 
 /// A rectangle of dy, as a list for each filter of the values that are not zero.
-class SlopeTile {
+class GradientTile {
  public:
-  explicit SlopeTile(const op::ConvolutionWeightGradient& op)
+  explicit GradientTile(const op::ConvolutionWeightGradient& op)
       : op_(op),
         output_(op.shape.output()),
         terms_(Index{op.shape.filters} * kRoom),
@@ -218,7 +218,7 @@ class SlopeTile {
 void SparseWeightGradient(const op::ConvolutionWeightGradient& op) {
   const Shape output = op.shape.output();
   std::fill_n(static_cast<float*>(op.dweights), op.shape.weight_count(), 0.0F);
-  SlopeTile tile(op);
+  GradientTile tile(op);
   for (int image = 0; image < output.batch; ++image) {
     for_blocks(output.height, block_size(output.height, kTileHeight), [&](Range rows) HWY_ATTR {
       for_blocks(output.width, block_size(output.width, kTileWidth),

@@ -77,7 +77,7 @@ struct OutputTransform {
 };
 
 /// A, which takes dy into the products of a weight gradient.
-struct SlopeTransform {
+struct OutputGradientTransform {
   static constexpr int kIn = 4;
   static constexpr int kOut = 6;
   static HWY_INLINE void apply(const Vector* dy, Vector* out) {

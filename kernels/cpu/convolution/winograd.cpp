@@ -56,8 +56,9 @@ class Tiling {
                               patches_.input.channels, plane, out);
   }
   template <class Out>
-  HWY_INLINE void transform_slopes(View dy, int filters, int tile, Index plane, Out out) const {
-    transform<SlopeTransform>(dy, patches_.grid, corner(tile, 0, 0), filters, plane, out);
+  HWY_INLINE void transform_output_gradients(View dy, int filters, int tile, Index plane,
+                                             Out out) const {
+    transform<OutputGradientTransform>(dy, patches_.grid, corner(tile, 0, 0), filters, plane, out);
   }
 
   /// The part of a tile's input that the tiles above it and to its left have not read.
@@ -203,10 +204,10 @@ void WinogradFilterGradient(const FilterGradient& work) {
   const Index sums_plane = padded(round_up(block_width, kBandRows) * sums_pitch);
   const int block_tiles = block_size(tiling.count(), gradient_tiles_at_once(sums_plane));
   const Index input_plane = padded(Panels::floats(block_tiles, channels));
-  const Index slope_plane = padded(Groups::floats(block_tiles, block_width));
-  float* const inputs = thread_scratch(kPlaces * (input_plane + slope_plane + sums_plane));
+  const Index gradient_plane = padded(Groups::floats(block_tiles, block_width));
+  float* const inputs = thread_scratch(kPlaces * (input_plane + gradient_plane + sums_plane));
   float* const slopes = inputs + kPlaces * input_plane;
-  float* const sums = slopes + kPlaces * slope_plane;
+  float* const sums = slopes + kPlaces * gradient_plane;
   Lookahead ahead;
 
   for_blocks(work.patches.grid.channels, block_width, [&](Range filters) HWY_ATTR {
@@ -218,16 +219,16 @@ void WinogradFilterGradient(const FilterGradient& work) {
             return Panels{inputs, block_tiles}.at(t, c);
           });
         }
-        tiling.transform_slopes(dy, filters.count, tiles.first + t, slope_plane,
-                                [&](int c)
-                                    HWY_ATTR { return Groups{slopes, block_tiles}.at(t, c); });
+        tiling.transform_output_gradients(
+            dy, filters.count, tiles.first + t, gradient_plane,
+            [&](int c) HWY_ATTR { return Groups{slopes, block_tiles}.at(t, c); });
       }
       for (int place = 0; place < kPlaces; ++place) {
         const int next = (place + 1) % kPlaces;
         ahead.clear();
         const bool spills = sums_plane > kCachedPlane;
         if (spills) ahead.add(inputs + next * input_plane, input_plane);
-        if (spills) ahead.add(slopes + next * slope_plane, slope_plane);
+        if (spills) ahead.add(slopes + next * gradient_plane, gradient_plane);
         for_share(place, tiles.end(), std::min(tiles.end() + block_tiles, tiling.count()),
                   [&](int tile) HWY_ATTR {
                     tiling.foresee_input(tile, ahead);
@@ -236,7 +237,7 @@ void WinogradFilterGradient(const FilterGradient& work) {
                     });
                   });
         if (spills) ahead.add(sums + next * sums_plane, sums_plane);
-        const Groups left{slopes + place * slope_plane, block_tiles};
+        const Groups left{slopes + place * gradient_plane, block_tiles};
         for (int f = 0; f < filters.count; f += kBandRows) {
           multiply_band({left.at(0, f), 1, kGroupWidth},
                         {inputs + place * input_plane, block_tiles}, tiles.count, channels,

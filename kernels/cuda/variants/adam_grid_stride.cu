@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kLanes = 4;
 /// Eight for each of an H100's 132 multiprocessors.
-constexpr std::int64_t kMostBlocks = 1056;
+constexpr std::int64_t kMaxBlocks = 1056;
 
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads) adam_grid_stride(op::Adam op) {
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kBlockThreads) adam_grid_stride(op::Adam op) {
 void grid_stride(const Queue& queue, const op::Adam& op) {
   launch_flat(
       op.values.element == Element::float32 ? adam_grid_stride<float> : adam_grid_stride<Bfloat16>,
-      std::min(op.values.count / kLanes, kMostBlocks * kBlockThreads), queue.stream, op);
+      std::min(op.values.count / kLanes, kMaxBlocks * kBlockThreads), queue.stream, op);
 }
 
 const Variant kRegistered("grid_stride", grid_stride);

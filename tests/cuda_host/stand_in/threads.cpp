@@ -24,7 +24,7 @@ namespace {
 using Fiber = boost::context::continuation;
 
 constexpr unsigned kWarp = 32;
-constexpr unsigned kMostThreads = 1024;
+constexpr unsigned kMaxThreads = 1024;
 constexpr std::size_t kSharedBytesWithoutAsking = 48 << 10;
 constexpr std::size_t kStackBytes = 256 << 10;
 
@@ -41,7 +41,7 @@ struct Thread {
   unsigned partner = 0;
 };
 
-Thread* const threads = new Thread[kMostThreads];
+Thread* const threads = new Thread[kMaxThreads];
 Thread* running = nullptr;
 Fiber* scheduler = nullptr;
 const Task* kernel_call = nullptr;
@@ -157,7 +157,7 @@ void queue_kernel(AnyKernel kernel, Configuration configuration, cudaStream_t st
   const dim3 block = configuration.block;
   std::erase(words, stream);  // An argument may carry the stream's handle along.
   runtime_call([&] {
-    require(volume(block) > 0 && volume(block) <= kMostThreads && block.z <= 64 &&
+    require(volume(block) > 0 && volume(block) <= kMaxThreads && block.z <= 64 &&
                 volume(grid) > 0 && grid.x < 1U << 31 && grid.y <= 65535 && grid.z <= 65535,
             cudaErrorInvalidConfiguration, "invalid configuration argument");
     const auto allowed =

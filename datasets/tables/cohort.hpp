@@ -1,0 +1,47 @@
+// A table of patients: numbers, a diagnosis and perhaps a hospital for each.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "datasets/dataset_index.hpp"
+#include "datasets/reading.hpp"
+#include "kernels/random.hpp"
+
+namespace fedbench {
+
+inline constexpr int kMaxPatients = 1'000'000;
+inline constexpr int kMaxFeatures = 1024;
+
+/// Its "patients" are the rows that have a label, of which one person may have several.
+struct Cohort {
+  std::vector<std::string> features;
+  std::vector<double> values;        ///< [patients, features], with NaN for a missing one.
+  std::vector<std::int32_t> labels;  ///< 1 is positive.
+  std::vector<std::string> sites;    ///< In alphabetical order; none without data.site.
+  std::vector<std::int32_t> site_of;
+  std::vector<std::int32_t> groups;  ///< As Sample::group.
+  std::vector<Split> splits;
+
+  // Only the rank that reads the table has these.
+  std::vector<std::string> classes;
+  int people = 0;  ///< The different patient ids, and the rows that have none.
+  ReadingNotes notes;
+
+  [[nodiscard]] int patients() const { return static_cast<int>(labels.size()); }
+  /// SHA-256 of the values, labels, sites, groups and test split: never of how they are spelt.
+  [[nodiscard]] std::string checksum() const;
+};
+
+// These throw an InputError with the lines and columns, but with no file name.
+Cohort read_cohort(const std::filesystem::path& file, ReadingOptions options);
+Cohort parse_cohort(std::string_view text, const ReadingOptions& options);
+
+/// A CSV of made-up patients in the proportions of the surveillance paper's cohort: `Age`, its 13
+/// lab values as grades from 1 to 7, `site` and `label`.
+std::string synthetic_cohort_csv(int patients, RandomKey key);
+
+}  // namespace fedbench

@@ -1,0 +1,21 @@
+// The (epsilon, delta) that rounds of DP-FedAvg spend, by Renyi differential privacy.
+#pragma once
+
+#include <cstdint>
+
+#include "federation/aggregation/privacy.hpp"
+
+namespace fedbench {
+
+/// The accountant's work grows as 1 / noise_multiplier, and epsilon is in the thousands here.
+inline constexpr double kLeastNoiseMultiplier = 0.01;
+
+struct PrivacySpent {
+  double epsilon;  ///< At the options' delta. Infinite without noise.
+  double order;    ///< The Renyi order that gave it; NaN without noise.
+};
+
+/// Takes about a millisecond at a noise multiplier of 1.
+PrivacySpent privacy_spent(const PrivacyOptions& options, std::int64_t rounds);
+
+}  // namespace fedbench

@@ -1,0 +1,50 @@
+#include "kernels/cuda/stream_context.hpp"
+
+#include "kernels/cuda/check.hpp"
+
+namespace fedbench::cuda {
+
+StreamContext::StreamContext(Device& device, GpuResources& gpu, const StreamOptions& options)
+    : options_(options),
+      stream_(gpu.memory->new_stream()),
+      partials_(device.allocate(sizeof(float) * kReductionBlocks * kPartialsPerBlock)),
+      arrivals_(device.allocate(sizeof(unsigned) * kReductionBlocks)),
+      resources_(device),
+      cublas_(device, stream()),
+      cudnn_(device, stream(), gpu.plans),
+      variants_(options.kernels) {
+  check(cudaMemsetAsync(arrivals_.as(), 0, arrivals_.bytes(), stream()), "cudaMemsetAsync");
+}
+
+StreamContext::~StreamContext() { static_cast<void>(cudaStreamSynchronize(stream())); }
+
+void StreamContext::convolve(const Queue& queue, ConvolutionCall call) {
+  const ConvolutionShape& shape = call.problem.shape;
+  if (call.bias != nullptr && shape.element == Element::bfloat16) {
+    auto* rounded = partials_.as<Bfloat16>();  // Free between kernels, and far larger than a bias.
+    cuda::run(queue,
+              op::RoundToBfloat16{shape.filters, static_cast<const float*>(call.bias), rounded});
+    call.bias = rounded;
+  }
+  is_pointwise(shape) ? cublas_.run(call) : cudnn_.run(call);
+}
+
+void StreamContext::run(const Op& op) {
+  const Queue queue{stream(), partials_.as<float>(), arrivals_.as<unsigned>()};
+  if (variants_.run(queue, op)) return;
+  std::visit(
+      [&](const auto& typed) {
+        if constexpr (requires { typed.shape.groups; } || requires { typed.convolution; }) {
+          convolve(queue, convolution_call(op, options_).value());
+        } else if constexpr (requires { cublas_.run(typed); }) {
+          cublas_.run(typed);
+        } else if constexpr (requires { cuda::run(queue, resources_, typed); }) {
+          cuda::run(queue, resources_, typed);
+        } else {
+          cuda::run(queue, typed);
+        }
+      },
+      op);
+}
+
+}  // namespace fedbench::cuda

@@ -1,0 +1,1 @@
+fedbench_library(runtime PUBLIC fedbench_models fedbench_mpi fedbench_record)

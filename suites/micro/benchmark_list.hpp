@@ -1,0 +1,84 @@
+// Every benchmark's name, and how to make its workload.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "mpi/collectives.hpp"
+#include "suites/micro/options.hpp"
+#include "suites/micro/selection.hpp"
+#include "suites/micro/workload.hpp"
+
+namespace fedbench::micro {
+
+/// Google Benchmark's ending for the name of a benchmark that is not timed by the CPU's usage.
+inline constexpr const char* kNameEnding = "/real_time";
+
+enum class Family : std::uint8_t { step, op, layer, client_step, copy, collective };
+
+struct Entry {
+  std::string name;
+  Family family;
+  Device* device;
+  StreamOptions options;
+  std::function<Workload(Stream&)> make;
+  std::string op;        ///< If it is one op.
+  std::string identity;  ///< Entries with the same one do the same work.
+  /// Optional: why it cannot run, or nothing. Every rank asks at the same time.
+  std::function<std::string()> obstacle;
+};
+
+/// A workload that has been checked and warmed, on a stream of its own.
+struct Ready {
+  std::unique_ptr<Stream> stream;
+  Workload workload;
+};
+
+/// The world and the devices must outlive it, and it its entries.
+class DatasetIndex {
+ public:
+  DatasetIndex(const World& world, const Selection& selection, bool with_layers);
+
+  /// `options` has the precision and the kernels.
+  void add(Device& device, const StreamOptions& options);
+  std::vector<Entry> take_entries() { return std::move(entries_); }
+
+ private:
+  struct Transport {
+    ChosenCollectives chosen;
+    std::string obstacle;
+  };
+
+  void add_collectives(Device& device, const std::string& transport_name);
+  /// Work that the ranks do together, in `bytes` of memory each.
+  Entry& add_joint(const std::string& stem, Device& device, const std::string& transport_name,
+                   std::size_t bytes, const std::function<Workload(Collectives&, Stream&)>& make);
+  Transport& transport(Device& device, const std::string& name);
+
+  const World& world_;
+  Selection selection_;
+  std::vector<PlacedCase> cases_;
+  std::map<std::pair<Device*, std::string>, Transport> transports_;
+  std::vector<Entry> entries_;
+};
+
+/// Every rank calls it alike, and all throw CheckFailed if one finds a wrong result.
+class Preparer {
+ public:
+  explicit Preparer(const World& world) : world_(world) {}
+  std::unique_ptr<Ready> prepare(const Entry& entry, const StreamOptions& options);
+
+ private:
+  const World& world_;
+  std::set<std::tuple<Device*, Precision, bool, KernelChoice>> checked_;
+};
+
+/// Runs the workload `calls` times on every rank, and returns the slowest rank's seconds.
+double time_on_all(const World& world, const Workload& workload, std::int64_t calls);
+
+}  // namespace fedbench::micro
