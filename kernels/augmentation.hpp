@@ -1,4 +1,4 @@
-// The random changes to a training image. They are drawn here for all three back ends.
+// Random augmentation of training images. All three back ends draw its parameters here.
 #pragma once
 
 #include <numbers>
@@ -7,7 +7,7 @@
 
 namespace fedbench {
 
-/// The kinds that are on. They apply in this order.
+/// Which augmentations are enabled. They apply in this order.
 struct Augmentation {
   bool affine = false;    ///< Zoom, aspect, rotation and shift.
   bool jitter = false;    ///< Contrast and brightness.
@@ -37,7 +37,7 @@ struct AugmentationDraw {
   bool flipped = false;
 };
 
-/// Each value has an index of its own, so turning one kind on changes no other's draws.
+/// Each parameter has its own random index, so enabling one augmentation changes no other's draws.
 FEDBENCH_PORTABLE AugmentationDraw draw_augmentation(const Augmentation& kinds, int size,
                                                      RandomKey key) {
   const auto uniform = [key](int index, double low, double high) {

@@ -8,8 +8,8 @@
 
 namespace fedbench {
 
-/// Positions are doubles: in float32, a pixel of a 224 px image would be out by 1e-4. It has no
-/// constructor, so that it can lie in a GPU's shared memory.
+/// An image and its augmentation. Coordinates are doubles: float32 would be out by 1e-4 at 224 px.
+/// The struct has no constructor, so that it can lie in a GPU's shared memory.
 struct AugmentedImage {
   const std::uint8_t* pixels;
   int size;
@@ -57,7 +57,7 @@ struct AugmentedImage {
   }
 };
 
-/// Row `row` of the op's batch.
+/// Image number `row` of the op's batch, with its augmentation drawn.
 FEDBENCH_PORTABLE AugmentedImage augmented_image(const op::AssembleBatch& op, int row) {
   const Feed& feed = *op.feed;
   const AugmentationDraw draw = op.draw(row);

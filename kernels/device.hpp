@@ -1,4 +1,4 @@
-// The seam between the engine and a back end.
+// The interface that a back end implements: a Device, its Streams, and their compiled Programs.
 #pragma once
 
 #include <cstddef>
@@ -28,9 +28,9 @@ inline Element activation_element(Precision precision) {
   return precision == Precision::bf16 ? Element::bfloat16 : Element::float32;
 }
 
-/// An op's name to the variant that runs it. An op that is left out has the default kernel.
+/// Maps an op's name to the kernel variant that runs it. An op that is left out uses the default.
 using KernelChoice = std::map<std::string, std::string>;
-/// An op's name to the names of its variants, the default kernel apart.
+/// Maps an op's name to the names of its kernel variants, not counting the default.
 using VariantNames = std::map<std::string, std::vector<std::string>>;
 
 struct StreamOptions {
@@ -39,10 +39,10 @@ struct StreamOptions {
   bool cuda_graphs = true;    ///< Replay a program as one CUDA graph.
   int threads = 1;            ///< CPU threads in a convolution. Gradient bits depend on it.
   KernelChoice kernels;
-  /// A training step makes cheap activations again rather than keep them, and keeps no gradient of
-  /// a filter that is not asked for. No bit depends on it.
+  /// Whether a training step saves memory by recomputing cheap activations, and by not keeping
+  /// weight gradients that nobody asks for. The results are bitwise the same either way.
   bool recompute = true;
-  /// A network that needs at most so many bytes without recomputation does none.
+  /// A network that fits in this many bytes without recomputation does not recompute.
   std::size_t ample_bytes = 0;
   /// A GPU checks each convolution at its real shape before its first use, and throws CheckFailed.
   bool check_convolutions = false;
@@ -68,13 +68,13 @@ class Buffer {
 
 struct Step {
   Op op;
-  /// This step may run beside so many of the steps after it: none of them reads what it writes, or
-  /// writes what it touches, unless it has an overlap too. Those that have one keep their order.
+  /// This step may run concurrently with the next `overlap` steps. Unless they overlap too, those
+  /// neither read what it writes nor write what it touches. Steps that overlap keep their order.
   int overlap = 0;
   /// Names the step in a profile, if it is set. The text must outlive the step.
   const char* layer = nullptr;
-  /// Only the next step reads this one's result, and writes nothing else that this one reads. A
-  /// back end may do the two in one pass and never store that result.
+  /// Set if only the next step reads this one's result, and that step writes nothing else that this
+  /// one reads. A back end may then fuse the two, and never store the result.
   bool fuses_with_next = false;
 };
 
@@ -97,10 +97,10 @@ class Stream {
   virtual ~Stream() = default;
 
   virtual void run(const Op& op) = 0;
-  /// By default, a program that runs each step in turn.
+  /// Compiles steps for repeated launch. By default, the program runs them one by one.
   virtual std::unique_ptr<Program> compile(std::vector<Step> steps);
 
-  /// `host` may be reused as soon as this returns.
+  /// Copies host memory to the device. `host` may be reused as soon as this returns.
   virtual void upload(void* target, const void* host, std::size_t bytes) = 0;
   /// Waits for the queue: `host` is filled when this returns.
   virtual void download(void* host, const void* source, std::size_t bytes) = 0;
@@ -131,17 +131,17 @@ std::string_view name_of(DeviceKind kind);
 struct DeviceInfo {
   DeviceKind kind = DeviceKind::cpu;
   std::string model;             ///< The GPU's name, or the CPU instruction set in use.
-  std::string uuid;              ///< A GPU's; ranks with the same one share it.
+  std::string uuid;              ///< Identifies a GPU: ranks with the same UUID share it.
   std::size_t memory_bytes = 0;  ///< A GPU's total memory.
   std::vector<Precision> precisions;
   std::map<std::string, std::string> libraries;  ///< Name to version.
-  std::size_t cache_bytes = 0;                   ///< Of the last level; 0 if it is not known.
+  std::size_t cache_bytes = 0;                   ///< The last-level cache; 0 if unknown.
   VariantNames variants;
-  std::string card;  ///< A GPU's host and PCI address. The MIG slices of one card have the same.
+  std::string card;  ///< A GPU's host and PCI address, which the MIG slices of a card share.
 };
 
-/// What one of `jobs` networks on a device may take before it recomputes. On a CPU that is nothing,
-/// since recomputation is fused there. A GPU's other half is for images, workspaces and libraries.
+/// The memory that each of `jobs` networks may use before it recomputes: 0 on a CPU, which fuses
+/// recomputation. Half of a GPU's memory is left for images, workspaces and libraries.
 std::size_t ample_bytes(const DeviceInfo& device, int jobs);
 
 /// A back end on one piece of hardware. Any thread may call it.
@@ -155,7 +155,7 @@ class Device {
   /// Throws InputError for a precision or a variant that this device lacks.
   std::unique_ptr<Stream> open_stream(const StreamOptions& options = {});
 
-  /// Ranges name what the calling thread does, for Nsight Systems. They nest, and copy their name.
+  /// NVTX ranges label the calling thread's work for Nsight Systems. They nest, and copy `name`.
   virtual void push_range(const char* /*name*/) {}
   virtual void pop_range() {}
   /// Bracket the work that Nsight's tools are to capture.
@@ -166,7 +166,7 @@ class Device {
   virtual std::unique_ptr<Stream> make_stream(const StreamOptions& options) = 0;
 };
 
-/// A range that lasts as long as this object. A null name makes none.
+/// A profiler range that lasts as long as this object. A null name makes none.
 class NamedRange {
  public:
   NamedRange(Device& device, const char* name) : device_(name == nullptr ? nullptr : &device) {

@@ -8,7 +8,7 @@
 
 namespace fedbench {
 
-/// Every activation is a clamp.
+/// Every activation is clamp(x, low, high).
 struct Bounds {
   float low;
   float high;
@@ -32,7 +32,7 @@ FEDBENCH_PORTABLE int row_at(const Shape& shape, int image, int y, int x) {
   return (image * shape.height + y) * shape.width + x;
 }
 
-/// Calls visit(place in the window, input row) for each input pixel that an output pixel reads.
+/// Calls visit(index in the window, input row) for each input pixel that an output pixel reads.
 template <class Visit>
 FEDBENCH_PORTABLE void for_each_input(const Window& window, const Shape& input, Pixel out,
                                       Visit visit) {
@@ -46,7 +46,7 @@ FEDBENCH_PORTABLE void for_each_input(const Window& window, const Shape& input, 
   }
 }
 
-/// Calls visit(place in the window, output row) for each output pixel that reads an input pixel.
+/// Calls visit(index in the window, output row) for each output pixel that reads an input pixel.
 template <class Visit>
 FEDBENCH_PORTABLE void for_each_output(const Window& window, const Shape& output, Pixel in,
                                        Visit visit) {
@@ -63,8 +63,8 @@ FEDBENCH_PORTABLE void for_each_output(const Window& window, const Shape& output
   }
 }
 
-/// Moments are summed about each channel's first value, which keeps a large mean from cancelling
-/// the variance.
+/// Writes a channel's mean and variance from the sums of x - origin and of its square. `origin` is
+/// the channel's first value, which keeps a large mean from cancelling the variance.
 FEDBENCH_PORTABLE void finish_moments(const op::Moments& op, int channel, float origin, double sum,
                                       double sum_of_squares) {
   const double share = 1.0 / op.shape.rows();
@@ -98,7 +98,7 @@ FEDBENCH_PORTABLE float normalised_pixel(const op::AssembleBatch& op, float valu
   return (value - op.mean[channel]) / op.deviation[channel];
 }
 
-/// Over the batch's images; 1 where the loss is not weighted.
+/// The mean of the class weights of the batch's images, or 1 if the loss is not weighted.
 FEDBENCH_PORTABLE double mean_class_weight(const op::Loss& op) {
   const Feed& feed = *op.feed;
   if (op.dlogits == nullptr || feed.class_weights == nullptr) return 1;
@@ -109,10 +109,10 @@ FEDBENCH_PORTABLE double mean_class_weight(const op::Loss& op) {
   return sum / op.batch;
 }
 
-/// Does op::Loss for one row of the batch, but for loss_sum: it returns the row's term of that.
+/// Runs op::Loss on one row of the batch, but returns its term of loss_sum instead of adding it.
 FEDBENCH_PORTABLE double row_loss(const op::Loss& op, int row, double mean_weight) {
   const Feed& feed = *op.feed;
-  // One logit z is the softmax of (0, z).
+  // A binary logit z is treated as the two-class logits (0, z).
   const int implied = op.kind == LossKind::binary ? 1 : 0;
   const int classes = op.outputs + implied;
   const std::int64_t first = std::int64_t{row} * op.outputs - implied;

@@ -9,7 +9,7 @@
 
 namespace fedbench {
 
-/// Runs everything before it returns.
+/// A synchronous stream: each call finishes its work before it returns.
 class HostStream : public Stream {
  public:
   using Stream::Stream;

@@ -7,8 +7,8 @@
 namespace fedbench {
 namespace {
 
-/// A thread's row in the trace, and its open ranges. Workers' threads are short-lived, so each
-/// takes the lowest row that is free.
+/// A thread's row in the trace, and its open ranges. Worker threads are short-lived, so each takes
+/// the lowest free row.
 class Lane {
  public:
   Lane() {
@@ -154,7 +154,7 @@ void MeteredDevice::pop_range() {
   profile_.events.push_back(std::move(event));
 }
 
-/// Only the steps' lengths are known, so they are laid end to end from when they were queued.
+/// Only the steps' durations are known, so the trace lays them end to end from the first's start.
 void MeteredDevice::run_timed(Stream& stream, std::span<const Step> steps) {
   const double queued = now();
   const std::vector<double> seconds = stream.time_each(steps.size(), [&](std::size_t step) {

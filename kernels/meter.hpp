@@ -1,4 +1,4 @@
-// What a run's work on its device adds up to and, for a profile, when each part of it ran.
+// Counts a run's FLOPs and device memory and, when profiling, records when each op ran.
 #pragma once
 
 #include <atomic>
@@ -19,7 +19,7 @@ namespace fedbench {
 struct TraceEvent {
   std::string name;
   std::string_view op;  ///< Empty for a range. An op's `name` is its layer's, if it has one.
-  int lane = 0;         ///< 0 is the thread that made the meter.
+  int lane = 0;         ///< The trace's row; 0 is the thread that called begin_profile.
   double start = 0;     ///< Seconds since the profile began.
   double seconds = 0;
 };
@@ -39,10 +39,10 @@ struct OpTotal {
 struct Profile {
   std::vector<TraceEvent> events;
   std::int64_t dropped = 0;                 ///< Events past the limit.
-  std::map<std::string_view, OpTotal> ops;  ///< Of all calls, dropped or not.
+  std::map<std::string_view, OpTotal> ops;  ///< Totals by op, dropped events included.
 };
 
-/// Stands in front of a back end, which must outlive it. It changes no result.
+/// Wraps a back end, which must outlive it, and measures its work. It changes no result.
 class MeteredDevice final : public Device {
  public:
   explicit MeteredDevice(Device& back_end) : back_end_(back_end) {}
@@ -53,18 +53,18 @@ class MeteredDevice final : public Device {
   void push_range(const char* name) override;
   void pop_range() override;
 
-  /// Of the ops queued since the last call.
+  /// Returns the FLOPs of the ops queued since the last call, and resets the count.
   double take_flops() { return flops_.exchange(0); }
-  /// The most that buffers have held at once. A back end's own workspace is not in it.
+  /// The peak of the memory held in buffers, not counting a back end's own workspace.
   [[nodiscard]] std::size_t peak_bytes() const { return memory_->peak; }
 
-  /// From now on it times every op, waits for it, and keeps so many ops and as many ranges.
-  /// Programs then run step by step, with no CUDA graph. No stream may be open yet.
+  /// Starts timing every op, and keeps up to `most_events` ops and as many ranges. Programs then
+  /// run synchronously, step by step, with no CUDA graph. Call it before any stream is opened.
   void begin_profile(std::size_t most_events);
-  /// No other thread may be at work.
+  /// Read the profile only while no other thread uses the device.
   [[nodiscard]] const Profile& profile() const { return profile_; }
 
-  /// For code that must have the back end's own streams.
+  /// The back end inside a MeteredDevice, or any other device itself.
   static Device& back_end_of(Device& device);
 
  private:

@@ -3,11 +3,11 @@
 namespace fedbench {
 namespace {
 
-/// Two moments, a root, a quotient and the step.
+/// FLOPs per weight: two moments, a square root, a division and the update.
 constexpr double kAdamFlops = 10;
 constexpr double kSgdFlops = 4;
 
-/// Of one example, in the layers from `first` on.
+/// The multiply-adds of one example's forward pass, in the layers from `first` on.
 double multiply_adds(const MlpShape& shape, int first) {
   double count = 0;
   for (int layer = first; layer < shape.layers; ++layer) {
@@ -18,7 +18,7 @@ double multiply_adds(const MlpShape& shape, int first) {
 
 }  // namespace
 
-/// The clients' sizes are in device memory, so Adam's steps are counted as if no batch were short.
+/// The clients' sizes are in device memory, so optimiser steps are counted as if all were full.
 Cost mlp_cost(const op::TrainMlps& op) {
   const auto examples = static_cast<double>(op.example_count);
   const double products = 2 * (2 * multiply_adds(op.shape, 0) + multiply_adds(op.shape, 1));
@@ -35,7 +35,7 @@ Cost mlp_cost(const op::PredictMlps& op) {
           .bytes = 4 * (rows * (op.shape.widths[0] + 1) + 1.0 * op.query_count * op.shape.size())};
 }
 
-/// The models and their sums are few beside the clients, and are left out.
+/// The bytes of the starting models and the sums are left out: there are far more clients.
 Cost mlp_cost(const op::SumMlpUpdates& op) {
   const double values = 1.0 * op.client_count * op.size;
   return {.flops = values * (op.clip > 0 ? 6 : 3), .bytes = 4 * values};

@@ -26,7 +26,7 @@ struct MlpShape {
   [[nodiscard]] FEDBENCH_PORTABLE int size() const { return (parameters() + 7) / 8 * 8; }
 };
 
-/// Adam or SGD, started afresh, on the mean loss of each batch. An epoch's last batch may be short.
+/// Adam or SGD, from fresh state, on each batch's mean loss. An epoch's last batch may be short.
 struct MlpSchedule {
   int batch = 1;
   int epochs = 1;
@@ -35,17 +35,17 @@ struct MlpSchedule {
   double beta2 = 0.999;
   float epsilon = 1e-8F;
   bool sgd = false;
-  float momentum = 0;  ///< Of SGD.
+  float momentum = 0;  ///< Used by SGD only.
 };
 
 struct MlpClient {
-  std::int32_t start;  ///< Which of the op's models it starts from.
-  std::int32_t count;  ///< Its examples; with none, it returns its start.
-  std::int64_t first;  ///< Where they begin in the op's examples.
-  RandomKey key;       ///< For each epoch's order.
+  std::int32_t start;  ///< The index in `models` of its starting model.
+  std::int32_t count;  ///< Its number of examples. With 0, its model is unchanged.
+  std::int64_t first;  ///< The index of its first example in `examples`.
+  RandomKey key;       ///< Seeds each epoch's shuffle.
 };
 
-/// Which model scores which rows, and where their probabilities go.
+/// Evaluates one model on `count` rows of features, into probabilities[first_result...].
 struct MlpQuery {
   std::int32_t model;
   std::int32_t count;
@@ -55,7 +55,7 @@ struct MlpQuery {
 
 namespace op {
 
-/// Each client's whole local training. No bit of its result depends on the other clients.
+/// Runs all local epochs of each client. No bit of a client's result depends on the other clients.
 struct TrainMlps {
   MlpShape shape;
   MlpSchedule schedule;
@@ -68,14 +68,14 @@ struct TrainMlps {
   float* trained;                  ///< [client_count, shape.size()]
   StepCorrection correction = {};  ///< Its spans are [client_count, shape.size()].
 
-  /// Adam alone has a faster kernel.
+  /// Adam without a correction has a faster kernel of its own.
   [[nodiscard]] bool is_plain_adam() const {
     return !schedule.sgd && correction.reference == nullptr &&
            correction.control_variate == nullptr;
   }
 };
 
-/// The probability of class 1. No bit of a query's result depends on the other queries.
+/// Predicts each row's probability of class 1. No bit of a query's result depends on the others.
 struct PredictMlps {
   MlpShape shape;
   int query_count;
@@ -90,7 +90,7 @@ struct PredictMlps {
 /// trained[c], times shares[c], is added to sums[start], or sets diverged[start]. With a positive
 /// `clip`, an update longer than that is first scaled to that Euclidean length.
 struct SumMlpUpdates {
-  int size;  ///< Of a model.
+  int size;  ///< Floats in one model.
   int client_count;
   const MlpClient* clients;
   const double* shares;

@@ -1,4 +1,4 @@
-// What the batched trainer's back ends share, above all the order of examples and of a sum.
+// What the batched trainer's back ends must agree on: the order of examples, and of summation.
 #pragma once
 
 #include <cstdint>
@@ -7,18 +7,18 @@
 
 namespace fedbench {
 
-/// An update's squared length is summed in double precision: square i goes to partial sum i modulo
-/// this, and then the upper half of the sums is added to the lower until one is left.
+/// An update's squared L2 norm is summed in double precision: square i goes to partial sum i %
+/// kMlpPartialSums, and the upper half of the sums is added to the lower until one is left.
 inline constexpr int kMlpPartialSums = 32;
 
 /// Added to each squared gradient. It keeps the second moment of a dead unit from zero, where the
 /// reciprocal root is infinite.
 inline constexpr float kMlpLeastSquare = 1e-36F;
 
-/// One epoch's shuffle as a function of the place, so that it needs no memory and no sequential
-/// pass: six Feistel rounds permute a nearly square grid of at least `count` cells, and a cell
-/// past the end is permuted again until it falls inside. The grid is at least 4 by 4, since a
-/// narrower one mixes poorly.
+/// One epoch's shuffle as a function of the position, which needs no memory and no sequential pass:
+/// six Feistel rounds permute a nearly square grid of at least `count` cells, and a cell past the
+/// end is permuted again until it falls inside. The grid is at least 4 by 4, since a narrower one
+/// mixes poorly.
 class EpochOrder {
  public:
   FEDBENCH_PORTABLE EpochOrder(const MlpClient& client, int epoch)
@@ -27,7 +27,7 @@ class EpochOrder {
     rows_ = ((count_ < 16 ? 15 : count_ - 1) >> column_bits_) + 1;
   }
 
-  /// Which of the client's examples comes at `place`.
+  /// The index of the client's example that comes at position `place` of the epoch.
   [[nodiscard]] FEDBENCH_PORTABLE std::uint32_t at(std::uint32_t place) const {
     do {
       place = permuted(place);
@@ -37,7 +37,7 @@ class EpochOrder {
 
   [[nodiscard]] FEDBENCH_PORTABLE std::uint32_t cells() const { return rows_ << column_bits_; }
 
-  /// It has no branch or loop, so a compiler can do a vector of cells at once.
+  /// Permutes the grid's cells once. With no branch or loop, it can be vectorised over cells.
   [[nodiscard]] [[gnu::always_inline]] FEDBENCH_PORTABLE std::uint32_t permuted(
       std::uint32_t cell) const {
     std::uint32_t row = cell >> column_bits_;
@@ -49,7 +49,7 @@ class EpochOrder {
   }
 
  private:
-  /// 16 bits.
+  /// The Feistel round function, whose result has 16 bits.
   FEDBENCH_PORTABLE static std::uint32_t hash(std::uint32_t value, std::uint32_t key) {
     value = (value + key) * 0x9E3779B1U;
     return (value ^ value >> 15) * 0x85EBCA6BU >> 16;

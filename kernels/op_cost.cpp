@@ -1,4 +1,4 @@
-// Each op's name, and the work that its definition asks for.
+// Each op's name, and its FLOPs and bytes by definition, whatever algorithm a back end uses.
 #include <array>
 #include <variant>
 
@@ -56,13 +56,13 @@ constexpr double kFloat = sizeof(float);
 double values(const Shape& shape) { return static_cast<double>(shape.size()); }
 double width(Element element) { return static_cast<double>(size_of(element)); }
 
-/// How many of these optional operands are there.
+/// Counts the operands that are set (not null, empty or false).
 template <class... Operands>
 double given(const Operands&... operands) {
   return (0.0 + ... + (operands ? 1.0 : 0.0));
 }
 
-/// `count` like pieces of work.
+/// The cost of `count` items that each take `flops` and `bytes`.
 Cost each(double count, double flops, double bytes) { return {count * flops, count * bytes}; }
 Cost operator+(const Cost& a, const Cost& b) { return {a.flops + b.flops, a.bytes + b.bytes}; }
 
@@ -72,7 +72,7 @@ Cost convolution(const ConvolutionShape& shape) {
           (values(shape.input) + weights + values(shape.output())) * width(shape.element)};
 }
 
-/// A window that takes `flops` for each place in it, between an input and an output.
+/// The cost of a sliding window that takes `flops` per tap, for each output value.
 Cost sliding(const Shape& input, const Window& window, Element element, double flops) {
   return each(values(input), 0, width(element)) + each(values(window.output(input, input.channels)),
                                                        flops * window.height * window.width,
@@ -102,7 +102,7 @@ Cost addend(const GradientOp& op) {
   return each(given(op.addend) * values(op.input), 1, width(op.element));
 }
 
-/// `states` float32 values are read and written beside each weight.
+/// The cost of an optimiser that reads and writes `states` float32 values beside each weight.
 Cost optimiser(const op::Trainables& trainables, double flops, double states) {
   const double rounded = trainables.element == Element::bfloat16 ? sizeof(Bfloat16) : 0;
   return each(static_cast<double>(trainables.count), flops,
@@ -206,7 +206,7 @@ Cost cost(const op::SquaredDistances& op) {
 Cost cost(const op::AddScaled& op) {
   return each(static_cast<double>(op.count), 4, (1 + given(op.x, op.y, op.z)) * kFloat);
 }
-/// Which terms there are is known only on the device; the pull counts, and the drift does not.
+/// Only the device knows which terms are set, so this counts the proximal term alone.
 Cost cost(const op::CorrectStep& op) {
   return each(static_cast<double>(op.count), 3, 2 * kFloat + 2 * width(op.element));
 }

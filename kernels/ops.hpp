@@ -17,12 +17,12 @@
 
 namespace fedbench {
 
-/// The slope is 1 strictly between the bounds (0, and 6 for relu6) and 0 elsewhere. NaN passes
-/// through the forward direction, so that a diverged model cannot look healthy.
+/// The derivative is 1 strictly between the bounds (0, and 6 for relu6) and 0 elsewhere. The
+/// forward pass propagates NaN, so that a diverged model cannot look healthy.
 enum class Activation : std::uint8_t { none, relu, relu6 };
 
-/// What changes from step to step. It lives in device memory, so that a recorded step can be
-/// replayed on any batch of any data set.
+/// The data and the position in it that a step reads its batch from. It lives in device memory, so
+/// that a recorded step can be replayed on any batch of any data set.
 struct Feed {
   const std::uint8_t* pixels = nullptr;  ///< [images, size, size, pixel_channels]
   const std::int32_t* labels = nullptr;  ///< [images]
@@ -70,13 +70,13 @@ struct Convolution {
   const void* weights;
   void* y;
 };
-/// The convolution's y becomes relu(y + bias). A GPU's step has it in place of a Convolution and a
-/// Combine. Unlike those, it may turn a NaN into 0.
+/// y = relu(convolution + bias). A step for a GPU uses it in place of a Convolution and a Combine.
+/// Unlike those, it may turn a NaN into 0.
 struct ConvolutionBiasRelu {
   Convolution convolution;
   const float* bias;
 
-  /// The shapes that it is for: those for which cuDNN has a precompiled engine on tensor cores.
+  /// Whether the op supports `shape`: cuDNN must have a precompiled tensor-core engine for it.
   static bool takes(const ConvolutionShape& shape) {
     return shape.groups == 1 && shape.window.height == 3 && shape.window.width == 3 &&
            shape.input.channels % 8 == 0 && shape.filters % 8 == 0;
@@ -97,7 +97,7 @@ struct ConvolutionWeightGradient {
   const void* x;
   const void* dy;
   void* dweights;
-  bool sparse = false;  ///< As for the input's gradient.
+  bool sparse = false;  ///< As in ConvolutionInputGradient.
 };
 
 /// A 3x3 convolution of each channel alone, with padding 1 and stride 1 or 2. Its weights are
@@ -162,10 +162,10 @@ struct Normalise {
   float momentum = 0.1F;
 };
 
-/// The gradient of Moments and Normalise together. With g = dy * the activation's slope, it writes
-/// dbeta, dgamma, dx (plus addend) and dresidual = g. Where the forward op had a residual, `y` and
-/// `dresidual` are given and the slope is read off y; elsewhere both are left out and it is
-/// recomputed from x.
+/// The gradient of Moments and Normalise together. With g = dy * the activation's derivative, it
+/// writes dbeta, dgamma, dx (plus addend) and dresidual = g. If the forward op had a residual, `y`
+/// and `dresidual` are given and the derivative is read off y; otherwise both are left out and it
+/// is recomputed from x.
 struct NormaliseGradient {
   Shape shape;
   Element element;
@@ -193,8 +193,8 @@ struct Combine {
   View y;
 };
 
-/// With g = dy * the activation's slope at y: dx = g + addend, and dbias = g's column sums.
-/// dx and dbias are each optional; y is left out where there is no activation.
+/// With g = dy * the activation's derivative at y: dx = g + addend, and dbias = g's column sums. dx
+/// and dbias are each optional; y is left out where there is no activation.
 struct CombineGradient {
   Shape shape;
   Element element;
@@ -206,8 +206,8 @@ struct CombineGradient {
   float* dbias;
 };
 
-/// Padding never wins. `winners` (optional, packed, of y's shape) gets the first maximum's place in
-/// its window, as row * window.width + column. A NaN beats every number.
+/// Padding is ignored. `winners` (optional, packed, of y's shape) gets the first maximum's index in
+/// its window, as row * window.width + column. A NaN counts as larger than every number.
 struct MaxPool {
   Shape input;
   Window window;
@@ -258,8 +258,8 @@ struct GlobalPoolGradient {
   View dx;
 };
 
-/// y[i] = x[i] / (1 - rate) where feed.key.with(layer).with(cursor).uniform(i) >= rate, else 0.
-/// It is its own gradient.
+/// y[i] = x[i] / (1 - rate) where feed.key.with(layer).with(cursor).uniform(i) >= rate, else 0. The
+/// backward pass is the same op, applied to dy.
 struct Dropout {
   int count;
   float rate;
@@ -268,8 +268,7 @@ struct Dropout {
   const float* x;
   float* y;
   std::uint8_t* mask = nullptr;  ///< Optional: gets 1 where a value is kept, and else 0.
-  const std::uint8_t* given_mask =
-      nullptr;  ///< Or else, optionally: decides in place of the draws.
+  const std::uint8_t* given_mask = nullptr;  ///< Optional: replaces the random draws.
 };
 
 /// c [rows, columns] = a [rows, depth] times b [depth, columns], all packed, row-major float32.
@@ -286,7 +285,7 @@ struct MatrixProduct {
 };
 
 /// y [batch, size, size, 3], packed, = (pixel / 255 - mean) / deviation for the feed's next images.
-/// A grey pixel fills all three channels. Each image is first changed as its draw says.
+/// A grey pixel fills all three channels. Each image is first augmented by draw(row).
 struct AssembleBatch {
   int batch;
   int size;
@@ -297,8 +296,8 @@ struct AssembleBatch {
   void* y;
   Augmentation augmentation;
 
-  /// It depends on the image's place in the epoch, not on the batch size. Layer 0 is the input, so
-  /// no dropout has this key.
+  /// An image's augmentation depends on its position in the epoch, not on the batch size. The key
+  /// is that of layer 0, the input, so no dropout shares it.
   [[nodiscard]] FEDBENCH_PORTABLE AugmentationDraw draw(int row) const {
     return draw_augmentation(augmentation, size, feed->key.with(0).with(feed->cursor + row));
   }
@@ -317,7 +316,7 @@ struct Loss {
   float* dlogits;
 };
 
-/// Moves the cursor past a batch, and multiplies the powers of the clock, if any, by the betas.
+/// Ends a step: feed->cursor += batch and, if there is a clock, each power *= its beta.
 struct Advance {
   int batch;
   Feed* feed;
@@ -389,8 +388,7 @@ using Op =
 /// The op's type in snake case, such as "max_pool_gradient".
 std::string_view name_of(const Op& op);
 
-/// The work that an op's definition asks for: each operand is moved once, and a multiply-add is
-/// two.
+/// An op's work by definition: each operand is moved once, and a multiply-add is two FLOPs.
 struct Cost {
   double flops = 0;
   double bytes = 0;

@@ -43,11 +43,11 @@ struct RandomKey {
   [[nodiscard]] FEDBENCH_PORTABLE RandomWords words(std::uint64_t index) const {
     return philox(value, index, 0);
   }
-  /// In [0, 1), from 24 bits: the same number on the host and on the GPU.
+  /// Uniform in [0, 1), from 24 bits: the same number on the host and on the GPU.
   [[nodiscard]] FEDBENCH_PORTABLE float uniform(std::uint64_t index) const {
     return static_cast<float>(words(index)[0] >> 8) * 0x1p-24F;
   }
-  /// In (0, 1), from 52 bits.
+  /// Uniform in (0, 1), from 52 bits.
   [[nodiscard]] double open_uniform(std::uint64_t index) const;
   /// Standard normal.
   [[nodiscard]] double normal(std::uint64_t index) const;

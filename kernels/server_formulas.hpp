@@ -19,7 +19,7 @@ inline ServerFactors factors_of(const ServerStep& step) {
           step.rule == ServerRule::adagrad ? 1.0F : static_cast<float>(1 - step.beta2)};
 }
 
-/// In (0, 1), from the upper 52 bits of two words, as RandomKey::normal takes them.
+/// A uniform number in (0, 1) from the upper 52 bits of two words, as in RandomKey::normal.
 FEDBENCH_PORTABLE double open_unit_of(std::uint32_t low, std::uint32_t high) {
   const auto bits = static_cast<std::int64_t>((low | std::uint64_t{high} << 32) >> 12);
   return (static_cast<double>(bits) + 0.5) * 0x1p-52;

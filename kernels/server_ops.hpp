@@ -69,7 +69,7 @@ struct EncodeUpdate {
 
 /// Moves `base` by the update d = double(sum[i]) * 2^-fraction_bits, into `weights`, which may be
 /// `base`. ServerRule::average gives float(base[i] + d), the same bits on every back end; the
-/// others work in float32. No value's result depends on its place, so the spans may hold many
+/// others work in float32. No value's result depends on its index, so the spans may hold many
 /// models.
 struct ApplyUpdate {
   std::int64_t count;
@@ -78,7 +78,7 @@ struct ApplyUpdate {
   int fraction_bits;
   float* weights;
   ServerStep step = {};
-  float* first_moment = nullptr;  ///< So many of the two as moments_of(step.rule).
+  float* first_moment = nullptr;  ///< Only the first moments_of(step.rule) of the two are used.
   float* second_moment = nullptr;
 };
 

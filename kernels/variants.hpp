@@ -1,4 +1,4 @@
-// Other kernels for an op. Each registers itself from a file of its own: docs/adding-a-kernel.md.
+// Variants are alternative kernels for an op. Each registers itself: see docs/adding-a-kernel.md.
 #pragma once
 
 #include <functional>
@@ -17,17 +17,17 @@ namespace fedbench {
 /// The kernel that runs where no other is chosen. A variant of this name takes its place.
 inline constexpr std::string_view kDefaultKernel = "default";
 
-/// In the order of Op's alternatives.
+/// The names of all ops, in the order of Op's alternatives.
 std::span<const std::string_view> op_names();
 
 /// Throws InputError, naming the choices, for a variant that the device lacks.
 void require_variants(const DeviceInfo& device, const KernelChoice& choice);
 
-/// Making one registers a variant with the back end whose kernels take `Context` before their op.
+/// Constructing one registers a variant with the back end whose kernels take (Context..., op).
 template <class... Context>
 class BasicVariant {
  public:
-  /// Runs the op and returns true, or leaves it to the built-in kernel.
+  /// Runs the op and returns true, or returns false to leave it to the built-in kernel.
   using Kernel = std::function<bool(const Context&..., const Op&)>;
 
   /// With `accepts`, the variant runs only the ops for which that is true.
@@ -55,7 +55,7 @@ class BasicVariant {
     return all;
   }
 
-  /// A stream's variants, by the op's place in Op.
+  /// The variants chosen for one stream, indexed by Op::index().
   class Chosen {
    public:
     explicit Chosen(const KernelChoice& choice) {
@@ -67,7 +67,7 @@ class BasicVariant {
     }
     /// Whether a variant is chosen for this kind of op.
     [[nodiscard]] bool has(const Op& op) const { return kernels_[op.index()] != nullptr; }
-    /// Whether a variant has run the op.
+    /// Runs the op with its chosen variant. Returns false if there is none, or it declines the op.
     [[nodiscard]] bool run(const Context&... context, const Op& op) const {
       const Kernel* kernel = kernels_[op.index()];
       return kernel != nullptr && (*kernel)(context..., op);
@@ -78,7 +78,7 @@ class BasicVariant {
   };
 
  private:
-  /// By op and name. It changes only before main, or while the module loads.
+  /// The registry, by op and variant name. It changes only before main, or while the module loads.
   static auto& table() {
     static std::map<std::string, std::map<std::string, Kernel>> kernels;
     return kernels;
@@ -91,7 +91,7 @@ class BasicVariant {
   }
 };
 
-/// `options`, with the device's own choice for each op that they leave open.
+/// Returns `options`, with the device's choice of kernel for each op that they do not name.
 inline StreamOptions with_kernels(StreamOptions options, KernelChoice of_device) {
   options.kernels.merge(of_device);
   return options;

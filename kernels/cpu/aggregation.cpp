@@ -1,4 +1,4 @@
-// The vote, and the ops of server_ops.hpp.
+// The ensemble vote, and the ops of server_ops.hpp.
 #include <algorithm>
 #include <bit>
 #include <numbers>
@@ -12,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/aggregation.cpp"
 #include <hwy/foreach_target.h>
 
-// After foreach_target.h, since it too comes in once for each instruction set.
+// Included after foreach_target.h, since it too is compiled once for each instruction set.
 #include <hwy/contrib/math/math-inl.h>
 
 #include "kernels/cpu/simd-inl.hpp"
@@ -20,7 +20,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace fedbench::cpu::HWY_NAMESPACE {
 
-// Counts are multiples of 8, so these leave no remainder.
+// Counts are multiples of 8, so vectors of at most 8 lanes leave no remainder.
 using Doubles = hn::CappedTag<double, 8>;
 using Sums = hn::RebindToSigned<Doubles>;
 using HalfFloats = hn::Rebind<float, Doubles>;
@@ -58,7 +58,7 @@ HWY_INLINE hn::Vec<Floats> floats_or_zero(const float* values, std::int64_t at) 
   return values == nullptr ? hn::Zero(Floats()) : hn::LoadU(Floats(), values + at);
 }
 
-/// What all clients add to one vector of the sum, whatever their updates are.
+/// The slow path: all clients' encoded updates for one vector of the sum, however large or NaN.
 HWY_NOINLINE hn::Vec<Sums> encode_any(const op::EncodeUpdate& op, std::int64_t at) {
   const Doubles d;
   const auto unit = hn::Set(d, std::ldexp(1.0, op.fraction_bits));
@@ -80,14 +80,14 @@ constexpr double kRounder = 0x1.8p52;
 
 struct Scales {
   std::array<double, kContributionsInAPass> of_client;
-  double limit;  ///< Changes that sum to less can all take the rounder.
+  double limit;  ///< kRounder is safe where the sum of |weight - base| is below this.
 };
 
-/// Takes whole lines of one client before the next client's. The models lie at the same offsets in
-/// their pages, so they compete for one set of the cache, and a half-read line would be lost.
+/// Reads whole cache lines of one client before the next client's. The models have the same offsets
+/// in their pages, so they compete for one cache set, and a half-read line would be evicted.
 template <int vectors>
 HWY_INLINE void encode_run(const op::EncodeUpdate& op, const Scales& scales, std::int64_t at) {
-  // Into the second cache. Hardware prefetch alone falls behind on so many streams.
+  // The distance of the prefetch into L2. The hardware's falls behind on this many streams.
   constexpr std::int64_t kAhead = 1024;
   const Doubles d;
   const auto rounder = hn::Set(d, kRounder);
@@ -95,7 +95,7 @@ HWY_INLINE void encode_run(const op::EncodeUpdate& op, const Scales& scales, std
       static_cast<std::int64_t>(std::bit_cast<std::uint64_t>(kRounder) * op.client_count);
   hn::Vec<Doubles> base[vectors];
   hn::Vec<Sums> totals[vectors];
-  auto changes = hn::Zero(d);  // Their sum bounds each, and keeps a NaN.
+  auto changes = hn::Zero(d);  // The sum of |change| bounds each one, and keeps a NaN.
   HWY_UNROLL(4)
   for (int v = 0; v < vectors; ++v) {
     base[v] = widened_or_zero(op.base, at + v * kDoubles);
@@ -136,7 +136,7 @@ void EncodeUpdate(const op::EncodeUpdate& op) {
   for (; at < op.count; at += kDoubles) encode_run<1>(op, scales, at);
 }
 
-/// Updates the moments, and returns what eta multiplies.
+/// Updates the moments, and returns the direction: m, or m / (sqrt(v) + tau).
 HWY_INLINE hn::Vec<HalfFloats> direction(const op::ApplyUpdate& op, const ServerFactors& factors,
                                          hn::Vec<HalfFloats> update, std::int64_t at) {
   const HalfFloats d;
@@ -209,7 +209,7 @@ std::vector<std::pair<int, int>> sorting_network(int size) {
   return steps;
 }
 
-/// Each lane is sorted on its own.
+/// Each SIMD lane sorts the members' values for one index.
 void TrimmedMean(const op::TrimmedMean& op) {
   const Floats d;
   const auto infinity = hn::Set(d, std::numeric_limits<float>::infinity());
@@ -241,7 +241,7 @@ void TrimmedMean(const op::TrimmedMean& op) {
 }
 
 void SquaredDistances(const op::SquaredDistances& op) {
-  constexpr std::int64_t kBlock = 4096;  // Of x, which stays in cache while the rows pass.
+  constexpr std::int64_t kBlock = 4096;  // A block of x stays in cache for all the rows.
   const Doubles d;
   std::fill_n(op.distances, op.members, 0.0);
   for (std::int64_t first = 0; first < op.count; first += kBlock) {

@@ -1,4 +1,4 @@
-// The ops at either end of a step: table look-ups, and a few values for each image.
+// The cheap ops at either end of a step, such as batch assembly and the loss, in scalar code.
 #include <algorithm>
 #include <array>
 

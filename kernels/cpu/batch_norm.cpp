@@ -45,7 +45,7 @@ void Normalise(const op::Normalise& op) {
   for (int c = 0; c < op.shape.channels; ++c) update_running_statistics(op, c);
 }
 
-/// The sums of g and of g * (x - mean). Writes dresidual on the way.
+/// Returns each channel's sums of g and of g * (x - mean), and writes dresidual = g if it is given.
 ColumnSums gradient_sums(const op::NormaliseGradient& op, Affine affine) {
   ColumnSums sums(2 * op.shape.channels);
   float* plain = sums.partial();

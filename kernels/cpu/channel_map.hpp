@@ -1,4 +1,4 @@
-// What a batch norm or a bias does to each channel, for the kernels that apply it on their way.
+// A batch norm or a bias as a per-channel affine map, which other kernels can fuse.
 #pragma once
 
 #include <vector>
@@ -7,12 +7,11 @@
 
 namespace fedbench::cpu {
 
-/// activation((x - mean) * scale + beta + addend). The arrays run on for a vector past the last
-/// channel.
+/// y = activation((x - mean) * scale + beta + addend). The arrays are padded by one vector past the
+/// last channel.
 struct ChannelMap {
-  /// A batch norm.
   ChannelMap(int channels, const op::NormTerms& terms, Activation activation);
-  /// A bias, which may be null.
+  /// Adds only `bias`, which may be null.
   ChannelMap(int channels, const float* bias, Activation activation);
 
   std::vector<float> mean;

@@ -14,7 +14,7 @@
 namespace fedbench {
 namespace {
 
-/// These promise the same bits on every back end, subnormals included.
+/// Whether the op promises the same bits on every back end, so that subnormals must not be flushed.
 bool is_exact(const Op& op) {
   if (const auto* apply = std::get_if<op::ApplyUpdate>(&op)) {
     return apply->step.rule == ServerRule::average;
@@ -23,7 +23,7 @@ bool is_exact(const Op& op) {
          std::holds_alternative<op::SumMlpUpdates>(op);
 }
 
-/// Whether the first step hands a dense layer's gradient to SGD without momentum.
+/// Whether the first step is a dense layer's weight gradient that fuses with momentum-free SGD.
 bool is_plain_descent(std::span<const Step> steps) {
   const auto* product = std::get_if<op::MatrixProduct>(&steps[0].op);
   if (product == nullptr || product->transpose_b || !steps[0].fuses_with_next) return false;
@@ -47,7 +47,7 @@ class CpuStream final : public HostStream {
   }
 
  private:
-  /// Does steps in one pass where it can.
+  /// A program that fuses neighbouring steps where it can.
   class FusedProgram final : public Program {
    public:
     FusedProgram(CpuStream& stream, std::vector<Step> steps)
@@ -59,7 +59,7 @@ class CpuStream final : public HostStream {
     }
 
    private:
-    /// Returns how many steps it ran.
+    /// Runs the first step and any that fuse with it, and returns how many it ran.
     int run_first(std::span<const Step> steps) {
       const auto built_in = [this](const Op& op) { return !stream_.variants_.has(op); };
       if (const std::optional<cpu::Fusion> fusion = cpu::find_fusion(steps, built_in)) {

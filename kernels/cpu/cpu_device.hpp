@@ -6,7 +6,7 @@
 
 namespace fedbench {
 
-/// Our Highway kernels, and oneDNN for dense layers and grouped convolutions. float32 only.
+/// The CPU back end, in float32 only: our Highway kernels, and oneDNN for grouped convolutions.
 std::unique_ptr<Device> open_cpu_device(const KernelChoice& kernels = {});
 
 }  // namespace fedbench

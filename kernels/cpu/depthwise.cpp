@@ -67,21 +67,21 @@ HWY_INLINE void for_channels(int channels, Body body) {
        [=](Vector value, float* pixel) HWY_ATTR { store_first(value, pixel + c, rest); });
 }
 
-/// Fetches a tensor in order, ahead of the blocks. They read too many streams at once for the
-/// processor's own prefetcher.
+/// Prefetches a tensor in memory order, ahead of the blocks, which read too many streams at once
+/// for the hardware prefetcher.
 class Forerunner {
  public:
-  /// It starts `lead` rows of pixels ahead of the block that it is told of.
+  /// The prefetch runs `lead` image rows ahead of the block that is passed to aim().
   Forerunner(const View& view, const Shape& shape, int lead)
       : view_(view), shape_(shape), lead_(lead) {}
 
-  /// Aims at the pixels that fall to the block at `corner`, which is `height` rows high.
+  /// Moves to the pixels that the block at `corner`, which is `height` rows high, is to prefetch.
   HWY_INLINE void aim(Pixel corner, int height) {
     const Index row = row_at(shape_, corner.image, corner.y + lead_, 0) + corner.x * height;
     next_ =
         reinterpret_cast<const char*>(view_.row<float>(std::min<Index>(row, shape_.rows() - 1)));
   }
-  /// One vector for each of so many pixels.
+  /// Prefetches the next `pixels` vectors.
   template <int pixels>
   HWY_INLINE void fetch() {
     HWY_UNROLL(16)
@@ -96,7 +96,7 @@ class Forerunner {
   const char* next_ = nullptr;
 };
 
-/// Rows of padding to read, and a row for the results that fall outside the image.
+/// Stand-ins for pixels outside the image: zeros to read as padding, and a spare one to write to.
 struct Margins {
   explicit Margins(int channels) : zeros(channels), spare(channels) {}
   const std::vector<float> zeros;
@@ -133,7 +133,7 @@ void correlate(const Shape& input, View x, const float* weights, Index tap_step,
   });
 }
 
-/// At stride 2, the input pixels (2y + i, 2x + j) get theirs from dy at (y, x) to (y + i, x + j).
+/// The input gradient at stride 2: dx at (2y + i, 2x + j) sums dy from (y, x) to (y + i, x + j).
 void spread_out(const op::DepthwiseInputGradient& op) {
   constexpr int kWidth = 4;
   constexpr int kGradientsWide = kWidth / 2 + 1;

@@ -1,4 +1,4 @@
-// Dropout, with Philox across the lanes. It gives the bits of drop_out().
+// Dropout with a Philox counter in each SIMD lane. Its results are bitwise those of drop_out().
 #include "kernels/cpu/fixed_dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,7 +23,7 @@ HWY_INLINE hn::Vec<Words> wide_product(hn::Vec<Words> words, std::uint32_t facto
 #endif
 }
 
-/// Each round waits for its products, so several vectors go through the rounds side by side.
+/// A Philox round waits for its products, so this many vectors are interleaved to hide the latency.
 constexpr int kChains = 3;
 
 /// Calls use(index, key.uniform(index...)) for kChains vectors of indices from `first` on.
@@ -60,7 +60,7 @@ HWY_INLINE void draw_uniforms(RandomKey key, int first, Use use) {
   }
 }
 
-/// These two return how many values they did. They take a copy, which their stores cannot alias.
+/// This and drop_by_mask return how many values they did. `op` is a copy, so no store can alias it.
 int draw_and_drop(const op::Dropout op, RandomKey key) {
   const Uniforms d;
   const hn::RebindToSigned<Uniforms> whole;

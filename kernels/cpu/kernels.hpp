@@ -5,7 +5,7 @@
 
 namespace fedbench::cpu {
 
-/// These take one group only.
+/// The convolutions need groups == 1.
 void run(const op::Convolution& op, int threads = 1);
 void run(const op::ConvolutionInputGradient& op, int threads = 1);
 void run(const op::ConvolutionWeightGradient& op, int threads = 1);
@@ -15,8 +15,8 @@ void run(const op::DepthwiseInputGradient& op);
 void run(const op::DepthwiseWeightGradient& op);
 
 void run(const op::MatrixProduct& op);
-/// The two in one pass, with their bits, but with the gradient not stored. Its b is not transposed,
-/// and there is no velocity.
+/// Fuses a weight gradient with SGD: the same bits as the two ops, but the gradient is not stored.
+/// It needs transpose_b to be false, and no velocity.
 void run(const op::MatrixProduct& gradient, const op::Sgd& sgd);
 
 void run(const op::Moments& op);

@@ -1,5 +1,5 @@
-// A dense layer's products. One side is the batch, so each weight is used only a few times, and
-// copying it into panels would cost more than the arithmetic: the operands are read where they lie.
+// A dense layer's products. One dimension is the batch, so each weight is used only a few times,
+// and packing would cost more than the arithmetic: the operands are read in place.
 #include <algorithm>
 #include <span>
 #include <vector>
@@ -17,21 +17,21 @@ HWY_BEFORE_NAMESPACE();
 namespace fedbench::cpu::HWY_NAMESPACE {
 namespace {
 
-/// A tile has so many rows of sums in registers, each of `kTileWidth` vectors.
+/// A tile keeps kTileRows rows of sums in registers, each of kTileWidth vectors.
 constexpr int kTileRows = 5;
 constexpr int kTileWidth = kManyRegisters ? 4 : 2;
-/// The columns that all rows pass over before the next ones.
+/// All rows are computed for a block of this many columns before the next block.
 constexpr int kBlockColumns = 1024;
-/// Where b is transposed, so much of a stays in the first cache while so many rows of b pass.
+/// If b is transposed, a [kDotRows, kDotDepth] block of a stays in L1 for kDotColumns rows of b.
 constexpr int kDotRows = 2 * kTileRows;
 constexpr int kDotDepth = 512;
 constexpr int kDotColumns = 128;
 
-/// Rows past the last are the last again: they are computed and dropped.
+/// Clamps an index, so that a tile past the edge computes the last row or column again.
 HWY_INLINE Index clamped(int index, int count) { return std::min(index, count - 1); }
 
-/// Where b is not transposed: the tile at (row, column), with the columns across the lanes. Unless
-/// `whole`, it is one vector that may end early. With a `factor`, that much of it is added to c.
+/// Computes the tile at (row, column) for an untransposed b, with columns across the lanes. Unless
+/// `whole`, it is one vector wide, or less. With a `factor`, c += factor * tile; else c = tile.
 template <bool whole, class... Factor>
 HWY_INLINE void scale_rows(const op::MatrixProduct& op, int row, int column, Factor... factor) {
   constexpr int kWidth = whole ? kTileWidth : 1;
@@ -77,7 +77,7 @@ HWY_INLINE void scale_rows(const op::MatrixProduct& op, int row, int column, Fac
   }
 }
 
-/// The values of a that are not zero. After a ReLU and dropout, they are about one in four.
+/// The non-zero values of `a`, row by row. After a ReLU and dropout, they are about one in four.
 class SparseRows {
  public:
   static bool pays(const op::MatrixProduct& op) {
@@ -96,7 +96,7 @@ class SparseRows {
     starts_.push_back(terms_.size());
   }
 
-  /// As scale_rows, whose bits it has if b is finite. Returns how many columns it did.
+  /// Like scale_rows, and bitwise equal to it if b is finite. Returns how many columns it did.
   template <class... Factor>
   HWY_INLINE int scale(const op::MatrixProduct& op, Factor... factor) const {
     const int columns = op.columns / kWidth * kWidth;
@@ -120,7 +120,7 @@ class SparseRows {
   using Terms = std::span<const Term>;
   static constexpr int kVectors = 8;
   static constexpr int kWidth = kVectors * kLanes;
-  /// So many columns of a batch's rows stay in the first cache.
+  /// This many columns of a batch's rows stay in L1.
   static constexpr int kRunColumns = 512;
 
   template <class... Factor>
@@ -167,8 +167,8 @@ HWY_INLINE void scale_all_rows(const op::MatrixProduct& op, Factor... factor) {
   }
 }
 
-/// Where b alone is transposed: the tile at (row, column), with the depth across the lanes, over
-/// one block of the depth. Its sums wait in `kept` for the next block.
+/// Computes the tile at (row, column) where only b is transposed, with the depth across the lanes.
+/// It sums one block of the depth from `first`; `kept` carries the sums to the next block.
 HWY_INLINE void dot_rows(const op::MatrixProduct& op, int row, int column, int first, float* kept) {
   const int end = first + std::min(kDotDepth, op.depth - first);
   Vector sums[kTileRows][kTileWidth];
@@ -193,7 +193,7 @@ HWY_INLINE void dot_rows(const op::MatrixProduct& op, int row, int column, int f
     for (int r = 0; r < kTileRows; ++r) {
       Vector left = read(op.a + clamped(row + r, op.rows) * op.depth + k);
 #if HWY_TARGET == HWY_AVX2
-      asm("" : "+x"(left.raw));  // Or GCC loads it again for each of its two products.
+      asm("" : "+x"(left.raw));  // Or GCC reloads `left` for each product.
 #endif
       HWY_UNROLL(4)
       for (int v = 0; v < kTileWidth; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
@@ -215,7 +215,7 @@ HWY_INLINE void dot_rows(const op::MatrixProduct& op, int row, int column, int f
   });
 }
 
-/// `kept` has a vector for each sum of a block.
+/// Computes the block of c at (top, left). `kept` is scratch memory, with a vector for each sum.
 void dot_block(const op::MatrixProduct op, int top, int left, float* kept) {
   for (int first = 0; first < op.depth; first += kDotDepth) {
     float* next = kept;

@@ -1,4 +1,4 @@
-// What follows the batched trainer's local epochs: scoring rows, and summing updates.
+// The batched trainer's ops other than training: prediction, and the sum of the updates.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -17,11 +17,11 @@ HWY_BEFORE_NAMESPACE();
 namespace fedbench::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Rows are scored so many at a time, a row to a lane, straight from the model's own layout.
+/// Prediction takes kBlockRows rows at a time, one per SIMD lane, and reads the model in place.
 constexpr int kBlockVectors = kManyRegisters ? 4 : 2;
 constexpr int kBlockRows = kBlockVectors * kLanes;
 
-/// `in` and `out` are [units, kBlockRows]. Does the outputs from `first` on.
+/// Computes a layer's outputs from `first` on. `in` and `out` are [units, kBlockRows].
 template <int tile_units = 5>
 HWY_INLINE void apply_layer(const float* weights, int inputs, int outputs, Vector floor,
                             const float* in, float* out, int first = 0) {

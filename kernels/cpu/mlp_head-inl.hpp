@@ -1,5 +1,4 @@
-// The last layer of a network that has a layer's units across the lanes. This guard lets the file
-// in once for each instruction set.
+// The output layer for Workbench<Left::scalars>. The guard admits it once for each instruction set.
 #if defined(FEDBENCH_MLP_HEAD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_MLP_HEAD_INL
 #undef FEDBENCH_MLP_HEAD_INL
@@ -14,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace fedbench::cpu::HWY_NAMESPACE {
 
-/// Its one unit would fill one lane, so it has its inputs across the lanes instead.
+/// The layer's single unit would fill only one lane, so its inputs lie across the lanes instead.
 class Head {
  public:
   using Layer = Workbench<Left::scalars>::Layer;
@@ -36,7 +35,7 @@ class Head {
 
   void get_weights(float* model) const { *std::copy_n(state_.get(), in_.units, model) = *bias(); }
 
-  /// From the values of the layer before to its gradients, if it has any, and to new weights.
+  /// Computes the logits and the loss's gradient, writes in.dy if it is set, and steps the weights.
   template <class Step>
   HWY_NOINLINE void descend(std::span<const std::int32_t> batch, const Step& step) const {
     const auto rows = static_cast<int>(batch.size());
@@ -46,20 +45,20 @@ class Head {
     Vector total = hn::Zero(kFloats);
     for (int row = 0; row < rows; row += kLanes) {
       const Vector error = hn::Sub(sigmoid(logits(row)), load(dy + row));
-      const Vector dy_value =
+      const Vector dlogit =
           hn::IfThenElseZero(hn::FirstN(kFloats, rows - row), hn::Mul(error, share));
-      store(dy_value, dy + row);
-      total = hn::Add(total, dy_value);
+      store(dlogit, dy + row);
+      total = hn::Add(total, dlogit);
     }
     for (int first = 0; first < in_.units; first += kLanes) descend_inputs(first, rows, step);
     step.apply(hn::SumOfLanes(kFloats, total), bias(), apart_);
   }
 
  private:
-  /// Every lane holds it.
+  /// The bias is stored as a whole vector, with a copy in every lane.
   [[nodiscard]] float* bias() const { return state_.get() + in_.pitch; }
 
-  /// Of kLanes rows.
+  /// The logits of the kLanes rows from `row` on.
   [[nodiscard]] HWY_INLINE Vector logits(int row) const {
     Vector sums[kLanes];
     HWY_UNROLL(16)
@@ -79,7 +78,7 @@ class Head {
     return total;
   }
 
-  /// For kLanes inputs. The weights past the last input stay zero.
+  /// The backward pass and step for kLanes inputs. Weights past the last input stay zero.
   template <class Step>
   HWY_INLINE void descend_inputs(int first, int rows, const Step& step) const {
     const Layer in = in_;
@@ -87,10 +86,10 @@ class Head {
     const Vector weights = load(state_.get() + first);
     Vector gradient = hn::Zero(kFloats);
     for (Index row = 0, at = first; row < rows; ++row, at += in.stride) {
-      const Vector dy_value = spread(dy[row]);
+      const Vector dlogit = spread(dy[row]);
       const Vector values = load(in.values + at);
-      gradient = hn::MulAdd(dy_value, values, gradient);
-      if (in.dy != nullptr) store(gate(hn::Mul(dy_value, weights), values), in.dy + at);
+      gradient = hn::MulAdd(dlogit, values, gradient);
+      if (in.dy != nullptr) store(gate(hn::Mul(dlogit, weights), values), in.dy + at);
     }
     step.apply(hn::IfThenElseZero(hn::FirstN(kFloats, in.units - first), gradient),
                state_.get() + first, apart_);

@@ -1,4 +1,4 @@
-// One optimiser step of a small network, on state that stays in cache. This guard lets the file in
+// One optimiser step of a small network, on state that stays in cache. The guard admits this file
 // once for each instruction set.
 #if defined(FEDBENCH_MLP_STEP_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_MLP_STEP_INL
@@ -38,7 +38,7 @@ class AdamStep {
     store(hn::NegMulAdd(step_, hn::Div(move.above, move.below), load(weight)), weight);
   }
 
-  /// For neighbouring vectors of weights. Two share one division, which is the step's slowest part.
+  /// Steps consecutive vectors of weights. Each pair shares one division, the slowest operation.
   template <int count>
   HWY_INLINE void apply(const Vector (&gradients)[count], float* weights, Index apart) const {
     HWY_UNROLL(4)
@@ -59,8 +59,8 @@ class AdamStep {
     Vector below;
   };
 
-  /// The root and the quotient share one slow unit. AVX-512 estimates a reciprocal root to 14 bits
-  /// elsewhere, and one Newton step makes that a float's. Other sets' estimates vary by vendor.
+  /// Square roots and divisions share one slow unit. AVX-512's 14-bit reciprocal root avoids it,
+  /// and one Newton step gives float precision. Other instruction sets' estimates vary by vendor.
   static constexpr bool kRefinesRoot = HWY_TARGET <= HWY_AVX3;
 
   HWY_INLINE Quotient update_moments(Vector gradient, float* weight, Index apart) const {
@@ -72,7 +72,7 @@ class AdamStep {
     return {first, denominator(second)};
   }
 
-  /// Doubled, where the root is refined.
+  /// sqrt(second) + epsilon, times 2 if kRefinesRoot; the constructor scales the step to match.
   [[nodiscard]] HWY_INLINE Vector denominator(Vector second) const {
     if constexpr (!kRefinesRoot) return hn::Add(hn::Sqrt(second), epsilon_);
     const Vector inverse = hn::ApproximateReciprocalSqrt(second);
@@ -86,10 +86,10 @@ class AdamStep {
   Vector epsilon_;
 };
 
-/// A StepCorrection, and then SGD or Adam.
+/// Applies a StepCorrection, and then SGD or Adam.
 class CorrectedStep {
  public:
-  /// Adam's three, the reference and the control variate.
+  /// The state's arrays: the weights, two moments, the reference and the control variate.
   static constexpr int kArrays = 5;
 
   CorrectedStep(const op::TrainMlps& op, Vector powers1, Vector powers2)
@@ -128,9 +128,9 @@ class CorrectedStep {
   float proximal_;
 };
 
-/// A network with its optimiser's state and one batch's activations. With Left::vectors it is
-/// kLanes networks, and each value is a vector of theirs. With Left::scalars it is one, less its
-/// last layer, and a vector holds kLanes units of a layer.
+/// A network with its optimiser's state and one batch's activations. With Left::vectors it holds
+/// kLanes networks, one in each lane. With Left::scalars it holds one network without its last
+/// layer (see Head), and a vector holds kLanes units of a layer.
 ///
 /// A row of activations has a 1 before its values, and a layer's weights are [1 + inputs, outputs]
 /// with the biases first, so a bias is a weight like any other.
@@ -142,17 +142,17 @@ class Workbench {
 
   struct Layer {
     int units = 0;
-    int vectors = 0;           ///< That hold one row of units.
-    Index pitch = 0;           ///< Of a row of weights.
-    Index stride = 0;          ///< Of a row of values or gradients.
-    float* weights = nullptr;  ///< Into this layer.
+    int vectors = 0;           ///< Vectors in one row of units.
+    Index pitch = 0;           ///< Floats from one row of weights to the next.
+    Index stride = 0;          ///< Floats from one row of `values` or `dy` to the next.
+    float* weights = nullptr;  ///< The weights into this layer.
     float* values = nullptr;
-    float* dy = nullptr;  ///< Of the loss, by this layer's sums.
+    float* dy = nullptr;  ///< The loss's gradient by this layer's pre-activations.
   };
 
   Workbench(const MlpShape& shape, int batch, int arrays)
       : last_(shape.layers - (left == Left::scalars ? 1 : 0)) {
-    // Tiles, and a head's squares, reach past the batch.
+    // Register tiles, and Head's blocks of kLanes rows, run past the end of the batch.
     const int rows = batch + std::max(kMaxTileRows, kLanes);
     Index activations = 0;
     Index largest_weights = 0;
@@ -176,7 +176,7 @@ class Workbench {
   [[nodiscard]] int last() const { return last_; }
   /// Layer 0 is the inputs.
   [[nodiscard]] const Layer& layer(int index) const { return layers_[index]; }
-  /// All weights, and then the step's other arrays, each as long.
+  /// The weights, followed by the optimiser's other arrays, each of state_floats() floats.
   [[nodiscard]] float* state() const { return memory_.get(); }
   [[nodiscard]] Index state_floats() const { return state_floats_; }
 
@@ -189,7 +189,7 @@ class Workbench {
     return transposed_;
   }
 
-  /// From the inputs' values to the last layer's, which with Left::vectors are logits.
+  /// Computes each layer's values from the inputs. With Left::vectors, the last layer's are logits.
   HWY_NOINLINE void forward(int rows) const {
     for (int l = 1; l <= last_; ++l) {
       const Layer& in = layers_[l - 1];
@@ -205,7 +205,7 @@ class Workbench {
     }
   }
 
-  /// From the last layer's gradients to new weights.
+  /// Backpropagates from the last layer's dy, and applies `step` to every layer's weights.
   template <class Step>
   HWY_INLINE void descend(int rows, const Step& step) const {
     for (int l = last_; l > 1; --l) propagate(l, rows);
@@ -213,7 +213,7 @@ class Workbench {
   }
 
  private:
-  /// A row of a tile of the gradient goes from registers straight into the optimiser.
+  /// Passes each row of a gradient tile from registers straight to the optimiser.
   template <class Step>
   struct ApplyStep {
     Step step;

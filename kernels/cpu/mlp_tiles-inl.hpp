@@ -1,5 +1,4 @@
-// Matrix products that are small enough for the first cache, tile by tile in registers. This guard
-// lets the file in once for each instruction set.
+// Matrix products that fit in L1. The guard admits this file once for each instruction set.
 #if defined(FEDBENCH_MLP_TILES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_MLP_TILES_INL
 #undef FEDBENCH_MLP_TILES_INL
@@ -16,14 +15,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace fedbench::cpu::HWY_NAMESPACE {
 
-/// Zero below `floor`: ReLU with 0, and no change with minus infinity. It passes NaN on.
+/// value < floor ? 0 : value, which is ReLU for 0 and the identity for -infinity. NaN propagates.
 HWY_INLINE Vector rectify(Vector value, Vector floor) {
   return hn::IfThenZeroElse(hn::Lt(value, floor), value);
 }
 
-/// The gradient before a ReLU, from the gradient and the value after it.
-HWY_INLINE Vector gate(Vector dy_value, Vector value) {
-  return hn::IfThenElseZero(hn::Gt(value, hn::Zero(kFloats)), dy_value);
+/// ReLU's backward pass: dy where the output `value` is positive, and else 0.
+HWY_INLINE Vector gate(Vector dy, Vector value) {
+  return hn::IfThenElseZero(hn::Gt(value, hn::Zero(kFloats)), dy);
 }
 
 HWY_INLINE Vector sigmoid(Vector logit) {
@@ -43,13 +42,13 @@ struct Factors {
   Index right_depth;
   Index right_column;
   int depth;
-  const float* start = nullptr;  ///< A vector for each column, with which its sums begin.
+  const float* start = nullptr;  ///< Optional initial sums: a vector for each column.
 };
 
-/// What the left factor's values are.
+/// Whether the left factor holds scalars to broadcast, or whole vectors.
 enum class Left : bool { scalars, vectors };
 
-/// The shorter side of the tile stays in registers while the longer goes by.
+/// Adds one term k to a tile's sums. The factor on the tile's shorter side is held in registers.
 template <Left left, int rows, int columns>
 HWY_INLINE void add_term(const Factors& factors, const float* lefts, const float* rights,
                          Vector (&sums)[rows][columns]) {
@@ -97,7 +96,7 @@ HWY_INLINE void multiply_tile(const Factors& factors, int row, int column, const
   for (int r = 0; r < rows; ++r) finish(row + r, column, sums[r]);
 }
 
-/// Finishes a row of a tile by finish(r, c, sum) for each of its sums.
+/// Adapts finish(r, c, sum), which takes one sum, to take a whole row of a tile.
 template <class Finish>
 struct EachSum {
   Finish finish;
@@ -111,7 +110,7 @@ struct EachSum {
 template <class Finish>
 EachSum(Finish) -> EachSum<Finish>;
 
-/// Some rows of the product, from column `first` on.
+/// Computes `rows` rows of the product, from column `first` on, with narrower tiles at the end.
 template <Left left, int rows, int tile_columns, class Finish>
 HWY_INLINE void multiply_band(const Factors& factors, int row, int columns, const Finish& finish,
                               int first = 0) {
@@ -126,7 +125,7 @@ HWY_INLINE void multiply_band(const Factors& factors, int row, int columns, cons
 
 inline constexpr int kMaxTileRows = 9;
 
-/// Bands of `tile_rows` rows, and then of one fewer, meet most numbers of rows exactly.
+/// Computes bands of `tile_rows` rows and then of one fewer, which covers most row counts exactly.
 template <Left left, int tile_rows, int tile_columns, class Finish>
 HWY_INLINE void multiply_bands(const Factors& factors, int rows, int columns,
                                const Finish& finish) {
@@ -140,8 +139,8 @@ HWY_INLINE void multiply_bands(const Factors& factors, int rows, int columns,
   }
 }
 
-/// The whole product. It may do up to kMaxTileRows rows too many, so the left factor must have
-/// room for them. The arguments are copies, which no store can be feared to change.
+/// Computes the whole product, and up to kMaxTileRows extra rows, for which the left factor must
+/// have room. The arguments are copies, so the compiler knows that no store aliases them.
 template <Left left, class Finish>
 HWY_INLINE void multiply(const Factors factors, int rows, int columns, const Finish finish) {
   if constexpr (left == Left::vectors) {

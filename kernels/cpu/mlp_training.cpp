@@ -1,5 +1,4 @@
-// Takes clients through their local epochs: narrow networks a client to a lane, and wide ones in
-// turn.
+// Trains clients: narrow networks with a client in each SIMD lane, and wide ones one at a time.
 #include <algorithm>
 #include <numeric>
 #include <span>
@@ -20,7 +19,7 @@ namespace {
 
 using Examples = std::span<const std::int32_t>;
 
-/// One client's way through its batches.
+/// Iterates over one client's shuffled batches, through all its epochs.
 class BatchCursor {
  public:
   void begin(const op::TrainMlps& op, int client) {
@@ -43,7 +42,7 @@ class BatchCursor {
     if (control_variate != nullptr) set(4, control_variate + client_ * size);
   }
   [[nodiscard]] float* result() const { return op_->trained + Index{client_} * op_->shape.size(); }
-  /// The sums of each beta's powers, with a term for each batch so far.
+  /// Adam's bias corrections: 1 + beta + ... + beta^(t - 1) after t batches.
   [[nodiscard]] float powers1() const { return static_cast<float>(powers1_); }
   [[nodiscard]] float powers2() const { return static_cast<float>(powers2_); }
 
@@ -57,7 +56,7 @@ class BatchCursor {
   }
 
  private:
-  /// EpochOrder::at for every place, from a table of all cells.
+  /// Shuffles for the next epoch. It gives EpochOrder::at's order, but permutes all cells at once.
   HWY_NOINLINE void shuffle() {
     const MlpClient& client = op_->clients[client_];
     const EpochOrder order(client, op_->schedule.epochs - epochs_left_--);
@@ -82,14 +81,14 @@ class BatchCursor {
   const op::TrainMlps* op_ = nullptr;
   int client_ = 0;
   int count_ = 0;
-  int done_ = 0;  ///< Of this epoch's examples.
+  int done_ = 0;  ///< Examples used so far in this epoch.
   int epochs_left_ = 0;
   double powers1_ = 0;
   double powers2_ = 0;
   std::vector<std::int32_t> order_;
 };
 
-/// One client at a time, with a layer's units across the lanes.
+/// Trains one client at a time, with a layer's units across the lanes.
 template <class Step>
 class SerialTrainer {
  public:
@@ -167,7 +166,7 @@ class SerialTrainer {
   BatchCursor cursor_;
 };
 
-/// A client to a lane. A lane that finishes takes the next client at once.
+/// Trains one client in each SIMD lane. A lane that finishes takes the next client at once.
 template <class Step>
 class LaneTrainer {
  public:
@@ -272,15 +271,15 @@ class LaneTrainer {
 
   const op::TrainMlps& op_;
   Workbench<Left::vectors> bench_;
-  std::vector<Index> places_;           ///< Of each of a model's values, in the bench's state.
+  std::vector<Index> places_;           ///< Each parameter's offset in bench_.state().
   std::vector<std::int32_t> examples_;  ///< [batch, kLanes]
   BatchCursor cursors_[kLanes];
-  float rows_[kLanes]{};  ///< In each lane's batch; 0 if it is idle.
+  float rows_[kLanes]{};  ///< The size of each lane's batch; 0 if it is idle.
   float powers1_[kLanes]{};
   float powers2_[kLanes]{};
 };
 
-/// A client to a lane wastes no lane on padding, but its state is kLanes times as large.
+/// Whether to use LaneTrainer, which wastes no lane on padding but has kLanes times the state.
 bool suits_lanes(const MlpShape& shape, const MlpSchedule& schedule) {
   return kLanes > 1 && shape.parameters() <= 512 && schedule.batch <= 32;
 }
@@ -289,7 +288,7 @@ template <class Step>
 void train_clients(const op::TrainMlps& op, std::span<int> clients) {
   const auto count_of = [&op](int client) { return op.clients[client].count; };
   if (suits_lanes(op.shape, op.schedule)) {
-    // Longest first, so that the lanes end together.
+    // The largest clients go first, so that the lanes finish together.
     std::ranges::sort(clients, std::greater(), count_of);
     LaneTrainer<Step>(op).train(clients);
   } else {

@@ -24,8 +24,8 @@ Description describe(const Shape& shape) {
   return {{shape.batch, shape.channels, shape.height, shape.width}, kFloat, Tag::nhwc};
 }
 
-/// In our layout, or in whichever the kernel likes best: given ours, oneDNN would fall back to its
-/// reference kernel.
+/// Describes the weights in our layout, or else lets oneDNN choose one. Given ours, a convolution
+/// would fall back to oneDNN's reference kernel.
 Description describe_weights(const ConvolutionShape& shape, bool ours) {
   dnnl::memory::dims sizes{shape.filters / shape.groups, shape.input.channels / shape.groups,
                            shape.window.height, shape.window.width};
@@ -50,7 +50,7 @@ typename Primitive::primitive_desc choose_kernel(const dnnl::engine& engine, con
   return std::apply(make, hints);
 }
 
-/// A pass over one shape. Its memory objects get their addresses at each call.
+/// The primitives for one pass over one shape. The memory objects get their addresses at each call.
 struct Plan {
   dnnl::primitive convolution;
   dnnl::reorder reorder;  ///< Our weights into the kernel's layout, or its gradient into ours.
@@ -101,7 +101,7 @@ Plan make_plan(const dnnl::engine& engine, const ConvolutionShape& shape, Pass p
   return plan;
 }
 
-/// Memory that only grows, on a cache line.
+/// Scratch memory that only grows, aligned to a cache line.
 class Scratch {
  public:
   void* at_least(std::size_t bytes) {
@@ -169,7 +169,7 @@ void OneDnn::run(const op::Convolution& op) {
 void OneDnn::run(const op::ConvolutionInputGradient& op) {
   omp_set_num_threads(threads_);
   const Shape& input = op.shape.input;
-  // This pass of oneDNN's cannot add to its result.
+  // oneDNN's backward-data pass cannot accumulate, so it writes to scratch memory that is added.
   void* dx = op.accumulate ? plans_->contribution.at_least(input.size() * sizeof(float)) : op.dx;
   plans_->execute(op.shape, Pass::input_gradient, dx, op.weights, op.dy);
   if (!op.accumulate) return;

@@ -11,7 +11,7 @@ std::shared_ptr<void> allocate_pages(std::size_t bytes) {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
   const std::align_val_t alignment{bytes < kHugePage ? 256 : kHugePage};
   void* memory = ::operator new(bytes, alignment);
-  // Only advice: a kernel without huge pages refuses it, and nothing else changes.
+  // If the operating system has no huge pages, this call fails harmlessly.
   if (bytes >= kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   return {memory, [alignment](void* freed) { ::operator delete(freed, alignment); }};
 }

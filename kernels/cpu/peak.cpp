@@ -12,7 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace fedbench::cpu::HWY_NAMESPACE {
 
-/// One independent chain for each of `sums`.
+/// Runs an independent chain of multiply-adds on each of `sums`, and returns the FLOPs done.
 template <class... Vectors>
 HWY_INLINE double run_chains(float one, Vectors... sums) {
   constexpr int kRounds = 1 << 20;  // The sums stay whole numbers that a float holds.
@@ -26,7 +26,7 @@ HWY_INLINE double run_chains(float one, Vectors... sums) {
   return 2.0 * kRounds * sizeof...(sums) * static_cast<double>(hn::Lanes(d));
 }
 
-/// Twelve chains hide the latency of two pipes, and fit in AVX2's sixteen registers.
+/// Twelve chains hide the latency of two FMA units, and fit in AVX2's sixteen registers.
 double Burst(float one) {
   const auto at = [one](float start)
                       HWY_ATTR { return hn::Set(hn::ScalableTag<float>(), start * one); };

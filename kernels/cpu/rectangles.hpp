@@ -8,7 +8,7 @@
 
 namespace fedbench::cpu {
 
-/// Calls visit(place in the rectangle, row) for each of its pixels that lies inside the image.
+/// Calls visit(index in the rectangle, row) for each of its pixels that lies inside the image.
 template <int height, int width, class Visit>
 inline void for_rectangle(const Shape& shape, Pixel corner, Visit visit) {
   for (int y = std::max(-corner.y, 0); y < std::min(height, shape.height - corner.y); ++y) {
@@ -18,7 +18,7 @@ inline void for_rectangle(const Shape& shape, Pixel corner, Visit visit) {
   }
 }
 
-/// The address of each pixel, or `outside` for those that the view lacks.
+/// The address of each pixel of the rectangle, or `outside` if it is off the image or view is null.
 template <int height, int width, class Float>
 inline auto pixels_of(const View& view, const Shape& shape, Pixel corner, Float* outside) {
   std::array<Float*, height * width> pixels;

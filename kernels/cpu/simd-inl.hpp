@@ -1,4 +1,4 @@
-// Vector helpers. This guard lets the file in once for each instruction set.
+// Vector helpers. The guard admits this file once for each instruction set.
 #if defined(FEDBENCH_SIMD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_SIMD_INL
 #undef FEDBENCH_SIMD_INL
@@ -31,7 +31,7 @@ HWY_INLINE void for_vectors(Index count, Body body) {
   for (; index < count; ++index) body(hn::CappedTag<Lane, 1>(), index);
 }
 
-/// Null where the operand is left out.
+/// A row of an optional view, or null if the view is left out.
 HWY_INLINE float* row_of(const View& view, int row) {
   return view ? view.row<float>(row) : nullptr;
 }
@@ -46,7 +46,7 @@ HWY_INLINE void add_to(D d, float* sums, hn::Vec<D> value) {
   hn::StoreU(hn::Add(hn::LoadU(d, sums), value), d, sums);
 }
 
-/// By comparisons, since Min and Max need not pass NaN on.
+/// Clamps to the bounds by comparisons, since Min and Max need not propagate NaN.
 template <class D>
 HWY_INLINE hn::Vec<D> activate(D d, hn::Vec<D> value, Bounds bounds) {
   const auto low = hn::Set(d, bounds.low);
@@ -54,15 +54,15 @@ HWY_INLINE hn::Vec<D> activate(D d, hn::Vec<D> value, Bounds bounds) {
   return hn::IfThenElse(hn::Lt(value, low), low, hn::IfThenElse(hn::Gt(value, high), high, value));
 }
 
-/// dy times the activation's slope at y.
+/// dy times the activation's derivative at y.
 template <class D>
 HWY_INLINE hn::Vec<D> gate(D d, hn::Vec<D> dy, hn::Vec<D> y, Bounds bounds) {
   return hn::IfThenElseZero(
       hn::And(hn::Gt(y, hn::Set(d, bounds.low)), hn::Lt(y, hn::Set(d, bounds.high))), dy);
 }
 
-/// A ChannelMap's addresses, which a loop can hold in registers. Every kernel that applies a batch
-/// norm goes through this, so all agree on its bits, and on which side of a kink a value lies.
+/// A ChannelMap's pointers, which a loop can hold in registers. Every kernel applies a batch norm
+/// through this, so all agree on its bits, and on whether the activation clamps a value.
 struct Affine {
   explicit Affine(const ChannelMap& map)
       : mean(map.mean.data()), scale(map.scale.data()), beta(map.beta.data()), bounds(map.bounds) {}
@@ -75,7 +75,7 @@ struct Affine {
   HWY_INLINE hn::Vec<D> stretch(D d, hn::Vec<D> centred, int c) const {
     return hn::MulAdd(centred, hn::LoadU(d, scale + c), hn::LoadU(d, beta + c));
   }
-  /// The whole map.
+  /// activation((x - mean) * scale + beta + addend)
   template <class D>
   HWY_INLINE hn::Vec<D> apply(D d, hn::Vec<D> x, hn::Vec<D> addend, int c) const {
     return activate(d, hn::Add(stretch(d, centre(d, x, c), c), addend), bounds);

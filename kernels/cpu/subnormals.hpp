@@ -6,8 +6,8 @@
 
 namespace fedbench::cpu {
 
-/// While it lives, this thread rounds subnormal results to zero. On x86 they cost a hundred cycles
-/// each, and Adam's moments decay into them wherever a unit has died.
+/// Flushes this thread's subnormal results to zero while it lives. On x86 they cost a hundred
+/// cycles each, and a dead unit's Adam moments decay into them.
 class FlushSubnormals {
 #ifdef __x86_64__
  public:

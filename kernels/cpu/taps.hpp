@@ -1,4 +1,4 @@
-// The rows that a sliding window joins to one pixel, listed once for all of its channels.
+// Lists the pixels that a sliding window connects to one pixel, once for all of its channels.
 #pragma once
 
 #include <span>
@@ -9,7 +9,7 @@
 namespace fedbench::cpu {
 
 struct Tap {
-  int place;  ///< In the window.
+  int place;  ///< The index in the window: y * window.width + x.
   int row;
   const float* values;
 };

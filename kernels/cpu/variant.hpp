@@ -6,7 +6,7 @@
 
 namespace fedbench::cpu {
 
-/// Of a function `void(const op::Name&)`, which many threads may call at once.
+/// Registers a function `void(const op::Name&)`, which many threads may call at once.
 using Variant = BasicVariant<>;
 
 }  // namespace fedbench::cpu

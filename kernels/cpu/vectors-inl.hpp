@@ -1,5 +1,5 @@
-// Whole vectors of a size that is known when they are compiled: loads, stores and transposes. This
-// guard lets the file in once for each instruction set.
+// Loads, stores and transposes of vectors whose size is known at compile time. The guard admits
+// this file once for each instruction set.
 #if defined(FEDBENCH_VECTORS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_VECTORS_INL
 #undef FEDBENCH_VECTORS_INL
@@ -39,11 +39,10 @@ HWY_INLINE Vector load(const float* values) { return hn::LoadU(kFloats, values);
 HWY_INLINE void store(Vector vector, float* values) { hn::StoreU(vector, kFloats, values); }
 HWY_INLINE Vector spread(float value) { return hn::Set(kFloats, value); }
 
-/// Asks for a line to be brought into the second cache, which can wait for more lines at once than
-/// the first. The address need not be valid.
+/// Prefetches a line into L2, which can have more misses in flight than L1. Any address is safe.
 HWY_INLINE void fetch_line(const void* address) { __builtin_prefetch(address, 0, 2); }
 
-/// Touches only `count` values, which are fewer than a vector. The other lanes are zero.
+/// Loads `count` < kLanes values, and touches no memory past them. The other lanes are zero.
 HWY_INLINE Vector load_first(const float* values, int count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
   float padded[kLanes]{};
@@ -54,7 +53,7 @@ HWY_INLINE Vector load_first(const float* values, int count) {
 #endif
 }
 
-/// Touches only `count` values, which are fewer than a vector.
+/// Stores `count` < kLanes values, and touches no memory past them.
 HWY_INLINE void store_first(Vector vector, float* values, int count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
   float whole[kLanes];
@@ -65,14 +64,14 @@ HWY_INLINE void store_first(Vector vector, float* values, int count) {
 #endif
 }
 
-/// A whole vector, or as much of it as lies before `end`.
+/// Loads a whole vector, or as much of it as lies before `end`.
 HWY_INLINE Vector load_before(const float* values, const float* end) {
   const Index count = end - values;
   return count >= kLanes ? load(values) : load_first(values, static_cast<int>(count));
 }
 
 #if HWY_TARGET == HWY_AVX2
-/// Here a shuffle across a vector's halves is slow, so only the last pass has any.
+/// On AVX2 a shuffle across a vector's halves is slow, so only the last pass has any.
 HWY_INLINE void transpose_square(Vector (&square)[kLanes]) {
   HWY_UNROLL(2)
   for (int pass = 0; pass < 2; ++pass) {
@@ -94,7 +93,7 @@ HWY_INLINE void transpose_square(Vector (&square)[kLanes]) {
   }
 }
 #else
-/// Each pass parts the even from the odd lanes; log2(kLanes) of them transpose the square.
+/// Each pass separates the even from the odd lanes; log2(kLanes) passes transpose the square.
 template <int passes_left = kLanes / 2>
 HWY_INLINE void transpose_square([[maybe_unused]] Vector (&square)[kLanes]) {
 #if HWY_TARGET != HWY_SCALAR

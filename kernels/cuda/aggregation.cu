@@ -1,5 +1,5 @@
-// The vote, and the ops of server_ops.hpp. The _rn intrinsics are never fused, so the bits of votes
-// and exact sums equal the CPU's.
+// The ensemble vote, and the ops of server_ops.hpp. The _rn intrinsics are never fused into FMAs,
+// so the bits of votes and exact sums equal the CPU's.
 #include <algorithm>
 #include <numbers>
 
@@ -38,7 +38,7 @@ __device__ Values values_or_zero(const float* values, std::int64_t at) {
   return values == nullptr ? Values{} : Values::load(values + at);
 }
 
-/// For up to `most` clients, whose loads are all in flight together.
+/// Encodes up to `most` clients, whose loads are all in flight together.
 template <int most>
 __global__ void __launch_bounds__(kBlockThreads) encode_update(op::EncodeUpdate op) {
   const std::int64_t at = thread_index() * kLanes;
@@ -114,7 +114,7 @@ __device__ float finish_mean(const op::TrimmedMean& op, double sum) {
   return 0;
 }
 
-/// Up to `width` members, sorted in registers by odd-even transposition.
+/// The trimmed mean of up to `width` members, sorted in registers by odd-even transposition.
 template <int width, int lanes>
 __global__ void __launch_bounds__(kBlockThreads) trimmed_mean_of_few(op::TrimmedMean op) {
   using Values = Lanes<float, lanes>;
@@ -127,7 +127,7 @@ __global__ void __launch_bounds__(kBlockThreads) trimmed_mean_of_few(op::Trimmed
   Values means;
   for_lanes<lanes>([&](int lane) {
     float sorted[width];
-    // fminf drops a NaN.
+    // fminf(NaN, infinity) is infinity, so a NaN sorts last.
     for_lanes<width>(
         [&](int i) { sorted[i] = i < op.members ? fminf(rows[i][lane], kInfinity) : kInfinity; });
     for_lanes<width>([&](int pass) {
@@ -147,7 +147,7 @@ __global__ void __launch_bounds__(kBlockThreads) trimmed_mean_of_few(op::Trimmed
   means.store(op.y + at);
 }
 
-/// The unsigned integers are in the order of the numbers.
+/// Maps a float to an unsigned integer that sorts in the same order.
 __device__ std::uint32_t ordered_bits(float value) {
   std::uint32_t bits;
   memcpy(&bits, &value, sizeof bits);
@@ -157,7 +157,7 @@ __device__ float from_ordered_bits(std::uint32_t bits) {
   return from_bits(bits >> 31 == 0 ? ~bits : bits & 0x7FFFFFFFU);
 }
 
-/// Finds the lowest and the highest value that is kept a bit at a time, in 32 passes over the rows.
+/// Finds the lowest and the highest kept value by radix selection: one pass over the rows per bit.
 __global__ void __launch_bounds__(kBlockThreads) trimmed_mean_of_many(op::TrimmedMean op) {
   const std::int64_t at = thread_index();
   if (at >= op.count) return;
@@ -195,7 +195,7 @@ __global__ void __launch_bounds__(kBlockThreads) trimmed_mean_of_many(op::Trimme
   op.y[at] = finish_mean(op, sum);
 }
 
-/// Thread 0 gets the total.
+/// Sums `value` over the block. Only thread 0 gets the total.
 __device__ double block_total(double value) {
   __shared__ double values[kBlockThreads];
   values[threadIdx.x] = value;

@@ -6,7 +6,7 @@
 namespace fedbench::cuda {
 namespace {
 
-/// `pixel` counts through the whole batch, and `colour` is in [0, 1].
+/// Normalises and stores a pixel. `pixel` indexes the whole batch, and `colour` is in [0, 1].
 __device__ void store_pixel(const op::AssembleBatch& op, std::int64_t pixel,
                             const std::array<float, 3>& colour) {
   for_lanes<3>([&](int c) {
@@ -32,10 +32,10 @@ __global__ void __launch_bounds__(kBlockThreads) assemble_batch(op::AssembleBatc
   store_pixel(op, pixel, {channel(0), channel(1), channel(2)});
 }
 
-/// A block's first thread draws for it, so each of its threads has several pixels to pay for that.
+/// Thread 0 draws a block's augmentation, so each thread does several pixels to amortise that.
 constexpr int kAugmentedPixelsPerThread = 4;
 
-/// blockIdx.y is the row of the batch.
+/// blockIdx.y is the image's index in the batch.
 __global__ void __launch_bounds__(kBlockThreads) assemble_augmented(op::AssembleBatch op) {
   __shared__ AugmentedImage image;
   const auto row = static_cast<int>(blockIdx.y);

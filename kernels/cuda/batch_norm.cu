@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kBlockThreads) moments(op::Moments op, Queue q
   });
 }
 
-/// One pack's terms. Both directions use it, so they agree on which side of a kink a value lies.
+/// The batch norm of one pack's channels. Forward and backward share it, so their ReLU masks agree.
 template <class P>
 struct Affine {
   using Floats = typename P::Floats;

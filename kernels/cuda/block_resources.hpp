@@ -7,7 +7,7 @@
 
 namespace fedbench::cuda {
 
-/// The memory that one stream's kernels may size at run time.
+/// The shared and scratch memory available to one stream's kernels that size theirs at run time.
 class BlockResources {
  public:
   /// The device's GPU must be the current one.
@@ -21,7 +21,7 @@ class BlockResources {
  private:
   Device& device_;
   std::size_t shared_bytes_;
-  std::vector<Buffer> scratch_;  ///< The outgrown ones stay, since a graph may hold their address.
+  std::vector<Buffer> scratch_;  ///< Outgrown buffers stay: a CUDA graph may hold their address.
 };
 
 }  // namespace fedbench::cuda

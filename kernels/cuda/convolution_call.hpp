@@ -17,22 +17,22 @@ enum class Pass : std::uint8_t {
   weight_gradient,
 };
 
-/// All that decides which engine runs a convolution.
+/// Everything that decides which cuDNN engine runs a convolution.
 struct Problem {
   Pass pass;
   ConvolutionShape shape;
   Precision precision;
   bool deterministic = true;
 
-  /// The tensor that the pass writes. Filters are [filters, height, width, channels of a group].
+  /// The shape that the pass writes. Filters are [filters, height, width, channels of a group].
   [[nodiscard]] Shape result() const;
   [[nodiscard]] Shape filters() const;
-  /// For messages.
+  /// Describes the problem for error messages.
   [[nodiscard]] std::string text() const;
   auto operator<=>(const Problem&) const = default;
 };
 
-/// x, weights and y stand for their gradients too.
+/// A problem and its operands. In a backward pass, x, weights and y may point to gradients.
 struct ConvolutionCall {
   Problem problem;
   void* x;
@@ -40,12 +40,12 @@ struct ConvolutionCall {
   void* y;
   const void* bias = nullptr;
 
-  /// The one of the three that the pass writes.
+  /// Whichever of x, weights and y the pass writes.
   void*& result();
   [[nodiscard]] Op op() const;
 };
 
-/// Nothing for an op that is no convolution.
+/// Returns nullopt if the op is not a convolution.
 std::optional<ConvolutionCall> convolution_call(const Op& op, const StreamOptions& options);
 
 }  // namespace fedbench::cuda

@@ -12,8 +12,8 @@
 namespace fedbench::cuda {
 namespace {
 
-/// A tensor whose values repeat after a prime number of them, so that the host makes only that many
-/// and yet knows them all.
+/// A device tensor whose values repeat with a prime period, so that the host knows all of them but
+/// generates and stores only one period.
 template <int kPeriod>
 class PeriodicTensor {
  public:
@@ -45,7 +45,7 @@ class PeriodicTensor {
 
 struct ExactSum {
   double value = 0;
-  double squares = 0;  ///< Of its terms. The root is the size to expect of such a sum.
+  double squares = 0;  ///< The sum of term^2, whose root is the size to expect of `value`.
 
   void add(double term) {
     value += term;
@@ -137,7 +137,7 @@ struct SeededOperands {
   }
 };
 
-/// The first and the last result, and as many others as about 2^18 products allow.
+/// The results to check: the first, the last, and as many others as about 2^18 products allow.
 std::vector<std::int64_t> sample_of(std::int64_t results, double terms) {
   const auto count = static_cast<std::size_t>(std::clamp(0x1p18 / terms, 4.0, 128.0));
   std::vector<std::int64_t> indices{0, results - 1};
@@ -172,7 +172,7 @@ bool ConvolutionChecks::has_passed(const Problem& problem) {
 void ConvolutionChecks::require(const Problem& problem, Stream& stream,
                                 const std::function<void(const Op&)>& run) {
   if (has_passed(problem)) return;
-  stream.synchronise();  // Or the jobs that wait for a check would wait for this one's steps too.
+  stream.synchronise();  // Or jobs that wait for the lock would wait for this stream's work too.
   const std::lock_guard one_at_a_time(checking_);
   if (has_passed(problem)) return;
   const ConvolutionShape& shape = problem.shape;
@@ -189,8 +189,8 @@ void ConvolutionChecks::require(const Problem& problem, Stream& stream,
   const double tolerance = convolution_tolerance(problem.precision, terms);
   for (std::size_t i = 0; i < indices.size(); ++i) {
     const ExactSum wanted = operands.wanted(indices[i]);
-    // A product of two uniform values has the deviation 1/3, and Winograd's method rounds a sum of
-    // few or small terms as coarsely as its neighbours.
+    // A product of two uniform values has a standard deviation of 1/3. That sets a floor, since
+    // Winograd's method gives a sum of few or small terms as much error as its neighbours.
     const double scale = std::max(std::sqrt(wanted.squares), std::sqrt(terms) / 3);
     if (std::abs(got[i] - wanted.value) <= tolerance * (std::abs(wanted.value) + scale)) continue;
     throw CheckFailed(fmt::format(

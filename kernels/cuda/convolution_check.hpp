@@ -10,18 +10,18 @@
 
 namespace fedbench::cuda {
 
-/// One for each GPU.
+/// Remembers which problems have passed on one GPU.
 class ConvolutionChecks {
  public:
-  /// Unless the problem has passed before: has `run` queue it on `stream` with seeded operands, and
-  /// compares a sample of its results with sums in double precision. Throws CheckFailed.
+  /// Has `run` queue the problem on `stream` with seeded operands, unless it has passed before, and
+  /// compares a sample of the results with sums in double precision. Throws CheckFailed.
   void require(const Problem& problem, Stream& stream, const std::function<void(const Op&)>& run);
 
  private:
   bool has_passed(const Problem& problem);
 
   std::mutex checking_;  ///< Held through a check, whose operands may be large.
-  std::mutex mutex_;     ///< Of `passed_`.
+  std::mutex mutex_;     ///< Guards `passed_`.
   std::set<Problem> passed_;
 };
 

@@ -17,7 +17,7 @@ void check(cublasStatus_t status, const char* call) {
 
 }  // namespace
 
-/// As op::MatrixProduct.
+/// The fields mean what they do in op::MatrixProduct.
 struct Cublas::Product {
   int rows;
   int columns;

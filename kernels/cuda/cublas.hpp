@@ -17,9 +17,9 @@ class Cublas {
  public:
   Cublas(Device& device, cudaStream_t stream);
 
-  /// Always in full float32.
+  /// Multiplies in full float32, never in TF32.
   void run(const op::MatrixProduct& op);
-  /// For pointwise shapes only.
+  /// Runs a convolution whose shape is_pointwise.
   void run(const ConvolutionCall& call);
 
  private:

@@ -62,7 +62,7 @@ DeviceInfo describe(int ordinal) {
                               gpu.pciBusID, gpu.pciDeviceID)};
 }
 
-/// CUDA gives one error for a driver that is too old and for none, and only the version tells.
+/// CUDA gives the same error for an old driver and for none; only the version tells them apart.
 std::string why_no_gpu(cudaError_t status) {
   int driver = 0;
   static_cast<void>(cudaDriverGetVersion(&driver));
@@ -82,7 +82,7 @@ class CudaDevice final : public Device {
   CudaDevice(int ordinal, KernelChoice kernels)
       : info_(describe(ordinal)), kernels_(std::move(kernels)), gpu_{ordinal} {
     use_gpu(ordinal);
-    // A thread that waits for the GPU sleeps: each job has one.
+    // Each job has a thread that waits for the GPU, so waiting must sleep and not spin.
     check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "cudaSetDeviceFlags");
     gpu_.memory = std::make_shared<MemoryPool>(ordinal);
   }

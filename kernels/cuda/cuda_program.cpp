@@ -54,7 +54,7 @@ class CudaProgram final : public Program {
         record(fork_, main_);
         wait(*side_, fork_);
         side_->run(steps_[index].op);
-        // The side lane is in order, so of steps that share a join the last stands for all.
+        // The side stream runs in order, so where steps share a join event the last record wins.
         record(joins_.at(last_beside(index)), *side_);
       }
       if (const auto join = joins_.find(index); join != joins_.end()) wait(main_, join->second);
@@ -91,8 +91,8 @@ class CudaProgram final : public Program {
   bool as_graph_;
   bool has_run_ = false;
   Event fork_ = new_event();
-  std::map<std::size_t, Event> joins_;  ///< By the step after which the main lane waits for it.
-  std::vector<Buffer> workspaces_;      ///< Those whose addresses the graph holds.
+  std::map<std::size_t, Event> joins_;  ///< By the step after which the main stream waits.
+  std::vector<Buffer> workspaces_;      ///< Kept alive, as the graph holds their addresses.
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
 };
 

@@ -7,9 +7,9 @@
 
 namespace fedbench::cuda {
 
-/// Steps that may overlap go to the `side` lane. With `as_graph`, the first launch runs step by
+/// Steps that may overlap go to the `side` stream. With `as_graph`, the first launch runs step by
 /// step, which lets the libraries set themselves up, and all later ones replay one CUDA graph.
-/// Without, each step that names its layer is queued inside a range of that name.
+/// Without it, each step that names its layer is queued inside an NVTX range of that name.
 std::unique_ptr<Program> make_program(Device& device, int ordinal, StreamContext& main,
                                       StreamContext* side, std::vector<Step> steps, bool as_graph);
 

@@ -53,7 +53,7 @@ void CudaStream::transfer(void* target, const void* source, std::size_t bytes,
 
 void CudaStream::upload(void* target, const void* host, std::size_t bytes) {
   transfer(target, host, bytes, cudaMemcpyHostToDevice);
-  synchronise();  // Pinned memory is read after the call has returned.
+  synchronise();  // The caller may reuse `host`, and a copy from pinned memory is asynchronous.
 }
 
 void CudaStream::download(void* host, const void* source, std::size_t bytes) {

@@ -27,19 +27,19 @@ class CudaStream final : public Stream {
   std::vector<double> time_each(std::size_t count,
                                 const std::function<void(std::size_t)>& queue) override;
 
-  /// Also makes this stream's GPU the calling thread's current one.
+  /// Returns the CUDA stream, and makes its GPU the calling thread's current one.
   [[nodiscard]] cudaStream_t native() const;
   [[nodiscard]] void* handle() const override { return native(); }
 
  private:
   void transfer(void* target, const void* source, std::size_t bytes, cudaMemcpyKind kind) const;
 
-  /// Under StreamOptions::check_convolutions, and for a convolution only.
+  /// Checks a convolution at its real shape, if StreamOptions::check_convolutions is set.
   void check_before_use(const Op& op);
 
   GpuResources& gpu_;
   std::unique_ptr<StreamContext> main_;
-  std::unique_ptr<StreamContext> side_;  ///< For steps that overlap; made when the first is met.
+  std::unique_ptr<StreamContext> side_;  ///< Runs steps that overlap; created on first need.
 };
 
 }  // namespace fedbench::cuda

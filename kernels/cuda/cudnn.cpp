@@ -43,7 +43,7 @@ void Cudnn::execute(const Plan& plan, const ConvolutionCall& call) {
   plan.execute(handle_.get(), call, workspace_.as());
 }
 
-/// The trials write to a result of their own, since the call may add to its result.
+/// Times a plan. The trials write to a separate buffer, since the call may accumulate into its own.
 double Cudnn::seconds_of(const Plan& plan, ConvolutionCall call) {
   constexpr int kTrials = 3;
   const Buffer result =

@@ -21,8 +21,8 @@ class PlanCache {
     std::mutex queueing;
   };
 
-  /// The caller holds exclude_captures(). `seconds_of` times the candidates of a problem that need
-  /// not be deterministic.
+  /// Returns the problem's plan, made on first use; the caller must hold exclude_captures(). If the
+  /// problem need not be deterministic, `seconds_of` times the candidates.
   Entry& find(const Problem& problem, const std::function<double(const Plan&)>& seconds_of);
 
  private:
@@ -38,7 +38,7 @@ class Cudnn {
 
   void run(const ConvolutionCall& call);
 
-  /// It is replaced when a plan needs more, so a captured graph must hold on to a copy.
+  /// The workspace is replaced when a plan needs more, so a captured graph must keep a copy.
   [[nodiscard]] const Buffer& workspace() const { return workspace_; }
 
  private:
@@ -50,7 +50,7 @@ class Cudnn {
   PlanCache& cache_;
   Buffer workspace_;
   Owned<cudnnHandle_t, cudnnDestroy> handle_;
-  std::map<Problem, PlanCache::Entry*> used_;  ///< Those that have run on this stream.
+  std::map<Problem, PlanCache::Entry*> used_;  ///< The problems that have run on this stream.
 };
 
 }  // namespace fedbench::cuda

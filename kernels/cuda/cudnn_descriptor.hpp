@@ -13,8 +13,8 @@ namespace fedbench::cuda {
 /// Throws, with cuDNN's own account of the error, unless the call succeeded.
 void check(cudnnStatus_t status, const char* call);
 
-/// Copies name the same descriptor. One keeps alive those that it was given, since cuDNN does not
-/// promise to copy them.
+/// A shared handle: copies refer to the same descriptor. It keeps alive the descriptors that are
+/// set as its attributes, since cuDNN does not promise to copy them.
 class Descriptor {
  public:
   explicit Descriptor(cudnnBackendDescriptorType_t type);
@@ -35,10 +35,10 @@ class Descriptor {
                   std::size_t count, const void* values);
 
   Descriptor& finalised();
-  /// For a descriptor that cuDNN may decline, such as a plan.
+  /// Returns false instead of throwing if cuDNN declines the descriptor, as it may a plan.
   [[nodiscard]] bool try_to_finalise();
 
-  /// At most `most` values.
+  /// Reads up to `most` values of an attribute.
   template <class T>
   [[nodiscard]] std::vector<T> get(cudnnBackendAttributeName_t name, std::size_t most) const {
     std::vector<T> values(most);

@@ -8,10 +8,10 @@ namespace {
 
 using Integers = std::vector<std::int64_t>;
 
-/// The tensors of a graph. The last two are never stored.
+/// The ids of a graph's tensors. The last two are virtual: they are never stored.
 enum TensorId : std::uint8_t { kX = 1, kWeights, kY, kBias, kConvolved, kBiased };
 
-/// Packed NHWC. cuDNN takes sizes and strides as n, c, h, w whatever the layout.
+/// Describes a packed NHWC tensor. cuDNN takes sizes and strides as n, c, h, w whatever the layout.
 Descriptor tensor(TensorId id, const Shape& shape, Element element) {
   constexpr std::int64_t kAlignment = 16;
   const std::int64_t line = std::int64_t{shape.width} * shape.channels;
@@ -111,7 +111,7 @@ std::vector<Descriptor> operations_of(const Problem& problem) {
           pointwise(CUDNN_POINTWISE_RELU_FWD, biased, y).finalised()};
 }
 
-/// Empty where this mode has no heuristic for the graph.
+/// The engine configurations that cuDNN's heuristic ranks, or none if `mode` has no heuristic.
 std::vector<Descriptor> configurations(const Descriptor& graph, cudnnBackendHeurMode_t mode,
                                        [[maybe_unused]] const PlanTarget& target) {
   constexpr std::size_t kMaxConfigurations = 128;

@@ -1,4 +1,4 @@
-// From a convolution to cuDNN's execution plans. It needs no GPU, only a description of one.
+// Builds cuDNN's execution plans for a convolution. This needs no GPU, only a description of one.
 #pragma once
 
 #include <cstddef>
@@ -25,15 +25,15 @@ struct Plan {
   Descriptor engine;
   std::size_t workspace_bytes = 0;
 
-  /// The call's bias must be of the convolution's element: cuDNN has no engine for a mix.
+  /// The bias must have the convolution's element type: cuDNN has no engine for mixed types.
   void execute(cudnnHandle_t handle, const ConvolutionCall& call, void* workspace) const;
 };
 
 bool has_note(const Descriptor& engine, cudnnBackendNumericalNote_t note);
 
-/// At least one and at most `most`, in the order of cuDNN's heuristics, which repeat. Each keeps
-/// the problem's precision and determinism, and is precompiled. A deterministic problem, which is
-/// never timed, has those on tensor cores first unless it is in fp32. Throws if there is none.
+/// Returns 1 to `most` plans in the (repeatable) order of cuDNN's heuristics, or throws. Each is
+/// precompiled, and respects the problem's precision and determinism. A deterministic problem is
+/// never timed, so its tensor-core plans come first unless it is in fp32.
 std::vector<Plan> plans_for(const Problem& problem, const PlanTarget& target, std::size_t most);
 
 }  // namespace fedbench::cuda

@@ -8,8 +8,8 @@ namespace {
 constexpr int kTaps = 9;
 constexpr Spread kDepthwiseSpread{4, 4 * kReductionBlocks};
 
-/// The pixels that the window joins to `pixel`, zero where there is none. Forward, these are inputs
-/// of an output pixel; otherwise, outputs of an input pixel. `shape` is the source's.
+/// Loads the nine pixels that the window connects to `pixel`, or zeros. They are the inputs of an
+/// output pixel if `forward`, and else the outputs of an input pixel. `shape` is the source's.
 template <class P, bool forward>
 __device__ void load_taps(P (&taps)[kTaps], const View& source, const Shape& shape, int stride,
                           Pixel pixel, int channel) {
@@ -27,7 +27,7 @@ __device__ void load_taps(P (&taps)[kTaps], const View& source, const Shape& sha
   });
 }
 
-/// The forward pass and the input gradient, which differ only in the pixels they join.
+/// The operands of a forward pass or an input gradient, which differ only in the pixels they read.
 struct Filtering {
   Shape from;
   Shape to;

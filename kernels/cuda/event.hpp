@@ -15,7 +15,7 @@ inline Event new_event(unsigned flags = cudaEventDisableTiming) {
   return Event(event);
 }
 
-/// Both must have been reached.
+/// Both events must have completed.
 inline double seconds_between(const Event& start, const Event& end) {
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "cudaEventElapsedTime");

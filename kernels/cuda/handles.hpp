@@ -7,9 +7,9 @@
 
 namespace fedbench::cuda {
 
-/// Held while a stream is captured, and around what would break another thread's capture: a call
-/// that may wait for the whole device, such as making or destroying a library's handle, and the
-/// release of memory, which records an event on every stream.
+/// Takes the lock that is held during a graph capture, and around whatever would break another
+/// thread's capture: a call that may wait for the whole device, such as creating or destroying a
+/// library's handle, and the release of memory, which records an event on every stream.
 inline std::unique_lock<std::recursive_mutex> exclude_captures() {
   static std::recursive_mutex mutex;
   return std::unique_lock(mutex);

@@ -8,13 +8,13 @@
 
 namespace fedbench::cuda {
 
-/// A reduction spreads over at most so many blocks. It is a constant, not a property of the GPU,
-/// because the order of a sum decides its bits.
+/// The most blocks that a reduction uses. It is a constant, not a property of the GPU, because the
+/// order of a sum decides its bits.
 inline constexpr int kReductionBlocks = 264;
 /// The most partial sums that one block leaves: a 3x3 window over 64 channels.
 inline constexpr int kPartialsPerBlock = 9 * 64;
 
-/// A stream, and the memory where the two stages of its reductions meet.
+/// A CUDA stream, and the scratch memory of its two-stage reductions (see reduce.cuh).
 struct Queue {
   cudaStream_t stream;
   float* partials;     ///< [kReductionBlocks, kPartialsPerBlock]

@@ -22,7 +22,7 @@ namespace fedbench::cuda {
 
 inline constexpr int kBlockThreads = 256;
 
-/// Each block gets `shared_bytes` of dynamic_shared_floats().
+/// Launches a kernel with `shared_bytes` of shared memory per block, at dynamic_shared_floats().
 template <class... Parameters, class... Arguments>
 void launch_sharing(std::size_t shared_bytes, void (*kernel)(Parameters...), dim3 grid, dim3 block,
                     cudaStream_t stream, const Arguments&... arguments) {

@@ -42,13 +42,13 @@ Buffer MemoryPool::allocate(std::size_t bytes) {
         fmt::format("allocating {} bytes of GPU memory", bytes).c_str());
   Buffer buffer({memory, [pool = shared_from_this()](void* unused) { pool->release(unused); }},
                 bytes);
-  // Nothing else is queued there, so this waits only if the pool reuses memory that is still busy.
+  // Only allocations use this stream, so this waits only if the pool reuses memory that is busy.
   check(cudaStreamSynchronize(allocating_.get()), "cudaStreamSynchronize");
   return buffer;
 }
 
-/// Nothing can be done about a failure here. An event that was recorded on a stream during its
-/// capture would become part of the graph, hence the lock.
+/// Frees memory after the work queued on every stream, and ignores failures. The lock is needed
+/// because an event recorded on a stream during its capture would become part of the graph.
 void MemoryPool::release(void* memory) noexcept {
   const auto lock = exclude_captures();
   static_cast<void>(cudaSetDevice(ordinal_));

@@ -12,14 +12,14 @@ namespace fedbench::cuda {
 
 using SharedStream = std::shared_ptr<std::remove_pointer_t<cudaStream_t>>;
 
-/// Its buffers and streams keep it alive.
+/// The buffers and streams that a pool hands out keep it alive.
 class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
  public:
   explicit MemoryPool(int ordinal);
 
   /// Any stream may use the buffer at once. It may be dropped while work on it is still queued.
   Buffer allocate(std::size_t bytes);
-  /// Memory is reused only after the work that these streams had queued when it was dropped.
+  /// Creates a stream that the pool tracks: freed memory is reused only after its queued work.
   SharedStream new_stream();
 
  private:

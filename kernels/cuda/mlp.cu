@@ -1,5 +1,5 @@
-// What follows the batched trainer's local epochs: scoring rows, and summing updates. The _rn
-// intrinsics are never fused, so the bits of the sums equal the CPU's.
+// The batched trainer's ops other than training: prediction, and the sum of the updates. The _rn
+// intrinsics are never fused into FMAs, so the bits of the sums equal the CPU's.
 #include <cmath>
 
 #include "kernels/cuda/mlp_block.cuh"
@@ -36,10 +36,10 @@ __global__ void __launch_bounds__(kScoringThreads, 4)
   }
 }
 
-/// A block adds so many clients' updates up before it touches the sums in memory.
+/// A block sums this many clients' updates before it adds to the sums in global memory.
 constexpr int kSummedClients = kBlockThreads / kMlpPartialSums;
 
-/// Of the block's client number threadIdx.x / kMlpPartialSums, for the first of its threads.
+/// The L2 norm of trained - start. Each kMlpPartialSums threads take one client; the first gets it.
 __device__ double length_of_update(const float* trained, const float* start, int size) {
   __shared__ double sums[kBlockThreads];
   const int lane = static_cast<int>(threadIdx.x) % kMlpPartialSums;
@@ -58,8 +58,8 @@ __device__ double length_of_update(const float* trained, const float* start, int
 }
 
 struct Summand {
-  int start;     ///< Negative if the client has no share.
-  double share;  ///< After clipping.
+  int start;     ///< The starting model's index, or -1 if the client has no share.
+  double share;  ///< The client's share, scaled down by clipping.
 };
 
 __device__ Summand summand_of(const op::SumMlpUpdates& op, std::int64_t client) {

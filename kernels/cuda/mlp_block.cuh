@@ -1,6 +1,6 @@
-// A small network and some rows of its activations in one block's memory, and its forward pass.
-// Every sum is taken in order by one thread, so neither the block's size nor where that memory lies
-// changes a bit.
+// A small network and some rows of its activations in one block's memory, and its forward pass. One
+// thread takes each sum in order, so the bits depend neither on the block's size nor on whether
+// that memory is shared or global.
 #pragma once
 
 #include <algorithm>
@@ -12,30 +12,28 @@ namespace fedbench::cuda {
 
 using Quad = Lanes<float, 4>;
 
-/// Places are in floats, and multiples of four.
+/// A layer's layout, in floats. Pitches and offsets are multiples of four.
 struct MlpLayer {
   int units;
-  int pitch;    ///< Of its values, which a 1 and then zeros follow: a bias is a weight like any
-                ///< other.
-  int values;   ///< In a row of activations.
-  int dy;       ///< Likewise: of the loss, by this layer's sums.
-  int weights;  ///< Those into it, as [units filled to fours, the pitch of the layer before].
+  int pitch;    ///< Its units, then a 1 that the biases multiply, then zeros.
+  int values;   ///< The offset of its values in a row of activations.
+  int dy;       ///< The offset there of the loss's gradient by its pre-activations.
+  int weights;  ///< The offset of its weights, [round_up(units, 4), the previous layer's pitch].
 };
 
-/// A block's memory is `rows` rows of activations, the weights, and whatever else training keeps
-/// for each weight.
+/// A block's memory holds rows() rows of activations, the weights, and the optimiser's arrays.
 struct MlpLayout {
   int last;
   MlpLayer layers[kMaxMlpLayers + 1];  ///< The first is the inputs.
-  int row_bits;                        ///< There are 2 ^ this many rows.
-  int stride;                          ///< Of a row.
+  int row_bits;                        ///< log2 of the number of rows.
+  int stride;                          ///< Floats from one row to the next.
   int weight_floats;
   int floats;
 
   [[nodiscard]] FEDBENCH_PORTABLE int rows() const { return 1 << row_bits; }
 };
 
-/// `copies` is the number of floats for each weight: 1 leaves no room for gradients either.
+/// `copies` is the number of floats kept per weight. With 1, for prediction, rows have no dy.
 inline MlpLayout lay_out(const MlpShape& shape, int row_bits, int copies) {
   MlpLayout layout{.last = shape.layers, .row_bits = row_bits};
   for (int l = 0; l <= shape.layers; ++l) {
@@ -47,13 +45,13 @@ inline MlpLayout lay_out(const MlpShape& shape, int row_bits, int copies) {
     if (copies > 1) layout.stride += round_up(units, 4);
     layout.weight_floats += round_up(units, 4) * layout.layers[l - 1].pitch;
   }
-  layout.stride |= 4;  // An odd number of quads puts eight rows in different banks.
+  layout.stride |= 4;  // With an odd number of quads per row, eight rows use different banks.
   layout.floats = layout.rows() * layout.stride + copies * layout.weight_floats;
   return layout;
 }
 
-/// The block's threads are a multiple of the rows, and all of them make each call. A thread's tile
-/// is `tile_rows` rows of four units.
+/// Every thread of the block must make each call, and their number must be a multiple of the rows.
+/// A thread's tile is `tile_rows` rows of four units.
 template <int tile_rows>
 class MlpBlock {
  public:
@@ -64,7 +62,7 @@ class MlpBlock {
   [[nodiscard]] __device__ float* row(int index) const { return memory_ + index * layout_.stride; }
   [[nodiscard]] __device__ float* weights() const { return row(layout_.rows()); }
 
-  /// Calls visit(its place in a flat model, its place among the weights) for each parameter.
+  /// Calls visit(index in a flat model, index in weights()) for each parameter.
   template <class Visit>
   __device__ void for_parameters(Visit visit) const {
     int first = 0;
@@ -82,7 +80,7 @@ class MlpBlock {
     }
   }
 
-  /// Zeroes all else. A barrier must come before the weights are read.
+  /// Loads a model and zeroes all other memory. A barrier must come before the weights are read.
   __device__ void load(const float* __restrict__ model) const {
     __syncthreads();
     for (int i = 4 * thread(); i < layout_.floats; i += 4 * threads()) Quad{}.store(memory_ + i);
@@ -94,7 +92,7 @@ class MlpBlock {
     }
   }
 
-  /// The row whose inputs this thread helps to set, and whether it is the first to help.
+  /// Several threads share the loading of each row: this thread's row, and whether it is the first.
   [[nodiscard]] __device__ int own_row() const { return own_row_; }
   [[nodiscard]] __device__ bool leads_row() const { return thread() == own_row_ * helpers(); }
 
@@ -159,7 +157,7 @@ class MlpBlock {
     }
   }
 
-  /// ReLU of the first `units` sums, passing NaN on; then the 1 and the zeros.
+  /// Applies ReLU to the first `units` sums, propagating NaN, and pads them with a 1 and zeros.
   __device__ static Quad rectify(Quad sums, int units) {
     for_lanes<4>([&](int i) {
       if (i > units || sums[i] < 0) sums[i] = 0;
@@ -182,8 +180,8 @@ __device__ inline float* block_memory(const MlpLayout& layout, float* scratch) {
   return scratch + std::int64_t{blockIdx.x} * layout.floats;
 }
 
-/// Launches one of two kernels, whose blocks take every gridDim.x-th of the jobs. Their last
-/// parameter is the scratch memory.
+/// Launches `in_shared` if the layout fits in shared memory, and else `in_global`. Blocks stride
+/// over the jobs. The kernel's last parameter gets the global scratch memory.
 template <class Kernel, class... Arguments>
 void launch_mlp_blocks(const Queue& queue, BlockResources& resources, Kernel in_shared,
                        Kernel in_global, const MlpLayout& layout, int jobs, int threads,

@@ -8,12 +8,12 @@ namespace fedbench::cuda {
 namespace {
 
 constexpr int kWarp = 32;
-/// A larger batch goes through in pieces of so many rows, and keeps its gradient between them.
+/// A larger batch is processed in pieces of this many rows, and its gradient is accumulated.
 constexpr int kMaxRows = 32;
 
-/// Adam with undamped moments, as on the CPU: its bias corrections are the sums of each beta's
-/// powers so far. The root and the quotient are the GPU's fast ones, good to two units in the last
-/// place.
+/// Adam with undamped moments, as on the CPU: m = beta1 m + g and v = beta2 v + g^2, so the bias
+/// corrections are the sums of each beta's powers. It uses the GPU's fast reciprocal root and
+/// division, which are good to 2 ulp.
 class AdamSteps {
  public:
   __device__ explicit AdamSteps(const op::TrainMlps& op) : schedule_(op.schedule) {}
@@ -89,7 +89,7 @@ FEDBENCH_PORTABLE int gradient_tiles(const MlpLayout& layout, int layer, int til
   return divide_up(layout.layers[layer].units, tile_rows) * (layout.layers[layer - 1].pitch / 4);
 }
 
-/// Some rows of a batch.
+/// Some rows of a batch, and whether they are its first (`opens`) and its last (`closes`).
 struct Piece {
   int rows;
   bool opens;
@@ -146,12 +146,12 @@ class Trainer {
         const Piece piece{std::min(left, layout_.rows()), left == batch, left <= layout_.rows()};
         if (own < piece.rows) {
           block_.set_inputs(op_.features + std::int64_t{example >> 1} * op_.shape.widths[0]);
-          // The label takes the logit's place.
+          // The label is stored in the logit's slot, which forward() does not write.
           if (block_.leads_row()) block_.row(own)[last.values] = static_cast<float>(example & 1);
         }
         left -= piece.rows;
         done += piece.rows;
-        example = example_after(done);  // It arrives during the step.
+        example = example_after(done);  // This load overlaps the step.
         block_.forward(piece.rows, [&](int row, float probability) {
           block_.row(row)[last.dy] = (probability - block_.row(row)[last.values]) * share;
         });
@@ -187,7 +187,7 @@ class Trainer {
     });
   }
 
-  /// The tiles of all layers are dealt out together, which keeps a narrow network's warp full.
+  /// Updates the weights. Threads stride over all layers' tiles at once, to keep a lone warp full.
   __device__ void update(const Piece& piece, const Steps& optimiser) const {
     __syncthreads();
     int layer = 1;
@@ -258,7 +258,7 @@ int all_gradient_tiles(const MlpLayout& layout, int tile_rows) {
 
 void run(const Queue& queue, BlockResources& resources, const op::TrainMlps& op) {
   const auto rows = static_cast<unsigned>(std::clamp(op.schedule.batch, 2, kMaxRows));
-  // The weights, two moments, a large batch's gradient, the reference and the control variate.
+  // The arrays: weights, two moments, a large batch's gradient, reference and control variate.
   const int arrays = !op.is_plain_adam() ? 6 : op.schedule.batch > kMaxRows ? 4 : 3;
   const MlpLayout layout = lay_out(op.shape, static_cast<int>(std::bit_width(rows - 1)), arrays);
   const bool narrow = all_gradient_tiles(layout, 1) <= 3 * kWarp;

@@ -3,10 +3,10 @@
 
 #include "kernels/device.hpp"
 
-/// A new device that the caller owns. Throws UnusableGpu for a GPU that is too old, and InputError
-/// where CUDA finds none.
+/// Returns a new device that the caller owns. Throws UnusableGpu for a GPU that is too old, and
+/// InputError where CUDA finds none.
 extern "C" fedbench::Device* fedbench_open_cuda(int local_rank,
                                                 const fedbench::KernelChoice& kernels = {});
 
-/// It needs no GPU.
+/// Lists the module's kernel variants. It needs no GPU.
 extern "C" void fedbench_cuda_variants(fedbench::VariantNames& names);

@@ -27,7 +27,7 @@ __device__ inline void for_lanes(Body body) {
   for (int lane = 0; lane < lanes; ++lane) body(lane);
 }
 
-/// Two bfloat16 in one word, the first in its low half.
+/// Rounds two floats to bfloat16 and packs them into one word, the first in its low half.
 __device__ inline std::uint32_t round_pair(float first, float second) {
 #ifdef __CUDA_ARCH__
   std::uint32_t pair;
@@ -44,8 +44,8 @@ __device__ inline float from_bits(std::uint32_t bits) {
   return value;
 }
 
-/// Values as they lie in memory. Loading and widening are apart so that a thread can have several
-/// loads in flight at four registers each.
+/// Values in their stored type, widened to float32 only when indexed, so that a thread can have
+/// several loads in flight at four registers each.
 template <class T, int lanes>
 struct Pack {
   static constexpr int kLanes = lanes;
@@ -113,13 +113,13 @@ void with_widest_pack(Element element, int channels, Body body, const Operands&.
   }
 }
 
-/// By comparisons, since fminf and fmaxf drop NaN.
+/// Clamps to the bounds by comparisons, since fminf and fmaxf drop NaN.
 __device__ inline float activate(float value, Bounds bounds) {
   const float capped = value > bounds.high ? bounds.high : value;
   return value < bounds.low ? bounds.low : capped;
 }
 
-/// dy times the activation's slope at y.
+/// dy times the activation's derivative at y.
 __device__ inline float gate(float dy, float y, Bounds bounds) {
   return y > bounds.low && y < bounds.high ? dy : 0.0F;
 }

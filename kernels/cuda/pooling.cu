@@ -1,4 +1,4 @@
-// Pools. Their gradients gather from the outputs, so no two threads add to one value.
+// Pooling. The gradients gather from the outputs, so no two threads add to one value.
 #include "kernels/cuda/tiles.cuh"
 
 namespace fedbench::cuda {

@@ -39,7 +39,7 @@ __device__ inline void sum_over_block(Lanes<float, lanes> (&sums)[terms], float*
   }
 }
 
-/// True in the one block of this tile that sees what all the others wrote before calling it.
+/// Returns true in the last block of this tile to call it, which then sees all the others' writes.
 __device__ inline bool arrives_last(unsigned* arrivals) {
   __shared__ bool last;
   __syncthreads();
@@ -79,7 +79,7 @@ __device__ inline void reduce_columns(Lanes<float, lanes> (&sums)[terms], int ch
     float* partials = queue.partials + std::int64_t{blockIdx.x} * runs * columns;
     sum_over_block(sums, partials + std::int64_t{blockIdx.y} * columns);
     if (!arrives_last(queue.arrivals)) return;
-    // Threads form [slices, groups]: a slice takes every so many of the runs.
+    // Threads form [slices, groups]: slice s sums the blocks' partials s, s + slices, and so on.
     if (thread < slices * groups) {
       const int column = thread % groups * kWidth;
       Lanes<double, kWidth> total{};

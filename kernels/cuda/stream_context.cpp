@@ -21,7 +21,7 @@ StreamContext::~StreamContext() { static_cast<void>(cudaStreamSynchronize(stream
 void StreamContext::convolve(const Queue& queue, ConvolutionCall call) {
   const ConvolutionShape& shape = call.problem.shape;
   if (call.bias != nullptr && shape.element == Element::bfloat16) {
-    auto* rounded = partials_.as<Bfloat16>();  // Free between kernels, and far larger than a bias.
+    auto* rounded = partials_.as<Bfloat16>();  // Unused between kernels, and large enough.
     cuda::run(queue,
               op::RoundToBfloat16{shape.filters, static_cast<const float*>(call.bias), rounded});
     call.bias = rounded;

@@ -15,7 +15,7 @@ inline constexpr int kTilePacks = 8;
 /// Rows that a thread loads before it uses the first, to cover the memory's latency.
 inline constexpr int kRowsInFlight = 4;
 
-/// A thread gets at least `rows_per_thread` rows, and more where there would be too many blocks.
+/// Sizes a grid: a thread gets `rows_per_thread` rows, or more to stay within `most_blocks`.
 struct Spread {
   int rows_per_thread;
   int most_blocks;

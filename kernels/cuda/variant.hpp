@@ -6,8 +6,8 @@
 
 namespace fedbench::cuda {
 
-/// Of a function `void(const Queue&, const op::Name&)`. It may be captured in a CUDA graph, so it
-/// only queues work on the queue's stream: it neither allocates nor waits.
+/// Registers a function `void(const Queue&, const op::Name&)`. It may be captured in a CUDA graph,
+/// so it must only queue work on the queue's stream, and neither allocate nor wait.
 using Variant = BasicVariant<Queue>;
 
 }  // namespace fedbench::cuda

@@ -32,8 +32,8 @@ void* load_module(Module which) {
   return module;
 }
 
-/// Asks the driver itself, which answers whatever its age and whether or not our module loads. It
-/// leaves out the GPUs that Slurm or CUDA_VISIBLE_DEVICES hides.
+/// Asks the driver directly, which works with any version and even if our module does not load.
+/// GPUs that Slurm or CUDA_VISIBLE_DEVICES hides do not count.
 bool driver_sees_a_gpu() {
   constexpr int kStubLibrary = 34;  // CUDA_ERROR_STUB_LIBRARY
   constexpr int kNoDevice = 100;    // CUDA_ERROR_NO_DEVICE

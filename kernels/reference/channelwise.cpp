@@ -18,7 +18,7 @@ double activate(Activation activation, double value) {
   return value > upper_bound(activation) ? upper_bound(activation) : value;
 }
 
-/// dy times the slope at `value`, which may be from before or after the activation.
+/// dy times the derivative at `value`, which may be from before or after the activation.
 double pass_back(Activation activation, double value, double dy) {
   return activation == Activation::none || (value > 0 && value < upper_bound(activation)) ? dy : 0;
 }

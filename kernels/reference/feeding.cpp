@@ -1,4 +1,4 @@
-// The ops that read or move the feed.
+// The ops that read or advance the Feed.
 #include <algorithm>
 #include <cmath>
 #include <complex>
@@ -9,7 +9,7 @@
 namespace fedbench::reference {
 namespace {
 
-/// The log of each class's probability for one image. A binary logit z is the softmax of (0, z).
+/// One image's log-probability of each class. A binary logit z stands for the logits (0, z).
 std::vector<double> log_probabilities(const op::Loss& op, std::int64_t row) {
   const float* logits = op.logits + row * op.outputs;
   std::vector<double> scores(logits, logits + op.outputs);

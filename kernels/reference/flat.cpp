@@ -1,4 +1,4 @@
-// The ops on flat spans: optimisers and the vote.
+// The ops on flat spans: the optimisers and the ensemble vote.
 #include <cmath>
 
 #include "kernels/reference/evaluate.hpp"
@@ -7,7 +7,7 @@
 namespace fedbench::reference {
 namespace {
 
-/// Lowers each weight by step(index, gradient).
+/// weights[i] -= step(i, gradients[i])
 template <class Step>
 void descend(const op::Trainables& values, Step step) {
   const Matrix gradients = Matrix::load(1, values.count, values.element, values.gradients);

@@ -1,4 +1,4 @@
-// What the reference's loops share: any operand as a matrix of doubles, and the walk of a window.
+// What the reference's loops share: any operand as a matrix of doubles, and a window's taps.
 #pragma once
 
 #include <cstdint>
@@ -30,14 +30,14 @@ class Matrix {
     return values_[row * columns_ + column];
   }
 
-  /// Calls visit(row, column) for each place.
+  /// Calls visit(row, column) for each element.
   template <class Visit>
   void for_each(Visit visit) const {
     for (std::int64_t row = 0; row < rows_; ++row) {
       for (std::int64_t column = 0; column < columns_; ++column) visit(row, column);
     }
   }
-  /// One row.
+  /// Returns a matrix of [1, columns].
   [[nodiscard]] Matrix column_sums() const;
 
  private:
@@ -49,14 +49,14 @@ class Matrix {
   std::vector<double> values_;
 };
 
-/// A place in a window that lies over the input and not over its padding.
+/// A position in a window that lies over the input and not over its padding.
 struct Tap {
   int output_row;
   int input_row;
   int place;  ///< row * window.width + column, within the window.
 };
 
-/// Every tap, by output row and then by place.
+/// Lists every tap, ordered by output row and then by position in the window.
 std::vector<Tap> taps(const Shape& input, const Window& window);
 
 }  // namespace fedbench::reference

@@ -16,7 +16,7 @@ Values model_at(const MlpShape& shape, const float* models, std::int64_t index) 
   return {models + index * shape.size(), models + (index + 1) * shape.size()};
 }
 
-/// The inputs, each hidden layer's activations, and the probability.
+/// Returns the inputs, each hidden layer's activations, and the probability.
 std::vector<Values> forward(const MlpShape& shape, const Values& model, const float* row) {
   std::vector<Values> values{Values(row, row + shape.widths[0])};
   int first = 0;

@@ -11,7 +11,6 @@ Shape output_of(const PoolOp& op) {
   return op.window.output(op.input, op.input.channels);
 }
 
-/// Calls visit(tap, channel) for each tap and channel.
 template <class PoolOp, class Visit>
 void for_each_tap(const PoolOp& op, Visit visit) {
   for (const Tap& tap : taps(op.input, op.window)) {

@@ -13,7 +13,7 @@ struct Factors {
   Matrix y;
 };
 
-/// Operands that are left out are zeros. Weights are [filters, places * channels of a group].
+/// Operands that are left out are zeros. Weights are [filters, taps * channels of a group].
 Factors load(const ConvolutionShape& shape, const void* x, const void* weights, const void* y) {
   return {Matrix::load(shape.input.rows(), shape.input.channels, shape.element, x),
           Matrix::load(shape.filters, shape.weight_count() / shape.filters, shape.element, weights),

@@ -17,7 +17,7 @@ class ReferenceStream final : public HostStream {
   }
 };
 
-/// Under tf32 it rounds nothing: the tolerance of a check allows for that.
+/// Under tf32 this device does not round its operands; a check's tolerance allows for that.
 class ReferenceDevice final : public HostDevice {
  public:
   ReferenceDevice()

@@ -6,7 +6,7 @@
 
 namespace fedbench {
 
-/// The oracle: each op as plain double-precision loops over its definition. Never a product path.
+/// The back end used only to check the others: each op's definition as double-precision loops.
 std::unique_ptr<Device> open_reference_device();
 
 }  // namespace fedbench

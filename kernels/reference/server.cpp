@@ -14,7 +14,7 @@ double or_zero(const float* values, std::int64_t index) {
   return values == nullptr ? 0 : values[index];
 }
 
-/// What is added to weight i for the update d.
+/// Updates the moments, and returns the change of weight i for the average update d.
 double server_change(const op::ApplyUpdate& op, std::int64_t i, double d) {
   const auto [rule, eta, beta1, beta2, tau] = op.step;
   if (rule == ServerRule::average) return d;

@@ -1,4 +1,4 @@
-// The table's parts, one file each, and what they share.
+// The parts of the table of op cases, one for each *_cases.cpp, and the helpers that they share.
 #pragma once
 
 #include <array>
@@ -21,14 +21,14 @@ void add_flat_cases(CaseList& cases);
 void add_server_cases(CaseList& cases);
 void add_mlp_cases(CaseList& cases);
 
-/// case_like for the ops of each part, and nothing for any other.
+/// Each of these is case_like for the ops of one part, and returns nullopt for any other op.
 std::optional<OpCase> product_case_like(const Op& op);
 std::optional<OpCase> channelwise_case_like(const Op& op);
 std::optional<OpCase> pooling_case_like(const Op& op);
 std::optional<OpCase> feeding_case_like(const Op& op);
 std::optional<OpCase> flat_case_like(const Op& op);
 
-/// like(op), if the op is of one of the types.
+/// Returns like(op) if the op is one of `Types`, and else nullopt.
 template <class... Types, class Like>
 std::optional<OpCase> case_if(const Op& op, Like like) {
   std::optional<OpCase> found;
@@ -36,7 +36,7 @@ std::optional<OpCase> case_if(const Op& op, Like like) {
   return found;
 }
 
-/// "16x56x56x64"
+/// These give parts of a case's name, such as "16x56x56x64".
 std::string text_of(const Shape& shape);
 /// "_3x3_stride2_pad1x1"
 std::string text_of(const Window& window);
@@ -48,10 +48,10 @@ std::string_view text_of(Addend addend);
 std::string_view text_of(Activation activation);
 
 struct NamedView {
-  const char* name;  ///< As the case names it to its OperandMaker.
+  const char* name;  ///< The operand's name in the case's OperandMaker.
   View view;
 };
-/// OP/SHAPE and then `traits`. A view whose stride is not its channel count adds, say, "_x256".
+/// A benchmark case named OP/SHAPE + `traits`. A strided view adds its name and stride, as "_x256".
 OpCase shaped_case(const Op& op, const Shape& shape, std::string_view traits,
                    std::initializer_list<NamedView> views, std::function<Op(OperandMaker&)> make);
 

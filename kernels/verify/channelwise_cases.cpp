@@ -13,8 +13,8 @@ namespace {
 constexpr float kEpsilon = 1e-3F;
 constexpr Shape kSmall{2, 5, 3, 24};
 
-/// A gradient jumps at a kink, where two correct back ends may round to different sides. So inputs
-/// lie within 1/64 of a grid, and the kinks are put half-way between its points.
+/// An activation's derivative jumps at its kinks (0 and 6), where correct back ends may round to
+/// different sides. So inputs lie within 1/64 of a grid, and kinks half-way between its points.
 constexpr float kGrid = 0.125F;
 
 Numbers near_grid(OperandMaker& maker, const Shape& shape, float low, float high) {
@@ -26,7 +26,7 @@ Numbers near_grid(OperandMaker& maker, const Shape& shape, float low, float high
   return values;
 }
 
-/// What an activation may have written: exactly 0 or 6 beyond a kink, and never close to one.
+/// A plausible output of the activation: exactly 0 or 6 where clamped, and else far from both.
 View activated(OperandMaker& maker, const Shape& shape, Activation activation) {
   Numbers values = near_grid(maker, shape, -3, 8);
   for (float& value : values) {
@@ -42,7 +42,7 @@ struct NormInput {
   op::NormTerms terms;
 };
 
-/// x with its true moments, and a gamma of either sign and a beta that keep 0 and 6 off the grid.
+/// Makes x, its true moments, and a gamma (of either sign) and beta that put kinks off the grid.
 NormInput norm_input(OperandMaker& maker, const Shape& shape) {
   const auto channels = static_cast<std::size_t>(shape.channels);
   const Numbers x = maker.rounded(near_grid(maker, shape, -1, 3));
@@ -92,7 +92,7 @@ void add_moments(CaseList& cases) {
         return moments(maker, shape, maker.uniform(shape.size(), -1, 3), kFloatTolerance);
       },
       Timed::yes);
-  // In float32, the mean of the squares less the square of the mean is several per cent out here.
+  // In float32, the naive variance E[x^2] - E[x]^2 is several per cent out on this case.
   cases.push_back({.name = "moments/large_mean_small_variance", .make = [](OperandMaker& maker) {
                      const Shape shape{2, 31, 33, 16};
                      const float spread = maker.element() == Element::float32 ? 0.2F : 1.0F;
@@ -105,8 +105,8 @@ struct NormVariant {
   std::string_view name;
   Activation activation;
   bool residual;
-  bool running;   ///< Of the forward op.
-  Addend addend;  ///< Of the gradient.
+  bool running;   ///< Whether the forward op updates running statistics.
+  Addend addend;  ///< Used by the gradient op.
   Timed timed = Timed::no;
 };
 

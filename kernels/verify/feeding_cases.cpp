@@ -1,4 +1,4 @@
-// The ops that read or move the feed. Its cursor is never 0, and its order never the identity.
+// Cases of the ops that use the Feed. Its cursor is never 0, and its order never the identity.
 #include <fmt/format.h>
 
 #include <limits>
@@ -89,11 +89,11 @@ void add_assembly(CaseList& cases, int batch, int size, Tier tier) {
 struct LossVariant {
   std::string_view name;
   int batch;
-  int outputs;  ///< One makes it binary.
+  int outputs;  ///< With 1, the loss is binary.
   Tier tier = Tier::thorough;
-  float reach = 4;  ///< Of the logits.
+  float reach = 4;  ///< Logits lie in [-reach, reach).
   bool nan = false;
-  bool weighted = false;  ///< By class.
+  bool weighted = false;  ///< Whether the loss has class weights.
 };
 
 constexpr auto kLosses = std::to_array<LossVariant>({

@@ -1,4 +1,4 @@
-// The ops on flat spans: optimisers and the vote.
+// The ops on flat spans: the optimisers and the ensemble vote.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -17,7 +17,7 @@ struct Length {
   Tier tier;
 };
 
-/// The last is about ResNet-152's: 233 MB as float32.
+/// The last length is about ResNet-152's number of parameters: 233 MB as float32.
 constexpr auto kLengths = std::to_array<Length>({
     {8, Tier::thorough},
     {kShortSpan, Tier::quick},
@@ -56,7 +56,7 @@ Op adam(OperandMaker& maker, int count) {
   return adam_from(maker, gradients, first, maker.uniform(count, 0, 0.005F), 7, 0.1F);
 }
 
-/// The gaps between tensors have no gradient, and must not become 0 / 0.
+/// The padding between tensors has zero gradients and moments, and must not become 0 / 0.
 Op first_adam_step(OperandMaker& maker) {
   Numbers gradients = maker.uniform(kShortSpan);
   for (std::size_t i = 0; i < gradients.size(); i += 5) gradients[i] = 0;
@@ -103,7 +103,7 @@ void add_vote(CaseList& cases, int members, std::int64_t count, Tier tier) {
                    }});
 }
 
-/// Exactly 0, unless a product is fused with its sum.
+/// This vote is exactly 0, unless a back end fuses a product and its sum into an FMA.
 Op cancelling_vote(OperandMaker& maker) {
   const Numbers once = maker.uniform(37);
   Numbers twice = once;

@@ -12,7 +12,7 @@ namespace {
 
 using Pass = ConvolutionPass;
 
-/// Their number is prime, so that no blocking of the batch meets only equal ones.
+/// An image's scale factor. The period is prime, so that no blocking of the batch sees only one.
 float factor_of(int image) { return std::array{1.0F, -2.0F, 0.5F, -1.0F, 2.0F}.at(image % 5); }
 
 Numbers scaled_images(OperandMaker& maker, const Shape& shape, bool inverse = false,
@@ -38,7 +38,7 @@ Op make(OperandMaker& maker, Pass pass, ConvolutionShape shape, bool sparse) {
         .data;
   };
   if (pass == Pass::weight_gradient) {
-    // The two factors cancel, so every image adds the same.
+    // The factors of x and dy cancel, so every image adds the same gradient.
     return op::ConvolutionWeightGradient{
         shape, x(), dy(true),
         maker
@@ -119,7 +119,7 @@ OpCase large_convolution(Pass pass, const ConvolutionShape& shape, bool sparse) 
   if (shape.groups > 1) name += fmt::format("_groups{}", shape.groups);
   if (pass == Pass::added_input_gradient) name += "_accumulate";
   if (sparse) name += "_sparse";
-  // An image may have three bfloat16 channels, but has no gradient.
+  // A network's input may have three bfloat16 channels, but it has no input gradient.
   const bool is_image =
       shape.input.channels == 3 && (pass == Pass::forward || pass == Pass::weight_gradient);
   return {.name = name,

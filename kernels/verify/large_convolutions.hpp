@@ -17,7 +17,7 @@ enum class ConvolutionPass : std::uint8_t {
   weight_gradient
 };
 
-/// The filters, as a view would hold them.
+/// The shape of the weights: [filters, height, width, channels of a group].
 Shape weights_of(const ConvolutionShape& shape);
 /// Seeded values of dy. If `sparse`, three in four are zero.
 Numbers slopes(OperandMaker& maker, std::int64_t count, bool sparse);
@@ -26,8 +26,8 @@ Numbers slopes(OperandMaker& maker, std::int64_t count, bool sparse);
 /// every value is compared, but the reference works out one image and scales it.
 OpCase large_convolution(ConvolutionPass pass, const ConvolutionShape& shape, bool sparse = false);
 
-/// From batch, height, width and channels, and then as far as given: the filters, the window's two
-/// sides, its stride and its two paddings. By default 3x3, padded to keep the size.
+/// `sizes` is batch, height, width, channels and then, optionally, filters, the window's height and
+/// width, its stride and its two paddings. The default is 3x3, padded to keep the size.
 std::optional<OpCase> large_convolution(ConvolutionPass pass, std::span<const int> sizes);
 
 }  // namespace fedbench

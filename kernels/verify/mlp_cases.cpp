@@ -20,12 +20,12 @@ constexpr double kTrainedTolerance = 1e-4;
 constexpr MlpShape kLogistic{1, {3, 1}};
 constexpr MlpShape kDeep{8, {5, 7, 4, 9, 3, 6, 8, 2, 1}};
 constexpr MlpShape kOdd{3, {33, 49, 17, 1}};
-/// With its moments, larger than a GPU's shared memory.
+/// With Adam's moments, this network is larger than a GPU's shared memory.
 constexpr MlpShape kWide{2, {300, 200, 1}};
 
 using Counts = std::vector<int>;
 
-/// Scaled so that every layer's outputs are of about the size of its inputs.
+/// Random models, scaled so that every layer's outputs are about as large as its inputs.
 Numbers models_of(OperandMaker& maker, const MlpShape& shape) {
   Numbers models;
   for (int model = 1; model <= kModels; ++model) {
@@ -52,7 +52,7 @@ std::vector<MlpClient> clients_of(const Counts& counts) {
   return clients;
 }
 
-/// So many counts, spread without order over [least, most].
+/// A pseudo-random number of examples in [least, most] for each client.
 Counts scattered(int clients, int least, int most) {
   Counts counts(clients);
   for (int i = 0; i < clients; ++i) {
@@ -68,7 +68,7 @@ Op train(OperandMaker& maker, const MlpTraining& training) {
   for (const float value : maker.uniform(example_count, 0, 2 * kRows - 1)) {
     examples.push_back(static_cast<std::int32_t>(value));
   }
-  examples.back() = 2 * kRows - 1;  // The last row ends with its allocation.
+  examples.back() = 2 * kRows - 1;  // Uses the last row, so that a read past it leaves the buffer.
   const MlpShape& shape = training.shape;
   const auto rows = [&](const char* name, bool wanted, float bound) {
     const std::int64_t count = std::ssize(clients) * shape.size();
@@ -165,10 +165,10 @@ struct Summing {
   int size;
   int clients;
   double clip;
-  float stray = 0;  ///< A value of the last client's.
+  float stray = 0;  ///< Replaces the last client's last weight.
 };
 
-/// Client c's update is about c + 1 times as long as the first's, and the second has no share.
+/// Client c's update has about c + 1 times the norm of client 0's. Client 1 has a share of 0.
 Op sum_updates(OperandMaker& maker, const Summing& summing) {
   const std::vector<MlpClient> clients = clients_of(Counts(summing.clients, 1));
   const Numbers models = maker.uniform(kModels * summing.size);

@@ -16,18 +16,18 @@ struct MlpTraining {
   Tier tier;
   MlpShape shape;
   MlpSchedule schedule;
-  std::vector<int> counts;  ///< Of each client's examples. At least one is positive.
+  std::vector<int> counts;  ///< Each client's number of examples; not all 0.
   bool proximal = false;
   bool control_variate = false;
 };
 
-/// Its op is an op::TrainMlps.
+/// Makes the case of an op::TrainMlps.
 OpCase training_case(const MlpTraining& training);
 
-/// The same op for one of its clients, with the result in the same place.
+/// Restricts the op to one of its clients, whose result keeps its address.
 op::TrainMlps only_client(op::TrainMlps op, int client);
 
-/// One client's result, once the op has run.
+/// Downloads one client's trained model, once the op has run.
 std::vector<float> trained_model(Stream& stream, const op::TrainMlps& op, int client);
 
 }  // namespace fedbench

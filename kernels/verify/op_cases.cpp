@@ -34,7 +34,7 @@ constexpr auto kTestShapes = std::to_array<TestShape>({
     {"many_rows", {3, 47, 43, 16}},
     // More rows than a GPU's reduction takes in one pass of all its blocks.
     {"very_many_rows", {2, 191, 190, 3}, Layout::packed, Tier::thorough, Timed::yes},
-    // 205 MB as float32: even as bfloat16, twice the cache of a large GPU.
+    // This is 205 MB as float32, and even as bfloat16 twice the cache of a large GPU.
     {"32x112x112x128", {32, 112, 112, 128}, Layout::packed, Tier::benchmark, Timed::yes},
 });
 

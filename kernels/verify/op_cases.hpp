@@ -28,9 +28,9 @@ struct OpCase {
   bool float32_only = false;  ///< Its channel count or alignment rules out bfloat16 views.
   std::function<Op(OperandMaker&)> make;
   bool feeds_nan = false;  ///< Its results must be NaN just where the reference's are.
-  /// Optional: leaves on the reference's stream what running the op would, with less work.
+  /// Optional: computes the expected results on the reference's stream faster than the op would.
   std::function<void(const Op&, Stream&)> shortcut;
-  /// Optional: the same case at a user's sizes, if they are of the op's form.
+  /// Optional: makes the same case at sizes that the user gives, or nullopt if they do not fit.
   std::function<std::optional<OpCase>(std::span<const int>)> resized;
 
   [[nodiscard]] std::string op() const { return name.substr(0, name.find('/')); }
@@ -42,8 +42,8 @@ struct OpCase {
 /// Sorted by name. Listing them allocates no operand.
 std::span<const OpCase> op_cases();
 
-/// A benchmark case with the shape, the strides and the optional operands of an op of a lowered
-/// float32 step, all of which its name tells. The op's pointers are only compared.
+/// Makes a benchmark case with the shape, strides and optional operands of `op`, an op of a model's
+/// float32 step. The case's name spells them out. The op's pointers are never dereferenced.
 OpCase case_like(const Op& op);
 
 /// An op, ready for `stream.run`, and the memory that it points into.
@@ -53,7 +53,7 @@ struct PreparedCase {
 };
 
 /// Makes the case's operands in the stream's precision, from numbers seeded by the case's name, and
-/// poisons its outputs.
+/// fills its outputs with kPoison.
 PreparedCase prepare(const OpCase& op_case, Stream& stream);
 
 }  // namespace fedbench

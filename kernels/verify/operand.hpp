@@ -33,7 +33,7 @@ struct Region {
 
 struct Result {
   Region region;
-  double tolerance = 0;  ///< 0 asks for the reference's very values.
+  double tolerance = 0;  ///< 0 requires exactly the reference's values.
 };
 
 struct Operand {

@@ -1,4 +1,4 @@
-// What an op case makes its operands with.
+// Allocates and fills the operands of an op case.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +17,7 @@ namespace fedbench {
 
 using Numbers = std::vector<float>;
 
-/// For a result that is stored as float32, after float32 arithmetic in any order.
+/// The tolerance of a float32 result, after float32 arithmetic in any order.
 inline constexpr double kFloatTolerance = 2e-5;
 /// One unit in the last place.
 inline constexpr double kBfloat16Tolerance = 0x1p-7;
@@ -30,7 +30,7 @@ enum class Layout : std::uint8_t {
   odd_outputs,  ///< Sliced, and the rows of views that are written have no alignment.
 };
 
-/// Of views, by their names.
+/// Row strides, by the name of the view.
 using Strides = std::map<std::string, int>;
 
 enum class Addend : std::uint8_t { none, separate, aliased };
@@ -48,15 +48,15 @@ class OperandMaker {
 
   [[nodiscard]] Precision precision() const { return stream_.options().precision; }
   [[nodiscard]] Element element() const { return activation_element(precision()); }
-  /// For a result that is stored as element().
+  /// The tolerance of a result that is stored as element().
   [[nodiscard]] double tolerance() const;
 
   /// The next `count` seeded numbers, in [low, high).
   Numbers uniform(std::int64_t count, float low = -1, float high = 1);
-  /// As a view of element() would hold them.
+  /// Rounds the values to element().
   [[nodiscard]] Numbers rounded(Numbers values) const;
 
-  /// Of the views that are made from here on. They are of element().
+  /// Sets the layout or the strides of the views that are made from here on, which hold element().
   void use(Layout layout) { layout_ = layout; }
   void use(Strides strides) { strides_ = std::move(strides); }
   View input(std::string name, const Shape& shape, const Numbers& values);
@@ -76,7 +76,7 @@ class OperandMaker {
     const Region region = flat<T>(values.size());
     return static_cast<T*>(place(std::move(name), region, values.data(), {{region, tolerance}}));
   }
-  /// Only the values from `first` on are to be written.
+  /// Makes a flat output, of which the op must write only the values from `first` on.
   template <class T>
   T* output(std::string name, std::size_t count, double tolerance, std::size_t first = 0) {
     Region written = flat<T>(count - first);
@@ -102,7 +102,7 @@ class OperandMaker {
   [[nodiscard]] Region matrix(const std::string& name, const Shape& shape, bool written) const;
   View place_view(std::string name, const Region& region, const Numbers& values,
                   std::vector<Result> results);
-  /// `values` are packed, and null leaves the region poisoned. Returns the region's address.
+  /// Uploads packed `values` into the region, or kPoison if null. Returns the region's address.
   void* place(std::string name, Region region, const void* values, std::vector<Result> results);
 
   Stream& stream_;

@@ -12,7 +12,7 @@ namespace {
 struct NamedWindow {
   std::string_view name;
   Window window;
-  Addend addend;  ///< Of the gradient.
+  Addend addend;  ///< Used by the gradient ops.
   Timed timed = Timed::no;
 };
 
@@ -39,7 +39,7 @@ op::MaxPool max_pool(OperandMaker& maker, const Shape& shape, const Window& wind
           with_winners ? maker.output<std::uint8_t>("winners", output.size(), kExact) : nullptr};
 }
 
-/// Full of ties, and mostly below a padding of zeros.
+/// Inputs with many ties. Most are negative, so a kernel that pads with zeros fails.
 Numbers tied(OperandMaker& maker, const Shape& shape) {
   Numbers values = maker.uniform(shape.size(), -9, 1);
   for (float& value : values) value = std::floor(value) / 4;
@@ -59,7 +59,7 @@ Op max_pool_of_non_finite(OperandMaker& maker) {
   return max_pool(maker, shape, kWindows[0].window, x, true);
 }
 
-/// A place along one axis of a window that is not over padding. `choice` is in [0, 1).
+/// Picks an index along one axis of a window that is not over padding. `choice` is in [0, 1).
 int place_inside(int start, int window, int extent, float choice) {
   const int first = std::max(0, -start);
   const int count = std::min(window, extent - start) - first;
@@ -130,7 +130,7 @@ Op global_pool(OperandMaker& maker, const Shape& shape) {
                         maker.output<float>("y", means_in(shape), kFloatTolerance)};
 }
 
-/// dy grows with the image, so that an addend cannot drown it.
+/// dy is scaled by the number of pixels, so that an addend cannot hide an error in dy / pixels.
 Op global_pool_gradient(OperandMaker& maker, const Shape& shape, Addend addend) {
   const auto pixels = static_cast<float>(shape.height * shape.width);
   const Sum dx = maker.sum("dx", shape, addend);

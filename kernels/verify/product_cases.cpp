@@ -101,7 +101,7 @@ void add_passes(CaseList& cases, const NamedConvolution& test) {
       return large_convolution(pass, sizes);
     };
   };
-  // An image may have three bfloat16 channels, but has no gradient.
+  // A network's input may have three bfloat16 channels, but it has no input gradient.
   const bool odd_filters = test.shape.filters % 8 != 0;
   const bool odd_channels = test.shape.input.channels % 8 != 0;
   if (!test.sparse) add("convolution/", odd_filters, forward, ConvolutionPass::forward);
@@ -177,7 +177,7 @@ void add_depthwise(CaseList& cases, int stride) {
   }
 }
 
-/// Bit 0 of `form` transposes a, and bit 1 transposes b. Bit 2 makes most of a zero.
+/// Bit 0 of `form` transposes `a`, bit 1 transposes `b`, and bit 2 sets most of `a` to zero.
 OpCase matrix_product(int rows, int columns, int depth, int form, Tier tier) {
   static constexpr std::array<std::string_view, 6> kForms{"nn", "tn",        "nt",
                                                           "tt", "nn_sparse", "tn_sparse"};

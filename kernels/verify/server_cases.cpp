@@ -12,7 +12,7 @@ namespace {
 
 using Limits = std::numeric_limits<float>;
 
-/// Of every magnitude below 2^`bits`, and with all of their bits in use.
+/// Fixed-point sums of many magnitudes below 2^`bits`, with all of their low bits in use.
 std::vector<std::int64_t> sums(int count, int bits) {
   std::vector<std::int64_t> values(count);
   for (std::uint64_t i = 0; i < values.size(); ++i) {
@@ -42,7 +42,7 @@ Op encode(OperandMaker& maker, int count) {
   return encode_from(maker, weights, maker.uniform(count));
 }
 
-/// Into a fresh sum. The last client's updates reach `largest`.
+/// Encodes several clients into a fresh sum. The last client's weights reach `largest`.
 op::EncodeUpdate encode_several(OperandMaker& maker, int count, int clients, float largest) {
   op::EncodeUpdate op{.count = count,
                       .client_count = clients,
@@ -59,7 +59,7 @@ op::EncodeUpdate encode_several(OperandMaker& maker, int count, int clients, flo
   return op;
 }
 
-/// Every other update lies half-way between two integers.
+/// Half of the scaled updates lie half-way between two integers, to test ties to even.
 Op encode_ties(OperandMaker& maker) {
   Numbers weights = maker.uniform(kShortSpan, -50, 50);
   for (float& weight : weights) weight = std::floor(weight) * 0x1p-32F;
@@ -70,7 +70,7 @@ Op encode_ties(OperandMaker& maker) {
   return op;
 }
 
-/// With 48 bits of fraction, an update's limit is 2^14.
+/// Adds a case with one special `weight`. With 48 fraction bits, an update's limit is 2^14.
 void add_encode_edge(CaseList& cases, std::string_view name, float weight,
                      std::int32_t diverged = 0) {
   cases.push_back({.name = fmt::format("encode_update/{}", name), .make = [=](OperandMaker& maker) {
@@ -85,7 +85,7 @@ void add_encode_cases(CaseList& cases) {
   add_at_every_length(cases, "encode_update/8_clients_", [](OperandMaker& maker, int count) {
     return encode_several(maker, count, 8, 1);
   });
-  // Some vectors of these are too large for the CPU's quick way of rounding, or for the sum.
+  // Some of these updates are too large for the CPU's fast rounding (kRounder), or for the sum.
   for (const auto& [clients, largest] : {std::pair(2, 90.0F), {3, 60.0F}, {5, 17000.0F}}) {
     cases.push_back({.name = fmt::format("encode_update/{}_clients_up_to_{}", clients, largest),
                      .make = [clients = clients, largest = largest](OperandMaker& maker) {
@@ -107,8 +107,8 @@ Op apply(OperandMaker& maker, int count) {
                          maker.output<float>("weights", count, kExact)};
 }
 
-/// In place. Every fifth value is a gap between tensors, which must not become 0 / 0, and the one
-/// after it has v = d^2, where Yogi's sign is 0.
+/// Applies a server optimiser in place. Every fifth value is padding between tensors, which must
+/// not become 0 / 0, and the one after it has v = d^2, where Yogi's sign is 0.
 Op optimise(OperandMaker& maker, int count, ServerRule rule) {
   const Numbers updates = maker.uniform(count);
   std::vector<std::int64_t> sum(count);
@@ -144,13 +144,13 @@ void add_apply_cases(CaseList& cases) {
   }
 }
 
-/// The scale is so small that the last bits of a logarithm change no integer.
+/// The scale is small enough that the last bits of a logarithm change no rounded integer.
 Op noise(OperandMaker& maker, int count) {
   return op::AddNoise{count, RandomKey{7}, std::int64_t{5} << 31,
                       0.3,   22,           maker.updated("sum", sums(count, 60), kExact)};
 }
 
-/// `alter(member, values)` may change each row.
+/// Makes a device table of random rows, each of which `alter(member, values)` may change.
 template <class Alter>
 const float* const* rows(OperandMaker& maker, int members, int count, Alter alter) {
   std::vector<const float*> table;
@@ -162,7 +162,7 @@ const float* const* rows(OperandMaker& maker, int members, int count, Alter alte
   return maker.input("rows", table);
 }
 
-/// A third of the columns are full of ties, and the first `wild` rows of NaNs and infinities.
+/// A third of the columns are full of ties. The first `wild` rows also hold NaNs and infinities.
 void add_trimmed_mean(CaseList& cases, int members, int trim, int wild, Tier tier) {
   const int count = tier == Tier::benchmark ? 25'000'000 : 264;
   const auto alter = [wild](int member, Numbers& values) {
@@ -212,7 +212,7 @@ Op add_scaled(OperandMaker& maker, int count) {
   return op::AddScaled{count, 0.7F, x, -1.3F, y, maker.input("z", maker.uniform(count)), x};
 }
 
-/// Gathers rows of which one comes twice, or scatters and scales them.
+/// Gathers rows, one of them twice, or else scatters and scales them.
 Op copy_rows(OperandMaker& maker, int count, bool gathers) {
   constexpr int kCopied = 3;
   const auto* index = maker.input("index", std::vector<std::int32_t>{2, 0, gathers ? 2 : 1});
@@ -225,7 +225,7 @@ Op copy_rows(OperandMaker& maker, int count, bool gathers) {
                       gathers ? nullptr : maker.input("scales", maker.uniform(kCopied))};
 }
 
-/// With `operand` alone: x, y or z.
+/// An AddScaled with a floor, and only one operand: x, y or z for `operand` 0, 1 or 2.
 Op floor_of_one(OperandMaker& maker, int operand) {
   Numbers values = maker.uniform(kShortSpan);
   values[11] = Limits::quiet_NaN();
@@ -235,13 +235,13 @@ Op floor_of_one(OperandMaker& maker, int operand) {
   return op::AddScaled{kShortSpan, 0.7F, given[0], -1.3F, given[1], given[2], result, -0.25F};
 }
 
-Op correct(OperandMaker& maker, int count, bool pulled, bool drifting) {
+Op correct(OperandMaker& maker, int count, bool proximal, bool control_variate) {
   constexpr int kFirst = 24;
   const auto span = [&](const char* name, bool wanted) {
     return wanted ? maker.input(name, maker.uniform(kFirst + count)) : nullptr;
   };
   const std::vector<StepCorrection> correction{
-      {0.6F, span("anchor", pulled), span("drift", drifting)}};
+      {0.6F, span("anchor", proximal), span("drift", control_variate)}};
   return op::CorrectStep{
       count,           maker.input("correction", correction),
       kFirst,          maker.updated("weights", maker.uniform(count), kFloatTolerance),
@@ -269,10 +269,10 @@ void add_server_cases(CaseList& cases) {
   add_at_every_length(cases, "correct_step/pull_", [](OperandMaker& maker, int count) {
     return correct(maker, count, true, false);
   });
-  for (const bool pulled : {false, true}) {
+  for (const bool proximal : {false, true}) {
     cases.push_back(
-        {.name = pulled ? "correct_step/both" : "correct_step/drift",
-         .make = [=](OperandMaker& maker) { return correct(maker, kShortSpan, pulled, true); }});
+        {.name = proximal ? "correct_step/both" : "correct_step/drift",
+         .make = [=](OperandMaker& maker) { return correct(maker, kShortSpan, proximal, true); }});
   }
 }
 

@@ -9,8 +9,8 @@
 namespace fedbench {
 
 struct Verdict {
-  /// Of the value that is furthest out for its tolerance: |got - wanted| / (|wanted| + the root
-  /// mean square of all that is wanted in that output).
+  /// The error of the value that is worst for its tolerance: |got - wanted| / (|wanted| + the root
+  /// mean square of the wanted values of that output).
   double error = 0;
   double tolerance = 0;
   std::string failure;  ///< What went wrong and where. Empty if the case passed.
@@ -18,7 +18,7 @@ struct Verdict {
   [[nodiscard]] bool passed() const { return failure.empty(); }
 };
 
-/// The one whose error is larger for its tolerance.
+/// Returns the verdict with the larger error / tolerance.
 Verdict worse(const Verdict& first, const Verdict& second);
 
 /// Runs the case on `stream` and on the reference. An exception from the back end is a failure.

@@ -1,5 +1,5 @@
-// The matrix product under every convolution: a band of rows, tile by tile in registers. This guard
-// lets the file in once for each instruction set.
+// The matrix product under every convolution, in register tiles of a band of rows by a panel of
+// columns. The guard admits this file once for each instruction set.
 #if defined(FEDBENCH_BANDS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_BANDS_INL
 #undef FEDBENCH_BANDS_INL
@@ -22,20 +22,20 @@ namespace fedbench::cpu::HWY_NAMESPACE {
 inline constexpr int kBandRows = kManyRegisters ? 8 : 6;
 inline constexpr int kPanelVectors = kManyRegisters ? 3 : 2;
 inline constexpr int kPanelWidth = kPanelVectors * kLanes;
-/// So many channels are whole vectors, whole panels and whole bands.
+/// A multiple of kLanes, kPanelWidth and kBandRows on every instruction set.
 inline constexpr int kGroupWidth = 48;
 inline constexpr int kLineFloats = 16;
 
-/// Rows this far apart fall in different sets of the cache.
+/// Pads a row's length so that successive rows fall in different cache sets.
 inline Index padded(Index floats) { return round_up<Index>(floats, 2 * kLineFloats) + kLineFloats; }
 
-/// The size of each of the fewest equal blocks of at most about `most` that cover `total`.
+/// The block size that splits `total` evenly into the fewest blocks of at most about `most`.
 inline int block_size(int total, int most, int multiple = 1) {
   return round_up(divide_up(total, divide_up(total, most)), multiple);
 }
 
-/// Cache lines that are needed next. The tiles fetch one with each step of their sums, so that
-/// memory works while the multipliers do.
+/// A queue of cache lines to prefetch. A tile fetches one with each step of its sums, so that
+/// memory traffic overlaps the arithmetic.
 class Lookahead {
  public:
   void clear() { next_ = end_ = 0; }
@@ -132,8 +132,7 @@ HWY_NOINLINE void multiply_panel(Band band, const float* panel, int depth, BandS
   }
 }
 
-/// out = band times the first `depth` rows and `columns` columns of `right`. Each sum runs in
-/// order.
+/// out = band times the first `depth` rows and `columns` columns of `right`, summed in order.
 HWY_INLINE void multiply_band(const Band& band, const Panels& right, int depth, int columns,
                               BandSums out, Lookahead& ahead) {
   for (int first = 0; first < columns; first += kPanelWidth, out.values += kPanelWidth) {

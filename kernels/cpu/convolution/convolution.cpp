@@ -1,4 +1,4 @@
-// States each pass as correlations, picks their method, and shares their images among threads.
+// Expresses each pass as correlations, picks an algorithm, and splits the batch among threads.
 #include "kernels/cpu/convolution/convolution.hpp"
 
 #include <algorithm>
@@ -71,8 +71,8 @@ void correlate(const Correlation& whole, int threads) {
   });
 }
 
-/// Along one axis, the input pixels phase, phase + stride, ... meet the same taps. Their gradient
-/// is a correlation of dy, at stride 1, with those taps in reverse.
+/// Along one axis, the input pixels phase, phase + stride, ... are multiplied by the same taps of
+/// the filter. Their gradient is a correlation of dy, at stride 1, with those taps in reverse.
 struct Phase {
   Phase(int phase, int length, int window, int stride, int window_pad)
       : pixels(divide_up(length - phase, stride)) {

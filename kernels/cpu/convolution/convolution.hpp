@@ -1,4 +1,4 @@
-// Convolutions of one group, with the channelwise work before and after them done on the way.
+// Convolutions with groups == 1, which can fuse per-channel work on their input and their output.
 #pragma once
 
 #include "kernels/cpu/channel_map.hpp"
@@ -6,7 +6,7 @@
 
 namespace fedbench::cpu {
 
-/// What a convolution reads. A map, or a view that is not packed, needs `is_pointwise`.
+/// A convolution's input. A map, or a strided view, is allowed only if the window is_pointwise.
 struct Source {
   View view;
   const ChannelMap* map = nullptr;
@@ -16,20 +16,20 @@ inline Source packed_source(const void* values, const Shape& shape) {
   return {{const_cast<void*>(values), shape.channels}};
 }
 
-/// Where sums go: added to what is there if `accumulate`, and then through the map, if any.
+/// A convolution's output: view = map(sums + (accumulate ? view : 0)), where the map is optional.
 struct Target {
   View view;
   bool accumulate = false;
   const ChannelMap* map = nullptr;
-  View addend;  ///< The map's. It must not overlap `view`.
+  View addend;  ///< Added inside the map. It must not overlap `view`.
 };
 
-/// Whether each pixel's result depends on that pixel alone.
+/// Whether the window is 1x1, with stride 1 and no padding.
 inline bool is_pointwise(const Window& window) { return window == Window{}; }
 
-/// Threads share out the images, so only a weight gradient's bits depend on their number.
+/// Threads split the batch, so only a weight gradient's bits depend on the number of threads.
 void convolve(const ConvolutionShape& shape, Source x, const float* weights, Target y, int threads);
-/// It reads `x` in place of the op's own.
+/// Runs the op with `x` in place of op.x.
 void weight_gradient(const op::ConvolutionWeightGradient& op, Source x, int threads);
 
 }  // namespace fedbench::cpu

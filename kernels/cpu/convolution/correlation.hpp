@@ -1,4 +1,4 @@
-// The one problem that a convolution and its input gradient both come down to, and its two methods.
+// A convolution and its input gradient are both correlations, run directly or by Winograd's method.
 #pragma once
 
 #include <vector>
@@ -7,13 +7,13 @@
 
 namespace fedbench::cpu {
 
-/// A window that slides over a source. As a matrix, it has a row for each pixel of the grid and a
-/// column for each tap and channel.
+/// The im2col matrix of a source, which is never stored whole. It has a row for each pixel of the
+/// output grid, and a column for each tap (position in the window) and channel.
 struct Patches {
   Source source;
   Shape input;
   Window window;  ///< Its padding is that of the top and the left, and may be negative.
-  Shape grid;     ///< Its channels are the results'.
+  Shape grid;     ///< The output's shape.
 
   [[nodiscard]] int depth() const { return window.height * window.width * input.channels; }
 };
@@ -22,8 +22,8 @@ struct Patches {
 struct Filters {
   const float* weights;  ///< [filters, taps, channels] of the convolution.
   int taps;
-  /// For an input gradient, whose source has a channel for each filter: the convolution's tap for
-  /// each of the patches'. It is empty in the forward direction.
+  /// For an input gradient, whose source has a channel for each filter, this maps each tap of the
+  /// patches to a tap of the weights. It is empty in the forward pass.
   std::vector<int> backward_taps;
 };
 
@@ -50,14 +50,14 @@ struct FilterGradient {
   float* dweights;
 };
 
-/// One matrix product, whose operands are gathered a cache's worth at a time.
+/// The direct method is one matrix product, whose operands are gathered in cache-sized blocks.
 void run_direct(const Correlation& work);
 void run_direct(const FilterGradient& work);
 
 /// Winograd's F(4x4, 3x3): 36 products, with a quarter of the multiplications.
 void run_winograd(const Correlation& work);
 void run_winograd(const FilterGradient& work);
-/// Whether it applies, and saves more than its transforms cost.
+/// Whether Winograd's method applies, and saves more than its transforms cost.
 bool winograd_pays(const Patches& patches);
 
 }  // namespace fedbench::cpu

@@ -1,5 +1,5 @@
 // Convolution as one matrix product. The patches are never stored whole: a block of the right
-// factor stays in the second cache while bands of the left one pass through the first.
+// factor stays in L2 while bands of the left one pass through L1.
 #include <algorithm>
 #include <array>
 
@@ -17,11 +17,11 @@ HWY_BEFORE_NAMESPACE();
 namespace fedbench::cpu::HWY_NAMESPACE {
 namespace {
 
-/// A band this deep fills half of the first cache.
+/// A band of this depth fills half of L1.
 constexpr int kMaxDepth = 512;
-/// Of a block of the right factor, which stays in the second cache.
+/// The size of a block of the right factor, which stays in L2.
 constexpr int kBlockFloats = 96 * 1024;
-/// A weight gradient sums so many pixels at a time, for so many columns of the patches.
+/// A weight gradient works on blocks of this many pixels by this many columns of the patches.
 constexpr int kGradientPixels = 192;
 constexpr int kGradientColumns = 528;
 
@@ -82,8 +82,8 @@ void DirectFilterGradient(const FilterGradient& work) {
   const Index panel_floats = Panels::floats(block_pixels, block_width);
   const Index group_floats = Groups::floats(block_pixels, kGroupWidth);
   float* const memory = thread_scratch(panel_floats + group_floats + kBandRows * pitch);
-  const Groups slopes{memory + panel_floats, block_pixels};
-  float* const sums = slopes.values + group_floats;
+  const Groups gradients{memory + panel_floats, block_pixels};
+  float* const sums = gradients.values + group_floats;
   const float* const dy_end = work.dy + pixels * filters;
   Lookahead ahead;
 
@@ -94,12 +94,12 @@ void DirectFilterGradient(const FilterGradient& work) {
       const Target target{{work.dweights, depth}, rows.first > 0};
       for_blocks(filters, kGroupWidth, [&](Range group) HWY_ATTR {
         const float* dy = work.dy + rows.first * filters + group.first;
-        // Few panels do not repay a copy, unless the last band would read past the end.
+        // With few panels, packing dy does not pay, unless the last band would read past its end.
         const bool in_place = columns.count <= 2 * kGroupWidth && group.count % kBandRows == 0;
         for (int r = 0; r < rows.count && !in_place; ++r) {
-          put_row(dy + r * filters, group.count, dy_end, slopes, r);
+          put_row(dy + r * filters, group.count, dy_end, gradients, r);
         }
-        // dy for the next turn, and this group's share of the next pixels.
+        // Prefetches the next group's dy, and this group's share of the next block's patches.
         const bool last = group.end() == filters;
         const int next_group = last ? 0 : group.end();
         const int next_row = last ? rows.end() : rows.first;
@@ -114,7 +114,7 @@ void DirectFilterGradient(const FilterGradient& work) {
         }
         for_blocks(group.count, kBandRows, [&](Range band) HWY_ATTR {
           multiply_band(in_place ? Band{dy + band.first, 1, filters}
-                                 : Band{slopes.at(0, band.first), 1, kGroupWidth},
+                                 : Band{gradients.at(0, band.first), 1, kGroupWidth},
                         panels, rows.count, columns.count, {sums, pitch}, ahead);
           for (int r = 0; r < band.count; ++r) {
             deliver(target, group.first + band.first + r, columns, sums + r * pitch);

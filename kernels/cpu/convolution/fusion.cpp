@@ -24,7 +24,7 @@ bool can_write_through(const op::Convolution& convolution, const Op& next) {
   return sum != nullptr && takes_result(sum->x, sum->addend, sum->y);
 }
 
-/// A batch norm's map. This also moves its running statistics, as the op itself would.
+/// Returns a batch norm's map, and updates its running statistics as the op itself would.
 ChannelMap stand_in_for(const op::Normalise& norm) {
   ChannelMap map(norm.shape.channels, norm.terms, norm.activation);
   for (int c = 0; c < norm.shape.channels; ++c) update_running_statistics(norm, c);

@@ -1,5 +1,4 @@
-// Steps that one convolution kernel can do in a single pass, with the bits that they give one by
-// one.
+// Steps that one convolution kernel can fuse. The results are bitwise those of the separate steps.
 #pragma once
 
 #include <functional>
@@ -20,7 +19,7 @@ struct Fusion {
   }
 };
 
-/// The fusion of two or three steps from the first on, if there is one whose ops are all `allowed`.
+/// The fusion of two or three steps that starts at steps[0], if any, with only `allowed` ops.
 std::optional<Fusion> find_fusion(std::span<const Step> steps,
                                   const std::function<bool(const Op&)>& allowed);
 

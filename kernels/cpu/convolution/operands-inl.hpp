@@ -1,5 +1,5 @@
-// How both methods take in the filters and give out their sums. This guard lets the file in once
-// for each instruction set.
+// Packs the filters and writes the results, for the direct and the Winograd method. The guard
+// admits this file once for each instruction set.
 #if defined(FEDBENCH_OPERANDS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_OPERANDS_INL
 #undef FEDBENCH_OPERANDS_INL
@@ -30,7 +30,7 @@ HWY_INLINE void for_blocks(int total, int block, Visit visit) {
   }
 }
 
-/// Copies `count` values to a row of `out`. It may read on to a whole vector, but not past `end`.
+/// Copies `count` values to a row of `out`. Reads are rounded up to a vector, but stop at `end`.
 template <int width>
 HWY_INLINE void put_row(const float* values, int count, const float* end, Strips<width> out,
                         Index row) {
@@ -64,10 +64,10 @@ inline void pack_filters(const Correlation& work, Range rows, Range columns, Pan
   }
 }
 
-/// Gives some channels of a pixel's sums to the target.
+/// Writes one pixel's sums for `channels` to the target, with its accumulation and its map.
 HWY_INLINE void deliver(const Target& target, int row, Range channels, const float* sums) {
   float* out = target.view.row<float>(row) + channels.first;
-  // Left to itself GCC makes this a call, which is dear on a thin layer's short rows.
+  // Without always_inline GCC emits a call, which is costly on a thin layer's short rows.
   const auto each_vector = [=](auto finish) __attribute__((always_inline)) HWY_ATTR {
     int c = 0;
     for (; c + kLanes <= channels.count; c += kLanes) {
@@ -91,7 +91,7 @@ HWY_INLINE void deliver(const Target& target, int row, Range channels, const flo
   });
 }
 
-/// The lines that `deliver` will touch.
+/// Queues for prefetch the cache lines that `deliver` will touch.
 HWY_INLINE void foresee(const Target& target, int row, Range channels, Lookahead& ahead) {
   ahead.add(target.view.row<float>(row) + channels.first, channels.count);
   if (target.addend) ahead.add(target.addend.row<float>(row) + channels.first, channels.count);

@@ -1,4 +1,4 @@
-// Reads parts of the patches' matrix. This guard lets the file in once for each instruction set.
+// Reads blocks of the im2col matrix. The guard admits this file once for each instruction set.
 #if defined(FEDBENCH_PATCHES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_PATCHES_INL
 #undef FEDBENCH_PATCHES_INL
@@ -20,9 +20,9 @@ class PatchReader {
         same_pixel_(is_pointwise(patches.window) && patches.grid.height == patches.input.height &&
                     patches.grid.width == patches.input.width) {}
 
-  /// Up to a band of rows, where they lie or else in `copy`, whose rows have a vector to spare.
+  /// Returns up to kBandRows rows, in place or else in `copy`, whose rows need a vector of slack.
   HWY_INLINE Band band(Range rows, Range columns, float* copy, Index pitch) const {
-    // Rows that lie 2 KiB apart would crowd into two sets of the first cache.
+    // Rows that lie a multiple of 2 KiB apart would crowd into two sets of L1, so they are copied.
     if (same_pixel_ && patches_.source.map == nullptr && rows.count == kBandRows &&
         view_.stride % 512 != 0) {
       return {view_.row<float>(rows.first) + columns.first, view_.stride, 1};
@@ -37,7 +37,7 @@ class PatchReader {
     return {copy, pitch, 1};
   }
 
-  /// `line` has room for one row and a vector more.
+  /// Packs a block into panels. `line` is scratch memory for one row and a vector more.
   HWY_INLINE void pack(Range rows, Range columns, float* line, Panels out) const {
     if (!same_pixel_) {
       const bool one_panel = columns.count + kLanes <= kPanelWidth;
@@ -52,7 +52,7 @@ class PatchReader {
     }
   }
 
-  /// The lines that rows before this one have not brought in, as near as is cheap to tell.
+  /// Queues for prefetch roughly those cache lines of `row` that earlier rows have not read.
   HWY_INLINE void foresee(int row, Range columns, Lookahead& ahead) const {
     if (row >= patches_.grid.rows()) return;
     if (same_pixel_) return ahead.add(view_.row<float>(row) + columns.first, columns.count);
@@ -70,7 +70,7 @@ class PatchReader {
   }
 
  private:
-  /// Writes each vector of channels from c on at out(c).
+  /// Stores the vector of channels that starts at c to out(c), after the source's map, if any.
   template <class Out>
   HWY_INLINE void read_pixel(int row, Range columns, Out out) const {
     const float* values = view_.row<float>(row) + columns.first;

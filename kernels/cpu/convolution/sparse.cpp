@@ -1,5 +1,5 @@
-// Each value of dy meets nine vectors, one for each tap. Their sums stay in registers: a filter's
-// for the weights' gradient, and a window's for the input's.
+// Each non-zero value of dy is multiplied by nine vectors, one for each tap. The nine sums stay in
+// registers: a filter's for the weight gradient, and a window's for the input gradient.
 #include "kernels/cpu/convolution/sparse.hpp"
 
 #include <algorithm>
@@ -25,11 +25,11 @@ constexpr int kTaps = 9;
 /// A bit for each of a block of filters.
 using FilterSet = std::uint64_t;
 constexpr int kSetFilters = 64;
-/// One vector of channels of a tile's input, with its border, stays in the first cache.
+/// A tile is sized so that one vector of channels of its input, with its border, stays in L1.
 constexpr int kTileWidth = 30;
 constexpr int kTileHeight = 10;
 constexpr int kTilePitch = (kTileWidth + 2) * kLanes;
-/// So many pixels of dy stay in the second cache while each vector of channels passes over them.
+/// This many pixels of dy stay in L2 while each vector of channels passes over them.
 constexpr int kBandPixels = 1024;
 
 HWY_INLINE FilterSet not_zero(const float* values, int count) {
@@ -61,8 +61,8 @@ struct GradientRow {
   Index filters;
 };
 
-/// Adds what a row of dy gives to one vector of channels of three rows of dx; null is outside. The
-/// window slides along the row, and each column of sums is stored as it leaves.
+/// Adds a row of dy's contribution to one vector of channels in three rows of dx (null if outside
+/// the image). The window slides along the row, and stores each column of sums as it leaves.
 HWY_NOINLINE void scatter_row(GradientRow dy, const float* weights, std::array<float*, 3> dx,
                               const ConvolutionShape& shape) {
   const int pad = shape.window.pad_width;
@@ -153,7 +153,7 @@ class GradientTile {
 
  private:
   struct Term {
-    int offset;  ///< Of its window in `input_`.
+    int offset;  ///< Where its window starts in `input_`.
     float slope;
   };
   static constexpr Index kRoom = Index{kTileWidth} * kTileHeight;

@@ -1,11 +1,11 @@
-// The gradients of a 3x3 convolution whose dy is mostly zeros: only the others are multiplied.
+// The gradients of a 3x3 convolution whose dy is mostly zeros, which these kernels skip.
 #pragma once
 
 #include "kernels/ops.hpp"
 
 namespace fedbench::cpu {
 
-/// Whether it applies, and beats the other methods even where a quarter of dy is not zero.
+/// Whether these kernels support `shape`, and beat the dense ones even if a quarter of dy is not 0.
 bool sparse_pays(const ConvolutionShape& shape);
 
 void run_sparse(const op::ConvolutionInputGradient& op);

@@ -1,6 +1,6 @@
 // The transforms of Winograd's F(4x4, 3x3), a vector of channels at a time ("Fast Algorithms for
-// Convolutional Neural Networks"): y = A' [(G w G') * (B' x B)] A. This guard lets the file in once
-// for each instruction set.
+// Convolutional Neural Networks"): y = A' [(G w G') * (B' x B)] A, where ' is the transpose. The
+// guard admits this file once for each instruction set.
 #if defined(FEDBENCH_WINOGRAD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEDBENCH_WINOGRAD_INL
 #undef FEDBENCH_WINOGRAD_INL
@@ -13,8 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace fedbench::cpu::HWY_NAMESPACE {
 
-/// The polynomials are taken at 0, a, -a, b, -b and infinity. These points round several times less
-/// than the paper's 1 and 2, and their powers are exact in float32.
+/// The interpolation points are 0, a, -a, b, -b and infinity. This a and b give several times less
+/// rounding error than the paper's 1 and 2, and their powers are exact in float32.
 inline constexpr float kA = 0.625F;
 inline constexpr float kB = 1.5F;
 inline constexpr float kAA = kA * kA;
@@ -36,7 +36,7 @@ HWY_INLINE void butterfly(Vector even, float factor, Vector odd, Vector* out) {
   out[1] = hn::NegMulAdd(spread(factor), odd, even);
 }
 
-/// B'
+/// Multiplies by B'.
 struct InputTransform {
   static constexpr int kIn = 6;
   static constexpr int kOut = 6;
@@ -48,7 +48,7 @@ struct InputTransform {
   }
 };
 
-/// G
+/// Multiplies by G.
 struct FilterTransform {
   static constexpr int kIn = 3;
   static constexpr int kOut = 6;
@@ -60,7 +60,7 @@ struct FilterTransform {
   }
 };
 
-/// A'
+/// Multiplies by A'.
 struct OutputTransform {
   static constexpr int kIn = 6;
   static constexpr int kOut = 4;
@@ -76,7 +76,7 @@ struct OutputTransform {
   }
 };
 
-/// A, which takes dy into the products of a weight gradient.
+/// Multiplies by A, which takes dy into the Winograd domain for a weight gradient.
 struct OutputGradientTransform {
   static constexpr int kIn = 4;
   static constexpr int kOut = 6;
@@ -88,7 +88,7 @@ struct OutputGradientTransform {
   }
 };
 
-/// G', which takes the weight gradient out of them.
+/// Multiplies by G', which takes the weight gradient back out of the Winograd domain.
 struct FilterGradientTransform {
   static constexpr int kIn = 6;
   static constexpr int kOut = 3;
@@ -101,8 +101,8 @@ struct FilterGradientTransform {
   }
 };
 
-/// Transforms the columns and then the rows of a square, whose places count along its rows. It gets
-/// each from read(place) and gives each to write(place, vector).
+/// Transforms the columns and then the rows of a square. It gets each value from read(index) and
+/// gives each result to write(index, vector), where indices are row-major.
 template <class Transform, class Read, class Write>
 HWY_INLINE void transform_square(Read read, Write write) {
   constexpr int kIn = Transform::kIn;

@@ -1,5 +1,5 @@
-// 3x3 convolution in tiles of 4x4 pixels. Each of the 36 places of a transformed tile has a plane
-// of its own in scratch memory, and a matrix product of its own.
+// 3x3 convolution in tiles of 4x4 pixels. Each of the 36 positions of a transformed tile has its
+// own plane of scratch memory, and its own matrix product.
 #include <algorithm>
 #include <vector>
 
@@ -21,12 +21,12 @@ namespace {
 
 constexpr int kPlaces = 36;
 constexpr int kTaps = 9;
-/// Of one plane of transformed filters. All 36 then stay in the last cache.
+/// The target size of one plane of transformed filters, so that all 36 stay in the last cache.
 constexpr int kPlaneFloats = 96 * 1024;
-/// Planes up to this size come from a near cache in time without being asked for.
+/// Planes up to this size stay in a near cache, and need no prefetch.
 constexpr int kCachedPlane = 12 * 1024;
-/// So many tiles share a pass over planes of filters, or of their gradient. Beside small planes,
-/// fewer tiles stay in the second cache.
+/// How many tiles share one pass over the planes of the filters, or of their gradient. Small planes
+/// take fewer, so that the tiles stay in L2 beside them.
 constexpr int tiles_at_once(Index plane) { return plane > kCachedPlane ? 56 : 16; }
 constexpr int gradient_tiles_at_once(Index plane) { return plane > kCachedPlane ? 128 : 56; }
 
@@ -41,13 +41,13 @@ class Tiling {
 
   [[nodiscard]] int count() const { return tiles_.rows(); }
 
-  /// Calls visit(place, row) for each pixel of the grid in a tile.
+  /// Calls visit(index in the tile, row) for each output pixel of a tile.
   template <class Visit>
   HWY_INLINE void for_pixels(int tile, Visit visit) const {
     for_rectangle<4, 4>(patches_.grid, corner(tile, 0, 0), visit);
   }
 
-  /// Writes each vector of channels from c on at out(c), in each of the planes.
+  /// Transforms a tile's input. Channels from c on go to out(c) + position * plane.
   template <class Out>
   HWY_INLINE void transform_input(int tile, Index plane, Out out) const {
     const Window& window = patches_.window;
@@ -61,7 +61,7 @@ class Tiling {
     transform<OutputGradientTransform>(dy, patches_.grid, corner(tile, 0, 0), filters, plane, out);
   }
 
-  /// The part of a tile's input that the tiles above it and to its left have not read.
+  /// Queues for prefetch the input that the tiles above and to the left have not already read.
   HWY_INLINE void foresee_input(int tile, Lookahead& ahead) const {
     const Window& window = patches_.window;
     for_rectangle<4, 4>(patches_.input, corner(tile, window.pad_height - 2, window.pad_width - 2),
@@ -96,7 +96,7 @@ class Tiling {
   std::vector<float> zeros_;
 };
 
-/// Calls visit(tile) for this place's share of some tiles.
+/// Splits [first, end) into kPlaces parts, and calls visit(tile) for each tile of part `place`.
 template <class Visit>
 HWY_INLINE void for_share(int place, int first, int end, Visit visit) {
   const int count = end - first;
@@ -109,7 +109,7 @@ int block_of_filters(const Patches& patches) {
   return std::min(block_size(filters, most, kGroupWidth), filters);
 }
 
-/// Fills each plane with the panels [channels, columns] of its place.
+/// Transforms the filters `columns`. Each of the 36 planes gets panels [channels, columns].
 void transform_filters(const Correlation& work, Range columns, float* planes, Index plane) {
   const int channels = work.patches.input.channels;
   constexpr int kTapFloats = kLineFloats * kPanelWidth;
@@ -163,7 +163,7 @@ void WinogradCorrelation(const Correlation& work) {
   for_blocks(work.patches.grid.channels, block_width, [&](Range columns) HWY_ATTR {
     transform_filters(work, columns, filters, filter_plane);
     for_blocks(tiling.count(), block_tiles, [&](Range tiles) HWY_ATTR {
-      // A single block's inputs are still there from the first filters.
+      // If one block holds all tiles, its inputs are still transformed from the first filters.
       for (int t = 0; t < tiles.count && (columns.first == 0 || tiles.count < tiling.count());
            ++t) {
         tiling.transform_input(tiles.first + t, input_plane,
@@ -206,8 +206,8 @@ void WinogradFilterGradient(const FilterGradient& work) {
   const Index input_plane = padded(Panels::floats(block_tiles, channels));
   const Index gradient_plane = padded(Groups::floats(block_tiles, block_width));
   float* const inputs = thread_scratch(kPlaces * (input_plane + gradient_plane + sums_plane));
-  float* const slopes = inputs + kPlaces * input_plane;
-  float* const sums = slopes + kPlaces * gradient_plane;
+  float* const gradients = inputs + kPlaces * input_plane;
+  float* const sums = gradients + kPlaces * gradient_plane;
   Lookahead ahead;
 
   for_blocks(work.patches.grid.channels, block_width, [&](Range filters) HWY_ATTR {
@@ -221,14 +221,14 @@ void WinogradFilterGradient(const FilterGradient& work) {
         }
         tiling.transform_output_gradients(
             dy, filters.count, tiles.first + t, gradient_plane,
-            [&](int c) HWY_ATTR { return Groups{slopes, block_tiles}.at(t, c); });
+            [&](int c) HWY_ATTR { return Groups{gradients, block_tiles}.at(t, c); });
       }
       for (int place = 0; place < kPlaces; ++place) {
         const int next = (place + 1) % kPlaces;
         ahead.clear();
         const bool spills = sums_plane > kCachedPlane;
         if (spills) ahead.add(inputs + next * input_plane, input_plane);
-        if (spills) ahead.add(slopes + next * gradient_plane, gradient_plane);
+        if (spills) ahead.add(gradients + next * gradient_plane, gradient_plane);
         for_share(place, tiles.end(), std::min(tiles.end() + block_tiles, tiling.count()),
                   [&](int tile) HWY_ATTR {
                     tiling.foresee_input(tile, ahead);
@@ -237,7 +237,7 @@ void WinogradFilterGradient(const FilterGradient& work) {
                     });
                   });
         if (spills) ahead.add(sums + next * sums_plane, sums_plane);
-        const Groups left{slopes + place * gradient_plane, block_tiles};
+        const Groups left{gradients + place * gradient_plane, block_tiles};
         for (int f = 0; f < filters.count; f += kBandRows) {
           multiply_band({left.at(0, f), 1, kGroupWidth},
                         {inputs + place * input_plane, block_tiles}, tiles.count, channels,
@@ -271,13 +271,12 @@ void run_winograd(const FilterGradient& work) {
 bool winograd_pays(const Patches& patches) {
   const Window& window = patches.window;
   const Shape& grid = patches.grid;
-  // The transforms take whole vectors of the widest kind.
+  // The transforms need channels in whole vectors, of up to 16 lanes.
   if (window.height != 3 || window.width != 3 || window.stride != 1 ||
       patches.input.channels % 16 != 0 || grid.channels % 16 != 0) {
     return false;
   }
-  // In multiply-adds: what it costs to transform one channel of a tile, and one pair's nine
-  // weights.
+  // The cost in multiply-adds of transforming one channel of a tile, and one 3x3 filter.
   constexpr double kTileCost = 300;
   constexpr double kFilterCost = 600;
   const double tiles = 1.0 * grid.batch * divide_up(grid.height, 4) * divide_up(grid.width, 4);

@@ -1,4 +1,4 @@
-// oneDNN's direct convolutions and its SGEMM, to compare ours with, on the calling thread alone.
+// oneDNN's direct convolutions and SGEMM, single-threaded, as a baseline for our kernels.
 #include "kernels/cpu/onednn.hpp"
 #include "kernels/cpu/variant.hpp"
 

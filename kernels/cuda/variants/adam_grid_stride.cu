@@ -1,5 +1,5 @@
-// Adam from a grid of fixed size that strides over the weights. A thread then works out the bias
-// corrections once for many weights, where the default's does so for four.
+// Adam as a grid-stride loop. A thread computes the bias corrections once for many weights, where
+// the default kernel computes them for every four.
 #include <algorithm>
 
 #include "kernels/cuda/pack.cuh"
@@ -9,7 +9,7 @@ namespace fedbench::cuda {
 namespace {
 
 constexpr int kLanes = 4;
-/// Eight for each of an H100's 132 multiprocessors.
+/// Eight blocks for each of an H100's 132 multiprocessors.
 constexpr std::int64_t kMaxBlocks = 1056;
 
 template <class T>
