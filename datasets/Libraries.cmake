@@ -1,4 +1,4 @@
-# fedbench_formats: the libraries that fetch and decode data. The fuzzer's project includes this too.
+# fedbench_formats: the libraries that fetch and decode data. The fuzzer's project includes it too.
 find_package(CURL REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
@@ -6,7 +6,7 @@ find_package(TIFF REQUIRED)
 add_library(fedbench_formats INTERFACE)
 target_link_libraries(fedbench_formats INTERFACE CURL::libcurl JPEG::JPEG PNG::PNG TIFF::TIFF)
 
-# The others' CMake packages are missing somewhere, or demand their command-line tools.
+# These are found by header: their CMake packages are missing on some systems, or need their tools.
 foreach(header zip.h dcmtk/dcmdata/dcfilefo.h FreeImage.h libexif/exif-data.h openjpeg.h
                webp/demux.h)
   get_filename_component(name ${header} NAME_WE)

@@ -12,7 +12,7 @@
 namespace fedbench {
 namespace {
 
-/// Whether it means itself with no quotes.
+/// Whether `text` needs no quotes to be read as that same text in `--set KEY=text`.
 bool is_plain_word(std::string_view text) {
   if (text.empty() || is_one_of(text, {"inf", "nan"})) return false;
   if (text.size() < 10 && parse_number(text)) {

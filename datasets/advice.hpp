@@ -1,4 +1,4 @@
-// The parts of a refusal that quote the user's own text.
+// Helpers for error messages that quote the user's own text.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,7 @@ std::string set_list_option(std::string_view key, std::span<const std::string> v
 std::string first_few(std::span<const std::string> items, std::size_t most,
                       std::string_view separator = ", ");
 
-/// In quotation marks, and cut to a length that suits a message.
+/// `text` in quotation marks, cut to a length that suits a message.
 std::string excerpt(std::string_view text);
 
 }  // namespace fedbench

@@ -13,7 +13,7 @@
 namespace fedbench {
 namespace {
 
-/// Two lines of a word and numbers. word2vec's first has just two counts.
+/// Whether `head` starts with two lines of a word and numbers. word2vec's first is two counts.
 bool starts_as_vectors(const std::string& head) {
   std::istringstream lines(head);
   std::string line;

@@ -10,8 +10,8 @@ namespace fedbench {
 
 enum class DataKind : std::uint8_t { images, patients, vectors, prevalence, phrases };
 
-/// By its name and first lines. It is the likeliest kind even of a faulty file, so that the right
-/// reader names the fault. Throws InputError, with no file name, for text in another encoding.
+/// Guesses the kind from the file's name and first lines. A faulty file gets its likeliest kind, so
+/// that the right reader names the fault. Throws InputError, with no file name, for a bad encoding.
 DataKind guess_kind(const std::filesystem::path& path, const ReadingOptions& options);
 
 }  // namespace fedbench

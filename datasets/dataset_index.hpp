@@ -23,41 +23,40 @@ enum class SampleFormat : std::uint8_t { files, npz, phantom, drawn_fundus, draw
 class MedmnistImages;
 
 struct Sample {
-  std::string
-      name;  ///< A file's path from DatasetIndex::location, or the like of "test_images[17]".
+  std::string name;  ///< The path relative to DatasetIndex::location, or such as "test_images[17]".
   std::int32_t label = 0;
   Split split = Split::unspecified;
   std::string source;   ///< The site that it came from, or empty.
   std::string patient;  ///< An id within the source, or empty.
-  /// As the manifest spells them, or empty. Only quality.hpp reads them, and finds their faults.
+  /// The manifest's cells, unparsed, or empty. Only quality.hpp parses and checks them.
   std::string quality;
   std::string quality_score;
   /// Shared by one patient's images and by identical images, which partition.hpp keeps together.
   std::int32_t group = 0;
-  std::int32_t row = 0;  ///< Its place among the npz's images, or among the synthetic ones.
-  std::string digest;    ///< The SHA-256 that its file, or its pixels in an npz, had in the scan.
+  std::int32_t row = 0;  ///< The index among the npz's images, or among the synthetic ones.
+  std::string digest;    ///< The SHA-256 of its file, or of its pixels in an npz, when scanned.
 
   bool operator==(const Sample&) const = default;
 };
 
 struct DatasetIndex {
   SampleFormat storage = SampleFormat::files;
-  std::string location;  ///< The folder that names start from, or the npz file. Empty if synthetic.
+  std::string location;  ///< The folder that names are relative to, or the npz. Empty if synthetic.
   RandomKey phantom_key;
-  std::vector<std::string> classes;  ///< By label. Of two, the second is the positive.
+  std::vector<std::string> classes;  ///< Names by label. With two, class 1 is the positive.
   std::vector<Sample> samples;
   int channels = 1;  ///< 3 if any image has colour.
-  /// SHA-256 of the images' bytes and all that is known of them: never of where they lie.
+  /// The SHA-256 of the images' bytes and metadata. Moving the data does not change it.
   std::string checksum;
-  std::optional<PixelRange> pixel_range;         ///< Of all its deep images, if it has any.
-  ReadingNotes notes;                            ///< Whole only on the rank that listed the data.
-  std::shared_ptr<const MedmnistImages> arrays;  ///< For an npz.
+  std::optional<PixelRange> pixel_range;  ///< Shared by all its images of over 8 bits, if any.
+  ReadingNotes notes;                     ///< Complete only on the rank that listed the data.
+  std::shared_ptr<const MedmnistImages> arrays;  ///< Set only for an npz.
   std::string reader;                            ///< Such as "rank 3 on node17", for errors.
 
   [[nodiscard]] bool synthetic() const {
     return storage != SampleFormat::files && storage != SampleFormat::npz;
   }
-  /// Those with images outside the test split, in alphabetical order. No name counts as one, "".
+  /// The sites with images outside the test split, in alphabetical order. An unnamed site is "".
   [[nodiscard]] std::vector<std::string> sources() const;
   /// A file's path as the user would type it, or else the sample's name.
   [[nodiscard]] std::string path_of(std::int32_t index) const;

@@ -24,11 +24,11 @@ constexpr std::size_t kMaxClasses = 1000;
 constexpr std::size_t kMaxLabelsShown = 20;
 constexpr std::int32_t kUndecided = -2;
 
-/// One of the data's different labels.
+/// One distinct label of the data.
 struct Label {
   std::string key;       ///< Its canonical value.
   std::string spelling;  ///< As its first sample has it.
-  std::string name;      ///< Of its class, if it is one.
+  std::string name;      ///< The name of its class, if it becomes one.
   std::size_t count = 0;
   std::int32_t label = kUndecided;
 
@@ -78,7 +78,7 @@ bool is_negative_beside(const Label& first, const Label& second) {
 
 constexpr std::array kSeparators{kFindingSeparator, ';', ',', '+', '/'};
 
-/// Without the brackets and quotes of a list that pandas has saved.
+/// Splits a label into findings, without the brackets and quotes of a list that pandas has saved.
 std::vector<std::string> findings_in(std::string label, char separator) {
   if (label.starts_with('['))
     std::erase_if(label, [](char c) { return c == '[' || c == ']' || c == '\'' || c == '"'; });
@@ -150,8 +150,8 @@ class Labeller {
     }
   }
 
-  /// Of labels that join findings, or 0. Other marks than the bar count only where a part is also a
-  /// label by itself.
+  /// The character that joins several findings in a label, or 0. One other than '|' counts only if
+  /// a part is also a label by itself.
   [[nodiscard]] char find_separator() const {
     for (const char separator : kSeparators) {
       for (const Label* one : all_) {
@@ -195,7 +195,7 @@ class Labeller {
     return set_list_option("data.drop_labels", spellings_of(more));
   }
 
-  /// Settings that work, with a guess for each side that has no label yet: disease is the rarer.
+  /// Advice with settings that would work. Where it must guess, the rarer label is the disease.
   [[nodiscard]] std::string sides_advice() const {
     std::array<LabelSet, 2> sides{with(0), with(1)};
     LabelSet rest = with(kUndecided);
@@ -210,7 +210,7 @@ class Labeller {
       sides[side] = {*guess};
       rest.erase(guess);
     }
-    // Grades from 0 up are more likely a disease against none.
+    // With grades 0, 1, 2 and so on, the likely task is any disease against grade 0.
     if (with(1).empty() && by_key_.contains("0") && by_key_.contains("2")) {
       const auto is_grade = [](const Label* one) { return parse_number(one->key) > 1; };
       std::ranges::copy_if(rest, std::back_inserter(sides[1]), is_grade);
@@ -225,7 +225,7 @@ class Labeller {
                        rest.empty() ? "" : " ", rest.empty() ? "" : drop_option(rest));
   }
 
-  /// Refuses any label that is still undecided. A patient's missing one leaves its row out.
+  /// Refuses any label that is still undecided. A table of patients drops rows with no label.
   void require_all_decided(const std::function<std::string()>& advice) {
     if (spelt_.of_patients && !with(0).empty() && !with(1).empty()) {
       assign(kLeftOut, &Label::missing);
@@ -266,7 +266,7 @@ class Labeller {
             }));
   }
 
-  /// 0 and 1, no and yes keep their meaning, unless a setting has turned one of them round.
+  /// Assigns 0 and "no" to class 0, and 1 and "yes" to class 1, unless a setting has reversed one.
   void assign_truths() {
     for (const int side : {0, 1}) {
       for (const Label* one : with(side)) {
@@ -336,7 +336,7 @@ class Labeller {
     return names;
   }
 
-  /// Labels that are more likely a gap, a code or a slip than a class.
+  /// The labels that are more likely a missing value, a code or a typo than a class.
   [[nodiscard]] LabelSet strays() const {
     const LabelSet set = undecided();
     const auto count = [&](const auto& holds) { return std::ranges::count_if(set, holds); };
@@ -414,7 +414,7 @@ class Labeller {
   const ReadingOptions& options_;
   std::vector<std::string> positive_;
   std::map<std::string, Label> by_key_;
-  LabelSet all_;  ///< Healthy ones first, then by a leading number, then by the alphabet.
+  LabelSet all_;  ///< Healthy ones first, then by a leading number, then alphabetically.
   std::vector<const Label*> of_sample_;
   char separator_ = 0;
 };

@@ -1,4 +1,4 @@
-// From the labels that data spells out to numbered classes. With two classes, 1 is the positive.
+// Maps the labels as the data spells them to class numbers. With two classes, 1 is the positive.
 #pragma once
 
 #include <cstddef>
@@ -13,12 +13,12 @@
 namespace fedbench {
 
 inline constexpr std::int32_t kLeftOut = -1;
-/// Between the findings of a label that has several.
+/// Separates the findings of a label that has several.
 inline constexpr char kFindingSeparator = '|';
 
 struct SpeltLabels {
   std::vector<std::string> values;  ///< One for each sample. An empty one is missing.
-  /// Where a sample is, such as "line 7".
+  /// Says where sample i is, for error messages: such as "line 7".
   std::function<std::string(std::size_t)> place;
   std::map<std::string, std::string> names;  ///< What numbered labels stand for, if that is known.
   /// A table of patients needs two classes, and its rows without a label are left out.

@@ -8,7 +8,7 @@
 #include <zip.h>
 
 #include <cstdio>
-// It needs FILE.
+// jpeglib.h uses FILE without including its header.
 #include <jpeglib.h>
 
 namespace fedbench {

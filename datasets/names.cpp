@@ -30,7 +30,7 @@ bool is_benign_word(std::string_view word) {
   return is_one_of(word, {"benign", "nv", "nevus", "naevus", "nevi"});
 }
 
-/// Its negation is no sign of health.
+/// Whether a name is an outcome such as "survived", whose negation does not mean healthy.
 bool is_good_outcome(std::string_view name) {
   return name.starts_with("surviv") || name.starts_with("respon") || name.ends_with("free") ||
          is_one_of(name, {"alive", "recovered", "cured", "discharged", "improved"});
@@ -38,7 +38,7 @@ bool is_good_outcome(std::string_view name) {
 
 bool is_negation(std::string_view word) { return is_one_of(word, {"no", "non", "not", "without"}); }
 
-/// As "non-covid" does "COVID-19", and "GON-" does "GON+".
+/// Whether `name` negates `rival`, as "non-covid" does "COVID-19", and "GON-" does "GON+".
 bool negates(std::string_view name, std::string_view rival) {
   const std::string own = bare_name(name);
   const std::string other = bare_name(rival);
@@ -56,7 +56,7 @@ bool negates(std::string_view name, std::string_view rival) {
 
 std::string canonical_value(std::string_view text) {
   if (text.size() > 1 && text.ends_with('.')) text.remove_suffix(1);
-  // As numpy.savetxt writes it. Without the sign, "12e3" is more likely an identifier.
+  // numpy.savetxt writes 1 as "1.0e+00". Without the "+", "12e3" is more likely an identifier.
   if (lower_case(text).find("e+") != std::string::npos) {
     const std::optional<double> number = parse_number(text);
     if (number && std::abs(*number) < 0x1p53 && *number == std::trunc(*number)) {
@@ -114,7 +114,7 @@ std::string patient_in_path(std::string_view path) {
     if (names_a_patient(folder.native())) return canonical_value(folder.native());
   }
   const std::string stem = lower_case(file.stem().native());
-  // Kermany's "person1_virus_6" is not among these: its numbers start again in the test folder.
+  // Kermany's "person1_virus_6" gives no patient id: its numbers start again in the test folder.
   if (const auto words = name_words(stem);
       words.size() > 2 && names_a_patient(stem) && !is_one_of(words[0], {"person", "case"})) {
     return words[0] + words[1];
@@ -147,7 +147,7 @@ int healthiness(std::string_view name, std::string_view rival) {
   // A longer name, such as "normal tension glaucoma", may well be a disease.
   if (words.size() > 2) return 0;
   if (std::ranges::any_of(words, is_health_word)) return 2;
-  // Beside "non-tumor", it is the tumour.
+  // Beside a class such as "non-tumor", "benign" means a tumour.
   const std::vector<std::string> rivals = name_words(rival);
   if (!rivals.empty() && is_negation(rivals.front())) return 0;
   return std::ranges::any_of(words, is_benign_word) ? 1 : 0;

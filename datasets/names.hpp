@@ -9,18 +9,18 @@
 
 namespace fedbench {
 
-/// One spelling for a value's many: lower case, plain spaces, no closing full stop, and "1" for
+/// Normalises a value's spelling: lower case, plain spaces, no closing full stop, and "1" for
 /// "1.0", "1,0" or "1.0e+00".
 std::string canonical_value(std::string_view text);
 
-/// "train", "Validation", "test_set" and the like.
+/// The split that a name such as "train", "Validation" or "test_set" stands for.
 std::optional<Split> split_named(std::string_view name);
-/// Also as one word of a longer name, such as "train_dir".
+/// As split_named, but the split may be one word of a longer name, such as "train_dir".
 std::optional<Split> split_within(std::string_view name);
 
-/// Such as "hospital_1" or "Mayo Clinic".
+/// Whether a folder's name is like "hospital_1" or "Mayo Clinic".
 bool names_a_site(std::string_view folder);
-/// Such as "patient00001" or "sub-07".
+/// Whether a folder's name is like "patient00001" or "sub-07".
 bool names_a_patient(std::string_view folder);
 /// The first folder of the path that names a patient, or the start of "17_left.jpeg" or
 /// "patient17_OD.png"; else nothing.
@@ -31,7 +31,7 @@ std::optional<bool> truth_of(std::string_view value);
 /// How plainly a class's name means "no disease": 0 is not at all. `rival` is the other class, so
 /// that "non-covid" is healthy beside "covid" and not beside "normal".
 int healthiness(std::string_view name, std::string_view rival = {});
-/// Such as "unknown" or "pending".
+/// Whether a label is like "unknown" or "pending".
 bool says_unknown(std::string_view label);
 
 }  // namespace fedbench

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view kDigits = "0123456789";
 
-/// Whether an id's first number is as low as a count of `patients` would give.
+/// Whether an id's first number is small enough to come from numbering `patients` from 1.
 bool is_counter(std::string_view id, std::size_t patients) {
   id.remove_prefix(std::min(id.find_first_of(kDigits), id.size()));
   std::size_t number = SIZE_MAX;
@@ -24,7 +24,7 @@ bool is_counter(std::string_view id, std::size_t patients) {
   return number <= 2 * patients + 10;
 }
 
-/// A part of a hospital or of a body: one patient has several.
+/// Whether a "site" is a part of a hospital or of a body, of which one patient may have several.
 bool is_no_hospital(std::string_view name) {
   return std::ranges::any_of(name_words(name), [](const std::string& word) {
     return is_one_of(word, {"ward", "unit", "department", "icu", "torso", "trunk", "scalp", "head",

@@ -1,4 +1,4 @@
-// Which samples are of one patient, where sites may use the same ids for different people.
+// Decides which samples belong to one patient, where sites may use one id for different people.
 #pragma once
 
 #include <span>

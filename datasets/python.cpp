@@ -26,7 +26,7 @@ constexpr const char* kBuildPython =
 #include "build_python.inc"
     ;
 
-/// As exec takes them. They point into `words`.
+/// A null-terminated argv for exec. The pointers point into `words`.
 std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
@@ -69,7 +69,7 @@ bool has_libraries(const std::string& python, const std::vector<std::string>& li
   return run_program(words).first;
 }
 
-/// The first on PATH is often pyenv's or conda's, and lacks what `./run` installed for the build's.
+/// The first python3 on PATH is often pyenv's or conda's, and lacks what `./run` installed.
 std::string choose_python(const std::vector<std::string>& libraries) {
   const char* chosen = std::getenv("FEDBENCH_PYTHON");
   if (chosen != nullptr && *chosen != '\0') return chosen;
@@ -90,7 +90,7 @@ void put_package_on_path() {
   const char* inherited = std::getenv("PYTHONPATH");
   if (inherited != nullptr && *inherited != '\0') path += fmt::format(":{}", inherited);
   setenv("PYTHONPATH", path.c_str(), 1);
-  // Or a file such as random.py in the user's folder would stand in for a library.
+  // Otherwise a file such as random.py in the user's folder would shadow a library.
   setenv("PYTHONSAFEPATH", "1", 1);
 }
 

@@ -11,8 +11,8 @@ namespace fedbench {
 [[noreturn]] void become_report_package(const std::vector<std::string>& libraries,
                                         std::vector<std::string> arguments);
 
-/// The same in a child process, whose output it returns. Throws InputError with that output if the
-/// child fails.
+/// Runs that command in a child process, and returns its output. Throws InputError with that output
+/// if the child fails.
 std::string report_package_output(const std::vector<std::string>& libraries,
                                   std::vector<std::string> arguments);
 

@@ -1,4 +1,4 @@
-// What the user may say about how their data is read, and what the readers say back.
+// The user's settings for reading data, and the notes that the readers report back.
 #pragma once
 
 #include <cstdint>
@@ -12,16 +12,16 @@
 
 namespace fedbench {
 
-/// As a column's name: the data has no such column, whatever its header says.
+/// A column setting with this value means that there is no such column, whatever the header says.
 inline constexpr std::string_view kNoColumn = "none";
-/// In a list of labels: all that no other list has.
+/// In a list of labels, this stands for every label that no other list has.
 inline constexpr std::string_view kOtherLabels = "*";
 
 /// Whether one id at two sites is one patient.
 enum class PatientIds : std::uint8_t { unsaid, shared, per_site };
 
-/// The settings `data.*` of the same names, which docs/reading.md explains. An empty one leaves the
-/// reader to the usual names.
+/// The settings `data.*` of the same names, which docs/reading.md explains. If one is empty, the
+/// reader looks for the usual names.
 struct ReadingOptions {
   std::string encoding = "utf-8";
   std::string sheet;
@@ -56,7 +56,7 @@ struct ReadingOptions {
 /// file and no patient.
 struct ReadingNotes {
   std::vector<std::string> sentences;
-  /// Those that explain why a record of release 0.1.0 has another checksum for the same files.
+  /// The sentences that explain why release 0.1.0 gave the same files another checksum.
   std::vector<std::string> corrections;
 
   void add(const std::string& sentence, bool is_correction = false) {

@@ -15,7 +15,7 @@ struct ModelSpec {
   int classes = 2;
   int input_size = 224;  ///< Raised to the architecture's smallest input.
   double width = 1;      ///< Scales every channel count, rounded up to a multiple of 8.
-  float dropout = 0;     ///< Before the classifier.
+  float dropout = 0;     ///< The rate of the dropout before the classifier.
   LossKind loss = LossKind::softmax;  ///< `binary` has two classes and one logit.
 
   auto operator<=>(const ModelSpec&) const = default;
@@ -49,7 +49,7 @@ struct Architecture {
 /// The registered models that timm has too.
 std::vector<Architecture> timm_architectures();
 
-/// By our name or timm's. Throws InputError, naming the choices, for any other.
+/// Finds a model by our name or timm's. Throws InputError, naming the choices, for any other.
 const Architecture& find_architecture(std::string_view name);
 
 /// Throws InputError for a setting outside its limits.

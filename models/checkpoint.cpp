@@ -60,8 +60,8 @@ Checkpoint::Checkpoint(const std::filesystem::path& path, const Graph& graph)
   take_head(names);
 }
 
-/// From each name without what DataParallel and torch.compile add, to the file's. Tensors that no
-/// model of ours has are left out.
+/// Maps each tensor's name, without what DataParallel and torch.compile add, to its name in the
+/// file. Tensors that no model of ours has are left out.
 Checkpoint::Names Checkpoint::plain_names() const {
   Names names;
   for (const auto& [stored, entry] : file_.entries()) {
@@ -73,7 +73,7 @@ Checkpoint::Names Checkpoint::plain_names() const {
     };
     replace_all("._orig_mod.", ".");
     replace_all(".module.", ".");
-    if (name.find(".denselayer") != std::string::npos) {  // The first files have "norm.1".
+    if (name.find(".denselayer") != std::string::npos) {  // Old DenseNet files have "norm.1".
       replace_all(".norm.", ".norm");
       replace_all(".conv.", ".conv");
     }
@@ -87,7 +87,7 @@ Checkpoint::Names Checkpoint::plain_names() const {
   return names;
 }
 
-/// What stands before the tensor `first`. Deeper layers may end in that name too.
+/// The shallowest prefix before the tensor name `first`; deeper layers may end in that name too.
 std::string Checkpoint::common_prefix(const Names& names, const std::string& first) const {
   std::multimap<std::ptrdiff_t, std::string> by_depth;
   for (const auto& [name, stored] : names) {
@@ -182,7 +182,7 @@ void Checkpoint::refuse_head() const {
 std::vector<float> Checkpoint::read(const Parameter& parameter) {
   std::vector<float> values = file_.read(stored_.at(parameter.name));
   if (std::ssize(values) == parameter.count()) return values;
-  // A grey stem: each of three equal channels takes a third of it.
+  // The file's first convolution takes grey images, so R, G and B each get a third of its weights.
   const std::int64_t window = parameter.shape[2] * parameter.shape[3];
   std::vector<float> spread(parameter.count());
   for (std::int64_t at = 0; at < parameter.count(); ++at) {

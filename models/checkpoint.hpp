@@ -11,19 +11,19 @@
 
 namespace fedbench {
 
-/// It takes a wrapper's prefix, torchvision's names and a stem for grey images. Every error is an
-/// InputError that names the file.
+/// It accepts a wrapper's prefix, torchvision's names and a first convolution for grey images.
+/// Every error is an InputError that names the file.
 class Checkpoint {
  public:
-  /// Refuses a file that lacks a tensor before the graph's head, or that has more of them.
+  /// Refuses a file whose backbone lacks one of the graph's tensors, or has extra ones.
   Checkpoint(const std::filesystem::path& path, const Graph& graph);
 
-  /// The outputs of its head, if that is one dense layer on the graph's features; else 0.
+  /// The outputs of the file's head, if that is one dense layer on the graph's features; else 0.
   [[nodiscard]] std::int64_t outputs() const;
-  /// Throws, saying what the head is instead.
+  /// Throws an error that describes the file's head and the one that the model needs.
   [[noreturn]] void refuse_head() const;
 
-  /// In PyTorch's order.
+  /// The parameter's values, in PyTorch's layout.
   std::vector<float> read(const Parameter& parameter);
 
  private:
@@ -39,7 +39,7 @@ class Checkpoint {
 
   SafetensorsFile file_;
   const Graph& graph_;
-  Names stored_;                   ///< The file's name for each of the graph's.
+  Names stored_;                   ///< The file's name for each of the graph's tensors.
   std::vector<std::string> head_;  ///< The file's other tensors.
 };
 

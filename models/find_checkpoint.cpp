@@ -20,8 +20,8 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-/// Whether a file or folder is called NAME or NAME.anything, perhaps after the hub's
-/// models--OWNER--.
+/// Whether a file or folder is called NAME or NAME.anything, perhaps after the prefix
+/// models--OWNER-- of the Hugging Face cache.
 bool is_named_for(const fs::path& path, const Architecture& architecture) {
   std::string name = lower_case(path.filename());
   if (name.starts_with("models--")) name.erase(0, name.rfind("--") + 2);
@@ -31,7 +31,7 @@ bool is_named_for(const fs::path& path, const Architecture& architecture) {
 
 struct Search {
   const Architecture& architecture;
-  std::map<fs::path, std::string> found;  ///< By target, so that links to one file count once.
+  std::map<fs::path, std::string> found;  ///< Keyed by link target, so that a file counts once.
   std::set<std::string> pickles;          ///< PyTorch's own format, which we cannot read.
 
   void add_file(const fs::path& file) {
@@ -41,7 +41,7 @@ struct Search {
     if (extension == ".pth" || extension == ".pt" || extension == ".bin") pickles.insert(file);
   }
 
-  /// The hub's cache keeps a folder for each revision, and names the current one in refs/main.
+  /// The Hugging Face cache has a folder for each revision, and names the current one in refs/main.
   void add_model_folder(const fs::path& folder) {
     std::string current;
     std::ifstream(folder / "refs" / "main") >> current;

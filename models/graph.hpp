@@ -19,7 +19,7 @@ enum class Storage : std::uint8_t {
   depthwise,  ///< PyTorch's [channels, 1, 3, 3] as [3, 3, channels].
 };
 
-/// What a tensor is to its layer, which decides how it starts.
+/// What a tensor is to its layer, which decides how it is initialised.
 enum class Part : std::uint8_t { kernel, matrix, bias, gamma, beta, mean, variance };
 
 struct Parameter {
@@ -35,7 +35,7 @@ struct Parameter {
   [[nodiscard]] Role role() const;
 };
 
-/// Tensors start on multiples of so many values. The gaps between them hold zeros.
+/// Tensors start on multiples of this many values. The gaps between them hold zeros.
 inline constexpr std::int64_t kParameterAlignment = 16;
 
 enum class NodeKind : std::uint8_t {
@@ -52,22 +52,22 @@ enum class NodeKind : std::uint8_t {
   dense,
 };
 
-/// A node, and the one value that it produces, by its place in Graph::nodes.
+/// A node, and the one value that it produces, as its index in Graph::nodes.
 using Value = int;
 
 struct Node {
   NodeKind kind = NodeKind::input;
   std::vector<Value> inputs;
-  Shape shape;        ///< Of the output, for a batch of one.
+  Shape shape;        ///< The output's shape, for a batch of one.
   bool flat = false;  ///< From global pooling on, values are float32 in every precision.
   int stage = 0;
-  /// Places in Graph::parameters: the weights or the bias, or gamma, beta, mean and variance.
+  /// Indices in Graph::parameters: the weights or the bias, or gamma, beta, mean and variance.
   std::vector<int> parameters;
   Window window;
   int groups = 1;
   Activation activation = Activation::none;
   float epsilon = 0;
-  float rate = 0;  ///< Of dropout.
+  float rate = 0;  ///< The dropout rate.
 };
 
 /// Inputs are RGB: (pixel / 255 - mean) / deviation.
@@ -83,7 +83,7 @@ struct Graph {
   LossKind loss = LossKind::softmax;
   int stages = 1;  ///< The last one is the head.
 
-  /// The flat weights are three runs, each in the graph's order: [0, filters_end) has the filters
+  /// The flat weights are three ranges, each in the graph's order: [0, filters_end) has the filters
   /// of Storage::filter, [filters_end, trainable_end) all else that is trainable, and
   /// [trainable_end, size) the running statistics.
   std::int64_t filters_end = 0;
@@ -94,11 +94,11 @@ struct Graph {
   [[nodiscard]] int classes() const {
     return loss == LossKind::binary ? 2 : nodes.back().shape.channels;
   }
-  /// Trainable values, as PyTorch counts them.
+  /// The number of trainable values, as PyTorch counts them.
   [[nodiscard]] std::int64_t parameter_count() const;
-  /// False if dropout or a flatten reads a map, which that op takes only as float32.
+  /// False if dropout or a flatten reads a feature map, which that op takes only as float32.
   [[nodiscard]] bool supports_bf16() const;
-  /// Of the convolutions and dense layers, for one image.
+  /// The FLOPs of the convolutions and dense layers, for one image.
   [[nodiscard]] double forward_flops() const;
 };
 

@@ -15,7 +15,7 @@ void require(bool holds, const char* rule) {
   if (!holds) throw std::logic_error(fmt::format("bad model declaration: {}", rule));
 }
 
-/// Places the parameters that `belongs` picks from `offset` on, and returns where they end.
+/// Lays out from `offset` on the parameters that `belongs` accepts, and returns where they end.
 template <class Belongs>
 std::int64_t place(std::vector<Parameter>& parameters, std::int64_t offset, Belongs belongs) {
   for (Parameter& parameter : parameters) {
@@ -145,7 +145,7 @@ Value GraphBuilder::global_pool(Value x) {
   return last();
 }
 
-/// The dropout op takes its values as one run, so at a rate of 0 it only changes their shape.
+/// A flatten is a dropout of rate 0: that op sees a flat array, so only the shape changes.
 Value GraphBuilder::flatten(Value x) {
   Node& node = append(NodeKind::dropout, {x});
   node.shape = {.channels = static_cast<int>(node.shape.size())};

@@ -31,7 +31,7 @@ class GraphBuilder {
   /// Layers from here on belong to a new stage: the unit that transfer learning freezes.
   void next_stage() { ++graph_.stages; }
 
-  /// With groups equal to the channels it is depthwise.
+  /// With `groups` equal to the channels, the convolution is depthwise.
   Value convolution(const std::string& name, Value x, int filters, Window window, int groups = 1);
   /// Adds name + ".bias" to each channel.
   Value bias(const std::string& name, Value x);
@@ -39,17 +39,17 @@ class GraphBuilder {
   Value relu(Value x);
   Value relu6(Value x);
   Value add(Value first, Value second);
-  /// Along the channels. Growing one value, as in `x = concat({x, more})`, never copies x again.
+  /// Joins along the channels. Growing a value, as in `x = concat({x, more})`, never recopies x.
   Value concat(const std::vector<Value>& parts);
   Value max_pool(Value x, Window window);
   /// Padding counts as zeros.
   Value average_pool(Value x, Window window);
-  /// It passes a flat value on unchanged.
+  /// Global average pooling. A value that is flat already passes unchanged.
   Value global_pool(Value x);
-  /// A map as one vector. A model that flattens, or has dropout on a map, cannot run in bf16.
+  /// A feature map as one vector. A model with this, or with dropout on a map, cannot run in bf16.
   Value flatten(Value x);
   Value dropout(Value x, float rate);
-  /// It follows `global_pool` or `flatten`, and has a bias.
+  /// A linear layer with a bias. It must follow `global_pool` or `flatten`.
   Value dense(const std::string& name, Value x, int outputs);
 
   /// Makes the weight of the convolution or batch norm `layer` start at zero, so that a residual

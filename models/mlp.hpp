@@ -1,4 +1,4 @@
-// The small networks of the batched trainer: their shapes, their start and their tensors.
+// The small networks of the batched trainer: their shapes, initial weights and tensors.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +16,13 @@ inline constexpr int kMaxMlpWidth = 4096;
 inline constexpr int kMaxMlpParameters = 1 << 20;
 inline constexpr int kMaxMlpBatch = 16384;
 
-/// The hidden layers, of which there may be none, and one logit. Throws InputError past the limits.
+/// An MLP with these hidden layers, if any, and one logit. Throws InputError past the limits.
 MlpShape mlp_shape(std::int64_t inputs, std::span<const int> hidden);
 
 /// Throws InputError for a value that the trainer cannot use.
 void check_mlp_schedule(const MlpSchedule& schedule);
 
-/// Such as "14-10-5-1".
+/// The layers' widths, such as "14-10-5-1".
 std::string describe(const MlpShape& shape);
 
 enum class MlpStart : std::uint8_t {
@@ -30,7 +30,7 @@ enum class MlpStart : std::uint8_t {
   torch,   ///< As torch.nn.Linear: weights and biases uniform within 1 / sqrt(inputs).
 };
 
-/// shape.size() values.
+/// The initial weights and biases: shape.size() values.
 std::vector<float> initial_mlp(const MlpShape& shape, RandomKey key,
                                MlpStart start = MlpStart::glorot);
 

@@ -17,8 +17,8 @@ namespace {
 
 /// On a GPU, a weight gradient runs beside this many later steps. More holds more memory.
 constexpr int kGpuOverlap = 16;
-/// Work that may pause waits for the device after so many steps. A GPU's queue would otherwise hold
-/// the whole epoch by the time that a pause is asked for.
+/// Work that may pause waits for the device after this many steps. A GPU's queue would otherwise
+/// hold the whole epoch by the time that a pause is asked for.
 constexpr int kStepsInFlight = 32;
 
 std::size_t float_bytes(std::int64_t count) { return count * sizeof(float); }
@@ -80,7 +80,7 @@ DeviceImages upload_images(Stream& stream, std::span<const std::uint8_t> pixels,
                       size,
                       channels,
                       labels.empty() ? 0 : std::ranges::max(labels) + 1};
-  stream.synchronise();  // Other streams may read them next.
+  stream.synchronise();  // Other streams may read the images next.
   return images;
 }
 
@@ -89,7 +89,7 @@ class Network::State {
   struct Mode {
     Arena arena;
     Buffer memory;
-    /// By batch size, and whether steps are corrected.
+    /// Keyed by the batch size, and whether steps apply a StepCorrection.
     std::map<std::pair<int, bool>, std::unique_ptr<Program>> programs;
   };
 
@@ -110,7 +110,7 @@ class Network::State {
 
   [[nodiscard]] Buffer allocate(std::size_t bytes) const { return stream.device().allocate(bytes); }
 
-  /// Makes `buffer` at least so large. Nothing queued may still be using it.
+  /// Grows `buffer` to at least `bytes`. Nothing queued may still be using it.
   void reserve(Buffer& buffer, std::size_t bytes) const {
     if (buffer.bytes() < bytes) buffer = allocate(std::max(bytes, 2 * buffer.bytes()));
   }
@@ -127,7 +127,7 @@ class Network::State {
     corrected = false;
   }
 
-  /// A network that only predicts never allocates these.
+  /// Readies the gradients and moments, which a network that only predicts never allocates.
   void ready_optimiser() {
     const bool adam = options.optimiser == OptimiserKind::adam;
     const bool is_new = moments.bytes() == 0;
@@ -195,8 +195,8 @@ class Network::State {
     return lower(graph, options, kind, memory, mode.arena);
   }
 
-  /// Queues the steps for the feed's images from `done`, which it moves, up to `count`. Returns
-  /// false if it paused, which it may do after the last step too.
+  /// Queues the steps for the feed's images [done, count), and advances `done`. Returns false if it
+  /// paused, which it may do after the last step too.
   bool run(bool training, int& done, int count, const Pause& pause) {
     for (int step = 1; done < count; ++step) {
       const int batch = std::min(options.batch, count - done);
@@ -216,7 +216,7 @@ class Network::State {
   TrainingOptions options;
   Element element;
   bool recompute;
-  std::int64_t first_kept;  ///< Of the gradients.
+  std::int64_t first_kept;  ///< See first_kept_gradient.
   Buffer weights;
   Buffer feed;
   Buffer kept;
@@ -375,7 +375,7 @@ void Network::precise_bn(const DeviceImages& images, std::span<const std::int32_
       auto* norm = std::get_if<op::Normalise>(&step.op);
       if (norm != nullptr && norm->running_mean != nullptr && norm->shape.rows() > 1) {
         norm->momentum = 1 / static_cast<float>(count);
-        // old + 1 * (new - old) would keep the old value's rounding.
+        // Zero the statistics first: old + 1 * (new - old) would keep the old value's rounding.
         for (float* statistic : {norm->running_mean, norm->running_variance}) {
           if (count == 1) state_->stream.fill(statistic, 0, float_bytes(norm->shape.channels));
         }

@@ -50,15 +50,15 @@ class Network {
 
   /// Takes Graph::size values, and starts the optimiser afresh, with no correction.
   void set_weights(std::span<const float> weights);
-  /// The same from device memory.
+  /// As set_weights, from device memory.
   void set_device_weights(const float* weights);
-  /// For every training step until the weights are next set.
+  /// Applies `correction` in every training step until the weights are next set.
   void correct_steps(const StepCorrection& correction);
   /// Copies the optimiser's state into device memory, which it allocates if `saved` is empty.
   void save_optimiser(Buffer& saved);
-  /// Goes on from a state that a network of the same graph and options saved.
+  /// Restores an optimiser state that a network of the same graph and options saved.
   void restore_optimiser(const Buffer& saved);
-  /// The same two through host memory.
+  /// These two save and restore the optimiser's state through host memory.
   OptimiserState optimiser();
   void set_optimiser(std::span<const float> moments, OptimiserClock clock);
   [[nodiscard]] std::vector<float> weights() const;
@@ -73,11 +73,11 @@ class Network {
   void restore_kept_weights();
   [[nodiscard]] std::vector<float> kept_weights() const;
 
-  /// One step for each batch of `order`, the last perhaps short, with no wait between them. Returns
-  /// the mean loss per image, which is not finite if the model has diverged. `key` draws dropout
-  /// and augmentation.
+  /// Trains one step for each batch of `order`, the last perhaps short, with no wait between them.
+  /// Returns the mean loss per image, which is not finite if the model has diverged. `key` seeds
+  /// dropout and augmentation.
   double train(const DeviceImages& images, std::span<const std::int32_t> order, RandomKey key);
-  /// The same from `place` on, which it moves. Returns nothing if it paused.
+  /// Trains from `place` on, and advances it. Returns nothing if it paused.
   std::optional<double> train(const DeviceImages& images, std::span<const std::int32_t> order,
                               RandomKey key, EpochPlace& place, const Pause& pause);
   /// PreciseBN: sets the trained batch norms' running statistics to their mean over the first full
@@ -85,7 +85,7 @@ class Network {
   void precise_bn(const DeviceImages& images, std::span<const std::int32_t> order);
   /// Probabilities [order.size(), classes].
   std::vector<float> predict(const DeviceImages& images, std::span<const std::int32_t> order);
-  /// Appends those that `probabilities` lacks. Returns false if it paused.
+  /// Appends the rows that `probabilities` still lacks. Returns false if it paused.
   bool predict(const DeviceImages& images, std::span<const std::int32_t> order,
                std::vector<float>& probabilities, const Pause& pause);
 
@@ -98,10 +98,10 @@ class Network {
   /// workspace.
   static std::size_t device_bytes(const Graph& graph, const TrainingOptions& options,
                                   const StreamOptions& stream);
-  /// Whether a network on such a stream makes activations again in its backward pass.
+  /// Whether a network on such a stream recomputes activations in its backward pass.
   static bool recomputes(const Graph& graph, const TrainingOptions& options,
                          const StreamOptions& stream);
-  /// Whether it has op::ConvolutionBiasRelu: on a GPU, unless a variant runs one of its parts.
+  /// Whether to use op::ConvolutionBiasRelu: on a GPU, unless convolution or combine has a variant.
   static bool fuses_bias(const Stream& stream);
 
  private:

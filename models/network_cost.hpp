@@ -7,11 +7,11 @@
 
 namespace fedbench {
 
-/// As the ops declare them, optimiser included.
+/// The FLOPs that the ops declare, optimiser included.
 struct NetworkFlops {
-  double per_image = 0;       ///< In training.
-  double per_step = 0;        ///< Whatever the step's batch.
-  double per_prediction = 0;  ///< Of one image.
+  double per_image = 0;       ///< For each image of a training step.
+  double per_step = 0;        ///< For each training step, whatever its batch.
+  double per_prediction = 0;  ///< For predicting one image.
 };
 NetworkFlops network_flops(const Graph& graph, const TrainingOptions& options);
 

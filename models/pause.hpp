@@ -4,8 +4,8 @@
 
 namespace fedbench {
 
-/// Long work asks it after each step, and on true returns unfinished, to be called again. Since it
-/// is never asked before a step, every call gets further. An empty one never pauses.
+/// Long work calls `wanted` after each step and, if true, returns unfinished, to be called again.
+/// It never asks before a step, so every call makes progress. An empty Pause never pauses.
 class Pause {
  public:
   Pause() = default;

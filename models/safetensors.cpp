@@ -52,7 +52,7 @@ bool is_list_of_sizes(const Json& list) {
 }
 
 /// A caller may size a model from any shape, so even a type that cannot be read needs a bit for
-/// each value, and an empty tensor's other extents must have a product.
+/// each value, and the product of an empty tensor's other extents must not overflow.
 bool shape_fits_bytes(const SafetensorsFile::Entry& entry) {
   // In double precision, which cannot wrap round, and is exact for any size that a file can have.
   double values = 1;

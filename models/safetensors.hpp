@@ -22,14 +22,14 @@ struct NamedTensor {
 std::string write_safetensors(std::span<const NamedTensor> tensors,
                               const std::map<std::string, std::string>& metadata = {});
 
-/// Reads tensors one at a time. Every fault in the file is an InputError that names it, and nothing
-/// is allocated on the header's word alone.
+/// Reads tensors one at a time. Every fault in the file is an InputError that names it, and no size
+/// in the header is allocated before it is checked against the file.
 class SafetensorsFile {
  public:
   struct Entry {
     std::string type;  ///< Such as "F32".
     std::vector<std::int64_t> shape;
-    std::uint64_t begin = 0;  ///< In the bytes after the header.
+    std::uint64_t begin = 0;  ///< An offset into the bytes after the header.
     std::uint64_t end = 0;
   };
 

@@ -29,7 +29,7 @@ void fill_uniform(std::span<float> values, double bound, RandomKey key) {
   }
 }
 
-/// `weights` holds zeros there to begin with.
+/// Initialises the parameter's part of `weights`, which must hold zeros.
 void initialise(const Parameter& parameter, std::span<float> weights, RandomKey key) {
   if (parameter.starts_at_zero) return;
   const std::span<float> values = values_of(parameter, weights);
@@ -44,7 +44,7 @@ void initialise(const Parameter& parameter, std::span<float> weights, RandomKey 
   }
 }
 
-/// PyTorch's order is a run of matrices [rows, columns], each of which we store transposed.
+/// PyTorch's layout is a sequence of matrices [rows, columns], each of which we store transposed.
 struct Transposition {
   std::size_t rows = 1;
   std::size_t columns = 1;

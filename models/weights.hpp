@@ -30,7 +30,7 @@ struct Pretrained {
   bool fresh_head = false;
 };
 
-/// As read_weights, but a head that is missing or of another size starts from `head_key`.
+/// As read_weights, but a head that is missing or of another size is initialised from `head_key`.
 Pretrained read_pretrained(const Graph& graph, const std::filesystem::path& file,
                            RandomKey head_key);
 
@@ -39,10 +39,10 @@ std::optional<std::filesystem::path> find_checkpoint(const std::filesystem::path
                                                      const Architecture& architecture);
 
 /// The number of outputs of a checkpoint's classifier: its classes, or 1 for LossKind::binary. The
-/// graph's own do not matter.
+/// graph's own number of classes does not matter.
 int classes_in(const std::filesystem::path& file, const Graph& graph);
 
-/// Throws InputError for a checkpoint whose name says that it expects other inputs.
+/// Throws InputError for a checkpoint whose name says that it expects another input normalisation.
 void require_own_normalisation(const std::filesystem::path& file, const Architecture& architecture);
 
 }  // namespace fedbench

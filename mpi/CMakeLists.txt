@@ -4,7 +4,7 @@ find_package(MPI REQUIRED COMPONENTS CXX GLOBAL)
 
 fedbench_library(mpi PUBLIC fedbench_kernels PRIVATE fedbench_devices MPI::MPI_CXX)
 
-# A module apart from the CUDA one, which then loads on a node without NCCL.
+# NCCL has its own module, so that the CUDA module still loads on a node without NCCL.
 if(FEDBENCH_HAVE_NCCL)
   add_library(fedbench_nccl MODULE nccl/nccl_collectives.cpp
               ${PROJECT_SOURCE_DIR}/kernels/cuda/check.cpp)

@@ -29,8 +29,8 @@ inline void require_within(Seconds waited, Seconds deadline, std::string_view wh
                   what, deadline.count()));
 }
 
-/// Polls `done`. A transfer only advances while it is polled, so the first polls come at once;
-/// later pauses grow with the wait, and so add about a hundredth to it.
+/// Polls `done`. A transfer only advances while it is polled, so for 1 ms there is no sleep; later
+/// sleeps are 1% of the time waited so far, and so add about 1% to it.
 template <class Done>
 void wait_until(Done done, Seconds deadline, std::string_view what) {
   constexpr Seconds kEager{1e-3};

@@ -41,8 +41,8 @@ struct Launcher {
 };
 
 constexpr const char* kUseOwnLauncher = "Use that library's own mpirun";
-/// The first two may themselves run under srun. SLURM_NTASKS would not do for the last: a job
-/// script has it too, and there one rank with no launcher is fine.
+/// srun is last, since the others may run under it. Its sign is not SLURM_NTASKS: a job script has
+/// that too, and there one rank with no launcher is fine.
 constexpr std::array kLaunchers{
     Launcher{"mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK",
              kUseOwnLauncher},

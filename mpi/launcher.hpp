@@ -1,4 +1,4 @@
-// What the launcher says in the environment, and what goes wrong when MPI cannot hear it.
+// Reads the launcher's environment variables, and detects a launcher that MPI cannot talk to.
 #pragma once
 
 #include <optional>
@@ -9,11 +9,11 @@ namespace fedbench {
 /// The whole number in an environment variable, or 0 if it is not set.
 long number_in_variable(const char* name);
 
-/// Whether a launcher started this process, for all that MPI can see.
+/// Whether the environment shows that a launcher started this process.
 bool was_launched();
 
 /// Under an srun that it cannot talk to, Open MPI 4 aborts in MPI_Init, even with one task. While
-/// this lives, it sees no such job step, and so starts as a lone rank.
+/// this object lives, Slurm's step variable is unset, so Open MPI starts as a lone rank.
 class HiddenJobStep {
  public:
   HiddenJobStep();
@@ -26,10 +26,10 @@ class HiddenJobStep {
 };
 
 struct SeparateCopies {
-  bool is_first;  ///< Of the copies, which have no other way to choose one that speaks.
+  bool is_first;  ///< True in the launcher's first copy, which alone reports the problem.
   std::string complaint;
 };
-/// For a world of one rank: whether the launcher meant it to be one of several.
+/// For a world of one rank: a result if the launcher meant it to be one of several ranks.
 std::optional<SeparateCopies> find_separate_copies();
 
 }  // namespace fedbench

@@ -6,7 +6,7 @@
 namespace fedbench {
 namespace {
 
-/// A constant, because distances are added up slice by slice, and their order decides their bits.
+/// The count is fixed, because distances are summed slice by slice, and the order decides the bits.
 constexpr int kSlices = 16;
 
 }  // namespace
@@ -26,7 +26,7 @@ void SpreadModels::visit_own_slices(const Visit& visit) {
       stream_.device().allocate(rank < kSlices ? remote * slice(0).count * sizeof(float) : 0);
   const Buffer table = stream_.device().allocate(models_.size() * sizeof(float*));
 
-  // In each turn, rank r takes slice turn + r.
+  // In each iteration, rank r takes slice turn + r.
   for (int turn = 0; turn < kSlices; turn += ranks) {
     const Slice own = slice(turn + rank);
     std::vector<Send> sends;
@@ -56,7 +56,7 @@ void SpreadModels::visit_own_slices(const Visit& visit) {
   }
 }
 
-// In both of these a rank leaves zeros outside its slices, so an integer sum gathers their bits.
+// In both functions below, a rank leaves zeros outside its slices, so an integer sum gathers them.
 
 bool SpreadModels::trimmed_mean(int trim, float* result) {
   const Buffer diverged = stream_.device().allocate(sizeof(std::int32_t));
@@ -77,7 +77,7 @@ std::vector<double> SpreadModels::squared_distances() {
   std::vector<double> distances(models * models);
   if (pairs == 0) return distances;
 
-  // [slices, pairs], where model i's pairs are with the models before it.
+  // [slices, pairs], where the pair of models i > j is at i * (i - 1) / 2 + j.
   const Buffer by_slice = stream_.device().allocate(kSlices * pairs * sizeof(double));
   stream_.fill(by_slice.as(), 0, by_slice.bytes());
   visit_own_slices([&](const Slice& own, auto rows, const float* const* table) {

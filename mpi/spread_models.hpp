@@ -1,6 +1,6 @@
-// What needs every client's model at once, where the models lie on many ranks. The values are cut
-// into a fixed number of slices, whatever the ranks, and each rank works on all models' values in
-// some of them.
+// Aggregation that needs every client's model at once, when the models lie on many ranks. Each
+// model is cut into a fixed number of slices, whatever the number of ranks, and rank `slice %
+// ranks` works on that slice of every model.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +21,8 @@ struct HeldModel {
 /// Every rank makes the same calls, and gets the same bits on any number of ranks.
 class SpreadModels {
  public:
-  /// From 1 to op::kMaxDistances models of `count` values, a multiple of 8. Whatever wrote them
-  /// must have finished. The arguments must outlive it.
+  /// Takes 1 to op::kMaxDistances models of `count` values, a multiple of 8. Whatever wrote them
+  /// must have finished. The arguments must outlive this object.
   SpreadModels(std::span<const HeldModel> models, std::int64_t count, Stream& stream,
                Collectives& collectives)
       : models_(models), count_(count), stream_(stream), collectives_(collectives) {}

@@ -9,7 +9,7 @@ add_custom_target(fedbench_build_info
   BYPRODUCTS ${build_info} COMMENT "Reading the commit" VERBATIM)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-# It changes with every commit.
+# This file changes with every commit, so it is compiled on its own.
 set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 fedbench_library(record SOURCES ${sources} ${build_info} PUBLIC fedbench_kernels fedbench_mpi
                  PRIVATE fedbench_models HDF5::HDF5)

@@ -15,7 +15,7 @@ void encode(std::string& bytes, std::int64_t number) {
   bytes.append(reinterpret_cast<const char*>(&number), sizeof(number));
 }
 
-/// A NaN's sign and payload depend on the processor that made it.
+/// Every NaN is encoded alike, since its sign and payload depend on the processor that made it.
 void encode(std::string& bytes, double number) {
   constexpr std::int64_t kQuietNan = 0x7FF8'0000'0000'0000;
   encode(bytes, std::isnan(number) ? kQuietNan : std::bit_cast<std::int64_t>(number));

@@ -18,7 +18,7 @@
 namespace fedbench {
 namespace {
 
-/// The variables that bear on speed or on bits. Others may hold secrets, and records are shared.
+/// The variables that affect speed or results. Others may hold secrets, and records are shared.
 constexpr std::array kRecordedPrefixes{"NCCL_",
                                        "UCX_",
                                        "FI_",
@@ -59,7 +59,7 @@ std::map<std::string, std::string> recorded_environment() {
   return variables;
 }
 
-/// mpirun inside a Slurm job starts its daemons with srun, so it is asked about first.
+/// mpirun inside a Slurm job starts its daemons with srun, so mpirun is tested first.
 std::string_view launcher() {
   if (!variable("OMPI_COMM_WORLD_SIZE").empty()) return "mpirun";
   if (!variable("HYDI_CONTROL_FD").empty()) return "mpiexec";
@@ -107,7 +107,7 @@ Table provenance_table(const DeviceInfo& device, std::string_view device_reason)
   add("system", fmt::format("{} {} {}", system.sysname, system.release, system.machine));
   add("device_model", device.model);
   add("device_reason", device_reason);
-  // Its logarithms and cosines make the random numbers and the metrics.
+  // glibc's log and cos decide the bits of the random numbers and the metrics.
   add("library.glibc", gnu_get_libc_version());
   add("library.MPI", World::library_version());
   add("library.HDF5", hdf5_version());

@@ -14,10 +14,10 @@ namespace {
 using hdf5::checked;
 using hdf5::Handle;
 
-/// Deflate cannot do better, so a column that claims more is refused before it is allocated.
+/// Deflate's best ratio. A column that claims a higher one is refused before it is allocated.
 constexpr std::size_t kMaxCompression = 1032;
 
-/// A file that is whole, but not one that this program can read.
+/// The error for a file that is undamaged, but that this program cannot read.
 class Unsuitable : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

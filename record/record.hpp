@@ -32,9 +32,9 @@ struct Record {
   bool synthetic = false;
   /// Sentences that a reader of the results must see, such as a departure from the paper.
   std::vector<std::string> notes;
-  /// Not stored: how the data is read otherwise than by release 0.1.0.
+  /// Sentences on where release 0.1.0 read the data differently. They are not saved.
   std::vector<std::string> corrections;
-  /// What the digest covers, in any order of rows: `results["rounds"].append(row)`.
+  /// The tables that the digest covers, in any order of rows: `results["rounds"].append(row)`.
   Tables results{{"rounds", {}}, {"final", {}}};
   /// Times, traffic, hosts and whatever else may differ between two runs with equal results.
   /// "timing" has round, rank, phase, seconds and bytes.
@@ -51,7 +51,7 @@ struct Record {
   std::string started;  ///< UTC, ISO 8601.
   double wall_seconds = 0;
 
-  /// A table of either kind. Throws InputError if there is none of that name.
+  /// A table of results or of measurements. Throws InputError if there is none of that name.
   [[nodiscard]] const Table& table(std::string_view name) const;
   /// A result table, or an empty one if the run has not made it yet.
   [[nodiscard]] const Table& result_so_far(std::string_view name) const;
@@ -62,7 +62,7 @@ struct Record {
 /// One row of the result table "models": a set of final weights.
 struct FinalModel {
   std::string method;  ///< The models of one method vote together.
-  ModelSpec spec;      ///< Its dropout is not recorded.
+  ModelSpec spec;      ///< Its `dropout` is not recorded.
   double vote = 1;     ///< This model's share of the method's mean probability.
   std::string sha256;  ///< From WeightStore::put.
 };

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
                                file.string(), error.message()));
 }
 
-/// False if the weights' folder was there already.
+/// Creates the weights' folder and its parents. Returns false if it was there already.
 bool make_folders(const fs::path& file) {
   std::error_code error;
   const bool made = fs::create_directories(WeightStore(file).folder(), error);
@@ -81,11 +81,11 @@ RecordClaim::RecordClaim(const fs::path& file, bool force) {
   } catch (const std::system_error& error) {
     refuse_place(file, error.code());
   }
-  // Asked only under the lock, since its last holder may have written the file just now.
+  // Check only under the lock, since its last holder may have written the file just now.
   check_name(force);
   const fs::path parent = folder.has_parent_path() ? folder.parent_path() : ".";
   if (access(parent.c_str(), W_OK) != 0) refuse_place(file, {errno, std::generic_category()});
-  // What a run left that was killed while it wrote the record.
+  // Remove the partial files of a run that was killed while it wrote the record.
   for (const fs::path& record : {parent / file.filename(), draft_of(file)}) {
     for (const auto& entry : fs::directory_iterator(record.parent_path(), ignored)) {
       if (target_of_partial(entry.path()) == record) fs::remove(entry, ignored);

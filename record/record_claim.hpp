@@ -1,4 +1,4 @@
-// One run's sole right to a record's name.
+// Reserves a record's file name for one run.
 #pragma once
 
 #include <filesystem>
@@ -10,11 +10,11 @@
 
 namespace fedbench {
 
-/// Taking it writes no record, and leaves an older one as it is.
+/// Taking the claim writes no record, and leaves an older one as it is.
 class RecordClaim {
  public:
-  /// Makes the folders. Throws InputError if it cannot, if another run has the name, or with
-  /// refusal_to_replace.
+  /// Creates the folders. Throws InputError if it cannot, if another run has the name, or if
+  /// refusal_to_replace gives a reason.
   RecordClaim(const std::filesystem::path& file, bool force);
 
   [[nodiscard]] const RecordLock& lock() const { return *lock_; }
@@ -23,7 +23,7 @@ class RecordClaim {
   std::optional<RecordLock> lock_;
 };
 
-/// Why a run may not have this name, or nothing. With `force`, it may have a record's.
+/// Why a run may not write `file`, or empty if it may. With `force`, it may replace a record.
 std::string refusal_to_replace(const std::filesystem::path& file, bool force);
 
 /// An empty file, such as mktemp makes, counts as no record.
@@ -31,7 +31,7 @@ bool has_content(const std::filesystem::path& file);
 
 /// Where a run keeps its record until it is complete, if an older one has the name.
 std::filesystem::path draft_of(const std::filesystem::path& file);
-/// The record that --resume goes on with: the draft, if there is one that has not diverged.
+/// The record that --resume continues: the draft, if there is one that has not diverged.
 std::filesystem::path latest_record(const std::filesystem::path& file);
 
 /// STEM.h5, or else STEM-2.h5 and so on. Runs that ask at the same moment get different names.

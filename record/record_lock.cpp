@@ -72,14 +72,14 @@ RecordLock::~RecordLock() {
   rmdir(file_.parent_path().c_str());
 }
 
-/// Opened anew, which makes a network file system ask its server.
+/// Opens the file anew each time, which makes a network file system ask its server.
 std::string RecordLock::content() const {
   std::string line;
   std::getline(std::ifstream(file_), line);
   return line;
 }
 
-/// No clocks are compared, since two nodes' may differ.
+/// Watches for the holder's heartbeat. It compares no clocks, since two nodes' may differ.
 bool RecordLock::has_living_holder(bool has_flock) const {
   const std::string first = content();
   if (first.empty() || (has_flock && first.starts_with(host_))) return false;

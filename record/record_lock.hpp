@@ -8,7 +8,7 @@
 namespace fedbench {
 
 /// `flock` ends with its process, but on BeeGFS, and Lustre with localflock, holds only within one
-/// node. So the file also names its holder, beside a count that a thread keeps raising.
+/// node. So the file also names its holder, beside a heartbeat counter that a thread increments.
 class RecordLock {
  public:
   /// Waits for some seconds if another node has left its name, to see whether that run lives.
@@ -19,9 +19,9 @@ class RecordLock {
   /// Removes the folder if it is empty.
   ~RecordLock();
 
-  /// False once another run has taken it, as one may from a run that was suspended.
+  /// False once another run has taken the lock, as can happen while this one is suspended.
   [[nodiscard]] bool held() const;
-  /// Throws InputError unless it is held.
+  /// Throws InputError unless the lock is held.
   void require_held() const;
 
  private:

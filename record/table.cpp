@@ -87,7 +87,7 @@ Table::Table(std::vector<Column> columns)
 }
 
 void Table::append(const Row& row) {
-  // Checked first, so that a refused row leaves a table that can still be saved.
+  // Check before changing anything, so that a refused row leaves a table that can still be saved.
   for (auto field = row.begin(); field != row.end(); ++field) {
     const auto column = std::ranges::find(columns_, field->name, &Column::name);
     if (column != columns_.end() && column->values.index() != field->value.index()) {

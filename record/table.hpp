@@ -52,14 +52,14 @@ class Table {
   /// A column takes its type from its first cell. Cells that a row leaves out, and those of earlier
   /// rows in a new column, are undefined: -1, NaN or "".
   void append(const Row& row);
-  /// Every row of `other`, in the same way.
+  /// Appends every row of `other`, as `append` does.
   void append_rows(const Table& other);
-  /// Keeps the first so many rows.
+  /// Keeps the first `rows` rows.
   void truncate(std::size_t rows);
   void clear() { *this = {}; }
 
   [[nodiscard]] std::size_t rows() const { return rows_; }
-  /// In the order in which they first appeared.
+  /// The columns, in the order in which they first appeared.
   [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
   [[nodiscard]] bool has(std::string_view column) const;
 
@@ -70,7 +70,7 @@ class Table {
 
   /// The rows that hold every one of these cells: `where({{"split", "test"}, {"client", -1}})`.
   [[nodiscard]] Table where(const Row& wanted) const;
-  /// The rows from `first` up to `end`.
+  /// The rows [first, end).
   [[nodiscard]] Table slice(std::size_t first, std::size_t end) const;
 
  private:
@@ -78,7 +78,7 @@ class Table {
   std::size_t rows_ = 0;
 };
 
-/// A column's few different values, in the order in which they first appear.
+/// The distinct values, which should be few, in the order in which they first appear.
 template <class T>
 std::vector<T> distinct(const std::vector<T>& values) {
   std::vector<T> result;

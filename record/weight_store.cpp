@@ -72,7 +72,7 @@ std::set<std::string> files_named_by(const Record& record) {
       named.insert(table.texts("sha256").begin(), table.texts("sha256").end());
     }
   }
-  named.erase("");  // A model that diverged.
+  named.erase("");  // A model that diverged has no file.
   return named;
 }
 

@@ -11,12 +11,12 @@ namespace fedbench {
 
 struct Record;
 
-/// The key in the metadata of each of a checkpoint's files. Its value is the format's version.
+/// The metadata key that marks a file as part of a checkpoint. Its value is the format's version.
 inline constexpr const char* kCheckpointMark = "fedbench_checkpoint";
 
-/// Its SHA-256, or nothing if it cannot be opened.
+/// The file's SHA-256, or empty if it cannot be opened.
 std::string hash_of_file(const std::filesystem::path& file);
-/// The hashes in all its columns "sha256".
+/// The hashes in the column "sha256" of every table of the record.
 std::set<std::string> files_named_by(const Record& record);
 
 /// Any thread of any rank may use a store at the same time.
@@ -35,11 +35,11 @@ class WeightStore {
   [[nodiscard]] std::filesystem::path checked_file(std::string_view sha256) const;
   /// Throws unless this rank sees every file that the record names.
   void require_files_of(const Record& record) const;
-  // Nothing may be storing during these two.
+  // No thread or rank may call `put` during these two.
   /// Removes the files that the record does not name, as its own or as its starting weights.
   void keep_only_named_by(const Record& record) const;
-  /// The same only for a checkpoint's files, and those that a killed run left half written. Final
-  /// weights may belong to a record that was moved without them.
+  /// Removes only unnamed checkpoint files, and those that a killed run left half written. Final
+  /// weights stay, since they may belong to a record that was moved without them.
   void drop_old_checkpoints(const Record& record, const std::set<std::string>& spared = {}) const;
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }

@@ -20,7 +20,7 @@ void write_attribute(hid_t object, const char* name, hid_t type, const void* val
   checked(H5Awrite(*attribute, type, value));
 }
 
-/// Of variable length, which h5py reads as `str`.
+/// Writes an attribute as text of variable length, which h5py reads as `str`.
 void write_text(hid_t object, const char* name, const std::string& text) {
   const char* characters = text.c_str();
   write_attribute(object, name, *hdf5::text_type(H5T_VARIABLE),
@@ -53,7 +53,7 @@ void write_column(hid_t group, const char* name, const std::vector<double>& valu
   write_dataset(group, name, H5T_NATIVE_DOUBLE, values.size(), values.data());
 }
 
-/// Of fixed length: HDF5 can neither compress nor checksum text of variable length.
+/// Writes text of fixed length: HDF5 can neither compress nor checksum text of variable length.
 void write_column(hid_t group, const char* name, const std::vector<std::string>& values) {
   std::size_t width = 1;
   for (const std::string& value : values) width = std::max(width, value.size());
@@ -104,8 +104,8 @@ void write_root_attributes(hid_t file, const Record& record) {
   write_attribute(file, "wall_seconds", H5T_NATIVE_DOUBLE, &record.wall_seconds);
 }
 
-/// Makes `image` the memory of a file, which so outlasts its closing. H5Fget_file_image would copy
-/// the open file, and in HDF5 1.10 leaves that copy's superblock with a wrong checksum.
+/// Makes `image` the memory of an HDF5 file, so that the bytes outlast its closing. The
+/// alternative, H5Fget_file_image, gives the superblock a wrong checksum in HDF5 1.10.
 Handle in_memory(std::string& image) {
   H5FD_file_image_callbacks_t callbacks{.udata = &image};
   callbacks.image_realloc = [](void*, std::size_t size, H5FD_file_image_op_t,
@@ -123,13 +123,13 @@ Handle in_memory(std::string& image) {
   return access;
 }
 
-/// Built in memory, so that a full disk is a plain write error and HDF5 takes no file lock.
+/// Builds the file in memory, so that a full disk is a plain write error and HDF5 takes no lock.
 void build_image(const Record& record, std::string& image) {
   hdf5::silence();
   const Handle access = in_memory(image);
   // The format of 1.8 is the oldest with checksums on its metadata.
   checked(H5Pset_libver_bounds(*access, H5F_LIBVER_V18, H5F_LIBVER_V18));
-  // The driver would first read any file of this name, and there can be none.
+  // The driver would first read any file of this name, so the name is one that cannot exist.
   const Handle file(H5Fcreate("/dev/null/record", H5F_ACC_TRUNC, H5P_DEFAULT, *access));
   write_root_attributes(*file, record);
   write_config(*file, record.config);

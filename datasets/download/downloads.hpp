@@ -10,7 +10,7 @@
 
 namespace fedbench {
 
-/// The name of all the weights together, and of their folder in the cache.
+/// The name that fetches all the pretrained weights at once, and their folder in the cache.
 inline constexpr std::string_view kImageNetWeights = "imagenet";
 
 enum class Packing : std::uint8_t {
@@ -23,12 +23,12 @@ struct Download {
   std::string name;
   std::string summary;
   std::string address;
-  std::string file;    ///< Its name on a mirror, and when it is copied by hand.
-  std::string target;  ///< What it becomes, below the cache folder.
+  std::string file;    ///< The file's name on a mirror, or as a copy made by hand.
+  std::string target;  ///< The resulting file or folder, relative to the cache folder.
   Packing packing = Packing::plain;
-  /// May be empty only for weights, which must then load as the model `name`.
+  /// The hash may be empty only for weights, which must then load as the model `name`.
   std::string sha256;
-  std::uint64_t bytes = 0;  ///< About. Twice as many are refused, packed or unpacked.
+  std::uint64_t bytes = 0;  ///< Approximate. Over twice this is refused, packed or unpacked.
   std::string credit;
   std::string licence;
 
@@ -36,14 +36,14 @@ struct Download {
 };
 
 std::span<const Download> downloads();
-/// One, or all the weights. Throws InputError, naming the choices, for an unknown name.
+/// The download of that name, or all the weights. Throws InputError, listing the names, if unknown.
 std::vector<Download> downloads_named(std::string_view name);
 
 /// $FEDBENCH_CACHE, or fedbench/ in $XDG_CACHE_HOME or ~/.cache. It is absolute, and may not exist.
 std::filesystem::path cache_folder();
 
-/// `given` itself, unless there is no such path and it is the name of a data set or
-/// kImageNetWeights: then its place in the cache. Throws InputError if it has not been fetched.
+/// Returns `given`, unless there is no such path and it is the name of a data set or
+/// kImageNetWeights: then its path in the cache. Throws InputError if it has not been fetched.
 std::filesystem::path path_or_fetched(const std::filesystem::path& given);
 
 }  // namespace fedbench

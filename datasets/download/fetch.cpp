@@ -22,8 +22,8 @@
 namespace fedbench {
 namespace {
 
-/// A folder for one fetch's unfinished files, on the cache's file system. It waits for any other
-/// fetch of that name. Only what has been downloaded outlasts it.
+/// A temporary folder for one fetch, on the cache's file system. The constructor waits for any
+/// other fetch of that name. Only the partial download outlasts it, so that a fetch can resume.
 class Workplace {
  public:
   explicit Workplace(const std::string& name) {
@@ -31,7 +31,7 @@ class Workplace {
     std::error_code ignored;
     std::filesystem::create_directories(shared.parent_path(), ignored);
     lock_.reset(std::fopen((shared.string() + ".lock").c_str(), "a"));
-    // Without flock, what is there may be another process's.
+    // If flock fails, the folder's files may be another process's, so they are left alone.
     const bool alone = lock_ && flock(fileno(lock_.get()), LOCK_EX) == 0;
     if (alone) std::filesystem::remove_all(shared);
     std::filesystem::create_directory(shared, ignored);
@@ -52,7 +52,7 @@ class Workplace {
   }
 
   [[nodiscard]] std::filesystem::path folder() const { return folder_; }
-  /// The download so far.
+  /// The file that holds the bytes downloaded so far.
   [[nodiscard]] const std::filesystem::path& part() const { return part_; }
 
  private:
@@ -106,7 +106,7 @@ void check_content(const Download& download, const std::filesystem::path& file) 
   }
 }
 
-/// The checked file or folder that `file` becomes beside itself.
+/// Checks the download `file`, unpacks it beside itself if it is a zip, and returns the result.
 std::filesystem::path checked_content(const Download& download, const std::filesystem::path& file) {
   std::filesystem::path unpacked = file.parent_path() / download.target;
   if (download.packing == Packing::zip_member) {
@@ -126,7 +126,7 @@ std::string address_of(const Download& download, const std::string& mirror) {
   return fmt::format("{}{}{}", mirror, mirror.ends_with('/') ? "" : "/", download.file);
 }
 
-/// Completes the workplace's part, and returns the checked file or folder that it becomes.
+/// Downloads the rest of workplace.part(), and returns the checked file or folder made from it.
 std::filesystem::path receive(const Download& download, const std::string& mirror,
                               const Workplace& workplace,
                               const std::function<void(std::size_t)>& received) {

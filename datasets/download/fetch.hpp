@@ -1,4 +1,4 @@
-// From an address, or a copy made by hand, to a checked file or folder in the cache.
+// Turns a URL, or a copy made by hand, into a checked file or folder in the cache.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,8 @@ namespace fedbench {
 /// Where a user with no network puts the download.
 std::filesystem::path place_for_copy(const Download& download);
 
-/// That copy's path if there is one; otherwise the download's address, on the mirror if one is
-/// given. It has no password.
+/// The path of a copy made by hand, if there is one; otherwise the download's URL, on the mirror if
+/// one is given. The result shows no password.
 std::string source_of(const Download& download, const std::string& mirror);
 
 enum class Cached : std::uint8_t {
@@ -23,13 +23,13 @@ enum class Cached : std::uint8_t {
   changed,
   unchecked,  ///< A folder without the hash that unpacking leaves beside it.
 };
-/// It reads all of the target.
+/// Checks the cached target against its hash, which reads all of it.
 Cached check_cache(const Download& download);
 
-/// Makes its target in one step, once all is checked, unless that is there. A changed one is kept
-/// as TARGET.changed. Any number of processes may do so at once, and a later one goes on from what
-/// arrived. `received` is told of each piece's bytes. Throws TransferFailed, or CheckFailed if the
-/// bytes are not the expected ones.
+/// Creates the target atomically after all checks, unless it is cached. A changed one is kept as
+/// TARGET.changed. Several processes may fetch at once, and an interrupted download resumes.
+/// `received` is called with each piece's size. Throws TransferFailed, or CheckFailed if the bytes
+/// are not the expected ones.
 void fetch(const Download& download, const std::string& mirror,
            const std::function<void(std::size_t)>& received);
 

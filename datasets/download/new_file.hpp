@@ -12,13 +12,13 @@ namespace fedbench {
 
 class NewFile {
  public:
-  /// Makes the folders above it, and opens it as fopen does. Each byte is taken from `allowance`,
-  /// which several files may share.
+  /// Creates the parent folders, and opens the file as fopen does. Each byte written is subtracted
+  /// from `allowance`, which several files may share.
   NewFile(std::filesystem::path path, std::uint64_t& allowance, const char* mode = "wx");
 
-  /// Throws CheckFailed past the allowance.
+  /// Throws CheckFailed if the bytes exceed the allowance.
   void write(std::string_view bytes);
-  /// Syncs it.
+  /// Syncs the file to the disk.
   void finish();
 
  private:

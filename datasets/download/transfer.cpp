@@ -13,12 +13,12 @@
 namespace fedbench {
 namespace {
 
-/// No exception may pass through libcurl.
+/// The state of the write callback. It stores an exception, since none may pass through libcurl.
 struct Receiver {
   const std::function<void(std::string_view)>& take;
   CURL* curl;
   std::uint64_t had;
-  std::uint64_t seen = 0;  ///< Of this answer.
+  std::uint64_t seen = 0;  ///< The bytes of the current response so far.
   std::exception_ptr thrown;
 
   [[nodiscard]] long status() const {
@@ -30,7 +30,7 @@ struct Receiver {
   static std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* receiver) {
     constexpr long kWholeFile = 200;
     auto& self = *static_cast<Receiver*>(receiver);
-    // A server may ignore the range.
+    // A server may ignore the range and send the whole file, so skip the bytes that we have.
     const std::uint64_t known =
         self.status() == kWholeFile ? std::min<std::uint64_t>(self.had - self.seen, count) : 0;
     self.seen += count;

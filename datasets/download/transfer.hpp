@@ -14,13 +14,13 @@ class TransferFailed : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Hands the bytes at an address, after the first `had`, to `take`, piece by piece. What that
-/// throws ends the transfer. After a failure that may pass, it waits ever longer and goes on from
-/// there. A `token` goes to that host alone, not to one that it redirects to.
+/// Downloads `address` from byte `had` on, and calls `take` with each piece. An exception from
+/// `take` ends the transfer. After a transient failure it resumes, with growing delays. A `token`
+/// goes to that host alone, not to one that it redirects to.
 void transfer(const std::string& address, const std::string& token, std::uint64_t had,
               const std::function<void(std::string_view)>& take);
 
-/// With "***" for the user and password of the address in it.
+/// `text` with "***" for the user and password of the URL in it.
 std::string without_passwords(std::string text);
 
 }  // namespace fedbench

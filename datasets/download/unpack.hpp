@@ -1,4 +1,4 @@
-// Zip archives to plain files: never links, and never the archive's permissions. Each function
+// Unpacks zip archives to plain files, without links or the archive's permissions. Each function
 // throws CheckFailed for an archive that is damaged, or that unpacks to over `most_bytes`.
 #pragma once
 
@@ -7,11 +7,11 @@
 
 namespace fedbench {
 
-/// Also refuses a member whose path leads out of `folder`.
+/// Unpacks every member into `folder`, and refuses one whose path leads out of it.
 void unpack_all(const std::filesystem::path& archive, const std::filesystem::path& folder,
                 std::uint64_t most_bytes);
 
-/// The member that has the name of `file`, in any of the archive's folders.
+/// Writes to `file` the member that has its name, in any of the archive's folders.
 void unpack_one(const std::filesystem::path& archive, const std::filesystem::path& file,
                 std::uint64_t most_bytes);
 

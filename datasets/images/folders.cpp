@@ -20,7 +20,7 @@
 namespace fedbench {
 namespace {
 
-/// `unknown` is a folder whose name does not tell, until it is taken as the class or ignored.
+/// What a folder in an image's path means. An `unknown` one later becomes the class or is ignored.
 enum class Level : std::uint8_t { label, site, split, patient, ignored, unknown };
 constexpr std::array<std::string_view, 5> kLevelNames{"class", "site", "split", "patient",
                                                       "ignore"};
@@ -28,7 +28,7 @@ constexpr std::array<std::string_view, 5> kLevelNames{"class", "site", "split", 
 struct FolderImage {
   std::string name;
   std::vector<std::string> folders;
-  std::vector<Level> levels;  ///< Of each folder.
+  std::vector<Level> levels;  ///< One for each of `folders`.
 
   [[nodiscard]] std::string at(Level level) const {
     const auto found = std::ranges::find(levels, level);
@@ -49,8 +49,8 @@ std::string_view top_folder(std::string_view name) {
 
 std::string_view below_top_folder(std::string_view name) { return name.substr(name.find('/') + 1); }
 
-/// Steps into the folders that unpacking an archive puts around the data, and returns them. `names`
-/// are sorted.
+/// Strips from the sorted `names` the outer folders that unpacking an archive adds, and returns
+/// those folders.
 std::vector<std::string> enter_wrappers(std::vector<std::string>& names) {
   const auto is_in_a_subfolder = [](const std::string& name) {
     return !top_folder(below_top_folder(name)).empty();
@@ -82,7 +82,7 @@ bool holds_any_images(std::string_view folder) {
                                        "scans", "raw", "png", "jpg", "jpeg", "dicom", "dcm"});
 }
 
-/// How plainly a name is a class's: 0 is not at all, and 1 is a 0 or a 1, as a site may be too.
+/// How surely a folder names a class: 0 is not at all, and 1 is "0" or "1", which may be a site.
 int class_sign(const std::string& folder) {
   if (is_number(folder)) return truth_of(folder) ? 1 : 0;
   return truth_of(folder) || folder.starts_with("0_") ? 4 : 2 * healthiness(folder);
@@ -100,7 +100,7 @@ void recognise_levels(FolderImage& image, const std::set<std::string>& listed) {
   }
 }
 
-/// Of several unknown folders, those that every image is in, or that only say "images".
+/// Where an image has several unknown folders, ignores any that holds all images or says "images".
 void ignore_idle_folders(FolderImages& images) {
   std::map<std::string, std::size_t> images_in;
   for (const FolderImage& image : images) {
@@ -131,8 +131,8 @@ void choose_class(FolderImage& image, const std::set<std::string>& listed) {
   if (chosen) image.levels[*chosen] = Level::label;
 }
 
-/// Whether the folders that are still unknown are mere kinds within classes, such as "viral" and
-/// "bacterial". Many of them, or numbered ones, may be patients.
+/// Whether the folders that are still unknown are subclasses, such as "viral" and "bacterial". If
+/// they are many, or numbered, they may be patients instead.
 bool are_subclasses(const FolderImages& images) {
   constexpr std::size_t kMaxKinds = 4;
   std::set<std::string> classes;
@@ -151,7 +151,7 @@ bool are_subclasses(const FolderImages& images) {
           }));
 }
 
-/// Each level's first names, and a guess at data.levels from the least deep image.
+/// Advice for an error: each level's first names, and data.levels guessed from the shortest path.
 std::string levels_advice(const FolderImages& images, std::span<const std::string> wrappers) {
   constexpr std::size_t kFewestPatients = 5;
   std::vector<Level> levels = std::ranges::min_element(images, {}, [](const FolderImage& image) {
@@ -260,7 +260,7 @@ void apply_levels(FolderImages& images, std::span<const std::string> names) {
   }
 }
 
-/// A class, a split or a site whose files are missing, or of a format that is not read.
+/// Refuses a folder with no readable image where a class, a split or a site is expected.
 void refuse_lost_folders(std::span<const std::string> imageless, const FolderImages& images,
                          std::size_t wrappers, const ReadingOptions& options, ReadingNotes& notes) {
   std::set<std::string> known;
@@ -300,8 +300,8 @@ void refuse_lost_folders(std::span<const std::string> imageless, const FolderIma
   if (!imageless.empty()) notes.add(fmt::format("Folders with no image: {}.", imageless.size()));
 }
 
-/// By split, class and the rest of the path: an order that the spelling of the first two, and the
-/// order of the levels, cannot change.
+/// Orders images by split, class and the rest of the path. The order does not depend on how the
+/// first two are spelt, or on the order of the levels.
 auto sort_key(const FolderImage& image) {
   std::string rest;
   for (std::size_t at = 0; at < image.folders.size(); ++at) {

@@ -17,7 +17,7 @@
 namespace fedbench {
 namespace {
 
-/// Every name below a folder, but for what is inside hidden folders and those of thumbnails.
+/// Lists everything below a folder, except what is inside hidden folders and thumbnail folders.
 struct FolderWalk {
   std::filesystem::directory_options options = std::filesystem::directory_options::none;
   std::size_t most_files = SIZE_MAX;
@@ -54,12 +54,12 @@ bool is_mask_word(std::string_view word) {
       word, {"mask", "masks", "segmentation", "segmentations", "groundtruth", "superpixels"});
 }
 
-/// These also end names that are no mask's, so a file needs its image beside it.
+/// These words end other names too, so they mark a mask only if its image exists as well.
 bool is_weak_mask_word(std::string_view word) {
   return is_one_of(word, {"gt", "seg", "label", "labels", "anno", "annotation", "annotations"});
 }
 
-/// `stems` has every image's name without its extension, in words.
+/// Whether a file is a segmentation mask. `stems` has the words of each image's file stem.
 bool is_mask(const std::filesystem::path& name, const std::set<std::vector<std::string>>& stems,
              std::span<const std::string> classes) {
   for (const std::filesystem::path& folder : name.parent_path()) {
@@ -81,7 +81,7 @@ bool is_mask(const std::filesystem::path& name, const std::set<std::vector<std::
   return stems.contains(words);
 }
 
-/// Returns how many. Where all seem to be masks, they are the data.
+/// Removes the masks and returns how many. If all files look like masks, they are the data.
 std::size_t remove_masks(std::vector<std::string>& names, std::span<const std::string> classes) {
   std::set<std::vector<std::string>> stems;
   for (const std::filesystem::path name : names) {
@@ -130,7 +130,7 @@ bool is_image_file(const std::filesystem::path& path) {
   }
   std::array<char, kSignatureBytes> start{};
   std::ifstream file(path, std::ios::binary);
-  if (!file) return true;  // So that it is named as unreadable.
+  if (!file) return true;  // The scan then reports it as unreadable.
   return starts_as_image(
       {start.data(), static_cast<std::size_t>(file.read(start.data(), start.size()).gcount())});
 }
@@ -152,7 +152,7 @@ FoundImages find_images(const std::filesystem::path& folder, std::span<const std
   for (std::string& name : walk.files) {
     const std::string extension = lower_case(std::filesystem::path(name).extension().native());
     if (!is_image_file(folder / name)) {
-      // A long one is rather part of the name.
+      // A long extension is more likely a part of the name.
       ++others[extension.empty() || extension.size() > kLongestExtension ? "other" : extension];
       continue;
     }
@@ -184,7 +184,7 @@ std::vector<std::string> ImageFinder::find(std::string cell) {
   std::ranges::replace(cell, '\\', '/');
   std::error_code absent;
   if (std::filesystem::is_regular_file(folder_ / cell, absent)) return {cell};
-  // As in CheXpert, the paths may start above the folder that their list is in.
+  // As in CheXpert, the paths may start above the folder that holds the manifest.
   const std::string own = '/' + own_name_ + '/';
   if (const std::size_t at = ('/' + cell).find(own); at != std::string::npos) {
     const std::string below = cell.substr(at + own.size() - 1);

@@ -1,4 +1,4 @@
-// The image files below a folder. Their names are their paths from it.
+// Finds the image files below a folder. An image's name is its path relative to that folder.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +13,7 @@
 namespace fedbench {
 
 bool has_image_extension(const std::filesystem::path& path);
-/// By its extension or, failing that, its first bytes.
+/// Decides by the file's extension or, failing that, its first bytes.
 bool is_image_file(const std::filesystem::path& path);
 
 struct FoundImages {
@@ -21,18 +21,18 @@ struct FoundImages {
   std::vector<std::string> imageless;  ///< The folders with no image or mask at any depth.
 };
 
-/// It counts in `notes` whatever it passes over. A folder named in `classes` holds no masks. Throws
-/// InputError if there is no image, or a link leads nowhere.
+/// Lists the images, and counts in `notes` the files that it skips. A folder named in `classes` is
+/// never taken for masks. Throws InputError if there is no image, or a link is dangling.
 FoundImages find_images(const std::filesystem::path& folder, std::span<const std::string> classes,
                         ReadingNotes& notes);
 
 /// Finds the files that a manifest's cells stand for.
 class ImageFinder {
  public:
-  /// It lists the folder only when a cell is no path, and then at most `most_files` of it.
+  /// The folder is listed only when a cell is not a path, and then up to `most_files` files.
   explicit ImageFinder(const std::filesystem::path& folder, std::size_t most_files = SIZE_MAX);
 
-  /// The name of the file at that path; else, of up to two files that have that name or id.
+  /// The name of the file at the path `cell`; else those of up to two files with that name or id.
   std::vector<std::string> find(std::string cell);
 
  private:

@@ -15,26 +15,26 @@ struct Images {
   std::vector<std::uint8_t> pixels;  ///< [count, size, size, channels]
   std::vector<std::int32_t> labels;  ///< [count]
   int size = 0;
-  int channels = 1;  ///< The dataset index's.
+  int channels = 1;  ///< As DatasetIndex::channels.
 };
 
-/// The chosen samples in the order given, each stretched to a square as Pillow's bilinear resize
-/// does. A sample's pixels do not depend on what else is asked for. Throws InputError, naming an
-/// image that is no longer what the scan saw.
+/// Decodes the samples in the order given, each stretched to a square as Pillow's bilinear resize
+/// does. A sample's pixels do not depend on the other indices. Throws InputError, naming an image
+/// that has changed since the scan.
 Images decode_images(const DatasetIndex& dataset, std::span<const std::int32_t> indices, int size);
 
 struct StoredImage {
   Picture picture;
   std::string digest;  ///< As Sample::digest.
 };
-/// Once the sample has a digest, other bytes are refused. Throws InputError, with no file name.
+/// Reads one sample, and checks its digest if it has one. Throws InputError, with no file name.
 StoredImage read_image(const DatasetIndex& dataset, std::int32_t index);
 
 /// "path: problem", and which rank on which host met it.
 std::string image_problem(const DatasetIndex& dataset, std::int32_t index,
                           std::string_view problem);
 
-/// The SHA-256 of its height, width and pixels.
+/// The SHA-256 of the raster's height, width and pixels.
 std::string hash_of_pixels(const Raster& raster);
 
 }  // namespace fedbench

@@ -21,7 +21,7 @@ namespace {
 const std::initializer_list<std::string_view> kPathNames{"path",     "filepath", "imagepath",
                                                          "filename", "file",     "image"};
 
-/// The columns in whose first rows the most different files are found, if most of those are.
+/// The columns whose first rows name the most distinct files; over half of the rows must name one.
 std::vector<std::size_t> columns_of_files(const Sheet& sheet, ImageFinder& finder) {
   constexpr std::size_t kRows = 100;
   const auto rows = std::span(sheet.rows()).first(std::min(sheet.rows().size(), kRows));
@@ -116,7 +116,7 @@ class Manifest {
   }
 
  private:
-  /// For each row.
+  /// The name of each row's image file.
   std::vector<std::string> file_names() {
     constexpr std::size_t kMaxReported = 1000;
     std::vector<std::string> names;
@@ -142,7 +142,7 @@ class Manifest {
     return names;
   }
 
-  /// Makes one row of those with the same file. With a row for each box, its findings are joined.
+  /// Merges the rows that name one file. If each row is a bounding box, their findings are joined.
   void merge_rows(std::vector<std::string>& labels, std::size_t label_column) {
     const bool has_boxes = !sheet_.find_all({"x", "xmin", "x1", "bbox", "box"}).empty();
     std::vector<Sample>& samples = dataset_.samples;

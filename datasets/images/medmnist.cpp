@@ -20,8 +20,8 @@ constexpr std::array kArraySplits{Split::train, Split::val, Split::test};
 
 struct KnownSet {
   std::string_view name;
-  std::array<std::int64_t, 3> images;  ///< Of each split.
-  std::string_view classes;            ///< By label.
+  std::array<std::int64_t, 3> images;  ///< The sizes of train, val and test.
+  std::string_view classes;            ///< Names in label order, separated by ';'.
 };
 constexpr std::string_view kOrgans =
     "bladder;left femur;right femur;heart;left kidney;right kidney;liver;left lung;right lung;"
@@ -55,7 +55,7 @@ constexpr auto kKnownSets = std::to_array<KnownSet>({
     {"organsmnist", {}, kOrgans},
 });
 
-/// A set is known by its file's name, or by the sizes of its splits.
+/// Class names by label for a MedMNIST set, recognised by its file's name or its splits' sizes.
 std::map<std::string, std::string> known_class_names(const std::filesystem::path& file,
                                                      const std::array<std::int64_t, 3>& images) {
   std::map<std::string, std::string> names;
@@ -74,7 +74,7 @@ std::string array_name(Split split, std::string_view content) {
   return fmt::format("{}_{}", prefixes.at(static_cast<std::size_t>(split)), content);
 }
 
-/// An image of the array's shape, which this checks.
+/// Checks the array's type and shape, and returns a blank image of its height, width and channels.
 Raster blank_image_of(const NpzArray& array) {
   constexpr std::int64_t max_count = 2'000'000;
   const std::vector<std::int64_t>& shape = array.shape();
@@ -88,7 +88,7 @@ Raster blank_image_of(const NpzArray& array) {
   if (shape[0] > max_count) {
     throw array.error(fmt::format("{} images are past the limit of {}", shape[0], max_count));
   }
-  // No bytes vouch for the other extents of an empty array.
+  // An empty array's height and width cannot be checked against its size, so allocate nothing.
   if (shape[0] == 0) return {};
   try {
     return Raster::blank(shape[1], shape[2], static_cast<int>(channels));
@@ -171,7 +171,7 @@ DatasetIndex list_medmnist(const std::filesystem::path& file, const ReadingOptio
       append_labels({file, array_name(split, "labels")}, count, spelt.values);
     }
     for (std::int64_t row = 0; row < count; ++row) {
-      if (!array.compressed()) array.read(image.pixels);  // For its CRC, as inflating does.
+      if (!array.compressed()) array.read(image.pixels);  // Reading checks the CRC.
       samples.push_back({.name = fmt::format("{}[{}]", name, row),
                          .split = split,
                          .row = static_cast<std::int32_t>(samples.size())});

@@ -13,7 +13,7 @@
 
 namespace fedbench {
 
-/// The images of all the splits in a row, for any thread. Throws InputError.
+/// The images of all splits, numbered consecutively. Any thread may read them. Throws InputError.
 class MedmnistImages {
  public:
   /// A compressed array cannot seek, so it is inflated once, to a file with no name in `scratch`.

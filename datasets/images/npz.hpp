@@ -28,11 +28,11 @@ class NpzArray {
   /// NumPy's code, less the byte order: "u1", "i8".
   [[nodiscard]] const std::string& type() const { return type_; }
 
-  /// The next bytes. Reading the last one checks the archive's CRC.
+  /// Reads the next bytes. Reading the last one checks the archive's CRC.
   void read(std::span<std::uint8_t> bytes);
   std::int64_t read_integer();
   [[nodiscard]] bool compressed() const { return compressed_; }
-  /// The values' bytes from `offset` on, with no check. The array must not be compressed.
+  /// Reads the values' bytes from `offset` on, with no CRC check. The array must be uncompressed.
   void read_at(std::uint64_t offset, std::span<std::uint8_t> bytes);
 
   /// An error that names the file and the array.

@@ -35,8 +35,8 @@ double stated_score(const DatasetIndex& dataset, std::int32_t index) {
                                dataset.samples[index].name, cell));
 }
 
-/// "1,234" beside "987" may be the higher score or the lower. Any comma that cannot group thousands
-/// settles it, and if every score has such a comma, their order is the same either way.
+/// Refuses a score such as "1,234" beside "987", which may be 1234 or 1.234. A comma that cannot
+/// group thousands settles it; and if every score has a comma, their order is the same either way.
 void refuse_doubtful_commas(const DatasetIndex& dataset) {
   const Sample* doubtful = nullptr;
   bool any_without = false;

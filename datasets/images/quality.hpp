@@ -16,7 +16,7 @@ inline constexpr std::array kQualities{Quality::good, Quality::usable, Quality::
 /// "Good", "Usable" or "Reject".
 std::string_view name_of(Quality quality);
 
-/// The shares of some images that are Good and Reject. The rest are Usable.
+/// The fractions of a set of images that are Good and Reject. The rest are Usable.
 struct QualityMix {
   double good = 1.0 / 3;
   double reject = 1.0 / 3;
@@ -40,8 +40,8 @@ std::vector<ImageQuality> stated_qualities(const DatasetIndex& dataset);
 std::vector<double> estimate_qualities(const DatasetIndex& dataset,
                                        std::span<const std::int32_t> indices);
 
-/// Grades the stated scores among themselves, and the estimates likewise, so that each kind has
-/// about that mix. Equal scores get one grade, the higher.
+/// Grades by quantile, so that the grades come in about that mix. Stated scores and estimated ones
+/// are ranked separately. Equal scores get one grade, the higher.
 void grade_scores(std::span<ImageQuality> qualities, const QualityMix& mix);
 
 }  // namespace fedbench

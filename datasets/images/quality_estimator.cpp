@@ -1,5 +1,5 @@
-// estimate_qualities of quality.hpp. It works on the green channel, where a retina's vessels show
-// best, with exactly rounded arithmetic alone, so that every machine gives the same grades.
+// Implements estimate_qualities of quality.hpp. It uses the green channel, where a retina's vessels
+// show best, and only exactly rounded arithmetic, so that every machine gives the same grades.
 #include <algorithm>
 #include <cmath>
 
@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kJudgedSide = 128;
 constexpr int kJudgedArea = kJudgedSide * kJudgedSide;
-/// No brighter than this in any channel is the black surround of the camera's field.
+/// A pixel with no channel above this level is part of the black surround of the camera's field.
 constexpr int kSurroundLevel = 12;
 /// Pixels this near the surround are left out, since its edge is sharp in the worst of photographs.
 constexpr int kFieldMargin = 4;
@@ -29,7 +29,7 @@ class BoxSums {
     }
   }
 
-  /// Over the square that reaches `radius` pixels from (x, y).
+  /// The mean over [x - radius, x + radius] by [y - radius, y + radius].
   [[nodiscard]] double mean(int x, int y, int radius) const {
     const int side = 2 * radius + 1;
     const int* top = &sums_[(y - radius) * kStride + x - radius];
@@ -85,7 +85,7 @@ double estimate_quality(std::span<const std::uint8_t> pixels, int channels) {
 
 std::vector<double> estimate_qualities(const DatasetIndex& dataset,
                                        std::span<const std::int32_t> indices) {
-  // An npz array is inflated anew for each call of decode_images, and a file is not.
+  // Decoding in chunks bounds the memory that the images take.
   const std::size_t at_once = dataset.storage == SampleFormat::npz ? 4096 : 64;
   const std::size_t image_bytes = kJudgedArea * dataset.channels;
   std::vector<double> scores;

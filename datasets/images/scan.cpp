@@ -27,7 +27,7 @@ ImageFacts examine_image(const DatasetIndex& dataset, std::int32_t index) try {
       .patient = is_missing_cell(picture.patient) ? "" : canonical_value(picture.patient),
       .turned = picture.orientation > 1 && picture.orientation <= 8};
   if (!picture.deep.empty()) facts.deep = DeepValues::of(picture.deep);
-  // In 8 bits, two deep images that differ could be alike.
+  // Hash before converting to 8 bits, which could make two different deep images equal.
   const std::string deep_hash = Sha256().add(std::as_bytes(std::span(picture.deep))).finish();
   Raster raster = to_raster(std::move(picture), std::nullopt);
   facts.width = raster.width;
@@ -87,7 +87,7 @@ void group_images(DatasetIndex& dataset, std::span<const ImageFacts> facts,
   std::unordered_map<std::string_view, std::string_view> file_of_pixels;
   int recoded = 0;
   int from_files = 0;
-  // Where a name has given the patient, the PatientID counts too, unless it is a placeholder.
+  // A patient from a path or manifest is also grouped by DICOM's PatientID, unless all share one.
   std::vector<std::string> second_ids(facts.size());
   const bool ids_count = options.patient.empty() && std::ranges::any_of(facts, [&](auto& image) {
                            return image.patient != facts.front().patient;
@@ -129,8 +129,8 @@ void note_pixels(DatasetIndex& dataset, std::span<const ImageFacts> facts) {
       std::ranges::any_of(facts, [&](auto& image) { return is_rescaled(dataset, image); }));
 }
 
-/// The lines after an image's first are there only where they apply, so that the checksums of
-/// stored records hold.
+/// Hashes a line for each image, and further lines only for what applies to it, so that the
+/// checksums in older records stay valid.
 void set_checksum(DatasetIndex& dataset, std::span<const ImageFacts> facts) {
   Sha256 checksum;
   int at_two_sources = 0;
@@ -205,7 +205,7 @@ void complete_index(DatasetIndex& dataset, std::span<const ImageFacts> facts,
 
 ImageScan scan_images(const std::filesystem::path& path, const ReadingOptions& options,
                       Labels labels) {
-  // It may well run on a login node.
+  // The scan may well run on a shared login node.
   constexpr unsigned kMaxThreads = 8;
   ImageScan scan{list_images(path, options, labels)};
   const unsigned threads = std::clamp(std::thread::hardware_concurrency(), 1U, kMaxThreads);

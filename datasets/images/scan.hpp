@@ -1,5 +1,5 @@
-// From a path to a dataset index, in three steps, so that ranks can share the second. Each throws
-// InputError.
+// Builds a dataset index in three steps: list_images, examine_images (which ranks can share) and
+// complete_index. Each throws InputError.
 #pragma once
 
 #include <filesystem>
@@ -24,9 +24,9 @@ DatasetIndex list_images(const std::filesystem::path& path, const ReadingOptions
 /// What decoding one image shows.
 struct ImageFacts {
   std::string digest;   ///< As Sample::digest.
-  std::string pixels;   ///< A hash that the file's coding does not change.
-  std::string patient;  ///< By the file itself.
-  std::string problem;  ///< If it cannot be read.
+  std::string pixels;   ///< A hash of the decoded pixels, whatever the file's format.
+  std::string patient;  ///< DICOM's PatientID, or empty.
+  std::string problem;  ///< Why the image cannot be read, or empty.
   int width = 0;
   int height = 0;
   bool colour = false;
@@ -34,7 +34,7 @@ struct ImageFacts {
   std::optional<DeepValues> deep;
 };
 
-/// Of the samples from `first` up to `end`. It also opens an npz, which it may inflate to
+/// Decodes the samples [first, end). For an npz it also opens the arrays, which it may inflate to
 /// `scratch`.
 std::vector<ImageFacts> examine_images(DatasetIndex& dataset, std::size_t first, std::size_t end,
                                        int threads, const std::filesystem::path& scratch);
@@ -47,7 +47,7 @@ struct ImageScan {
   DatasetIndex dataset;
   std::vector<ImageFacts> facts;
 };
-/// All three steps in this process.
+/// Runs all three steps in this process.
 ImageScan scan_images(const std::filesystem::path& path, const ReadingOptions& options,
                       Labels labels);
 

@@ -16,7 +16,7 @@
 namespace fedbench {
 namespace {
 
-/// Whole numbers in those shares, which add up to `total` exactly.
+/// Rounds total * shares[i] to whole numbers that add up to `total` exactly.
 std::vector<int> apportion(int total, const std::vector<double>& shares) {
   std::vector<int> counts;
   double passed = 0;
@@ -48,8 +48,8 @@ class Intake {
     }
   }
 
-  /// Takes what it wants from `groups`, and removes each that it takes from. Whole groups go first,
-  /// since the rest of a group that is taken in part can go to no one else.
+  /// Takes the images that the client wants, and removes each group that it takes from. Whole
+  /// groups go first, since the rest of a partly taken group can go to no other client.
   void take_from(SampleGroups& groups) {
     for (const bool whole : {true, false}) {
       // The order is random, so the back is as good as the front, and is cheaper to remove.
@@ -65,7 +65,7 @@ class Intake {
   [[nodiscard]] bool full() const { return std::ssize(taken_) == size_; }
   [[nodiscard]] SampleIndices samples() const { return samples_of({taken_}); }
 
-  /// Such as `3 Good "normal", 1 Reject "glaucoma"`.
+  /// Describes the images still wanted, such as `3 Good "normal", 1 Reject "glaucoma"`.
   [[nodiscard]] std::string missing() const {
     std::vector<std::string> parts;
     for (std::size_t kind = 0; kind < wanted_.size(); ++kind) {
@@ -111,7 +111,7 @@ struct Reserves {
   bool capped = false;
 };
 
-/// The clients whose base has each source of the dataset index.
+/// For each source of the dataset index, the clients that have it in their base.
 std::map<std::string, std::vector<int>> claims_on_sources(const DatasetIndex& dataset,
                                                           const DistributorOptions& options) {
   const std::vector<std::string> sources = dataset.sources();
@@ -131,8 +131,8 @@ std::map<std::string, std::vector<int>> claims_on_sources(const DatasetIndex& da
   return claims;
 }
 
-/// It looks at no label share or quality mix, so that distributions which differ only in those
-/// start from the same reserves.
+/// Sets groups aside for the clients' bases. It ignores label shares and quality mixes, so that
+/// distributions which differ only in those start from the same reserves.
 Reserves reserve_bases(const DatasetIndex& dataset, SampleGroups groups,
                        const DistributorOptions& options) {
   auto claims = claims_on_sources(dataset, options);
@@ -193,7 +193,7 @@ Distribution distribute(const DatasetIndex& dataset, std::span<const std::int32_
   Reserves reserves = reserve_bases(dataset, shuffled_groups(dataset, indices, key), options);
   Distribution distribution;
   std::vector<std::string> shortfalls;
-  SampleGroups spare;  // What capped bases have left. It is a poorer mix than the pool.
+  SampleGroups spare;  // Left over from capped bases, and so a poorer mix than the pool.
   for (std::size_t client = 0; client < options.clients.size(); ++client) {
     Intake intake(dataset, qualities, options.clients[client]);
     intake.take_from(reserves.bases[client]);

@@ -16,25 +16,25 @@ namespace fedbench {
 struct ClientTarget {
   std::vector<std::string> base;  ///< The sources whose images it takes first.
   int size = 0;
-  /// The share that is not of class 0. Those classes divide it evenly.
+  /// The fraction of images that are not of class 0. The other classes divide it evenly.
   double positive = 0.5;
-  QualityMix mix;  ///< Within each class.
+  QualityMix mix;  ///< The quality mix within each class.
 };
 
 struct DistributorOptions {
   std::vector<ClientTarget> clients;
-  /// A source is normally one client's alone. Where one is in several bases, or all are in some
-  /// base, each base is instead a random draw of at most this share of its client's size.
+  /// A source normally belongs to one client. If one is in several bases, or every source is in a
+  /// base, each base is instead a random draw of at most base_cap * ClientTarget::size images.
   double base_cap = 0.5;
 };
 
 struct Distribution {
   std::vector<SampleIndices> clients;
-  SampleIndices pool;  ///< What is left of it: only groups of which no client has an image.
+  SampleIndices pool;  ///< The unused pool: only groups of which no client has an image.
 };
 
-/// A base for each client. With more sources than clients, the largest is kept for the pool and the
-/// others are dealt out in alphabetical order. Otherwise the clients take the sources in turn.
+/// A base for each client: the sources in alphabetical order, round-robin. With more sources than
+/// clients, the largest is left out for the pool; with fewer, they repeat.
 std::vector<std::vector<std::string>> default_bases(const DatasetIndex& dataset, int clients);
 
 /// Meets every target exactly from `indices`, or throws an InputError that says how many of what
@@ -45,8 +45,8 @@ Distribution distribute(const DatasetIndex& dataset, std::span<const std::int32_
                         std::span<const ImageQuality> qualities, const DistributorOptions& options,
                         RandomKey key);
 
-/// As many of each class as the rarest has, and at most `limit` in all unless that is 0. It is
-/// empty if a class is absent.
+/// Draws as many samples of each class as the rarest has, and at most `limit` in all unless that is
+/// 0. The result is empty if a class is absent.
 SampleIndices balanced_draw(const DatasetIndex& dataset, std::span<const std::int32_t> indices,
                             int limit, RandomKey key);
 

@@ -15,7 +15,7 @@
 namespace fedbench {
 namespace {
 
-/// For each sample, the first with the same key. An empty key is like no other.
+/// For each sample, the index of the first with the same key. An empty key matches no other.
 SampleIndices first_alike(std::span<const std::string> keys) {
   SampleIndices firsts(keys.size());
   std::unordered_map<std::string_view, std::int32_t> first_with;
@@ -26,7 +26,7 @@ SampleIndices first_alike(std::span<const std::string> keys) {
   return firsts;
 }
 
-/// The test samples that are like one outside the test split.
+/// The test samples that share their key with a sample outside the test split.
 SampleIndices on_both_sides(std::span<const Sample> samples, const SampleIndices& firsts) {
   std::vector<bool> trained(samples.size());
   for (std::size_t index = 0; index < samples.size(); ++index) {
@@ -39,7 +39,7 @@ SampleIndices on_both_sides(std::span<const Sample> samples, const SampleIndices
   return leaking;
 }
 
-/// Returns the first sample of each one's patient.
+/// Checks the patient ids, and returns for each sample the index of its patient's first sample.
 SampleIndices check_patients(std::span<const Sample> samples, std::span<const std::string> keys,
                              const ReadingOptions& options, ReadingNotes& notes) {
   SampleIndices firsts = first_alike(keys);

@@ -92,7 +92,7 @@ SampleIndices cap_samples(const DatasetIndex& dataset, std::span<const std::int3
     classes.at(dataset.samples.at(index).label).push_back(index);
   }
   std::erase(classes, SampleIndices{});
-  // Smallest class first, so that one which is rounded up to a sample is paid for by the larger.
+  // The smallest class goes first, so that the larger ones pay for rounding it up to one sample.
   std::ranges::stable_sort(classes, {}, &SampleIndices::size);
   std::int64_t room = limit;
   std::int64_t unseen = std::ssize(all);

@@ -67,8 +67,8 @@ class ClientShares {
   std::set<std::pair<std::int64_t, int>> by_size_;
 };
 
-/// The logarithm of a Gamma(shape, 1) draw, which itself underflows for a small shape. Marsaglia
-/// and Tsang, "A simple method for generating gamma variables", at shape + 1, times U^(1/shape).
+/// The log of a Gamma(shape, 1) draw, which itself underflows for a small shape. It is U^(1/shape)
+/// times Gamma(shape + 1): Marsaglia and Tsang, "A simple method for generating gamma variables".
 double log_gamma_draw(double shape, RandomKey key) {
   const double d = shape + 2.0 / 3;
   for (std::uint64_t attempt = 1;; attempt += 2) {
@@ -93,7 +93,7 @@ std::vector<double> dirichlet_bounds(int clients, double alpha, RandomKey key) {
   return bounds;
 }
 
-/// Lays a class's groups end to end, and cuts the line at `bounds`.
+/// Lays a class's groups end to end on [0, 1], and gives client i those centred in its interval.
 void cut_at_bounds(SampleGroups groups, const std::vector<double>& bounds, ClientShares& shares) {
   const auto total = static_cast<double>(samples_of(groups).size());
   double passed = 0;

@@ -1,6 +1,5 @@
-// Divides samples between splits and among clients. Every result is in ascending order, is a pure
-// function of the arguments, and keeps each Sample::group in one piece, but for cap_samples and
-// by_source.
+// Divides samples between splits and among clients. Every result is in ascending order and is a
+// pure function of the arguments. Only cap_samples and by_source may divide a Sample::group.
 #pragma once
 
 #include <cstdint>
@@ -46,7 +45,7 @@ struct PartitionOptions {
   /// A client with fewer samples is topped up from the largest, or, with by_source or too little
   /// data, is an InputError. With 0, a client may be empty.
   int min_samples = 1;
-  /// For Dirichlet: a size to which clients are topped up, as far as half the mean share.
+  /// Dirichlet only: clients are topped up to min(wanted_samples, half the mean client size).
   int wanted_samples = 0;
 };
 

@@ -30,7 +30,7 @@ constexpr std::array<Camera, 4> kCameras{{{"clinic_a", {190, 80, 40}},
                                           {"clinic_c", {165, 100, 30}},
                                           {"screening", {165, 75, 45}}}};
 
-/// Any six rows in turn have each class at each quality. Each clinic gets one six in twenty.
+/// Each block of six rows has each class at each quality. Each clinic gets one block in twenty.
 struct FundusTraits {
   explicit FundusTraits(std::int32_t row)
       : glaucoma(row % 2 == 1),
@@ -91,7 +91,7 @@ class Eye {
   float brightness_ = 1;
 };
 
-/// The pixels a side that the optics resolve.
+/// The effective resolution in pixels a side: the lower the quality, the more blur.
 int resolved_side(Quality quality, RandomKey key) {
   if (quality == Quality::good) return 72 + static_cast<int>(key.below(25, 0));
   if (quality == Quality::usable) return 28 + static_cast<int>(key.below(21, 0));
@@ -135,7 +135,7 @@ DatasetIndex fundus_dataset(int count) {
                                .group = row,
                                .row = row});
   }
-  // One drawing stands for them all, so that a change to the cartoon changes the checksum.
+  // The checksum includes one image, so that a change to the drawing code changes it.
   const Raster witness = draw_fundus(1);
   dataset.checksum = Sha256()
                          .add(fmt::format("fundus {}\n", count))

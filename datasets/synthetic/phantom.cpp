@@ -105,7 +105,7 @@ DatasetIndex phantom_dataset(int train_count, int test_count, RandomKey key) {
                                .group = row,
                                .row = row});
   }
-  // One drawing stands for them all, so that a change to the phantom changes the checksum.
+  // The checksum includes one image, so that a change to the drawing code changes it.
   const Raster witness = draw_phantom(key, true);
   dataset.checksum = Sha256()
                          .add(fmt::format("phantom {} {} {}\n", key.value, train_count, test_count))

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kShapeSide = 32;
 
-/// It lies within the square from -1 to 1, and `covers` need not check that.
+/// A figure lies within the square [-1, 1]^2, and `covers` need not check that.
 struct Figure {
   const char* name;
   bool (*covers)(float x, float y);
@@ -76,7 +76,7 @@ DatasetIndex shapes_dataset(int count) {
   Sha256 checksum;
   checksum.add(fmt::format("shapes {}\n", count));
   for (const Figure& figure : kFigures) {
-    // One drawing stands for its class, so that a change to a figure changes the checksum.
+    // The checksum includes one image of each class, so that a change to a figure changes it.
     const Raster witness = draw_shape(static_cast<std::int32_t>(dataset.classes.size()));
     checksum.add(std::as_bytes(std::span(witness.pixels)));
     dataset.classes.emplace_back(figure.name);

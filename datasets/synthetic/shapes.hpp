@@ -11,8 +11,8 @@ namespace fedbench {
 /// always gives the same images.
 DatasetIndex shapes_dataset(int count);
 
-/// That row of shapes_dataset. The class is the figure alone: its place, size, slant and colour,
-/// the background and the noise vary alike in all classes.
+/// Draws image `row` of shapes_dataset. The class is the figure alone: its position, size, slant
+/// and colour, the background and the noise vary alike in all classes.
 Raster draw_shape(std::int32_t row);
 
 }  // namespace fedbench

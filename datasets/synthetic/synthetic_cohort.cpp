@@ -14,7 +14,7 @@ namespace {
 struct LabTest {
   std::string_view name;
   double usual_grade;
-  double shift;    ///< In a positive patient.
+  double shift;    ///< Added to the grade of a positive patient.
   double missing;  ///< The chance that it was not measured.
 };
 

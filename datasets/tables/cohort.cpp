@@ -20,7 +20,7 @@
 namespace fedbench {
 namespace {
 
-/// Also drops the rows that have none from the sheet.
+/// Reads the labels into `cohort`, and drops the rows that have none from the sheet.
 void read_diagnoses(Sheet& sheet, std::span<const std::size_t> columns,
                     const ReadingOptions& options, Cohort& cohort) {
   SpeltLabels spelt = spelt_labels(sheet, columns);
@@ -55,9 +55,9 @@ void read_hospitals(const Sheet& sheet, std::size_t column, Cohort& cohort) {
   }
 }
 
-/// A hash of each row's features and label; but nothing for a profile so common that its columns,
-/// drawn apart, would give it several times. Its rows are different people with few features. Rows
-/// that are mostly gaps are easily equal too, so their other cells count as well.
+/// A hash of each row's features and label, for finding duplicates. It is empty if independent
+/// columns would give that row several times by chance, since such rows are different people. Rows
+/// that are mostly missing values also match easily, so all their cells are hashed.
 std::vector<std::string> row_contents(const Sheet& sheet, const Cohort& cohort, bool has_patients) {
   // Among patients with several rows, a few chance ties would chain them all into one group.
   const double too_common = has_patients ? 0.01 : 5;
@@ -126,7 +126,7 @@ Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
     if (column) taken.push_back(*column);
     return column;
   };
-  // A site is a client, in place of the study's own: so only one that the user names counts.
+  // Sites replace the study's own clients, so only a column that the user names counts as one.
   const Column site =
       options.site.empty() ? Column() : take(site_column(sheet, options), "data.site");
   const Column patient = take(patient_column(sheet, options), "data.patient");

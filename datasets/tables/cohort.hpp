@@ -16,7 +16,7 @@ namespace fedbench {
 inline constexpr int kMaxPatients = 1'000'000;
 inline constexpr int kMaxFeatures = 1024;
 
-/// Its "patients" are the rows that have a label, of which one person may have several.
+/// The "patients" here are the rows that have a label; one person may have several.
 struct Cohort {
   std::vector<std::string> features;
   std::vector<double> values;        ///< [patients, features], with NaN for a missing one.
@@ -28,11 +28,11 @@ struct Cohort {
 
   // Only the rank that reads the table has these.
   std::vector<std::string> classes;
-  int people = 0;  ///< The different patient ids, and the rows that have none.
+  int people = 0;  ///< Distinct patient ids, plus the rows that have no id.
   ReadingNotes notes;
 
   [[nodiscard]] int patients() const { return static_cast<int>(labels.size()); }
-  /// SHA-256 of the values, labels, sites, groups and test split: never of how they are spelt.
+  /// The SHA-256 of the values, labels, sites, groups and test split, however they are spelt.
   [[nodiscard]] std::string checksum() const;
 };
 

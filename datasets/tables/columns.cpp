@@ -17,7 +17,7 @@ namespace {
 
 using UsualNames = std::initializer_list<std::string_view>;
 
-// In each list, an earlier name comes before a later one.
+// In each list, an earlier name takes priority over a later one.
 const UsualNames kLabelNames{"label", "class", "target", "diagnosis", "outcome", "dx"};
 const UsualNames kPatientNames{
     "patient",     "patientid",  "subject",        "subjectid",  "patientno",
@@ -30,7 +30,7 @@ const UsualNames kSiteNames{"source",   "site",     "hospital",    "center",
                             "centre",   "clinic",   "siteid",      "hospitalid",
                             "centerid", "centreid", "institution", "client"};
 const UsualNames kSplitNames{"split", "subset"};
-/// These often number the folds of a cross-validation, so their values must name splits too.
+/// Columns with these names often number cross-validation folds, so their values must name splits.
 const UsualNames kDoubtfulSplitNames{"fold", "set", "partition", "usage", "phase", "dataset"};
 
 Column named_or_usual(const Sheet& sheet, const std::string& name, std::string_view setting,
@@ -41,7 +41,7 @@ Column named_or_usual(const Sheet& sheet, const std::string& name, std::string_v
   return found.empty() ? Column() : found.front();
 }
 
-/// All the columns of zeros and ones, if each row has a single one among them.
+/// All the columns of zeros and ones, if each row has exactly one 1 among them.
 std::vector<std::size_t> one_hot_columns(const Sheet& sheet, std::span<const std::size_t> taken) {
   std::vector<std::size_t> columns;
   for (std::size_t column = 0; column < sheet.names().size(); ++column) {
@@ -59,7 +59,7 @@ std::vector<std::size_t> one_hot_columns(const Sheet& sheet, std::span<const std
   return columns;
 }
 
-/// The columns of "MEL,NV,BCC", unless one column has that name.
+/// The columns in a list such as "MEL,NV,BCC", unless one column has that whole name.
 std::vector<std::size_t> named_label_columns(const Sheet& sheet, std::string_view names) {
   if (const Column whole = sheet.find(names)) return {*whole};
   std::vector<std::size_t> columns;
@@ -69,7 +69,7 @@ std::vector<std::size_t> named_label_columns(const Sheet& sheet, std::string_vie
   return columns;
 }
 
-/// Of the columns that are named like a label, or else of all: the last with the fewest values.
+/// The last column with the fewest distinct values, among those named like a label or else all.
 std::size_t likeliest_label(const Sheet& sheet, std::span<const std::size_t> taken) {
   constexpr std::size_t kRows = 1000;
   const auto is_label_word = [](const std::string& word) {
@@ -96,13 +96,13 @@ std::size_t likeliest_label(const Sheet& sheet, std::span<const std::size_t> tak
 
 /// The rows of a column that repeat an earlier row's value.
 struct Repeats {
-  std::map<std::string, std::size_t> first_row;  ///< Of each value.
+  std::map<std::string, std::size_t> first_row;  ///< The first row with each value.
   double count = 0;
-  double agreeing = 0;  ///< With that row's label.
-  double adjacent = 0;  ///< To a row with their value.
+  double agreeing = 0;  ///< Repeats with the same label as that first row.
+  double adjacent = 0;  ///< Repeats that directly follow a row with their value.
 };
 
-/// A copy of that row in all of `features` is no repeat, since copies stay together anyway.
+/// A row that equals the earlier one in all of `features` is not counted: copies stay together.
 Repeats repeats_in(const Sheet& sheet, std::size_t column, std::span<const std::int32_t> labels,
                    std::span<const std::size_t> features) {
   Repeats repeats;
@@ -123,7 +123,7 @@ Repeats repeats_in(const Sheet& sheet, std::size_t column, std::span<const std::
   return repeats;
 }
 
-/// Whether whole numbers, put in order, change their label too often for a measurement that tells.
+/// Whether the label changes too often along the sorted values for them to predict it.
 bool labels_alternate(const Repeats& repeats, std::span<const std::int32_t> labels) {
   std::map<double, std::int32_t> in_order;
   for (const auto& [value, row] : repeats.first_row)
@@ -135,7 +135,7 @@ bool labels_alternate(const Repeats& repeats, std::span<const std::int32_t> labe
   return 5 * changes >= in_order.size();
 }
 
-/// A patient's rows are few, and follow each other or mostly share their label.
+/// Whether a column looks like patient ids: few rows to a value, adjacent or mostly of one label.
 bool repeats_patients(const Sheet& sheet, std::size_t column, std::span<const std::int32_t> labels,
                       std::span<const std::size_t> features) {
   constexpr std::size_t kMaxRowsEach = 50;
@@ -187,7 +187,7 @@ std::vector<std::size_t> label_columns(const Sheet& sheet, const ReadingOptions&
   }
   const std::string& first = sheet.names()[found.front()];
   if (!heads_labels(first, options)) return found;
-  // Among patients' columns, the others would become features that give the label away.
+  // In a table of patients, the other candidates would become features that leak the label.
   if (!of_patients && bare_name(first) == "label") return {found.front()};
   throw InputError("several columns might hold the label: name one, for instance with " +
                    set_option("data.label", first));
@@ -222,7 +222,7 @@ SpeltLabels spelt_labels(const Sheet& sheet, std::span<const std::size_t> column
 
 Column patient_column(const Sheet& sheet, const ReadingOptions& options) {
   if (!options.patient.empty()) return named_or_usual(sheet, options.patient, "data.patient", {});
-  // "PID" is a disease too.
+  // "PID" is also a disease, so a column of that name with only yes and no holds no ids.
   for (const std::size_t column : sheet.find_all(kPatientNames)) {
     const auto is_answer = [column](const CsvRow& row) {
       return truth_of(Sheet::cell(row, column)).has_value();

@@ -11,11 +11,11 @@
 namespace fedbench {
 namespace {
 
-/// A row takes many times its size in memory.
+/// Rows are limited because a parsed row takes many times its text's size in memory.
 constexpr std::size_t kMaxCsvRows = 2'000'000;
 
-/// RFC 4180, and what people type: blanks may surround a quoted cell, and a quotation mark that
-/// neither starts nor ends a cell is text. Debian and conda-forge have no such library in common.
+/// Reads RFC 4180, and what people type: blanks may surround a quoted cell, and a quote that
+/// neither starts nor ends a cell is text. Debian and conda-forge share no library that does so.
 class CsvTokeniser {
  public:
   explicit CsvTokeniser(char separator) : separator_(separator) {}
@@ -42,7 +42,7 @@ class CsvTokeniser {
   }
 
  private:
-  /// After a quotation mark, the mark is in `cell_` until the cell's end shows that it closed it.
+  /// In `after_mark`, the quote stays in `cell_` until the cell's end shows it to be the closer.
   enum class Place { before_cell, in_bare_cell, in_quotes, after_mark };
 
   void take(char letter) {
@@ -88,8 +88,8 @@ class CsvTokeniser {
   std::vector<CsvRow> rows_;
 };
 
-/// Whether a quoted cell with `breaks` line breaks is rather a run of rows: its first line has the
-/// separators that its row lacks, and the rest are not those of prose, which a space follows.
+/// Whether a quoted cell with line breaks is really several rows: its first line has the separators
+/// that its row lacks, and `needed` separators have no space after them, unlike prose.
 bool reads_as_rows(std::string_view cell, char separator, std::ptrdiff_t later_columns,
                    std::ptrdiff_t needed) {
   std::ptrdiff_t tight = 0;

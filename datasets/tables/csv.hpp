@@ -11,11 +11,11 @@
 namespace fedbench {
 
 struct CsvRow {
-  std::size_t line = 0;            ///< Where it starts, from 1.
+  std::size_t line = 0;            ///< The line on which the row starts, from 1.
   std::vector<std::string> cells;  ///< Trimmed, and without the empty ones at the end.
-  std::size_t width = 0;           ///< Its cells, with those empty ones.
+  std::size_t width = 0;           ///< The number of cells, including those empty ones.
   char separator = ',';
-  bool has_lone_mark = false;  ///< Inside a quoted cell, where RFC 4180 would double it.
+  bool has_lone_mark = false;  ///< A quoted cell holds a quote that is not doubled.
 };
 
 /// The rows from the first one that `is_header` accepts, with a comma, semicolon, tab or bar as the

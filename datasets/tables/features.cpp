@@ -25,7 +25,7 @@ constexpr std::size_t kFewCategories = 20;
 constexpr std::size_t kRowsForAPattern = 30;
 constexpr std::size_t kMaxNamesShown = 200;
 
-/// By canonical value, with its first spelling. It stops at one more than `most`.
+/// Maps a column's canonical values to their first spellings. It stops after most + 1 values.
 std::map<std::string, std::string> categories_of(const Sheet& sheet, std::size_t column,
                                                  const ReadingOptions& options, std::size_t most) {
   std::map<std::string, std::string> categories;
@@ -50,7 +50,7 @@ std::vector<double> whole_numbers(const Sheet& sheet, std::size_t column) {
   return numbers.size() < kRowsForAPattern ? std::vector<double>() : numbers;
 }
 
-/// Numbers that only rise or fall, that count up with repeats, or that are a shuffled run.
+/// Whether numbers look like row ids: strictly monotonic, counting with repeats, or a shuffled run.
 bool is_serial(std::vector<double> numbers) {
   if (numbers.empty()) return false;
   const auto every_step = [&numbers](const auto& holds) {
@@ -67,13 +67,13 @@ bool is_serial(std::vector<double> numbers) {
          numbers.back() - numbers.front() < 1.5 * static_cast<double>(numbers.size());
 }
 
-/// No measurement is always so large and so exact.
+/// Whether numbers look like ids: no measurement is always 10^6 or more and so rarely round.
 bool are_long_numbers(const std::vector<double>& numbers) {
   const auto round = std::ranges::count_if(numbers, [](double x) { return std::fmod(x, 10) == 0; });
   return 2 * round < std::ssize(numbers) && std::ranges::min(numbers) >= 1e6;
 }
 
-/// All from 2000 to 2040: as a spreadsheet's days, as 20200301, or as Unix's seconds.
+/// Whether all are dates in 2000 to 2040: as a spreadsheet's days, as 20200301, or as Unix time.
 bool are_date_numbers(const std::vector<double>& numbers) {
   if (numbers.empty()) return false;
   const auto [low, high] = std::ranges::minmax(numbers);
@@ -81,7 +81,7 @@ bool are_date_numbers(const std::vector<double>& numbers) {
          (low >= 946'684'800 && high <= 2'208'988'800);
 }
 
-/// Such as "2020-03", "01/03/2020" or "1 Mar 20".
+/// Whether text is a date such as "2020-03", "01/03/2020" or "1 Mar 20".
 bool is_date_text(std::string_view text) {
   const std::vector<std::string> words = name_words(text);
   const auto numbers = std::ranges::count_if(words, is_number);
@@ -103,7 +103,7 @@ bool names_a_date(std::string_view name) {
   });
 }
 
-/// Whether it is named as an outcome, and each of its values goes with one label alone.
+/// Whether a column is named like an outcome, and each of its values goes with a single label.
 bool restates_label(const Sheet& sheet, std::size_t column, std::span<const std::int32_t> labels) {
   if (std::ranges::none_of(name_words(sheet.names()[column]), [](const std::string& word) {
         return heads_labels(word, {}) || word.starts_with("result") ||
@@ -122,7 +122,7 @@ bool restates_label(const Sheet& sheet, std::size_t column, std::span<const std:
 constexpr std::string_view kAsDates = "dates";
 constexpr std::string_view kAsTheLabel = "the label in other words";
 
-/// As what a column is left out, or nothing if it is a feature.
+/// Why a column is left out, such as "ids", or empty if it is a feature.
 std::string_view reason_to_leave_out(const Sheet& sheet, std::size_t column,
                                      std::span<const std::int32_t> labels,
                                      const ReadingOptions& options) {
@@ -176,8 +176,8 @@ std::vector<std::size_t> named_columns(const Sheet& sheet, std::span<const std::
 /// Named columns of values.
 using FeatureColumns = std::vector<std::pair<std::string, std::vector<double>>>;
 
-/// Yes and no make one feature, as do two values with no gap. Other text makes one for each value,
-/// and a gap is then none of them.
+/// Encodes a text column. Yes and no make one feature, as do two values with none missing. Other
+/// text is one-hot, with all zeros for a missing value.
 void add_categories(FeatureColumns& features, const Sheet& sheet, std::size_t column,
                     const ReadingOptions& options) {
   auto categories = categories_of(sheet, column, options, kMaxFeatures);
@@ -186,7 +186,7 @@ void add_categories(FeatureColumns& features, const Sheet& sheet, std::size_t co
   const auto is_empty = [&](const CsvRow& row) {
     return is_gap(Sheet::cell(row, column), options);
   };
-  // Where only "yes" or "+" is ever written, a gap is a no.
+  // Where only "yes" or "+" is ever written, an empty cell means no.
   if (std::ranges::all_of(categories, is_truth) && std::ranges::any_of(categories, is_false)) {
     std::vector<double>& values = features.emplace_back(sheet.names()[column], 0).second;
     for (const CsvRow& row : sheet.rows()) {
@@ -220,7 +220,7 @@ FeatureColumns read_columns(const Sheet& sheet, std::span<const std::size_t> col
                             const ReadingOptions& options) {
   std::vector<std::size_t> numeric;
   for (const std::size_t column : columns) {
-    (void)sheet.find(sheet.names()[column]);  // It refuses a name that two columns share.
+    (void)sheet.find(sheet.names()[column]);  // Throws if two columns share the name.
     // Text with many values, which data.features named, is refused cell by cell.
     const auto categories = categories_of(sheet, column, options, kFewCategories);
     const std::size_t values = categories.size();
@@ -247,7 +247,7 @@ FeatureColumns read_columns(const Sheet& sheet, std::span<const std::size_t> col
   return features;
 }
 
-/// A value such as -999 that recurs, far from all the others, is likely a code for a gap.
+/// Refuses a value such as -999 that recurs far from all the others: it likely means "missing".
 void ask_about_codes(const FeatureColumns& columns, const ReadingOptions& options) {
   for (const auto& [name, values] : columns) {
     for (const double code : {-9999, -999, -99, 999, 9999, 99'999}) {

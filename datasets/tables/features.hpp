@@ -12,10 +12,10 @@
 namespace fedbench {
 
 struct Features {
-  std::vector<std::string> names;    ///< A category's is the like of "sex=M".
-  std::vector<double> values;        ///< [rows, names], with NaN for a gap.
-  std::vector<std::size_t> columns;  ///< That are read.
-  std::vector<std::size_t> dates;    ///< Columns that are left out as such.
+  std::vector<std::string> names;    ///< A one-hot feature's name is like "sex=M".
+  std::vector<double> values;        ///< [rows, names], with NaN for a missing value.
+  std::vector<std::size_t> columns;  ///< The sheet's columns that the features come from.
+  std::vector<std::size_t> dates;    ///< The columns that were left out as dates.
 };
 
 /// `taken` has the columns with another role, the label's first.

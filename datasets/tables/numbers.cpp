@@ -14,7 +14,7 @@
 namespace fedbench {
 namespace {
 
-/// Its square still fits a double many times over, and it fits a float.
+/// A value up to this limit fits a float, and sums of its square fit a double.
 constexpr double kLargestCellValue = 1e30;
 
 /// As parse_number, but also "12 345" and, where `mark` is the comma, "1.234,5".
@@ -55,11 +55,11 @@ bool is_any_number(std::string_view text) {
 
 /// What a column's numbers say about the decimal mark.
 struct MarkEvidence {
-  std::int64_t points = 0;  ///< Numbers that can only be read with that mark.
+  std::int64_t points = 0;  ///< Numbers that parse only with a decimal point.
   std::int64_t commas = 0;
-  bool fractions = false;            ///< Among those, one like "1.5".
-  bool grouped = false;              ///< And one like "1,234.5".
-  bool has_bare = false;             ///< A number other than 0 that reads the same with either.
+  bool fractions = false;            ///< A number that fits only one mark is like "1.5".
+  bool grouped = false;              ///< A number that fits only one mark is like "1,234.5".
+  bool has_bare = false;             ///< Some number other than 0 reads the same with either mark.
   const CsvRow* doubtful = nullptr;  ///< The first like "2.102", which has two readings.
 };
 
@@ -96,8 +96,8 @@ char decimal_mark(const Sheet& sheet, std::span<const std::size_t> columns) {
     if (row == nullptr) continue;
     const std::string_view text = Sheet::cell(*row, columns[index]);
     const bool is_grouped = text.find(mark) == std::string_view::npos;
-    // "1,234" among the likes of 1.5 may be a slip. With no such evidence, a fraction beside whole
-    // numbers is in doubt, and so is any such number where commas are not the separator.
+    // "1,234" among numbers like 1.5 may be a typo. If neither mark has more evidence, such a
+    // number is in doubt as a fraction beside whole numbers, or where the separator is no comma.
     const bool in_doubt = lead_of_commas != 0 ? is_grouped && fractions && !grouped
                                               : separator != ',' || (!is_grouped && has_bare);
     if (in_doubt) bad.add(*row, columns[index], excerpt(text) + " may be a fraction, or thousands");
@@ -147,7 +147,7 @@ std::vector<std::vector<double>> read_numbers(const Sheet& sheet,
       const std::optional<double> value = parse_grouped(limit_of(text), mark);
       const bool is_bound = value && limit_of(text) != text && !options.bounds_as_limits;
       if (value && !is_bound && std::abs(*value) <= kLargestCellValue) {
-        values.back() = *value + 0.0;  // -0 is 0.
+        values.back() = *value + 0.0;  // Adding 0.0 turns -0 into 0.
         continue;
       }
       std::string problem = "is not a number";

@@ -10,7 +10,7 @@
 
 namespace fedbench {
 
-/// A missing cell, or one that data.missing lists.
+/// Whether a cell is a "gap": missing, or a value that data.missing lists.
 bool is_gap(std::string_view cell, const ReadingOptions& options);
 
 /// Whether at least half of the cells that stand for a value are numbers. Bounds such as "<5"

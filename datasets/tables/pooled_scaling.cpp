@@ -14,7 +14,7 @@ struct ColumnSummary {
   // Of the measured values:
   double median = 0;
   double mean = 0;
-  double squares = 0;  ///< Of their distances from that mean.
+  double squares = 0;  ///< The sum of (value - mean)^2.
 };
 
 ColumnSummary summarise_column(std::vector<double>& measured, std::size_t rows) {

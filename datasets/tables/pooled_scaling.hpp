@@ -1,4 +1,4 @@
-// Federated preprocessing of a table with gaps. The server sees only each client's summaries.
+// Federated imputation and scaling of a table. The server sees only each client's summaries.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ struct ColumnScaling {
   /// column, so it reads as 0 for everyone, a test patient included.
   double deviation = 0;
 
-  /// NaN is a missing value.
+  /// (value - mean) / deviation, with `fill` for a NaN value.
   [[nodiscard]] float apply(double value) const;
 };
 

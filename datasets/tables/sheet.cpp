@@ -17,11 +17,11 @@ std::size_t filled_cells(const CsvRow& row) {
   return row.cells.size() - std::ranges::count(row.cells, "");
 }
 
-/// What the first rows of a text show, under every separator.
+/// The layout that a text's first rows suggest, after trying every separator.
 struct SheetTop {
   char separator = ',';
-  std::size_t width = 1;      ///< Of most rows that the separator divides.
-  std::size_t key_cells = 0;  ///< The most that a row with a key and no number fills.
+  std::size_t width = 1;      ///< The commonest number of cells in a row, above 1.
+  std::size_t key_cells = 0;  ///< The most filled cells in a row with a key and no number.
 };
 
 SheetTop survey_top(std::string_view text, const std::function<bool(const CsvRow&)>& has_key) {
@@ -169,7 +169,7 @@ std::vector<std::size_t> Sheet::find_all(std::initializer_list<std::string_view>
   for (const std::string_view name : names) {
     for (std::size_t index = 0; index < header_.cells.size(); ++index) {
       if (bare_name(header_.cells[index]) != name) continue;
-      found.push_back(column(header_.cells[index], ""));  // It refuses a name that two share.
+      found.push_back(column(header_.cells[index], ""));  // Throws if two columns share the name.
     }
   }
   return found;

@@ -23,7 +23,7 @@ bool is_workbook(const std::filesystem::path& file);
 /// A text file in UTF-8, or a workbook's sheet as CSV.
 std::string read_table_text(const std::filesystem::path& file, const ReadingOptions& options);
 
-/// Empty, or the like of "NA", "n/a", "NULL", "-" and "?".
+/// Whether a cell is empty, or like "NA", "n/a", "NULL", "-" and "?".
 bool is_missing_cell(std::string_view cell);
 
 /// Whether a header's `name` is the `wanted` one, in any letter case and punctuation.
@@ -48,13 +48,13 @@ class Sheet {
 
   /// The column of this very name or, failing that, of this name in another case or punctuation.
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
-  /// The same for a name that `setting` gave, which must be there.
+  /// As `find`, for a name that `setting` gave. Throws if there is no such column.
   [[nodiscard]] std::size_t column(std::string_view name, std::string_view setting) const;
   /// The columns that have one of `names`, in their order.
   [[nodiscard]] std::vector<std::size_t> find_all(
       std::initializer_list<std::string_view> names) const;
 
-  /// Adds the header to whatever `read` refuses.
+  /// Calls `read`, and appends the sheet's header to any InputError that it throws.
   template <class Read>
   auto with_header(const Read& read) const try {
     return read();
@@ -69,13 +69,13 @@ class Sheet {
   std::vector<CsvRow> rows_;
 };
 
-/// Collects a sheet's faults, so that one refusal names them all.
+/// Collects a sheet's faulty cells, so that one error names them all.
 class BadCells {
  public:
   explicit BadCells(const Sheet& sheet) : sheet_(sheet) {}
 
   void add(const CsvRow& row, std::size_t column, std::string problem);
-  /// Throws if there are any.
+  /// Throws InputError, with `advice`, if any cell was added.
   void refuse(std::string_view advice) const;
 
  private:

@@ -56,7 +56,7 @@ std::optional<double> probability_in(std::string_view cell, bool column_is_perce
   const bool percent = column_is_percent || cell.ends_with('%');
   std::string digits(trimmed(cell.substr(0, cell.size() - (cell.ends_with('%') ? 1 : 0))));
   std::ranges::replace(digits, ',', '.');
-  // By the exponent, so that 37.4% is the very number that 0.374 is.
+  // Shifting the exponent, not dividing, gives 37.4% exactly the same double as 0.374.
   std::optional<double> number = parse_number(percent ? digits + "e-2" : digits);
   if (percent && !number) number = parse_number(digits).value_or(-1) / 100;  // As in 3.7e-1%.
   return number >= 0 && number <= 1 ? number : std::nullopt;
@@ -101,7 +101,7 @@ std::vector<Prevalence> read_prevalence(const Sheet& sheet) {
   return table;
 }
 
-/// Without a bullet, or what a spreadsheet puts around its only column.
+/// Strips a line's bullet, and the quotes and separators that a spreadsheet adds to one column.
 std::string_view bare_phrase(std::string_view line) {
   line = trimmed(line);
   for (const std::string_view bullet : {"- ", "* ", "\u2022"}) {
@@ -112,7 +112,7 @@ std::string_view bare_phrase(std::string_view line) {
   return quoted ? trimmed(line.substr(1, line.size() - 2)) : line;
 }
 
-/// By line: a table's column of symptoms, or else every line.
+/// The phrases by line number: a table's column of symptoms, or else every line.
 std::map<std::size_t, std::string> listed_phrases(std::string_view text) {
   // Further down, "symptoms, withdrawal" is a phrase and no header.
   const std::vector<CsvRow> rows = parse_csv(text, [](const CsvRow& row) {

@@ -10,7 +10,7 @@ namespace fedbench {
 
 struct Prevalence {
   std::string symptom;
-  double probability = 0;  ///< That a person with the disease has it.
+  double probability = 0;  ///< The chance that a person with the disease has it.
 };
 
 bool is_prevalence_header(const std::vector<std::string>& cells);

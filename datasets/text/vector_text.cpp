@@ -16,7 +16,7 @@ namespace fedbench {
 namespace {
 
 constexpr std::size_t kLongestVectorLine = std::size_t{1} << 20;
-/// What such a line can hold, at a digit and a space for each value.
+/// The most values that the longest line can hold, at a digit and a space for each.
 constexpr std::size_t kLargestDimension = kLongestVectorLine / 2 - 1;
 constexpr std::size_t kMaxAnnouncedWords = 1'000'000'000;
 /// Far above any embedding's values, and far below where float32 products overflow.
@@ -43,14 +43,14 @@ std::string_view take_field(std::string_view& line) {
   return {begin, end};
 }
 
-/// What word2vec's first line, "WORDS DIMENSION", announces.
+/// The dimension in word2vec's header, "WORDS DIMENSION", or nothing if `line` is not one.
 std::optional<std::size_t> announced_dimension(std::string_view line) {
   if (count_fields(line) != 2) return std::nullopt;
   const auto count = [&line] {
     const double number = parse_number(take_field(line)).value_or(0);
     return number >= 1 && std::trunc(number) == number ? number : 0;
   };
-  // The first is not compared with the file, which is often the head of a longer one.
+  // The word count is not compared with the file, which is often the head of a longer one.
   const double words = count();
   const double dimension = count();
   if (words == 0 || dimension == 0) return std::nullopt;
@@ -96,7 +96,7 @@ class VectorCollector {
   }
 
  private:
-  /// From the first line. Returns whether that is a header, with no vector.
+  /// Sets the dimension from the first line. Returns whether that line is a header, with no vector.
   bool learn_dimension(std::string_view line, std::size_t fields) {
     if (trimmed(line).find('\r') != std::string_view::npos) {
       throw InputError("the lines end in carriage returns alone; save the file with line feeds");
@@ -127,7 +127,7 @@ class VectorCollector {
   }
 
   const Vocabulary& needed_;
-  Vocabulary exact_;  ///< Those that were found in lower case.
+  Vocabulary exact_;  ///< The words that the file has in lower case.
   WordVectors vectors_;
 };
 

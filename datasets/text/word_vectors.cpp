@@ -35,7 +35,7 @@ std::vector<std::string> words_of(std::string_view phrase) {
 WordVectors hashed_word_vectors(const Vocabulary& needed) {
   constexpr std::size_t kShortestGram = 3;
   constexpr std::size_t kLongestGram = 5;
-  // Uniform values of this range have the deviation of 50-dimensional GloVe's, about 0.7.
+  // Uniform values of this range have the standard deviation of 50-dimensional GloVe, about 0.7.
   constexpr float kRange = 2.4F;
   WordVectors vectors{.dimension = 50};
   for (const std::string& word : needed) {

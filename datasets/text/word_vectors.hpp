@@ -17,7 +17,7 @@ using Vocabulary = std::set<std::string, std::less<>>;
 struct WordVectors {
   std::size_t dimension = 0;
   std::map<std::string, std::vector<float>, std::less<>> words;
-  std::size_t words_in_file = 0;  ///< Needed or not.
+  std::size_t words_in_file = 0;  ///< Counts the words that were not needed too.
 };
 
 /// The runs of letters and digits, in lower case: "Nausea/Vomiting" is two words.

@@ -9,13 +9,13 @@
 namespace fedbench {
 namespace {
 
-/// Undefined for a diverged model too, whose counts are negative.
+/// part / (part + rest). It is undefined for a sum of 0, and for a diverged model's counts of -1.
 double share_of(std::int64_t part, std::int64_t rest) {
   if (part + rest <= 0) return kUndefined;
   return static_cast<double>(part) / static_cast<double>(part + rest);
 }
 
-/// One logarithm serves 32 samples: their product is at least 2^-736.
+/// Takes one logarithm of the product of 32 probabilities, which is at least 2^-736 and so fits.
 double summed_cross_entropy(std::span<const std::int32_t> labels, std::span<const float> ones) {
   constexpr std::size_t kFactors = 32;
   double sum = 0;
@@ -50,7 +50,7 @@ std::int64_t ordered_half_pairs(std::span<const std::uint32_t> sorted_keys) {
 
 double BinaryScore::youden() const { return share_of(tp, fn) + share_of(tn, fp) - 1; }
 
-/// By radix, a byte at a time.
+/// A radix sort, a byte at a time.
 void BinaryScorer::sort_keys() {
   std::array<std::array<std::uint32_t, 256>, 4> places{};
   for (const std::uint32_t key : keys_) {
@@ -59,7 +59,7 @@ void BinaryScorer::sort_keys() {
     ++places[2][key >> 16 & 255];
     ++places[3][key >> 24];
   }
-  // For a few hundred keys these sums cost as much as a pass, unless the four overlap.
+  // The four prefix sums are interleaved: for a few hundred keys they would cost a whole pass.
   std::array<std::uint32_t, 4> before{};
   for (int digit = 0; digit < 256; ++digit) {
 #pragma GCC unroll 4

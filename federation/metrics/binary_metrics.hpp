@@ -9,7 +9,7 @@
 
 namespace fedbench {
 
-/// With only `n` set, that of a diverged model.
+/// One model's metrics. For a diverged model, only `n` is set.
 struct BinaryScore {
   std::int64_t n = 0;
   std::int32_t tp = -1;
@@ -24,7 +24,7 @@ struct BinaryScore {
   [[nodiscard]] double youden() const;
 };
 
-/// Measures in linear time, and keeps its memory from one call to the next.
+/// Computes the metrics in linear time, and reuses its buffers from one call to the next.
 class BinaryScorer {
  public:
   /// `probabilities` are of class 1. One that is not from 0 to 1 means a diverged model.
@@ -34,7 +34,7 @@ class BinaryScorer {
  private:
   void sort_keys();
 
-  std::vector<std::uint32_t> keys_;  ///< A probability's bits, and then its label's.
+  std::vector<std::uint32_t> keys_;  ///< The probability's bits << 1 | label.
   std::vector<std::uint32_t> spare_;
 };
 

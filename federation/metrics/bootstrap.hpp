@@ -23,12 +23,12 @@ class Bootstrap {
   static constexpr int kResamples = 2000;
   using Metric = double Metrics::*;
 
-  /// Samples with the same number in `groups` are drawn together. If it is empty, each is alone.
+  /// Samples with the same number in `groups` are drawn together; with no groups, one by one.
   Bootstrap(std::span<const Predictions> models, RandomKey key,
             std::span<const std::int64_t> groups = {});
 
   [[nodiscard]] Interval interval(std::size_t model, Metric metric) const;
-  /// Of model - baseline. Pairing cancels what is due to the samples that both get wrong.
+  /// The interval of model - baseline. Pairing cancels the samples that both get wrong.
   [[nodiscard]] Interval gain(std::size_t model, std::size_t baseline, Metric metric) const;
 
  private:

@@ -10,7 +10,7 @@
 namespace fedbench {
 namespace {
 
-/// One class against the rest.
+/// The counts of one class against the rest.
 struct Counts {
   std::int64_t hits = 0;
   std::int64_t actual = 0;

@@ -18,7 +18,7 @@ struct Predictions {
   int classes = 2;
 };
 
-/// A ratio with nothing to divide by is undefined. An average over classes counts it as 0.
+/// A ratio whose denominator is 0 is undefined. An average over classes counts it as 0.
 struct Scores {
   double precision = kUndefined;
   double recall = kUndefined;
@@ -42,19 +42,19 @@ struct Metrics {
   double f1 = kUndefined;
   double youden = kUndefined;
   double auc = kUndefined;
-  double loss = kUndefined;           ///< Mean cross-entropy, with probabilities held above 2^-23.
-  double balanced_loss = kUndefined;  ///< The same, with each class that occurs weighing alike.
+  double loss = kUndefined;           ///< Mean cross-entropy, with probabilities of at least 2^-23.
+  double balanced_loss = kUndefined;  ///< The mean of that loss over the classes that occur.
   double commonest_share = kUndefined;  ///< The accuracy of always naming the commonest class.
   Scores weighted;                      ///< Averaged over the classes by their numbers of samples.
   std::vector<Scores> per_class;
 };
 
-/// Ranks the samples once, so that each resampling of them is measured in linear time.
+/// Sorts the samples once, so that each bootstrap resample is evaluated in linear time.
 class Scorer {
  public:
   /// What `predictions` points to must outlive the scorer.
   explicit Scorer(const Predictions& predictions);
-  /// With sample i counted `copies[i]` times.
+  /// The metrics with sample i counted `copies[i]` times.
   [[nodiscard]] Metrics measure(std::span<const std::int32_t> copies) const;
 
  private:

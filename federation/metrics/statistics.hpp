@@ -15,7 +15,7 @@ inline double mean_of(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-/// With n - 1, so undefined for one value.
+/// The sample standard deviation, which divides by n - 1 and so is undefined for one value.
 inline double deviation_of(std::span<const double> values) {
   if (values.size() < 2) return kUndefined;
   const double mean = mean_of(values);
@@ -24,7 +24,7 @@ inline double deviation_of(std::span<const double> values) {
   return std::sqrt(squares / static_cast<double>(values.size() - 1));
 }
 
-/// Interpolated between the two nearest values, as NumPy does.
+/// The quantile, interpolated linearly between the two nearest values, as NumPy does.
 inline double quantile_of(std::vector<double> values, double share) {
   std::ranges::sort(values);
   const double place = share * static_cast<double>(values.size() - 1);

@@ -5,8 +5,8 @@
 namespace fedbench {
 namespace {
 
-/// A convolution is run again if each of its sums has at most so many terms, which costs about a
-/// pass over its output, and that output has at least so many values.
+/// A convolution is recomputed if each output sums at most this many terms, which costs about one
+/// pass over the output, and if the output has at least this many values.
 constexpr int kMaxTermsToConvolveAgain = 64;
 constexpr std::int64_t kLeastValuesToConvolveAgain = 1 << 23;
 
@@ -67,14 +67,14 @@ bool Activations::is_cheap(Value value) const {
   const Node& node = program_.node(value);
   const std::vector<Value>& readers = program_.readers[value];
   switch (node.kind) {
-    case NodeKind::input:  // The feed's cursor moves on only after the backward pass.
+    case NodeKind::input:  // The feed advances to the next batch only after the backward pass.
     case NodeKind::batch_norm:
     case NodeKind::combine:
     case NodeKind::average_pool:
       return true;
-    case NodeKind::depthwise:  // Dearer, so only where no batch norm is made again beside it.
+    case NodeKind::depthwise:  // Costlier, so only if no batch norm after it is recomputed too.
       return readers.size() == 1 && program_.node(readers[0]).kind == NodeKind::convolution;
-    case NodeKind::convolution:  // By the full batch, since a short one has the same plan.
+    case NodeKind::convolution:  // Judged by the full batch, whose plan a short batch shares.
       return program_.parameter(value).count() / node.shape.channels <= kMaxTermsToConvolveAgain &&
              node.shape.size() * program_.options.batch >= kLeastValuesToConvolveAgain;
     default:
@@ -98,7 +98,7 @@ bool Activations::can_recompute(Value value) const {
 
 void Activations::make_in(const Tensor& tensor, Value value) {
   const std::vector<Value>& inputs = program_.node(value).inputs;
-  // The second input first: it is a shortcut, whose own chain may be long.
+  // Restore the second input first: it is a shortcut, whose own chain may be long.
   if (inputs.size() == 2) restore(inputs[1]);
   if (works_in_place(program_, value)) {
     make_in(tensor, inputs[0]);
@@ -113,7 +113,7 @@ void Activations::make_in(const Tensor& tensor, Value value) {
 bool Activations::restore(Value value) {
   if (!recomputed_[value] || restored_[value]) return false;
   const Node& node = program_.node(value);
-  restored_[value] = node.kind != NodeKind::input;  // The batch is too cheap to hold between uses.
+  restored_[value] = node.kind != NodeKind::input;  // The input is cheap: redo it at each use.
   const Tensor whole = program_.new_tensor(value);
   program_.values[value] = whole;
   for (const Value part : node.kind == NodeKind::concat ? node.inputs : std::vector{value}) {

@@ -28,7 +28,7 @@ std::size_t Arena::plan() {
   for (Block& block : blocks_) largest_first.push_back(&block);
   std::ranges::stable_sort(largest_first, std::greater<>(), &Block::bytes);
 
-  std::vector<const Block*> placed;  // By offset.
+  std::vector<const Block*> placed;  // Sorted by offset.
   std::size_t total = 0;
   for (Block* block : largest_first) {
     for (const Block* other : placed) {

@@ -16,7 +16,7 @@ class Arena {
   /// The address `offset` bytes into a block, for use from step `first` to step `last`.
   std::byte* touch(int block, std::size_t offset, int first, int last);
 
-  /// Returns the bytes needed.
+  /// Gives each block its offset, and returns the total bytes needed.
   std::size_t plan();
   /// Starts a later lowering, into `memory`.
   void rewind(std::byte* memory);

@@ -39,7 +39,7 @@ class BackwardPass {
 
  private:
   View view(const std::optional<Tensor>& tensor) { return program_.view(tensor); }
-  /// For a weight gradient: only the optimiser waits for it, so it may run on the side.
+  /// A view that stays valid while a weight gradient runs beside later steps (Step::overlap).
   View held(const Tensor& tensor) { return program_.view(tensor, program_.kind.overlap); }
   [[nodiscard]] Value input_of(Value value) const { return program_.node(value).inputs[0]; }
 
@@ -151,7 +151,7 @@ class BackwardPass {
     dweights.use_up(true);
   }
 
-  /// The gradient of a max pool and of the activation before it, whose own turn then never comes.
+  /// The gradient of a max pool and of the activation before it, which then needs no op of its own.
   void pooled_activation(Value pool, const Tensor& dy) {
     const Value activated = input_of(pool);
     const Node& node = program_.node(activated);
@@ -168,7 +168,7 @@ class BackwardPass {
     windowed(pool, input_of(activated), gated);
   }
 
-  /// The depthwise convolution and the pools. The gradient goes to `x`.
+  /// The backward pass of a depthwise convolution or a pool. The gradient goes to `x`.
   void windowed(Value value, Value x, const Tensor& dy) {
     const Node& node = program_.node(value);
     const Shape input = program_.shape(x);

@@ -30,8 +30,8 @@ class ForwardPass {
     return node.kind == NodeKind::dropout && (!program_.trained(value) || node.rate == 0);
   }
 
-  /// A convolution hands on to its batch norm or bias. A batch norm hands on to a convolution
-  /// unless it was handed to itself: all that a chain reads stays in memory until the chain's end.
+  /// A convolution fuses with the next bias or frozen batch norm. A batch norm fuses with the next
+  /// convolution, unless it is fused already: a chain's inputs all stay in memory until its end.
   [[nodiscard]] bool fuses_with_next(Value value) const {
     if (program_.readers[value] != std::vector{value + 1} || activations_.is_kept(value)) {
       return false;
@@ -57,7 +57,7 @@ class ForwardPass {
 
   View view(Value value) { return program_.view(program_.values[value]); }
 
-  /// Each part of a concatenation is measured once, however many batch norms read it.
+  /// Emits a value's batch mean and variance, once, however many batch norms read it.
   void measure(Value value) {
     if (measured_[value]) return;
     measured_[value] = true;

@@ -11,7 +11,7 @@ std::optional<Tensor> GradientAccumulator::of(Value value) const {
 GradientAccumulator::Target GradientAccumulator::target(Value value) {
   const std::optional<Tensor> so_far = of(value);
   if (so_far && !is_shared(value)) return {so_far, *so_far};
-  // A part never gets here: its readers come before the whole's, so the whole has a gradient.
+  // A concatenation's part never gets here: in the backward pass the whole gets a gradient first.
   const Tensor fresh = program_.new_tensor(value);
   entries_[value] = {fresh, false};
   return {so_far, fresh};

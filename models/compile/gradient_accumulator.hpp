@@ -1,4 +1,4 @@
-// Where each value's gradient is gathered, as its readers contribute to it.
+// Accumulates each value's gradient, as the nodes that read the value contribute to it.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,8 @@
 
 namespace fedbench {
 
-/// The parts of a concatenation gather theirs in slices of the whole's. A sum hands one tensor to
-/// both of its terms; such a tensor is shared, and is never written again.
+/// The parts of a concatenation accumulate in slices of the whole's gradient. A sum passes one
+/// gradient tensor to both of its terms; such a tensor is shared, and is never written again.
 class GradientAccumulator {
  public:
   explicit GradientAccumulator(Lowering& program)
@@ -23,9 +23,9 @@ class GradientAccumulator {
     std::optional<Tensor> addend;
     Tensor result;
   };
-  /// Where the next op is to write its contribution plus the addend.
+  /// The next op must write result = its contribution + addend.
   Target target(Value value);
-  /// Contributes a tensor that is already computed, with no op if it is the first.
+  /// Adds a contribution that is already computed. The first one needs no op.
   void give(Value value, const Tensor& contribution, bool shared);
 
  private:

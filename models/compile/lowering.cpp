@@ -57,7 +57,7 @@ std::vector<Step> lower(const Graph& graph, const TrainingOptions& options, cons
   program.emit(op::Advance{0, memory.feed, memory.clock, options.beta1, options.beta2});
   lower_backward(program, dlogits);
   program.emit(op::Advance{kind.batch, memory.feed});
-  // What follows reads the kept gradients, so no step may run on into it.
+  // The optimiser's steps that follow read the kept gradients, so no step may overlap with them.
   auto later_steps = static_cast<int>(program.steps.size());
   for (Step& step : program.steps) step.overlap = std::min(step.overlap, --later_steps);
   step_by_kept_gradients(program);

@@ -14,10 +14,10 @@ namespace fedbench {
 /// The device memory that outlasts a step. Each array is indexed by Parameter::offset.
 struct Persistent {
   float* weights = nullptr;
-  Bfloat16* rounded_filters = nullptr;  ///< In bf16 only.
-  /// From first_kept_gradient on. In bf16, the filters' are bfloat16, from its start.
+  Bfloat16* rounded_filters = nullptr;  ///< The filters in bfloat16; only for bf16.
+  /// Starts at first_kept_gradient. In bf16, the filters' gradients are bfloat16, at the front.
   float* gradients = nullptr;
-  float* first_moment = nullptr;  ///< Or SGD's velocity.
+  float* first_moment = nullptr;  ///< Adam's first moment, or SGD's velocity.
   float* second_moment = nullptr;
   Feed* feed = nullptr;
   OptimiserClock* clock = nullptr;
@@ -49,7 +49,7 @@ struct Tensor {
   Element element = Element::float32;
 };
 
-/// What the forward and the backward pass share while they are written out.
+/// The state that the forward and the backward pass share while their steps are emitted.
 class Lowering {
  public:
   Lowering(const Graph& model, const TrainingOptions& training, const StepKind& step_kind,
@@ -69,8 +69,8 @@ class Lowering {
   };
   std::vector<Place> places;
   std::vector<Tensor> values;
-  std::vector<int> moments;  ///< Per whole: the block of its means and then variances, or -1.
-  std::vector<int> choices;  ///< The block of a max pool's winners or a dropout's mask, or -1.
+  std::vector<int> moments;  ///< The arena block of a whole value's means, then variances; or -1.
+  std::vector<int> choices;  ///< The block of a max pool's argmax or a dropout's mask, or -1.
   std::vector<Step> steps;
 
   [[nodiscard]] const Node& node(Value value) const { return graph.nodes[value]; }
@@ -81,7 +81,7 @@ class Lowering {
   [[nodiscard]] bool needs_gradient(Value value) const { return needs_gradient_[value]; }
 
   int new_block(std::size_t bytes) { return arena_.create(bytes); }
-  /// Packed, and of the value's shape and element.
+  /// A new contiguous tensor with the value's shape and element type.
   Tensor new_tensor(Value value);
   [[nodiscard]] Tensor slice_of(Tensor whole, Value value) const;
   /// A packed tensor's values, in the shape of `value`.
@@ -103,7 +103,7 @@ class Lowering {
   }
   [[nodiscard]] float* weights(Value value, int which = 0) const;
   [[nodiscard]] float* gradients(Value value, int which = 0) const;
-  /// A convolution's weights, in the activations' element.
+  /// A convolution's weights, in the activations' element type.
   [[nodiscard]] const void* filter(Value value) const;
 
   /// The steps from now on belong to this node.
@@ -123,14 +123,14 @@ class Lowering {
   const char* layer_ = nullptr;
   std::vector<bool> needs_gradient_;
   std::vector<int> touched_;       ///< The blocks of the step that is emitted next.
-  std::vector<int> last_touched_;  ///< And of the one before it.
+  std::vector<int> last_touched_;  ///< The blocks of the step that was emitted last.
 };
 
 void lower_forward(Lowering& program);
-/// The op that makes a value, with no effect on running statistics. It is not for the input or a
-/// concatenation.
+/// The op that computes a value, with no effect on running statistics. The value must not be the
+/// input or a concatenation.
 Op forward_op(Lowering& program, Value value);
-/// Emits that op, or merges it into the convolution that was emitted last.
+/// Emits forward_op, or merges it into the convolution that was emitted last.
 void emit_forward(Lowering& program, Value value);
 void lower_backward(Lowering& program, const Tensor& dlogits);
 

@@ -11,7 +11,7 @@ void* kept_gradients(const Lowering& program, std::int64_t offset, Element eleme
                    (offset - program.first_kept) * static_cast<std::int64_t>(size_of(element)));
 }
 
-/// Steps the weights [begin, end). Each op asks anew for the gradients' address.
+/// Emits the optimiser's ops for the weights [begin, end). Each op must call `gradients` anew.
 void step(Lowering& program, std::int64_t begin, std::int64_t end, Element element,
           const std::function<void*()>& gradients, int overlap) {
   const TrainingOptions& options = program.options;
@@ -38,7 +38,7 @@ void step(Lowering& program, std::int64_t begin, std::int64_t end, Element eleme
   }
 }
 
-/// Stages follow one another within each run of the weights, so the trained part is its tail.
+/// Updates the trainable weights in [run_begin, end): a suffix, since stages lie in order there.
 void step_run(Lowering& program, std::int64_t run_begin, std::int64_t end, Element element) {
   std::int64_t begin = end;
   for (const Parameter& parameter : program.graph.parameters) {

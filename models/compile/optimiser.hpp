@@ -1,21 +1,21 @@
-// The optimiser's ops: for a layer within the backward pass, or for a run of weights after it.
+// The optimiser's ops: for one layer within the backward pass, or for a range of weights after it.
 #pragma once
 
 #include "models/compile/lowering.hpp"
 
 namespace fedbench {
 
-/// The gradient of a convolution's or a dense layer's weights, in the element of its output. If it
-/// is not kept, it is a temporary of the arena.
+/// The gradient of a convolution's or a dense layer's weights, in the element type of its output.
+/// If it is not kept, it is a temporary of the arena.
 class WeightGradient {
  public:
-  /// `overlap` is that of the step that writes it.
+  /// `overlap` is the Step::overlap of the step that writes the gradient.
   WeightGradient(Lowering& program, Value value, int overlap);
 
-  /// For the step that is emitted next.
+  /// The gradient's address, for the step that is emitted next.
   void* address();
-  /// Steps the weights by a gradient that is not kept. No later step may read them. With
-  /// `just_written`, the last step wrote the gradient, and may hand it on.
+  /// Updates the weights now, if the gradient is not kept; no later step may read them. With
+  /// `just_written`, the last step wrote the gradient, and may fuse with the update.
   void use_up(bool just_written = false);
 
  private:

@@ -37,8 +37,8 @@ std::vector<Node> without_unused(const std::vector<Node>& nodes) {
   return kept;
 }
 
-/// Convolutions need packed tensors. A later reader would write its gradient before the whole's
-/// gradient exists, and a second concatenation would need the part in two places.
+/// Whether `part` can be written straight into its slice of `whole`. Convolutions need contiguous
+/// tensors, a later reader's gradient would precede the whole's, and a part has only one location.
 bool can_lie_in(const std::vector<Node>& nodes, Value whole, Value part,
                 const std::vector<Value>& readers) {
   const NodeKind producer = nodes[part].kind;
@@ -68,7 +68,7 @@ std::vector<Node> fuse(std::vector<Node> nodes) {
       return readers[input].size() == 1 && absorbs(nodes[input], node);
     });
     if (producer == node.inputs.end()) continue;
-    // The fused node takes the later place, where every input is ready.
+    // The fused node takes the later position, where every input is ready.
     Node fused = nodes[*producer];
     node.inputs.erase(producer);
     fused.inputs.insert(fused.inputs.end(), node.inputs.begin(), node.inputs.end());

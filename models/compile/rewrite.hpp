@@ -1,4 +1,4 @@
-// Rewrites of a declared graph that leave what it computes as it is.
+// Rewrites of a declared graph that do not change what it computes.
 #pragma once
 
 #include <vector>
@@ -14,8 +14,8 @@ std::vector<std::vector<Value>> readers_of(const std::vector<Node>& nodes);
 /// bias. Drops every node that nothing then needs.
 std::vector<Node> fuse(std::vector<Node> nodes);
 
-/// A concatenation moves nothing: each part is produced in its slice of the whole. This puts a copy
-/// before each part that cannot be.
+/// A concatenation moves nothing: each part is produced in its slice of the whole. This inserts a
+/// copy for each part that cannot be produced there.
 std::vector<Node> copy_into_concatenations(const std::vector<Node>& nodes);
 
 }  // namespace fedbench

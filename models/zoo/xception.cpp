@@ -14,7 +14,7 @@ Value separable(GraphBuilder& net, const std::string& name, Value x, int filters
 }
 
 /// ReLU, separable convolution and batch norm for each of `filters`. timm names these layers by
-/// their place in the block, and the first block has no leading ReLU.
+/// their index in the block, and the first block has no leading ReLU.
 Value branch(GraphBuilder& net, int block, Value x, std::initializer_list<int> filters) {
   int place = 0;
   const auto next_name = [&] { return fmt::format("block{}.rep.{}", block, place++); };

@@ -21,7 +21,7 @@ void check_nccl(ncclResult_t result, std::string_view call) {
                                        ncclGetErrorString(result), ncclGetLastError(nullptr)));
 }
 
-/// If rank 0 cannot make one, the others learn that from its being all zeros.
+/// Broadcasts a new id from rank 0. An id of all zeros tells the others that rank 0 failed.
 ncclUniqueId shared_id(const NcclSetup& setup) {
   ncclUniqueId id{};
   const ncclResult_t made = setup.rank == 0 ? ncclGetUniqueId(&id) : ncclSuccess;
@@ -37,7 +37,7 @@ ncclUniqueId shared_id(const NcclSetup& setup) {
 
 class NcclCollectives final : public Collectives {
  public:
-  /// Asking for the stream's handle makes its GPU this thread's, which is how NCCL learns of it.
+  /// Stream::handle makes the stream's GPU this thread's current device, which NCCL then uses.
   NcclCollectives(NcclSetup setup, const ncclUniqueId& id)
       : Collectives(setup.rank, setup.ranks),
         setup_(std::move(setup)),
@@ -145,7 +145,7 @@ class NcclCollectives final : public Collectives {
 
   [[nodiscard]] Buffer allocate(std::size_t bytes) const { return setup_.device->allocate(bytes); }
 
-  /// One block of `block` bytes for each rank, starting with that rank's `length` bytes.
+  /// All-gathers a block of `block` bytes from each rank: its `length` bytes, padded with zeros.
   Buffer gather_blocks(const void* mine, std::size_t length, std::size_t block) {
     Buffer all = allocate(block * setup_.ranks);
     std::byte* own = all.as() + setup_.rank * block;
@@ -172,7 +172,7 @@ class NcclCollectives final : public Collectives {
       const Stopwatch stopwatch;
       wait_until([&] { return idle(call, stopwatch.elapsed() > deadline); }, Seconds::max(), call);
     } catch (...) {
-      abandon();  // Before the caller's buffers are freed, which would wait for the collective.
+      abandon();  // Abort first: freeing the caller's buffers would wait for the collective.
       throw;
     }
   }

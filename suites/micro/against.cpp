@@ -25,7 +25,7 @@ std::string compare(const World& world, Preparer& preparer, const Entry& entry,
   std::array<std::vector<double>, 2> micros;
   std::vector<double> ratios;
   for (int turn = 0; turn < request.turns; ++turn) {
-    // Each goes first in every other turn, so that a drift in the clock favours neither.
+    // The two sides alternate in going first, so that a drift in clock speed favours neither.
     for (const int side : {turn % 2, 1 - turn % 2}) {
       const Workload& workload = sides.at(side)->workload;
       micros.at(side).push_back(1e6 * time_on_all(world, workload, calls) /

@@ -1,4 +1,4 @@
-// A variant against the kernel in use, in alternating turns.
+// Times a kernel variant against the kernel in use, alternating between the two.
 #pragma once
 
 #include <span>

@@ -15,12 +15,12 @@ namespace {
 
 constexpr int kClients = 8;
 constexpr ServerStep kYogi{ServerRule::yogi, 0.01F, 0.9, 0.99, 1e-3F};
-/// A model's values repeat after so many: eight times a prime, which no block of a kernel divides.
+/// A model's values repeat with this period: 8 times a prime, so no kernel's block size divides it.
 constexpr std::int64_t kPeriod = 8 * std::int64_t{8191};
 
 double share_of(int client) { return 2.0 * (client + 1) / (kClients * (kClients + 1)); }
 
-/// Each value moves by up to half of `spread`.
+/// Adds uniform noise in [-spread / 2, spread / 2) to each value.
 std::vector<float> scattered(std::vector<float> centres, float spread, RandomKey key) {
   for (std::size_t at = 0; at < centres.size(); ++at)
     centres[at] += spread * (key.uniform(at) - 0.5F);
@@ -81,7 +81,7 @@ class Server {
     return true;
   }
 
-  /// The least that the step can move: each model read once, and the weights and moments updated.
+  /// A lower bound on the cost: each model read once, and the weights and moments updated.
   [[nodiscard]] Cost cost() const {
     const auto count = static_cast<double>(work_.count);
     const auto clients = static_cast<double>(models_.size());
@@ -110,7 +110,7 @@ class Server {
   Stream& stream_;
   ExactAverager averager_;
   std::vector<float> start_ = scattered(std::vector<float>(kPeriod), 1, RandomKey{}.with("start"));
-  std::vector<double> update_ = std::vector<double>(kPeriod);  ///< The mean of all ranks' clients.
+  std::vector<double> update_ = std::vector<double>(kPeriod);  ///< The mean over all clients.
   Buffer global_;
   Buffer refused_ = zeros(sizeof(std::int32_t));
   Buffer sum_;

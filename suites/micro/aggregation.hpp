@@ -10,22 +10,22 @@
 
 namespace fedbench::micro {
 
-/// tests/peers/row_aggregation.py gives Flower the same.
+/// One aggregation benchmark. tests/peers/row_aggregation.py gives Flower the same work.
 struct Aggregation {
   ServerRule rule;  ///< The average, or Yogi with its default settings.
-  /// Each model goes into a sum in memory on its own, as when a client ends in a run. Otherwise all
-  /// are read in one pass, as for a strategy that keeps every model.
+  /// If set, each model is added to the sum on its own, as when a client finishes in a run.
+  /// Otherwise all are read in one pass, as for a strategy that keeps every model.
   bool streamed;
-  std::int64_t count;  ///< A model's values.
+  std::int64_t count;  ///< The number of values in a model.
 
   [[nodiscard]] std::string name() const;
-  /// That a rank holds at most.
+  /// The most memory that one rank needs.
   [[nodiscard]] std::size_t bytes() const;
 };
 
 std::vector<Aggregation> aggregations();
 
-/// The ranks share the clients. Every rank makes it, and runs it, at the same time.
+/// The clients are divided among the ranks. All ranks must make and run the workload together.
 Workload aggregate(const Aggregation& aggregation, Collectives& collectives, Stream& stream);
 
 }  // namespace fedbench::micro

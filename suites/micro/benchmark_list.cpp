@@ -79,7 +79,7 @@ void DatasetIndex::add_collectives(Device& device, const std::string& transport_
   for (std::size_t pattern = 0; pattern < kPatternNames.size(); ++pattern) {
     for (int bits = 10; bits <= 30; bits += 2) {
       const Traffic traffic{static_cast<Pattern>(pattern), std::size_t{1} << bits};
-      // It holds two buffers and their staged copies at most.
+      // A collective needs at most two buffers and a staged copy of each.
       Entry& entry = add_joint(fmt::format("collective/{}/{}{}iB/{}", kPatternNames.at(pattern),
                                            1 << bits % 10, "KMG"[bits / 10 - 1], transport_name),
                                device, transport_name, 4 * traffic.bytes,

@@ -16,7 +16,7 @@
 
 namespace fedbench::micro {
 
-/// Google Benchmark's ending for the name of a benchmark that is not timed by the CPU's usage.
+/// The suffix that Google Benchmark gives the name of a benchmark timed by the wall clock.
 inline constexpr const char* kNameEnding = "/real_time";
 
 enum class Family : std::uint8_t { step, op, layer, client_step, copy, collective };
@@ -27,9 +27,9 @@ struct Entry {
   Device* device;
   StreamOptions options;
   std::function<Workload(Stream&)> make;
-  std::string op;        ///< If it is one op.
-  std::string identity;  ///< Entries with the same one do the same work.
-  /// Optional: why it cannot run, or nothing. Every rank asks at the same time.
+  std::string op;        ///< The op's name, if the entry times a single op.
+  std::string identity;  ///< Entries with equal identities do the same work.
+  /// Optional: returns why the entry cannot run, or "". All ranks must call it together.
   std::function<std::string()> obstacle;
 };
 
@@ -39,7 +39,7 @@ struct Ready {
   Workload workload;
 };
 
-/// The world and the devices must outlive it, and it its entries.
+/// Builds the entries, which must not outlive it. The world and the devices must outlive it.
 class DatasetIndex {
  public:
   DatasetIndex(const World& world, const Selection& selection, bool with_layers);
@@ -55,7 +55,7 @@ class DatasetIndex {
   };
 
   void add_collectives(Device& device, const std::string& transport_name);
-  /// Work that the ranks do together, in `bytes` of memory each.
+  /// Adds a benchmark that the ranks run together, in `bytes` of memory each.
   Entry& add_joint(const std::string& stem, Device& device, const std::string& transport_name,
                    std::size_t bytes, const std::function<Workload(Collectives&, Stream&)>& make);
   Transport& transport(Device& device, const std::string& name);
@@ -67,7 +67,7 @@ class DatasetIndex {
   std::vector<Entry> entries_;
 };
 
-/// Every rank calls it alike, and all throw CheckFailed if one finds a wrong result.
+/// Checks and warms a workload on all ranks together. All throw CheckFailed if one check fails.
 class Preparer {
  public:
   explicit Preparer(const World& world) : world_(world) {}

@@ -19,7 +19,7 @@ double best_seconds(const World& world, const std::function<Workload()>& make, i
   return best / workload.repeats;
 }
 
-/// x += y - z, in place as most of our streaming ops are: a CPU moves that faster than a copy.
+/// x += y - z, in place as most of our streaming ops are: a CPU runs that faster than a copy.
 Workload update_in_place(std::size_t bytes, Stream& stream) {
   const Buffer spans = stream.device().allocate(3 * bytes);
   const auto count = static_cast<std::int64_t>(bytes / sizeof(float));
@@ -48,7 +48,7 @@ double cpu_peak(const World& world, Device& device) {
          best_seconds(world, [&] { return Workload{.run = burst}; }, kTries);
 }
 
-/// cuBLAS's products, in growing sizes until one is long enough to have filled the GPU.
+/// Peak FLOP/s, from cuBLAS's products in growing sizes until one is long enough to fill the GPU.
 double gpu_peak(const World& world, Device& device, Precision precision) {
   constexpr double kLongEnough = 1e-3;
   constexpr int kLargest = 4096;

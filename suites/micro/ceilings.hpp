@@ -11,9 +11,9 @@ namespace fedbench::micro {
 
 struct Ceilings {
   double bytes_per_second = 0;
-  std::map<Precision, double> flops_per_second;  ///< Always with fp32's.
+  std::map<Precision, double> flops_per_second;  ///< Always has an entry for fp32.
 
-  /// The sum over the pieces of the longer of their two times.
+  /// The sum over the pieces of max(flops / flops_per_second, bytes / bytes_per_second).
   [[nodiscard]] double least_seconds(std::span<const Piece> pieces, Precision precision) const;
 };
 
@@ -21,7 +21,7 @@ struct Ceilings {
 Ceilings measure_ceilings(const World& world, Device& device,
                           std::span<const Precision> precisions);
 
-/// The largest of the ranks' values.
+/// The maximum of `seconds` over all ranks.
 double slowest(const World& world, double seconds);
 
 }  // namespace fedbench::micro

@@ -8,12 +8,12 @@
 
 namespace fedbench::micro {
 
-/// One round of equal clients. tests/peers/row_client_step.py gives JAX the same.
+/// One round of equal clients. tests/peers/row_client_step.py gives JAX the same work.
 struct ClientRound {
   std::string_view name;
   MlpShape shape;
   MlpSchedule schedule;
-  int examples;  ///< Of a client; a multiple of the batch.
+  int examples;  ///< For each client; a multiple of the batch.
 };
 
 std::span<const ClientRound> client_rounds();

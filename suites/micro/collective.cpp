@@ -14,15 +14,15 @@ namespace {
 
 constexpr double kGigabyte = 1e9;
 
-/// Each rank holds a multiple of this at `index`. Whole floats below 2^24 add up exactly in any
-/// order.
+/// Each rank holds a multiple of this value at `index`. Whole floats below 2^24 add up exactly in
+/// any order.
 template <class T>
 T unit_at(std::size_t index) {
   if constexpr (std::is_same_v<T, float>) return static_cast<float>(index % 31) - 15;
   return static_cast<T>((index + 1) * 0x9E3779B97F4A7C15 >> 28);
 }
 
-/// Calls each(first, factor times the units from there on), a few megabytes at a time.
+/// Calls each(first, values) with values[i] = factor * unit_at(first + i), a few MB at a time.
 template <class T, class Each>
 void in_chunks(std::size_t count, std::int64_t factor, Each each) {
   constexpr std::size_t kChunk = 1 << 20;
@@ -63,8 +63,8 @@ std::string text_of_rank(int rank, std::size_t bytes) {
 
 struct Tried {
   std::function<void()> call;
-  bool right;         ///< On this rank, the first time.
-  double bus_factor;  ///< busbw over algbw.
+  bool right;         ///< Whether the first call's result was right on this rank.
+  double bus_factor;  ///< busbw / algbw, as nccl-tests defines them.
 };
 
 template <class T>
@@ -146,7 +146,7 @@ std::string lack_of_memory(std::size_t needed, const World& world, const DeviceI
   if (device.kind == DeviceKind::cuda)
     share = std::min(share, device.memory_bytes / ranks_on_device);
   std::string mine;
-  if (needed > share / 2) {  // The other half is left to others.
+  if (needed > share / 2) {  // The other half is left to other processes.
     mine = fmt::format("it may need {} MiB on each rank, over half of the {} MiB that rank {} has",
                        needed >> 20, share >> 20, world.rank());
   }

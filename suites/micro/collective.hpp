@@ -16,18 +16,18 @@ inline constexpr std::array kPatternNames{"all_reduce_exact", "all_reduce_float"
 
 struct Traffic {
   Pattern pattern;
-  std::size_t bytes;  ///< Of a rank's buffer; for an all-gather, of all the parts together.
+  std::size_t bytes;  ///< The size of a rank's buffer; for an all-gather, of all parts together.
 };
 
-/// For a call that has ended when it returns, as a collective has.
+/// A workload timed by the wall clock, for a blocking call such as a collective.
 Workload on_wall_clock(const std::function<void()>& call, Cost cost);
 
-/// Why the ranks of a node or of a GPU have no room for `needed` bytes each, or nothing. The same
-/// on every rank.
+/// Why the ranks of a node or of a GPU have no room for `needed` bytes each, or "" if they have.
+/// Every rank gets the same answer.
 std::string lack_of_memory(std::size_t needed, const World& world, const DeviceInfo& device,
                            int ranks_on_device);
 
-/// Every rank makes it, and runs it, at the same time.
+/// All ranks must make and run the workload together.
 Workload collective(const Traffic& traffic, Collectives& collectives, Stream& stream);
 
 }  // namespace fedbench::micro

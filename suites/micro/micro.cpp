@@ -20,7 +20,7 @@ namespace {
 
 using Devices = std::vector<std::unique_ptr<Device>>;
 
-/// Of one of Google Benchmark's flags, which has a variable for its default. A bare flag is "1".
+/// The value of a Google Benchmark flag, or else of its environment variable. A bare flag is "1".
 std::string value_of(const BenchRequest& request, const std::string& flag, const char* variable) {
   const char* usual = std::getenv(variable);
   std::string value = usual == nullptr ? "" : usual;
@@ -69,7 +69,7 @@ std::string out_format(const BenchRequest& request) {
   return format.empty() ? "json" : format;
 }
 
-/// As Google Benchmark's: an extended regular expression, which a leading minus turns round.
+/// Filters as Google Benchmark does: by an extended regular expression, negated by a leading "-".
 void keep_matches(std::vector<Entry>& entries, const std::string& filter) {
   if (filter.empty() || filter == "all") return;
   const bool negated = filter.starts_with('-');
@@ -83,7 +83,7 @@ void keep_matches(std::vector<Entry>& entries, const std::string& filter) {
   regfree(&pattern);
 }
 
-/// The one asked for, or the CPU and the GPU if there is one. The report's context describes them.
+/// Opens the device asked for, or the CPU and any GPU, and describes them in the report's context.
 Devices open_devices(const World& world, const std::string& request) {
   Devices devices;
   world.together([&] {
@@ -130,7 +130,7 @@ void add_devices(DatasetIndex& benchmarks, const Devices& devices, const Selecti
   for (const auto& [op, name] : kernels) benchmark::AddCustomContext("kernel." + op, name);
 }
 
-/// Whole steps stay only if a filter has asked for them.
+/// Keeps the entries whose kernels --against changes; whole model steps only if a filter is given.
 void keep_contested(std::vector<Entry>& entries, const Devices& devices,
                     const BenchRequest& request, bool filtered) {
   std::erase_if(entries, [&](const Entry& entry) {

@@ -6,13 +6,13 @@
 
 namespace fedbench::micro {
 
-/// An empty text chooses nothing, and so leaves everything in.
+/// Which cases to run. An empty string does not narrow the selection.
 struct Selection {
   std::string op;
   std::string shape;
   std::string model;
   std::string layer;
-  int batch = 16;  ///< Of the models' steps and layers.
+  int batch = 16;  ///< The batch size of the models' steps and layers.
   int size = 224;
   std::string precision = "all";
   std::vector<std::string> assignments;  ///< Each "kernel.OP=NAME".
@@ -28,7 +28,7 @@ struct BenchRequest {
   std::string against;
   int turns = 15;
   bool once = false;
-  std::vector<std::string> flags;  ///< Google Benchmark's.
+  std::vector<std::string> flags;  ///< Passed on to Google Benchmark.
 };
 
 }  // namespace fedbench::micro

@@ -20,7 +20,7 @@ constexpr double kMaxTypedValues = 0x1p28;
 /// The layer of a step that belongs to no node: the loss, the cursor and the optimiser.
 constexpr const char* kNoLayer = "step";
 
-/// A block's name takes in its layers: "layer1" has "layer1.0.conv2".
+/// Whether `layer` is `wanted` or inside that block: "layer1" contains "layer1.0.conv2".
 bool is_within(std::string_view layer, const std::string& wanted) {
   return wanted.empty() || layer == wanted || layer.starts_with(wanted + ".");
 }
@@ -45,13 +45,13 @@ void add_layers(std::vector<PlacedCase>& cases, std::string_view model,
                                model, selection.layer, nearest_name(selection.layer, names)));
 }
 
-/// Whole words of the name, which underscores divide.
+/// Whether `shape` occurs in the case's name as whole words, which underscores separate.
 bool has_shape(const OpCase& op_case, const std::string& shape) {
   const std::string words = fmt::format("_{}_", op_case.name.substr(op_case.name.find('/') + 1));
   return shape.empty() || words.find(fmt::format("_{}_", shape)) != std::string::npos;
 }
 
-/// The numbers in a typed shape, or none unless each is within the limits.
+/// The numbers in a shape given with --shape, or none unless each is within the limits.
 std::vector<int> sizes_in(const std::string& shape) {
   constexpr std::size_t kInputSizes = 4;
   constexpr int kLargestOther = 1 << 14;

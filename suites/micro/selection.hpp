@@ -1,4 +1,4 @@
-// The op cases that a selection leaves: of the table, of the models' layers, or of a typed shape.
+// Selects op cases: from the table op_cases(), from the models' layers, or from a given --shape.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace fedbench::micro {
 
-/// A step's ops, whose pointers tell which operands are there and which are one, but lead nowhere.
+/// A step's ops with dummy pointers, which show only which operands are present and which alias.
 /// `layers`, if given, has a name for each node.
 std::vector<Step> steps_without_memory(const Graph& graph, const StepKind& kind,
                                        const std::string* layers = nullptr);
@@ -20,9 +20,9 @@ struct PlacedCase {
   OpCase op_case;
 };
 
-/// The table's cases of every tier, and then each op of each model's training and inference step.
-/// Layers of one shape give cases of one name. If only the shape finds none, the op's benchmarks
-/// are made in that shape. Throws InputError for an unknown op, model or layer, or if none is left.
+/// The cases of op_cases(), and then each op of each model's training and inference step. Layers of
+/// one shape give cases of one name. If --op and --shape match no benchmark case, one is made in
+/// that shape. Throws InputError for an unknown op, model or layer, or if no case is left.
 std::vector<PlacedCase> select_cases(const Selection& selection, bool with_layers);
 
 /// Throws InputError for any key but kernel.OP.

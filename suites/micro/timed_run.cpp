@@ -23,7 +23,7 @@ bool writes_csv(benchmark::BenchmarkReporter& reporter) {
 #pragma GCC diagnostic pop
 
 /// Our times are "manual" to Google Benchmark, since they are a GPU's or the slowest rank's. This
-/// gives their names the ending that filters and scripts know.
+/// reporter renames the benchmarks to end in kNameEnding, which filters and scripts expect.
 class RenamingReporter final : public benchmark::BenchmarkReporter {
  public:
   explicit RenamingReporter(BenchmarkReporter& inner) : inner_(inner) {}
@@ -38,7 +38,7 @@ class RenamingReporter final : public benchmark::BenchmarkReporter {
     for (Run& run : renamed) {
       run.run_name.time_type = kNameEnding + 1;
       if (!writes_csv(inner_)) continue;
-      // It takes its columns from the first row, and aborts at a counter that is new.
+      // A reporter takes its columns from the first row, and aborts at a counter that is new.
       for (const char* name :
            {"flops_per_second", "roofline_percent", "working_set_bytes", "algbw", "busbw"}) {
         run.counters.try_emplace(name, std::nan(""));
@@ -67,7 +67,7 @@ benchmark::TimeUnit unit_of(Family family) {
 
 /// What rank 0 tells the others to do next.
 struct Order {
-  std::int64_t entry = -1;  ///< Negative: there is no more.
+  std::int64_t entry = -1;  ///< Negative when no benchmark is left.
   std::int64_t iterations = 0;
 };
 
@@ -132,7 +132,7 @@ class Runner {
     return order;
   }
 
-  /// Returns what went wrong, if anything. An error that may be one rank's alone ends them all.
+  /// Runs `work`, and returns its error or "". An error that may be one rank's alone is rethrown.
   std::string attempt(const std::function<void()>& work) {
     try {
       work();

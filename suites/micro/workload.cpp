@@ -69,7 +69,7 @@ std::vector<float> thin_outcome(const ModelStep& step, Device& device,
   return network->gradients();
 }
 
-/// In fp32, since a thin network magnifies the rounding of the others past any tolerance.
+/// Checks in fp32, since a thin network magnifies tf32's and bf16's rounding past any tolerance.
 double check_thin_model(const ModelStep& step, Stream& stream) {
   // A sum that falls on the other side of ReLU's kink moves some gradients.
   const double tolerance = step.training ? 0.05 : 1e-3;
@@ -157,7 +157,7 @@ Workload single_op(const OpCase& op_case, Stream& stream) {
   for (std::size_t index = 0; index < steps.size(); ++index)
     steps[index].op = (*copies)[index % count].op;
   const std::shared_ptr<Program> program = stream.compile(steps);
-  // A GPU's second launch builds its graph, and that is to be the warm-up.
+  // A GPU's second launch builds the CUDA graph, so launch once now and the warm-up builds it.
   if (on_gpu(stream)) program->launch();
   return {
       .run = [&stream, copies, program] { return seconds_of(stream, [&] { program->launch(); }); },

@@ -13,7 +13,7 @@
 
 namespace fedbench::micro {
 
-/// Work that meets one ceiling or the other as a whole.
+/// Work that the roofline treats as a unit: bound either by memory or by arithmetic.
 struct Piece {
   Cost cost;
   bool is_convolution = false;  ///< Only these run in the stream's precision.
@@ -23,18 +23,18 @@ Piece piece_of(const Op& op);
 struct Workload {
   /// Does the work `repeats` times, waits for it, and returns the seconds that it took.
   std::function<double()> run;
-  /// Queues it a single time.
+  /// Queues the work a single time.
   std::function<void()> once;
   int repeats = 1;
-  std::vector<Piece> pieces;            ///< Of doing it once.
-  double error = 0;                     ///< What its check found, as in Verdict.
-  double working_set_bytes = 0;         ///< Of an op: all copies of its operands.
+  std::vector<Piece> pieces;            ///< The costs of one repeat.
+  double error = 0;                     ///< The error that its check found, as in Verdict.
+  double working_set_bytes = 0;         ///< For an op: the size of all copies of its operands.
   std::map<std::string, double> rates;  ///< More counters, each to be divided by the time.
 };
 
 /// The time of what `queue` queues, on the stream's own clock.
 double seconds_of(Stream& stream, const std::function<void()>& queue);
-/// Of the last level, or a guess on the large side if that is unknown.
+/// The size of the device's last-level cache, or a generous guess if that is unknown.
 std::size_t cache_bytes(const Device& device);
 
 struct ModelStep {
@@ -43,9 +43,9 @@ struct ModelStep {
   int batch;
   int size;
 };
-/// The caller has checked the stream's ops.
+/// One training or inference step of a model. The caller must have checked the stream's ops.
 Workload model_step(const ModelStep& step, Stream& stream);
-/// It takes turns among enough copies of the operands to fill the cache twice.
+/// One op, which cycles through enough copies of its operands to fill the cache twice.
 Workload single_op(const OpCase& op_case, Stream& stream);
 /// A copy within device memory.
 Workload copy(std::size_t bytes, Stream& stream);

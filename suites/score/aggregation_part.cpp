@@ -12,8 +12,8 @@ namespace {
 
 constexpr int kAveragedModels = 8;
 constexpr int kFractionBits = 48;
-/// A model's values repeat, so that the reference need average only so many to check them all.
-/// Eight times a prime, so that no block or vector of a kernel falls in step with it.
+/// A model's values repeat with this period, so the reference averages only one period to check
+/// all. It is 8 times a prime, so that no kernel's block or vector size lines up with it.
 constexpr std::int64_t kPeriod = 8 * std::int64_t{1021};
 
 class Averaging {
@@ -44,7 +44,7 @@ class Averaging {
     const float* base = models_.back().as<float>();
     std::array<Contribution, kContributionsInAPass> clients;
     for (int client = 0; client < kAveragedModels; ++client) {
-      clients.at(client) = {models_[client].as<float>(), (client + 1) / 36.0};  // They sum to 1.
+      clients.at(client) = {models_[client].as<float>(), (client + 1) / 36.0};  // Shares sum to 1.
     }
     stream_.run(op::EncodeUpdate{.count = count_,
                                  .client_count = kAveragedModels,
@@ -71,7 +71,7 @@ class Averaging {
  private:
   Stream& stream_;
   std::int64_t count_;
-  std::vector<Buffer> models_;  ///< The clients', and last the one that they started from.
+  std::vector<Buffer> models_;  ///< The clients' models, then the one that they started from.
   Buffer sum_;
   Buffer diverged_;
   Buffer result_;

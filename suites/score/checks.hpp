@@ -15,9 +15,9 @@
 
 namespace fedbench::score {
 
-/// By the Euclidean distance, as a share of that from `origin` to `wanted`. Over many steps or
-/// layers, rounding puts a sum on the other side of ReLU's kink, which moves single values far.
-/// An empty origin is zeros.
+/// Requires |got - wanted| <= tolerance * |wanted - origin| in the L2 norm; an empty origin is
+/// zeros. Single values may differ far more: over many steps or layers, rounding puts some sum on
+/// the other side of ReLU's kink.
 inline void require_near(std::string_view what, std::span<const float> got,
                          std::span<const float> wanted, std::span<const float> origin,
                          double tolerance) {
@@ -32,7 +32,7 @@ inline void require_near(std::string_view what, std::span<const float> got,
                                 error, length));
 }
 
-/// Holds the results of every pass to the bits of the first.
+/// Requires every pass's results to be finite, and bit for bit those of the first pass.
 class RepeatedResult {
  public:
   void require(std::string_view what, std::span<const float> values) {

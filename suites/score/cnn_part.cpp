@@ -28,7 +28,7 @@ TrainingOptions adam(int batch, bool keep_gradients = false) {
           .keep_gradients = keep_gradients};
 }
 
-/// No norm starts at zero, which would leave whole branches with gradients of zero.
+/// Initial weights with no batch norm's gamma at 0, which would give whole branches zero gradients.
 std::vector<float> lively_weights(const Graph& graph) {
   std::vector<float> weights = initial_weights(graph, RandomKey{}.with("score"));
   for (const Parameter& parameter : graph.parameters) {
@@ -54,7 +54,7 @@ class Learner {
   }
 
   void restart() { network_.set_device_weights(start_.as<float>()); }
-  /// The mean loss.
+  /// Trains for `steps` steps, and returns the mean loss.
   double train(int steps) { return network_.train(images_, cycle(steps * batch_, batch_), {}); }
   Network& network() { return network_; }
 
@@ -102,7 +102,7 @@ class CnnCopy final : public Copy {
   void check_timed_ops() {
     std::set<std::string> checked;
     for (const Step& step : learner_.network().training_steps()) {
-      // Its reference would take more memory than the whole workload.
+      // Adam's reference would take more memory than the whole workload.
       if (std::holds_alternative<op::Adam>(step.op)) continue;
       const OpCase op_case = case_like(step.op);
       if (!checked.insert(op_case.name).second) continue;
@@ -112,7 +112,7 @@ class CnnCopy final : public Copy {
     }
   }
 
-  /// The reference would take minutes over the timed one.
+  /// Checks a thinner network, since the reference would take minutes over the timed one.
   void check_thin_network() const {
     constexpr int kBatch = 4;
     const Graph graph = resnet(workload_.cnn_width / 8, std::max(workload_.cnn_pixels / 2, 48));

@@ -7,7 +7,7 @@
 namespace fedbench::score {
 namespace {
 
-/// A rank sends this times its rank plus one. It fills both halves of a word, and the sum over
+/// Rank r sends (r + 1) times this value. It fills both halves of a 64-bit word, and the sum over
 /// 100,000 ranks still fits.
 std::int64_t summed_value(std::int64_t at) {
   return (at * 2654435761) % 1'000'000'007 - 500'000'000;

@@ -14,10 +14,10 @@ using PerPass = std::array<double, kPasses>;
 struct PartTimes {
   std::string_view name;
   std::string_view unit;
-  double work = 0;  ///< Of one rank, in one pass.
+  double work = 0;  ///< The work of one rank in one pass.
   double work_in_a_round = 0;
-  bool joint = false;            ///< Its time is no single rank's.
-  std::vector<PerPass> seconds;  ///< By rank.
+  bool joint = false;            ///< As Part::joint.
+  std::vector<PerPass> seconds;  ///< One entry for each rank.
 };
 
 struct Figure {
@@ -26,19 +26,19 @@ struct Figure {
   [[nodiscard]] double spread() const { return (most - least) / median; }
 };
 
-/// Work a second on each rank, at the pace of each pass's slowest rank.
+/// The work per second of one rank, at the pace of each pass's slowest rank.
 Figure rate_of(const PartTimes& part);
-/// Rounds an hour, summed over the ranks.
+/// Rounds per hour, summed over the ranks.
 Figure score_of(std::span<const PartTimes> parts);
 
 struct SlowRank {
   int rank;
-  std::string_view part;  ///< The one in which it is furthest behind.
-  double factor;          ///< Its fastest pass over the usual time.
+  std::string_view part;  ///< The part in which the rank is furthest behind.
+  double factor;          ///< Its fastest pass's time / the usual time.
 };
 
-/// In the order of the ranks. Noise slows some passes, and a fault slows all: so a rank is judged
-/// by its fastest pass, against the lower quartile of the ranks' median passes.
+/// The slow ranks, in order. Noise slows some passes, and a fault slows all: so a rank is judged by
+/// its fastest pass, against the lower quartile of the ranks' median passes.
 std::vector<SlowRank> slow_ranks(std::span<const PartTimes> parts);
 
 }  // namespace fedbench::score

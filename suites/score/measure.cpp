@@ -15,7 +15,7 @@ namespace {
 
 using Streams = std::vector<std::unique_ptr<Stream>>;
 
-/// The first is on this thread, which alone may call MPI.
+/// Runs each(0) to each(count - 1) at once; each(0) on this thread, which alone may call MPI.
 void side_by_side(int count, const std::function<void(int)>& each) {
   std::vector<std::future<void>> others;
   for (int index = 1; index < count; ++index) {
@@ -43,8 +43,8 @@ class Copies {
   [[nodiscard]] int count() const { return static_cast<int>(copies_.size()); }
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
-  /// This rank's own seconds. All ranks start and end together, so that each is timed under the
-  /// others' load, and never under that of their checks.
+  /// Runs one pass, and returns this rank's seconds. All ranks start and end together, so that each
+  /// is timed under the others' load, and never under that of their checks.
   double pass(const World& world, bool warm_up) {
     on_each(&Copy::reset);
     world.barrier();
@@ -120,7 +120,7 @@ Measurement measure(const World& world, Device& device, int threads,
   std::vector<Copies> copies;
   for (const Part& part : parts) copies.emplace_back(part, streams).pass(world, true);
 
-  // The parts take turns, so that a slow spell of the machine costs each part a pass, not one all.
+  // The parts are interleaved, so that a slow spell costs each part one pass, not one part all.
   std::vector<PerPass> seconds(parts.size());
   for (int pass = 0; pass < kPasses; ++pass) {
     on_pass(pass + 1);

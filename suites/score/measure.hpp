@@ -18,10 +18,10 @@ struct FailedCheck {
 };
 
 struct Measurement {
-  int copies = 0;  ///< On each rank.
+  int copies = 0;  ///< The copies of the work on each rank.
   std::string collectives;
   std::vector<PartTimes> parts;
-  std::vector<FailedCheck> failures;  ///< The first of each part on each rank.
+  std::vector<FailedCheck> failures;  ///< The first failure of each part on each rank.
 };
 
 /// Every rank calls it with the same `threads`, and gets the same result. `on_pass` is told of each

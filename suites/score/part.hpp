@@ -16,9 +16,9 @@ namespace fedbench::score {
 class Copy {
  public:
   virtual ~Copy() = default;
-  /// Goes back to the start, and spoils the last pass's results, so that none passes a check twice.
+  /// Restores the start, and overwrites the last pass's results, so that stale ones fail the check.
   virtual void reset() = 0;
-  /// What is timed.
+  /// Does the work that is timed.
   virtual void run() = 0;
   /// Throws CheckFailed if the results of `run` are wrong. Checks that need doing only
   /// once on a rank are done when `first` is set.
@@ -27,12 +27,12 @@ class Copy {
 
 struct Part {
   std::string_view name;
-  std::string_view unit;  ///< Of work, in the plural.
-  double work;            ///< Of one copy, in one pass.
+  std::string_view unit;  ///< The unit of `work`, in the plural.
+  double work;            ///< The work of one copy in one pass.
   double work_in_a_round;
-  /// All ranks do it together, each with one copy, so its time is no single rank's.
+  /// Whether all ranks run the part together, each with one copy, so its time is no single rank's.
   bool joint = false;
-  std::size_t bytes;  ///< Of device memory for a copy, roughly.
+  std::size_t bytes;  ///< Roughly the device memory that one copy needs.
   std::function<std::unique_ptr<Copy>(Stream&)> make_copy;
 };
 

@@ -1,4 +1,4 @@
-// The sizes of the score's workload. No preset, default or setting reaches them.
+// The sizes of the score's workload. No preset, default or setting changes them.
 #pragma once
 
 #include <cstdint>
@@ -19,10 +19,10 @@ struct Workload {
 
   std::int64_t model_values;  ///< In an aggregation, and in a collective; a multiple of 8.
   int aggregations;
-  int collectives;  ///< For the rank, whatever its copies.
+  int collectives;  ///< For each rank, however many copies it has.
 
   int tiny_clients;
-  int tiny_examples;  ///< Of each client; a multiple of 8.
+  int tiny_examples;  ///< For each client; a multiple of 8.
   int tiny_rounds;
 };
 

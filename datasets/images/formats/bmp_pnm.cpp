@@ -30,7 +30,7 @@ Bitmap load_bitmap(std::string_view bytes, int flags) {
   MemoryFile file{bytes};
   Bitmap bitmap = whole_bitmap(
       FreeImage_LoadFromHandle(bytes.starts_with('B') ? FIF_BMP : FIF_PGMRAW, &io, &file, flags));
-  // FreeImage makes up what is not there.
+  // FreeImage invents the missing pixels of a truncated file, and reports no error.
   if (file.read_past_end) throw InputError("damaged BMP or PNM: the file is cut short");
   return bitmap;
 }
@@ -48,7 +48,7 @@ Picture decode_bmp_or_pnm(std::string_view file) {
   if (!deep) bitmap = whole_bitmap(FreeImage_ConvertTo24Bits(bitmap.get()));
   const int width = picture.raster.width;
   std::uint8_t* next = picture.raster.pixels.data();
-  for (int row = picture.raster.height; row-- > 0;) {  // It keeps the lowest row first.
+  for (int row = picture.raster.height; row-- > 0;) {  // FreeImage stores rows bottom-up.
     const BYTE* line = FreeImage_GetScanLine(bitmap.get(), row);
     const auto* wide = reinterpret_cast<const WORD*>(line);
     if (deep) picture.deep.insert(picture.deep.end(), wide, wide + width);

@@ -1,6 +1,6 @@
 // Stored values go through the rescale and the first window, as in DICOM PS3.3 C.11.
 #include <dcmtk/config/osconfig.h>
-// The others need that one first.
+// DCMTK's other headers need osconfig.h first.
 #include <dcmtk/dcmdata/dcdeftag.h>
 #include <dcmtk/dcmdata/dcfilefo.h>
 #include <dcmtk/dcmdata/dcistrmb.h>
@@ -53,7 +53,7 @@ class DicomFile {
                     .patient = text(DCM_PatientID)};
     decompress(picture.raster);
 
-    // DCMTK rounds a rescale to whole numbers, so it applies only the look-up tables.
+    // DCMTK rounds a rescale to whole numbers, so we let it apply only the look-up tables.
     const bool has_table = data_.tagExistsWithValue(DCM_VOILUTSequence);
     const bool rescales = !has_table && !data_.tagExistsWithValue(DCM_ModalityLUTSequence);
     DicomImage image(&data_, EXS_LittleEndianExplicit,
@@ -68,7 +68,7 @@ class DicomFile {
     const double slope = rescales ? number(DCM_RescaleSlope, 1) : 1;
     const double intercept = rescales ? number(DCM_RescaleIntercept, 0) : 0;
     for (float& value : picture.deep) value = static_cast<float>(value * slope + intercept);
-    (void)DeepValues::of(picture.deep);  // It refuses what is not finite.
+    (void)DeepValues::of(picture.deep);  // Throws if a value is not finite.
 
     std::optional<PixelRange> range = apply_window(picture.deep);
     const int bits = count(DCM_BitsStored);
@@ -96,7 +96,7 @@ class DicomFile {
     return parse_number(trimmed(text(tag))).value_or(absent);
   }
 
-  /// Leaves the pixels in the data set as plain values, all of which are there.
+  /// Decompresses the pixels in place in `data_`, and checks that none is missing.
   void decompress(const Raster& shape) {
     const E_TransferSyntax syntax = data_.getOriginalXfer();
     const int bits = count(DCM_BitsAllocated);
@@ -144,7 +144,7 @@ class DicomFile {
       require_dicom(data_.putAndInsertUint16Array(DCM_PixelData, values.data(), values.size()));
     }
     data_.putAndInsertUint16(DCM_PlanarConfiguration, 0);
-    // The decoder has undone these two.
+    // The JPEG 2000 decoder has already converted these two colour spaces to RGB.
     if (is_one_of(text(DCM_PhotometricInterpretation), {"YBR_RCT", "YBR_ICT"})) {
       data_.putAndInsertString(DCM_PhotometricInterpretation, "RGB");
     }
@@ -183,7 +183,7 @@ class DicomFile {
     }
   }
 
-  /// The range that the window makes black and white, if there is one. A sigmoid changes `values`.
+  /// The values that the window maps to black and white, if any. A sigmoid is applied to `values`.
   std::optional<PixelRange> apply_window(std::vector<float>& values) {
     const double centre = number(DCM_WindowCenter, 0);
     const double width = number(DCM_WindowWidth, 0);

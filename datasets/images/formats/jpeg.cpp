@@ -91,8 +91,8 @@ class JpegFile {
     return code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
   }
 
-  /// Damage makes the decoder end a scan early, and leaves coded data before the next marker.
-  /// Cameras leave a few bytes there, or one byte many times.
+  /// Whether the bytes that libjpeg skipped before a marker are padding: a few, or one byte many
+  /// times, as cameras write. Damage instead ends a scan early and leaves coded data there.
   [[nodiscard]] bool skipped_padding() const {
     constexpr std::size_t kStrayBytes = 8;
     const std::string_view read = file_.substr(0, file_.size() - state_.src->bytes_in_buffer);

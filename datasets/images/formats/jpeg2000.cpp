@@ -1,4 +1,4 @@
-// For DICOM, since DCMTK has no decoder of it.
+// Decodes the JPEG 2000 inside DICOM files, for which DCMTK has no decoder.
 #include <openjpeg.h>
 
 #include <algorithm>

@@ -14,7 +14,7 @@ struct MemoryFile {
 
   static MemoryFile& at(void* handle) { return *static_cast<MemoryFile*>(handle); }
 
-  /// Returns how many bytes there were.
+  /// Copies up to `count` bytes, and returns how many it copied.
   std::size_t read(void* target, std::size_t count) {
     const std::size_t copied =
         position < bytes.size() ? bytes.copy(static_cast<char*>(target), count, position) : 0;
@@ -22,7 +22,7 @@ struct MemoryFile {
     read_past_end |= copied < count;
     return copied;
   }
-  /// As lseek. A negative offset wraps round.
+  /// Seeks as lseek does. A negative offset works by unsigned wrap-around.
   std::uint64_t seek(std::uint64_t offset, int whence) {
     if (whence != SEEK_CUR) position = whence == SEEK_END ? bytes.size() : 0;
     return position += offset;

@@ -33,7 +33,7 @@ Decoder decoder_of(std::string_view file) {
       (has(2, "\n") || has(2, "\r") || has(2, " "))) {
     return decode_bmp_or_pnm;
   }
-  // With no preamble, it starts at a low element of group 8.
+  // A DICOM file with no preamble starts with a low-numbered element of group 8.
   return has(0, "\x08\0"sv) && has(3, "\0"sv) ? decode_dicom : nullptr;
 }
 

@@ -13,36 +13,36 @@ namespace fedbench {
 
 struct Picture {
   Raster raster;
-  /// If it has over 8 bits and no window: its values, which `raster` has only the room for.
+  /// The values of a "deep" image: over 8 bits, with no DICOM window. `raster` is then blank.
   std::vector<float> deep;
   bool inverted = false;  ///< The lowest of `deep` is white.
-  int orientation = 1;    ///< EXIF's, not yet applied.
+  int orientation = 1;    ///< The EXIF orientation, not yet applied.
   std::string patient;    ///< DICOM's PatientID.
 };
 
-/// So many bytes tell a file's format.
+/// A file's format is recognised from this many leading bytes.
 inline constexpr std::size_t kSignatureBytes = 132;
 bool starts_as_image(std::string_view start);
-/// The format is told by the content.
+/// Chooses the decoder by the file's content, not by its name.
 Picture decode_picture(std::string_view file);
 
-/// What the values of deep images span.
+/// The extremes of the values in one or more images of over 8 bits.
 struct DeepValues {
   float lowest = 0;
   float highest = 0;
-  float highest_unmarked = 0;  ///< Leaving out 65535, in which scanners burn in their markers.
+  float highest_unmarked = 0;  ///< Ignores 65535, the value of scanners' burnt-in markers.
   bool whole = true;
 
   static DeepValues of(const std::vector<float>& values);
-  /// Scanners put 8, 10, 12 or 14 bits into 16-bit files, so white is the top of the narrowest of
-  /// those that holds `top`. Other values are spread from the lowest, or 0, to `top`.
+  /// [0, 2^bits - 1] for the least of 8, 10, 12, 14 and 16 bits that holds `top`, since scanners
+  /// pad those to 16. Negative, fractional or larger values give [lowest, top].
   [[nodiscard]] PixelRange range_up_to(float top) const;
 };
 
-/// Upright and in 8 bits. Without a range, a deep picture is scaled by its own values.
+/// The picture, upright and in 8 bits. Without a range, a deep one is scaled by its own values.
 Raster to_raster(Picture picture, std::optional<PixelRange> range);
 
-/// From the TIFF structure of an EXIF block, with or without "Exif" in front. It is 1 if absent.
+/// The orientation in an EXIF block, with or without "Exif" in front; 1 if it has none.
 int exif_orientation(std::string_view block);
 
 Picture decode_jpeg(std::string_view file);
@@ -51,7 +51,7 @@ Picture decode_tiff(std::string_view file);
 Picture decode_webp(std::string_view file);
 Picture decode_bmp_or_pnm(std::string_view file);
 Picture decode_dicom(std::string_view file);
-/// The samples of a JPEG 2000 image of that many, [height, width, channels].
+/// The values of a JPEG 2000 image, which must have that shape, as [height, width, channels].
 std::vector<std::int32_t> decode_jpeg2000(std::string_view stream, const Raster& shape);
 
 }  // namespace fedbench

@@ -21,7 +21,7 @@ Raster Raster::blank(std::int64_t height, std::int64_t width, int channels) {
 }
 
 bool has_colour(const Raster& raster) {
-  // Chroma that is one step off neutral, as lossy coding may leave it, parts the channels by 3.
+  // Lossy coding may leave grey's chroma off by 1, which makes R, G and B differ by up to 3.
   constexpr int rounding = 3;
   if (raster.channels == 1) return false;
   for (std::size_t at = 0; at < raster.pixels.size(); at += 3) {

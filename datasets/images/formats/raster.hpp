@@ -20,7 +20,7 @@ struct Raster {
   [[nodiscard]] std::size_t row_bytes() const { return static_cast<std::size_t>(width) * channels; }
 };
 
-/// The values of a deep image that become black and white.
+/// In an image of over 8 bits, the values that map to black (`low`) and white (`high`).
 struct PixelRange {
   float low = 0;
   float high = 255;
@@ -34,7 +34,7 @@ bool has_colour(const Raster& raster);
 /// Grey becomes RGB by repetition, and RGB becomes its ITU-R 601 luma.
 Raster with_channels(Raster raster, int channels);
 
-/// Turns and mirrors it as EXIF's orientation, from 1 to 8, says. Any other leaves it alone.
+/// Rotates and mirrors the image by an EXIF orientation, from 1 to 8. Other values change nothing.
 Raster upright(Raster raster, int orientation);
 
 /// Antialiased bilinear resampling, equal to Pillow's `resize((size, size), BILINEAR)`.

@@ -33,9 +33,9 @@ T tiff_field(TIFF* tiff, ttag_t tag, T absent = 0) {
   return absent;
 }
 
-/// Of any colour model, in at most 8 bits.
+/// Reads a TIFF of any colour model, with at most 8 bits a channel.
 void read_shallow_tiff(TIFF* tiff, Raster& raster) {
-  // Alpha is dropped. libtiff would first multiply by it, unless that is said to be done.
+  // We drop alpha. Marking it as premultiplied keeps libtiff from multiplying the colours by it.
   std::uint16_t extras = 0;
   std::uint16_t* kinds = nullptr;
   if (TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds) != 0 && extras == 1) {
