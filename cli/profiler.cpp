@@ -62,9 +62,9 @@ std::string events_json(const Profile& profile, int rank) {
   add_name("process", thread_of(0), fmt::format("rank {}", rank));
   std::set<int> lanes;
   for (const TraceEvent& event : profile.events) {
-    if (lanes.insert(event.lane).second) {
-      add_name("thread", thread_of(event.lane),
-               event.lane == 0 ? "main" : fmt::format("thread {}", event.lane));
+    if (lanes.insert(event.thread).second) {
+      add_name("thread", thread_of(event.thread),
+               event.thread == 0 ? "main" : fmt::format("thread {}", event.thread));
     }
     // Both ends are rounded, and not the length, so that what was nested stays so.
     const double start = std::round(event.start * 1e9) / 1e3;
@@ -73,7 +73,7 @@ std::string events_json(const Profile& profile, int rank) {
     text += fmt::format(
         ",\n"
         R"({{"ph":"X","pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)",
-        rank, thread_of(event.lane), start, end - start);
+        rank, thread_of(event.thread), start, end - start);
     text += event.op.empty()
                 ? fmt::format(R"("cat":"range","name":{}}})", name)
                 : fmt::format(R"("cat":"op","name":"{}","args":{{"layer":{}}}}})", event.op, name);

@@ -9,22 +9,22 @@ namespace {
 
 /// A thread's row in the trace, and its open ranges. Worker threads are short-lived, so each takes
 /// the lowest free row.
-class Lane {
+class ThreadTrace {
  public:
-  Lane() {
+  ThreadTrace() {
     const std::lock_guard lock(mutex);
     while (!taken.insert(number).second) ++number;
   }
-  Lane(const Lane&) = delete;
-  Lane& operator=(const Lane&) = delete;
-  ~Lane() {
+  ThreadTrace(const ThreadTrace&) = delete;
+  ThreadTrace& operator=(const ThreadTrace&) = delete;
+  ~ThreadTrace() {
     const std::lock_guard lock(mutex);
     taken.erase(number);
   }
 
-  static Lane& of_this_thread() {
-    thread_local Lane lane;
-    return lane;
+  static ThreadTrace& of_this_thread() {
+    thread_local ThreadTrace thread;
+    return thread;
   }
 
   int number = 0;
@@ -121,7 +121,7 @@ Buffer MeteredDevice::allocate(std::size_t bytes) {
 }
 
 void MeteredDevice::begin_profile(std::size_t most_events) {
-  Lane::of_this_thread();
+  ThreadTrace::of_this_thread();
   profiling_ = true;
   room_for_ops_ = room_for_ranges_ = most_events;
   began_ = std::chrono::steady_clock::now();
@@ -134,14 +134,14 @@ double MeteredDevice::now() const {
 void MeteredDevice::push_range(const char* name) {
   back_end_.push_range(name);
   if (!profiling_) return;
-  Lane& lane = Lane::of_this_thread();
-  lane.open.push_back({.name = name, .lane = lane.number, .start = now()});
+  ThreadTrace& thread = ThreadTrace::of_this_thread();
+  thread.open.push_back({.name = name, .thread = thread.number, .start = now()});
 }
 
 void MeteredDevice::pop_range() {
   back_end_.pop_range();
   if (!profiling_) return;
-  std::vector<TraceEvent>& open = Lane::of_this_thread().open;
+  std::vector<TraceEvent>& open = ThreadTrace::of_this_thread().open;
   TraceEvent event = std::move(open.back());
   open.pop_back();
   event.seconds = now() - event.start;
@@ -162,7 +162,7 @@ void MeteredDevice::run_timed(Stream& stream, std::span<const Step> steps) {
     stream.run(steps[step].op);
   });
   const double ended = now();
-  const int lane = Lane::of_this_thread().number;
+  const int thread = ThreadTrace::of_this_thread().number;
   const std::lock_guard lock(mutex_);
   double start = queued;
   for (std::size_t index = 0; index < steps.size(); ++index) {
@@ -175,7 +175,7 @@ void MeteredDevice::run_timed(Stream& stream, std::span<const Step> steps) {
     --room_for_ops_;
     const double length = std::min(seconds[index], ended - start);
     profile_.events.push_back(
-        {step.layer == nullptr ? "" : step.layer, name_of(step.op), lane, start, length});
+        {step.layer == nullptr ? "" : step.layer, name_of(step.op), thread, start, length});
     start += length;
   }
 }

@@ -19,11 +19,11 @@ constexpr double kLargestCellValue = 1e30;
 
 /// As parse_number, but also "12 345" and, where `mark` is the comma, "1.234,5".
 std::optional<double> parse_grouped(std::string_view text, char mark) {
-  constexpr std::string_view kDigits = "0123456789";
+  constexpr std::string_view kNumerals = "0123456789";
   constexpr std::size_t kLongest = 40;
   if (const std::optional<double> plain = parse_number(text, mark)) return plain;
-  const std::size_t first = text.find_first_of(kDigits);
-  const std::size_t lead_end = text.find_first_not_of(kDigits, first);
+  const std::size_t first = text.find_first_of(kNumerals);
+  const std::size_t lead_end = text.find_first_not_of(kNumerals, first);
   if (text.size() > kLongest || lead_end == std::string_view::npos || lead_end - first > 3 ||
       text[first] == '0') {
     return std::nullopt;
@@ -33,7 +33,7 @@ std::optional<double> parse_grouped(std::string_view text, char mark) {
     std::string plain(text);
     for (std::size_t at = lead_end; std::string_view(plain).substr(at).starts_with(gap); at += 3) {
       const std::size_t group = at + gap.size();
-      if (std::min(plain.find_first_not_of(kDigits, group), plain.size()) != group + 3) break;
+      if (std::min(plain.find_first_not_of(kNumerals, group), plain.size()) != group + 3) break;
       plain.erase(at, gap.size());
     }
     if (const std::optional<double> number = parse_number(plain, mark)) return number;

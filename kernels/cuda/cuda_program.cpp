@@ -10,12 +10,12 @@
 namespace fedbench::cuda {
 namespace {
 
-void record(const Event& event, const StreamContext& lane) {
-  check(cudaEventRecord(event.get(), lane.stream()), "cudaEventRecord");
+void record(const Event& event, const StreamContext& context) {
+  check(cudaEventRecord(event.get(), context.stream()), "cudaEventRecord");
 }
 
-void wait(const StreamContext& lane, const Event& event) {
-  check(cudaStreamWaitEvent(lane.stream(), event.get(), 0), "cudaStreamWaitEvent");
+void wait(const StreamContext& context, const Event& event) {
+  check(cudaStreamWaitEvent(context.stream(), event.get(), 0), "cudaStreamWaitEvent");
 }
 
 class CudaProgram final : public Program {

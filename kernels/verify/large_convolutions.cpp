@@ -18,7 +18,7 @@ float factor_of(int image) { return std::array{1.0F, -2.0F, 0.5F, -1.0F, 2.0F}.a
 Numbers scaled_images(OperandMaker& maker, const Shape& shape, bool inverse = false,
                       bool sparse = false) {
   const std::int64_t size = shape.size() / shape.batch;
-  Numbers values = slopes(maker, size, sparse);
+  Numbers values = output_gradients(maker, size, sparse);
   values.resize(shape.size());
   for (int image = 1; image < shape.batch; ++image) {
     const float factor = inverse ? 1 / factor_of(image) : factor_of(image);
@@ -105,7 +105,7 @@ Shape weights_of(const ConvolutionShape& shape) {
           shape.input.channels / shape.groups};
 }
 
-Numbers slopes(OperandMaker& maker, std::int64_t count, bool sparse) {
+Numbers output_gradients(OperandMaker& maker, std::int64_t count, bool sparse) {
   Numbers values = maker.uniform(count);
   for (float& value : values) value = sparse && std::abs(value) < 0.75F ? 0 : value;
   return values;

@@ -20,7 +20,7 @@ enum class ConvolutionPass : std::uint8_t {
 /// The shape of the weights: [filters, height, width, channels of a group].
 Shape weights_of(const ConvolutionShape& shape);
 /// Seeded values of dy. If `sparse`, three in four are zero.
-Numbers slopes(OperandMaker& maker, std::int64_t count, bool sparse);
+Numbers output_gradients(OperandMaker& maker, std::int64_t count, bool sparse);
 
 /// Each image is the first one times a signed power of two. The back end runs the whole batch and
 /// every value is compared, but the reference works out one image and scales it.

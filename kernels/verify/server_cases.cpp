@@ -241,7 +241,7 @@ Op correct(OperandMaker& maker, int count, bool proximal, bool control_variate) 
     return wanted ? maker.input(name, maker.uniform(kFirst + count)) : nullptr;
   };
   const std::vector<StepCorrection> correction{
-      {0.6F, span("anchor", proximal), span("drift", control_variate)}};
+      {0.6F, span("reference", proximal), span("control_variate", control_variate)}};
   return op::CorrectStep{
       count,           maker.input("correction", correction),
       kFirst,          maker.updated("weights", maker.uniform(count), kFloatTolerance),
@@ -266,12 +266,12 @@ void add_server_cases(CaseList& cases) {
   cases.push_back({.name = "copy_rows/scatter", .make = [](OperandMaker& maker) {
                      return copy_rows(maker, kShortSpan, false);
                    }});
-  add_at_every_length(cases, "correct_step/pull_", [](OperandMaker& maker, int count) {
+  add_at_every_length(cases, "correct_step/proximal_", [](OperandMaker& maker, int count) {
     return correct(maker, count, true, false);
   });
   for (const bool proximal : {false, true}) {
     cases.push_back(
-        {.name = proximal ? "correct_step/both" : "correct_step/drift",
+        {.name = proximal ? "correct_step/both" : "correct_step/control_variate",
          .make = [=](OperandMaker& maker) { return correct(maker, kShortSpan, proximal, true); }});
   }
 }

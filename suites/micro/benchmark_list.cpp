@@ -12,10 +12,10 @@
 
 namespace fedbench::micro {
 
-DatasetIndex::DatasetIndex(const World& world, const Selection& selection, bool with_layers)
+BenchmarkList::BenchmarkList(const World& world, const Selection& selection, bool with_layers)
     : world_(world), selection_(selection), cases_(select_cases(selection, with_layers)) {}
 
-void DatasetIndex::add(Device& device, const StreamOptions& options) {
+void BenchmarkList::add(Device& device, const StreamOptions& options) {
   const bool on_gpu = device.info().kind == DeviceKind::cuda;
   const Precision precision = options.precision;
   std::string place(name_of(device.info().kind));
@@ -75,7 +75,7 @@ void DatasetIndex::add(Device& device, const StreamOptions& options) {
   if (on_gpu) add_collectives(device, "nccl");
 }
 
-void DatasetIndex::add_collectives(Device& device, const std::string& transport_name) {
+void BenchmarkList::add_collectives(Device& device, const std::string& transport_name) {
   for (std::size_t pattern = 0; pattern < kPatternNames.size(); ++pattern) {
     for (int bits = 10; bits <= 30; bits += 2) {
       const Traffic traffic{static_cast<Pattern>(pattern), std::size_t{1} << bits};
@@ -92,7 +92,7 @@ void DatasetIndex::add_collectives(Device& device, const std::string& transport_
   }
 }
 
-Entry& DatasetIndex::add_joint(const std::string& stem, Device& device,
+Entry& BenchmarkList::add_joint(const std::string& stem, Device& device,
                                const std::string& transport_name, std::size_t bytes,
                                const std::function<Workload(Collectives&, Stream&)>& make) {
   const std::string name = fmt::format("{}/{}", stem, name_of(device.info().kind));
@@ -111,7 +111,7 @@ Entry& DatasetIndex::add_joint(const std::string& stem, Device& device,
   return entry;
 }
 
-DatasetIndex::Transport& DatasetIndex::transport(Device& device, const std::string& name) {
+BenchmarkList::Transport& BenchmarkList::transport(Device& device, const std::string& name) {
   const auto [found, is_new] = transports_.try_emplace({&device, name});
   try {
     if (is_new) found->second.chosen = choose_collectives(name, world_, device);

@@ -40,9 +40,9 @@ struct Ready {
 };
 
 /// Builds the entries, which must not outlive it. The world and the devices must outlive it.
-class DatasetIndex {
+class BenchmarkList {
  public:
-  DatasetIndex(const World& world, const Selection& selection, bool with_layers);
+  BenchmarkList(const World& world, const Selection& selection, bool with_layers);
 
   /// `options` has the precision and the kernels.
   void add(Device& device, const StreamOptions& options);

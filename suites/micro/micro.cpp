@@ -108,7 +108,7 @@ Devices open_devices(const World& world, const std::string& request) {
 }
 
 /// A device that lacks the precision or a variant is left out, unless that leaves none.
-void add_devices(DatasetIndex& benchmarks, const Devices& devices, const Selection& selection) {
+void add_devices(BenchmarkList& benchmarks, const Devices& devices, const Selection& selection) {
   const KernelChoice kernels = kernels_of(selection);
   std::vector<std::string> refusals;
   for (const auto& device : devices) {
@@ -224,7 +224,7 @@ void run(const World& world, const BenchRequest& request) {
 
   const Devices devices = open_devices(world, request.device);
   const bool with_layers = narrowed || contest || only_lists(request);
-  DatasetIndex benchmarks(world, selection, with_layers);
+  BenchmarkList benchmarks(world, selection, with_layers);
   add_devices(benchmarks, devices, selection);
   std::vector<Entry> entries = benchmarks.take_entries();
   keep_matches(entries, filter);

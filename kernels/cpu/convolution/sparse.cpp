@@ -154,7 +154,7 @@ class GradientTile {
  private:
   struct Term {
     int offset;  ///< Where its window starts in `input_`.
-    float slope;
+    float gradient;
   };
   static constexpr Index kRoom = Index{kTileWidth} * kTileHeight;
 
@@ -199,7 +199,7 @@ class GradientTile {
     Vector sums[3][3];
     HWY_UNROLL(9)
     for (int tap = 0; tap < kTaps; ++tap) sums[tap / 3][tap % 3] = hn::Zero(kFloats);
-    for (; term != end; ++term) add_window(term->slope, input_ + term->offset, kTilePitch, sums);
+    for (; term != end; ++term) add_window(term->gradient, input_ + term->offset, kTilePitch, sums);
     const Index channels = op_.shape.input.channels;
     float* const out = static_cast<float*>(op_.dweights) + f * channels * kTaps + c;
     HWY_UNROLL(9)
