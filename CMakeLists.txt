@@ -17,6 +17,7 @@ set(FEDBENCH_LAYERS core kernels models datasets mpi record runtime federation s
 foreach(layer IN LISTS FEDBENCH_LAYERS)
   add_subdirectory(${layer})
 endforeach()
+include(cmake/Library.cmake)
 include(cmake/Install.cmake)
 
 if(FEDBENCH_TESTS)

@@ -17,6 +17,7 @@ dependencies:
   - tomlplusplus
   - nlohmann_json
   - fmt
+  - cereal
   - libjpeg-turbo
   - libpng
   - libtiff

@@ -269,6 +269,7 @@ void declare_list(CLI::App& list, ListOptions& options) {
   CLI::Option* suite =
       add_text(list, "suite", options.suite, "", "Print its settings instead, as a config file");
   add_text(list, "--preset", options.preset, "NAME", "Whose settings")->needs(suite);
+  list.add_flag("--reference", options.reference, "Print all suites' settings, as Markdown")->excludes(suite);
   list.footer("Examples:\n  fedbench list\n  fedbench list ensemble --preset small > my.toml");
 }
 
@@ -374,8 +375,8 @@ void check_command_name(const CLI::App& app, std::string_view typed) {
   std::vector<std::string_view> names;
   for (const CLI::App* command : app.get_subcommands({})) names.emplace_back(command->get_name());
   if (typed.starts_with('-') || std::ranges::find(names, typed) != names.end()) return;
-  throw InputError(fmt::format("unknown command \"{}\": did you mean \"{}\"? See fedbench --help",
-                               typed, nearest_name(typed, names)));
+  throw InputError(fmt::format("unknown command \"{}\"{}\nSee fedbench --help", typed,
+                               suggestion(typed, names)));
 }
 
 void check_predict(const PredictOptions& options) {

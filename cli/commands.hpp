@@ -8,46 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "runtime/run_options.hpp"
 #include "suites/micro/options.hpp"
 
 namespace fedbench {
 
 inline constexpr int kMaxPlannedRanks = 100'000;
 
-struct RunOptions {
-  std::string suite;
-  std::string preset;  ///< If empty, see preset_of.
-  std::filesystem::path config;
-  std::vector<std::string> assignments;
-  std::filesystem::path data;
-  std::optional<std::string> seed;
-  std::string device = "auto";
-  int threads = 0;  ///< 0 shares the cores among the ranks of a node.
-  std::filesystem::path scratch;
-  std::filesystem::path out;
-  bool force = false;
-  bool resume = false;
-  bool weak = false;  ///< See resolve_weak_scaling.
-  std::filesystem::path profile;
-  bool dry_run = false;
-  int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
-  bool repeats = false;   ///< It is a `rerun`.
-  /// For `rerun`: data with another checksum is refused. Empty accepts any.
-  std::string required_checksum;
-  std::string required_weights;        ///< The same for starting_weights_of.
-  bool repeats_first_readers = false;  ///< See has_first_readers.
-};
 // `run` is the class RunCommand, since its ranks and record must outlive an exception.
-
 class RunCommand;
-class Settings;
 class World;
-
-/// If it names none: that of the record to resume, or else `small` for real data and `smoke` for
-/// none.
-std::string preset_of(const RunOptions& options);
-/// The preset, under the config file, the assignments and the seed.
-Settings layered_settings(const RunOptions& options);
 
 struct CompareOptions {
   std::filesystem::path first;
@@ -100,6 +70,7 @@ void show_command(const ShowOptions& options);
 struct ListOptions {
   std::string suite;  ///< If given, its preset is printed as a config file.
   std::string preset = "smoke";
+  bool reference = false;  ///< Print docs/settings.md.
 };
 void list_command(const ListOptions& options);
 

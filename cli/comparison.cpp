@@ -8,10 +8,10 @@
 #include <map>
 #include <tuple>
 
-#include "cli/differences.hpp"
 #include "cli/table_comparison.hpp"
 #include "core/terminal_text.hpp"
 #include "core/text_table.hpp"
+#include "runtime/differences.hpp"
 #include "runtime/phase_log.hpp"
 
 namespace fedbench {
@@ -51,7 +51,7 @@ std::string causes_text(const Record& first, const Record& second) {
   std::vector<Difference> settings;
   std::vector<Difference> harmless;
   for (const Difference& setting : settings_differences(first, second)) {
-    (changes_results(setting.name) ? settings : harmless).push_back(setting);
+    (changes_results(first.suite, setting.name) ? settings : harmless).push_back(setting);
   }
   std::ranges::move(circumstance_differences(first, second), std::back_inserter(harmless));
   std::vector<Difference> data;

@@ -8,11 +8,10 @@
 #include <string>
 #include <string_view>
 
+#include "core/error.hpp"
 #include "mpi/world.hpp"
 
 namespace fedbench {
-
-enum class ExitCode : std::uint8_t { done, check_failed, bad_input, failure, interrupted = 75 };
 
 struct Failure {
   ExitCode code;

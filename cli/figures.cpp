@@ -8,9 +8,9 @@
 #include <numeric>
 
 #include "core/number_text.hpp"
+#include "core/settings.hpp"
 #include "core/text_table.hpp"
 #include "federation/metrics/metrics.hpp"
-#include "suites/settings.hpp"
 
 namespace fedbench {
 namespace {
@@ -75,7 +75,7 @@ std::optional<Figures> figures_of(const Record& record) {
       .load_imbalance = load_imbalance(record),
       .peak_memory_bytes = peak("peak_memory_bytes"),
       .peak_device_bytes = peak("peak_device_bytes"),
-      .target_accuracy = Settings(record.config).real("run.target_accuracy", 0, 1),
+      .target_accuracy = Settings(record.config).real("run.target_accuracy"),
       .seconds_to_target = kUndefined};
   find_milestone(record, figures);
   return figures;

@@ -8,11 +8,11 @@
 #include "core/number_text.hpp"
 #include "core/text_table.hpp"
 #include "datasets/download/downloads.hpp"
-#include "federation/strategies/methods.hpp"
+#include "federation/strategies/strategy.hpp"
 #include "kernels/devices/devices.hpp"
 #include "models/architectures.hpp"
-#include "suites/presets.hpp"
-#include "suites/suite.hpp"
+#include "runtime/study.hpp"
+#include "cli/settings_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -45,26 +45,18 @@ std::vector<TextRow> variant_rows() {
   return rows;
 }
 
-void print_preset(const ListOptions& options) {
-  const std::string_view suite = find_suite(options.suite).name;
-  const Settings settings = Settings::preset(suite, options.preset);
-  fmt::print(
-      "# Every setting of the {0} study under the preset {1}. Change any, and give this file to\n"
-      "#   fedbench run {0} --preset {1} --config FILE\n{2}",
-      suite, options.preset, settings.toml());
-}
-
 }  // namespace
 
 void list_command(const ListOptions& options) {
-  if (!options.suite.empty()) return print_preset(options);
+  if (options.reference) return fmt::print("{}", settings_reference());
+  if (!options.suite.empty()) return fmt::print("{}", config_text(find_suite(options.suite), options.preset));
   std::vector<TextRow> studies;
   std::vector<TextRow> presets;
-  for (const Suite& suite : suites()) {
+  for (const Suite& suite : Registry<Suite>::all()) {
     studies.push_back({std::string(suite.name), std::string(suite.summary)});
-    studies.push_back({"", fmt::format("\"{}\"", suite.paper)});
-    for (const Preset& preset : presets_of(suite.name)) {
-      presets.push_back({std::string(suite.name), preset.name, std::string(preset.summary)});
+    if (!suite.paper.empty()) studies.push_back({"", fmt::format("\"{}\"", suite.paper)});
+    for (const Preset& preset : suite.presets) {
+      presets.push_back({std::string(suite.name), preset.name, std::string(preset.summary())});
     }
   }
   print_section("Suites", studies);
@@ -79,9 +71,9 @@ void list_command(const ListOptions& options) {
   print_section("\nModels", models);
 
   std::vector<TextRow> strategies;
-  for (const Method& method : methods()) {
+  for (const Method& method : Registry<Method>::all()) {
     std::vector<std::string> settings;
-    for (const auto& setting : method.defaults) settings.push_back(setting.first);
+    for (const auto& setting : method.completed({})) settings.push_back(setting.first);
     strategies.push_back({std::string(method.name), std::string(method.summary),
                           fmt::format("{}", fmt::join(settings, ", "))});
   }

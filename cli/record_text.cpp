@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "cli/figures.hpp"
-#include "cli/profiler.hpp"
 #include "core/number_text.hpp"
 #include "core/terminal_text.hpp"
 #include "core/text_table.hpp"
-#include "suites/suite.hpp"
+#include "runtime/profiler.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench {
 namespace {
@@ -36,12 +36,12 @@ std::string device_text(const Record& record) {
 std::string record_text(const Record& record, const std::filesystem::path& file) {
   const Suite& suite = find_suite(record.suite);
   std::string text = fmt::format("{}, preset {}\n", suite.name, record.preset);
-  text += align_columns({{"paper", std::string(suite.paper)},
-                         {"data", record.data},
+  std::vector<TextRow> rows{{"data", record.data},
                          {"device", device_text(record)},
                          {"status", status_text(record)},
-                         {"time", format_duration(record.wall_seconds)}},
-                        2);
+                         {"time", format_duration(record.wall_seconds)}};
+  if (!suite.paper.empty()) rows.insert(rows.begin(), {"paper", std::string(suite.paper)});
+  text += align_columns(rows, 2);
   text += '\n';
   for (const std::string& note : record.notes) text += note + '\n';
   text += suite.summarise(record) + '\n';

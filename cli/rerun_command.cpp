@@ -5,11 +5,11 @@
 
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
-#include "cli/differences.hpp"
-#include "cli/private_names.hpp"
 #include "cli/run_command.hpp"
 #include "core/error.hpp"
 #include "mpi/message.hpp"
+#include "runtime/differences.hpp"
+#include "runtime/private_names.hpp"
 
 namespace fedbench {
 namespace {
@@ -38,7 +38,7 @@ std::string data_of(const Record& original, const fs::path& given) {
 
 /// As lines of KEY = VALUE.
 std::string known_settings_of(const Record& original) {
-  const Settings known = Settings::preset(find_suite(original.suite).name, original.preset);
+  const Settings known = find_suite(original.suite).settings(original.preset);
   std::string lines;
   for (const auto& [key, value] : settings_of(original)) {
     if (!known.entries().contains(key)) {
@@ -57,29 +57,24 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
   const World& world = run.world();
   // Rank 0's alone, since it may be large, and other nodes may not see its file.
   std::optional<RecordFile> original;
-  MessageWriter writer;
-  world.together([&] {
-    if (world.rank() != 0) return;
-    const Record& record = original.emplace(options.record).record;
-    refuse_to_replace(options.record, options.run.out);
-    if (!record.synthetic && settings_of(record).at("record.names") == "true") {
-      std::fputs(
-          "Like the original, the new record has file names and whole paths (record.names).\n",
-          stderr);
-    }
-    writer.write(record.suite, record.preset, known_settings_of(record),
-                 data_of(record, options.run.data), record.data_checksum,
-                 starting_weights_of(record), has_first_readers(record),
-                 options.run.device.empty() ? record.device : options.run.device);
-  });
-
   RunOptions repeat = options.run;
   std::string settings;
-  std::string data;
-  const std::string message = world.broadcast_text(writer.bytes());
-  MessageReader(message).read(repeat.suite, repeat.preset, settings, data, repeat.required_checksum,
-                              repeat.required_weights, repeat.repeats_first_readers, repeat.device);
-  repeat.data = data;
+  std::tie(repeat.suite, repeat.preset, settings, repeat.data, repeat.required_checksum,
+           repeat.required_weights, repeat.repeats_first_readers, repeat.device) =
+      from_rank_0(world, [&] {
+        const Record& record = original.emplace(options.record).record;
+        refuse_to_replace(options.record, options.run.out);
+        if (!record.synthetic && settings_of(record).at("record.names") == "true") {
+          std::fputs(
+              "Like the original, the new record has file names and whole paths (record.names).\n",
+              stderr);
+        }
+        return std::tuple(record.suite, record.preset, known_settings_of(record),
+                          data_of(record, options.run.data), record.data_checksum,
+                          starting_weights_of(record), has_first_readers(record),
+                          options.run.device.empty() ? record.device : options.run.device);
+      });
+
   std::vector<std::string> recorded;
   std::istringstream lines(settings);
   for (std::string line; std::getline(lines, line);) recorded.push_back(line);

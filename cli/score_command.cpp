@@ -10,25 +10,9 @@
 #include "kernels/devices/devices.hpp"
 #include "kernels/variants.hpp"
 #include "record/provenance.hpp"
-#include "suites/settings.hpp"
+#include "runtime/common_settings.hpp"
 
 namespace fedbench {
-namespace {
-
-KernelChoice kernels_of(const std::vector<std::string>& assignments) {
-  Settings settings = Settings::kernels_alone();
-  for (const std::string& text : assignments) {
-    if (!text.starts_with("kernel.")) {
-      throw InputError(fmt::format(
-          "the score's workload is frozen, so --set takes only kernel.OP=NAME, not \"{}\"", text));
-    }
-    settings.apply_assignment(text);
-  }
-  return settings.kernels();
-}
-
-}  // namespace
-
 bool score_command(const ScoreOptions& options, const World& world) {
   // There is nothing to save first.
   std::signal(SIGINT, SIG_DFL);

@@ -6,9 +6,9 @@
 #include "cli/commands.hpp"
 #include "cli/figures.hpp"
 #include "cli/record_text.hpp"
+#include "core/settings.hpp"
 #include "core/terminal_text.hpp"
 #include "record/record_claim.hpp"
-#include "suites/settings.hpp"
 
 namespace fedbench {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/job_script.hpp"
 #include "cli/run_command.hpp"
 #include "core/error.hpp"
-#include "suites/suite.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench {
 namespace {
@@ -48,7 +48,7 @@ class OutputToErrors {
 };
 
 /// Finds now what the job would find only after its wait in the queue.
-void rehearse(const SlurmOptions& job) {
+void dry_run_job(const SlurmOptions& job) {
   RunOptions run = job.run;
   run.dry_run = true;
   run.planned_ranks = job.nodes * job.ranks_per_node;
@@ -85,7 +85,7 @@ void slurm_command(const SlurmOptions& options) {
   }
   layered_settings(job.run);  // It refuses unknown keys and wrong types, even with --no-dry-run.
   const std::string script = job_script(job, this_program(), fs::current_path());
-  if (!job.no_dry_run) rehearse(job);
+  if (!job.no_dry_run) dry_run_job(job);
   fmt::print("{}", script);
 }
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/differences.hpp"
 #include "record/table.hpp"
+#include "runtime/differences.hpp"
 
 namespace fedbench {
 

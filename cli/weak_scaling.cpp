@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "core/settings.hpp"
 #include "record/record.hpp"
 #include "record/record_claim.hpp"
-#include "suites/settings.hpp"
 
 namespace fedbench {
 
@@ -14,7 +14,7 @@ void resolve_weak_scaling(RunOptions& options, const World& world) {
   world.together([&] {
     if (world.rank() != 0 || !options.resume || !has_content(latest_record(options.out))) return;
     const Settings recorded(read_record(latest_record(options.out)).config);
-    ranks = recorded.integer("scale.ranks", 1);
+    ranks = recorded.integer("scale.ranks");
   });
   options.assignments.insert(options.assignments.begin(),
                              world.broadcast_text(fmt::format("scale.ranks={}", ranks)));

@@ -1,4 +1,4 @@
-# What goes with the program, in the build folder, in a prefix and in packages. The program finds the
+# What goes with the program, in the build folder, in a prefix and in packages. The library finds the
 # CUDA module and the report package by these paths from its own, so they are not options.
 set(report_package ${PROJECT_SOURCE_DIR}/report/fedbench_report)
 set(python_folder share/fedbench/python)
@@ -12,12 +12,21 @@ add_dependencies(fedbench fedbench_report_package)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 install(TARGETS fedbench DESTINATION bin)
+install(TARGETS fedbench_shared EXPORT fedbench DESTINATION lib/fedbench)
+install(EXPORT fedbench NAMESPACE fedbench:: FILE fedbench-targets.cmake DESTINATION lib/cmake/fedbench)
+install(FILES cmake/fedbench-config.cmake DESTINATION lib/cmake/fedbench)
+foreach(layer IN LISTS FEDBENCH_LAYERS)
+  install(DIRECTORY ${layer} DESTINATION include/fedbench FILES_MATCHING PATTERN *.hpp
+          PATTERN presets EXCLUDE)
+endforeach()
+install(DIRECTORY examples DESTINATION share/doc/fedbench)
 install(DIRECTORY ${report_package} DESTINATION ${python_folder} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY slurm DESTINATION share/fedbench)
 install(DIRECTORY docs DESTINATION share/doc/fedbench)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/fedbench)
 # The libraries of a site's modules are then found without those modules.
-set_target_properties(fedbench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(fedbench fedbench_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(fedbench PROPERTIES INSTALL_RPATH $ORIGIN/../lib/fedbench)
 foreach(module fedbench_cuda fedbench_nccl)
   if(TARGET ${module})
     install(TARGETS ${module} DESTINATION lib/fedbench COMPONENT cuda)

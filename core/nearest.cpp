@@ -27,17 +27,25 @@ std::size_t distance(std::string_view from, std::string_view to) {
 
 std::string_view last_part(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
-double unlikeness(std::string_view from, std::string_view to) {
-  return static_cast<double>(distance(from, to)) / static_cast<double>(from.size() + to.size());
+/// Whether a slip of one or two letters explains the difference, or only a prefix such as "max_".
+bool is_close(std::string_view typed, std::string_view name) {
+  const std::size_t apart = distance(typed, name);
+  return (apart <= 2 && 4 * apart <= typed.size() + name.size()) ||
+         name.ends_with('_' + std::string(typed));
 }
 
 }  // namespace
 
-std::string_view nearest_name(std::string_view typed, std::span<const std::string_view> names) {
-  return std::ranges::min(names, {}, [typed](std::string_view name) {
-    const double whole = unlikeness(typed, name);
-    return std::pair(std::min(whole, unlikeness(last_part(typed), last_part(name))), whole);
+std::string suggestion(std::string_view typed, std::span<const std::string_view> names) {
+  std::vector<std::string_view> close;
+  std::ranges::copy_if(names, std::back_inserter(close), [typed](std::string_view name) {
+    return is_close(typed, name) || is_close(last_part(typed), last_part(name));
   });
+  if (close.empty()) return "";
+  const std::string_view best = std::ranges::min(close, {}, [typed](std::string_view name) {
+    return std::pair(distance(last_part(typed), last_part(name)), distance(typed, name));
+  });
+  return ": did you mean \"" + std::string(best) + "\"?";
 }
 
 }  // namespace fedbench

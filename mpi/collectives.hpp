@@ -43,6 +43,20 @@ class Collectives {
   int ranks_;
 };
 
+/// Collectives over this rank alone, for a federation that lives on one rank.
+class LoneCollectives final : public Collectives {
+ public:
+  LoneCollectives() : Collectives(0, 1) {}
+  void sum(std::int64_t*, std::size_t) override {}
+  void sum(float*, std::size_t) override {}
+  std::vector<std::string> all_gather(std::string_view mine) override {
+    return {std::string(mine)};
+  }
+  void broadcast(std::span<std::byte>, int) override {}
+  void exchange(std::span<const Send>, std::span<const Receive>) override {}
+  void exchange_on_device(std::span<const Send>, std::span<const Receive>) override {}
+};
+
 struct ChosenCollectives {
   std::unique_ptr<Collectives> collectives;
   std::string description;  ///< Which, and why, such as "MPI, through pinned host buffers: ...".

@@ -65,8 +65,8 @@ void apply(const Average& average, const Chunk& chunk, std::int64_t* sum, Stream
     const std::int64_t first = std::max(range.first, chunk.first);
     const std::int64_t end = std::min(range.first + range.count, chunk.first + chunk.count);
     if (first >= end) continue;
-    stream.run(op::AddNoise{end - first, range.key, first, range.deviation, chunk.fraction_bits,
-                            sum + (first - chunk.first)});
+    stream.run(op::AddNoise{end - first, range.key, first - range.origin, range.deviation,
+                            chunk.fraction_bits, sum + (first - chunk.first)});
   }
   op::ApplyUpdate op{chunk.count, sum, from(average.start, chunk), chunk.fraction_bits,
                      from(average.result, chunk)};
@@ -97,37 +97,38 @@ void fold_updates(const Encoding& encoding, std::span<const Contribution> contri
 ExactAverager::ExactAverager(Stream& stream, Collectives& collectives, int threads)
     : collectives_(collectives) {
   Device& device = stream.device();
-  lanes_.push_back({&stream, device.allocate(sizeof(std::int32_t))});
-  while (!on_gpu(stream) && std::ssize(lanes_) < threads) {
+  threads_.push_back({&stream, device.allocate(sizeof(std::int32_t))});
+  while (!on_gpu(stream) && std::ssize(threads_) < threads) {
     helpers_.push_back(device.open_stream());
-    lanes_.push_back({helpers_.back().get(), device.allocate(sizeof(std::int32_t))});
+    threads_.push_back({helpers_.back().get(), device.allocate(sizeof(std::int32_t))});
   }
 }
 
 bool ExactAverager::average(const Average& average) {
-  for (const auto& [stream, diverged] : lanes_) stream->fill(diverged.as(), 0, diverged.bytes());
+  for (const auto& [stream, diverged] : threads_) stream->fill(diverged.as(), 0, diverged.bytes());
   if (collectives_.ranks() == 1) {
     average_alone(average);
   } else {
     average_across_ranks(average);
   }
-  const bool healthy = std::ranges::all_of(lanes_, [](const Lane& lane) {
-    return to_host(*lane.stream, lane.diverged.as<std::int32_t>(), 1).front() == 0;
+  const bool healthy = std::ranges::all_of(threads_, [](const Thread& thread) {
+    return to_host(*thread.stream, thread.diverged.as<std::int32_t>(), 1).front() == 0;
   });
   return collectives_.all_agree(healthy);
 }
 
 void ExactAverager::reserve(Buffer& buffer, std::size_t bytes) {
-  if (buffer.bytes() < bytes) buffer = lanes_.front().stream->device().allocate(bytes);
+  if (buffer.bytes() < bytes) buffer = threads_.front().stream->device().allocate(bytes);
 }
 
 void ExactAverager::share_out(std::int64_t count,
                               const std::function<void(int, std::int64_t, std::int64_t)>& each) {
-  const auto lanes = std::clamp<std::int64_t>(count / kLeastForAThread, 1, std::ssize(lanes_));
-  const auto part = round_up<std::int64_t>(divide_up(count, lanes), 16);
-  std::vector<std::jthread> threads;
-  for (int lane = 1; lane * part < count; ++lane) {
-    threads.emplace_back(std::cref(each), lane, lane * part, std::min(part, count - lane * part));
+  const auto used = std::clamp<std::int64_t>(count / kLeastForAThread, 1, std::ssize(threads_));
+  const auto part = round_up<std::int64_t>(divide_up(count, used), 16);
+  std::vector<std::jthread> others;
+  for (int thread = 1; thread * part < count; ++thread) {
+    others.emplace_back(std::cref(each), thread, thread * part,
+                        std::min(part, count - thread * part));
   }
   each(0, 0, std::min(part, count));
 }
@@ -137,15 +138,15 @@ void ExactAverager::average_alone(const Average& average) {
   const Encoding& encoding = average.encoding;
   const std::int64_t most =
       std::min({average.chunk, encoding.count,
-                on_gpu(*lanes_.front().stream) ? average.chunk : kCacheChunk});
-  reserve(sums_, lanes_.size() * most * sizeof(std::int64_t));
+                on_gpu(*threads_.front().stream) ? average.chunk : kCacheChunk});
+  reserve(sums_, threads_.size() * most * sizeof(std::int64_t));
   share_out(encoding.count, [&](int index, std::int64_t first, std::int64_t count) {
-    const Lane& lane = lanes_[index];
+    const Thread& thread = threads_[index];
     for (const Chunk& chunk : chunks_of(encoding, first, first + count, most)) {
       std::int64_t* sum = sum_of(average, chunk, sums_.as<std::int64_t>() + index * most);
       encode(encoding, average.contributions, chunk, sum, average.folded != nullptr,
-             lane.diverged.as<std::int32_t>(), *lane.stream);
-      apply(average, chunk, sum, *lane.stream);
+             thread.diverged.as<std::int32_t>(), *thread.stream);
+      apply(average, chunk, sum, *thread.stream);
     }
   });
 }
@@ -161,31 +162,31 @@ void ExactAverager::average_across_ranks(const Average& average) {
   };
   const auto encode_chunk = [&](std::size_t index) {
     if (index == chunks.size()) return;
-    share_out(chunks[index].count, [&](int lane, std::int64_t first, std::int64_t count) {
+    share_out(chunks[index].count, [&](int thread, std::int64_t first, std::int64_t count) {
       encode(encoding, average.contributions, chunks[index].part(first, count), sum(index) + first,
-             average.folded != nullptr, lanes_[lane].diverged.as<std::int32_t>(),
-             *lanes_[lane].stream);
+             average.folded != nullptr, threads_[thread].diverged.as<std::int32_t>(),
+             *threads_[thread].stream);
     });
   };
 
   encode_chunk(0);
   for (std::size_t index = 0; index < chunks.size(); ++index) {
     const Chunk& chunk = chunks[index];
-    lanes_.front().stream->synchronise();
+    threads_.front().stream->synchronise();
     encode_chunk(index + 1);
     if (average.reduction == Reduction::exact) {
       collectives_.sum(sum(index), chunk.count);
     } else {
       sum_as_floats(sum(index), chunk.count, chunk.fraction_bits);
     }
-    share_out(chunk.count, [&](int lane, std::int64_t first, std::int64_t count) {
-      apply(average, chunk.part(first, count), sum(index) + first, *lanes_[lane].stream);
+    share_out(chunk.count, [&](int thread, std::int64_t first, std::int64_t count) {
+      apply(average, chunk.part(first, count), sum(index) + first, *threads_[thread].stream);
     });
   }
 }
 
 void ExactAverager::sum_as_floats(std::int64_t* sum, std::int64_t count, int fraction_bits) {
-  const auto& [stream, diverged] = lanes_.front();
+  const auto& [stream, diverged] = threads_.front();
   reserve(floats_, count * sizeof(float));
   stream->run(op::ApplyUpdate{count, sum, nullptr, fraction_bits, floats_.as<float>()});
   stream->synchronise();

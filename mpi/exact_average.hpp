@@ -41,6 +41,7 @@ struct NoisyRange {
   std::int64_t count;
   double deviation;
   RandomKey key;
+  std::int64_t origin = 0;  ///< Value i gets key.normal(i - origin): where its model begins.
 };
 
 /// All pointers are device memory of the encoding's `count` values.
@@ -70,13 +71,14 @@ class ExactAverager {
 
  private:
   /// A thread's stream, and its flag for an update that cannot be encoded.
-  struct Lane {
+  struct Thread {
     Stream* stream;
     Buffer diverged;
   };
 
-  void share_out(std::int64_t count,
-                 const std::function<void(int lane, std::int64_t first, std::int64_t count)>& each);
+  void share_out(
+      std::int64_t count,
+      const std::function<void(int thread, std::int64_t first, std::int64_t count)>& each);
   void average_alone(const Average& average);
   void average_across_ranks(const Average& average);
   void sum_as_floats(std::int64_t* sum, std::int64_t count, int fraction_bits);
@@ -84,7 +86,7 @@ class ExactAverager {
 
   Collectives& collectives_;
   std::vector<std::unique_ptr<Stream>> helpers_;
-  std::vector<Lane> lanes_;  ///< The first has the caller's stream.
+  std::vector<Thread> threads_;  ///< The first has the caller's stream.
   Buffer sums_;
   Buffer floats_;
 };

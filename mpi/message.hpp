@@ -1,65 +1,69 @@
-// Values to bytes and back, between ranks that run the same build.
+// Values between ranks that run the same build, as cereal's binary archives. A struct of plain
+// numbers goes as its bytes. Any other needs cereal's `serialize`.
 #pragma once
 
-#include <cstdint>
-#include <stdexcept>
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/map.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/tuple.hpp>
+#include <cereal/types/utility.hpp>
+#include <cereal/types/vector.hpp>
+#include <sstream>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <vector>
 
+#include "mpi/world.hpp"
+
+namespace cereal {
+
+template <class Archive, class T>
+  requires(std::is_class_v<T> && std::is_aggregate_v<T> && std::is_trivially_copyable_v<T>)
+void serialize(Archive& archive, T& value) {
+  archive(binary_data(&value, sizeof(T)));
+}
+
+}  // namespace cereal
+
 namespace fedbench {
 
-/// Takes trivially copyable values, strings, and vectors of any of these.
-class MessageWriter {
- public:
-  template <class... T>
-  MessageWriter& write(const T&... values) {
-    (put(values), ...);
-    return *this;
+template <class... T>
+std::string to_bytes(const T&... values) {
+  std::ostringstream bytes;
+  cereal::BinaryOutputArchive{bytes}(values...);
+  return std::move(bytes).str();
+}
+
+template <class T>
+T from_bytes(std::string message) {
+  std::istringstream bytes(std::move(message));
+  T value{};
+  cereal::BinaryInputArchive{bytes}(value);
+  return value;
+}
+
+/// Every rank's value, in rank order.
+template <class T>
+std::vector<T> gather(const World& world, const T& mine) {
+  std::vector<T> all;
+  for (std::string& message : world.all_gather(to_bytes(mine))) {
+    all.push_back(from_bytes<T>(std::move(message)));
   }
-  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  return all;
+}
 
- private:
-  template <class T>
-  void put(const T& value) {
-    if constexpr (std::is_trivially_copyable_v<T>) {
-      bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
-    } else {
-      put(std::uint64_t{value.size()});
-      for (const auto& element : value) put(element);
-    }
-  }
-
-  std::string bytes_;
-};
-
-/// Reads back what a MessageWriter wrote, as the same types. The bytes must outlive it.
-class MessageReader {
- public:
-  explicit MessageReader(std::string_view bytes) : rest_(bytes) {}
-
-  template <class... T>
-  void read(T&... values) {
-    (take(values), ...);
-  }
-  [[nodiscard]] bool done() const { return rest_.empty(); }
-
- private:
-  template <class T>
-  void take(T& value) {
-    if constexpr (std::is_trivially_copyable_v<T>) {
-      if (rest_.size() < sizeof(T)) throw std::runtime_error("a rank's message is cut short");
-      rest_.remove_prefix(rest_.copy(reinterpret_cast<char*>(&value), sizeof(T)));
-    } else {
-      std::uint64_t size = 0;
-      take(size);
-      value.resize(size);
-      for (auto& element : value) take(element);
-    }
-  }
-
-  std::string_view rest_;
-};
+/// Rank 0 calls `make`, for instance to read a file that other nodes may not see, and every rank
+/// gets its result or its InputError.
+template <class Make, class T = std::invoke_result_t<Make>>
+T from_rank_0(const World& world, const Make& make) {
+  T value{};
+  world.together([&] {
+    if (world.rank() == 0) value = make();
+  });
+  if (world.size() == 1) return value;
+  std::string message = world.broadcast_text(world.rank() == 0 ? to_bytes(value) : "");
+  return world.rank() == 0 ? value : from_bytes<T>(std::move(message));
+}
 
 }  // namespace fedbench

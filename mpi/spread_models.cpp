@@ -12,9 +12,9 @@ constexpr int kSlices = 16;
 }  // namespace
 
 SpreadModels::Slice SpreadModels::slice(int index) const {
-  const auto length = round_up<std::int64_t>(divide_up<std::int64_t>(count_, kSlices), 8);
+  const auto length = round_up<std::int64_t>(divide_up<std::int64_t>(count_, slices_), 8);
   const std::int64_t first = std::min(index * length, count_);
-  return {index, first, index < kSlices ? std::min(length, count_ - first) : 0};
+  return {index, first, index < slices_ ? std::min(length, count_ - first) : 0};
 }
 
 void SpreadModels::visit_own_slices(const Visit& visit) {
@@ -27,7 +27,7 @@ void SpreadModels::visit_own_slices(const Visit& visit) {
   const Buffer table = stream_.device().allocate(models_.size() * sizeof(float*));
 
   // In each iteration, rank r takes slice turn + r.
-  for (int turn = 0; turn < kSlices; turn += ranks) {
+  for (int turn = 0; turn < slices_; turn += ranks) {
     const Slice own = slice(turn + rank);
     std::vector<Send> sends;
     std::vector<Receive> receives;
@@ -62,6 +62,8 @@ bool SpreadModels::trimmed_mean(int trim, float* result) {
   const Buffer diverged = stream_.device().allocate(sizeof(std::int32_t));
   stream_.fill(diverged.as(), 0, diverged.bytes());
   if (collectives_.ranks() > 1) stream_.fill(result, 0, count_ * sizeof(float));
+  // A value's mean does not depend on the slices, so one rank needs only one.
+  slices_ = collectives_.ranks() > 1 ? kSlices : 1;
   visit_own_slices([&](const Slice& own, auto rows, const float* const* table) {
     stream_.run(op::TrimmedMean{own.count, static_cast<int>(rows.size()), table, trim,
                                 result + own.first, diverged.as<std::int32_t>()});
@@ -76,6 +78,7 @@ std::vector<double> SpreadModels::squared_distances() {
   const std::size_t pairs = models * (models - 1) / 2;
   std::vector<double> distances(models * models);
   if (pairs == 0) return distances;
+  slices_ = kSlices;
 
   // [slices, pairs], where the pair of models i > j is at i * (i - 1) / 2 + j.
   const Buffer by_slice = stream_.device().allocate(kSlices * pairs * sizeof(double));

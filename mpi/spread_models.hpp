@@ -49,6 +49,7 @@ class SpreadModels {
   std::int64_t count_;
   Stream& stream_;
   Collectives& collectives_;
+  int slices_ = 1;
 };
 
 }  // namespace fedbench

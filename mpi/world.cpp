@@ -202,10 +202,9 @@ void World::together(const std::function<void()>& work) const {
     outcome = Outcome::check_failed;
     text = error.what();
   }
-  for (const std::string& message : all_gather(MessageWriter().write(outcome, text).bytes())) {
-    MessageReader(message).read(outcome, text);
-    if (outcome == Outcome::bad_input) throw InputError(text);
-    if (outcome == Outcome::check_failed) throw CheckFailed(text);
+  for (const auto& [theirs, message] : gather(*this, std::pair(outcome, text))) {
+    if (theirs == Outcome::bad_input) throw InputError(message);
+    if (theirs == Outcome::check_failed) throw CheckFailed(message);
   }
 }
 

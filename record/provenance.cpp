@@ -124,11 +124,9 @@ Table ranks_table(const World& world, const DeviceInfo& device, int threads) {
   std::string model = device.model;
   std::string uuid = device.uuid;
   std::string affinity = cpu_list(world.affinity());
-  const std::vector<std::string> messages =
-      world.all_gather(MessageWriter().write(host, model, uuid, threads, affinity).bytes());
   Table table;
-  for (const std::string& message : messages) {
-    MessageReader(message).read(host, model, uuid, threads, affinity);
+  for (const auto& rank : gather(world, std::tuple(host, model, uuid, threads, affinity))) {
+    std::tie(host, model, uuid, threads, affinity) = rank;
     table.append({{"rank", table.rows()},
                   {"host", host},
                   {"device", model},

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <sstream>
 
 #include "core/error.hpp"
 #include "models/safetensors.hpp"
@@ -39,21 +38,32 @@ Array read_array(SafetensorsFile& file, const std::string& name) {
 
 }  // namespace
 
-void Snapshot::put_lines(const std::string& name, const std::vector<std::string>& lines) {
-  std::vector<char> text;
-  for (const std::string& line : lines) {
-    text.insert(text.end(), line.begin(), line.end());
-    text.push_back('\n');
-  }
-  put(name, std::move(text));
+Snapshot Snapshot::of(const Fields& fields) {
+  Snapshot snapshot;
+  Archive archive(&snapshot, nullptr);
+  fields(archive);
+  return snapshot;
 }
 
-std::vector<std::string> Snapshot::lines(std::string_view name) const {
-  const std::vector<char>& text = get<char>(name);
-  std::istringstream stream({text.begin(), text.end()});
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  return lines;
+void Snapshot::restore(const Fields& fields) const {
+  Archive archive(nullptr, this);
+  fields(archive);
+}
+
+void Archive::line(std::string_view name, std::string& text) {
+  std::string line = text + '\n';
+  if (restoring())
+    line.resize(std::ranges::find(left<char>(name), '\n') - left<char>(name).begin() + 1);
+  values(name, std::span(line));
+  text = line.substr(0, line.size() - 1);
+}
+
+std::size_t Archive::length(std::string_view name) const {
+  const auto found = restored_->arrays_.find(name);
+  if (found == restored_->arrays_.end()) return 0;
+  const auto* text = std::get_if<std::vector<char>>(&found->second);
+  return text != nullptr ? std::ranges::count(*text, '\n')
+                         : std::visit([](auto& array) { return array.size(); }, found->second);
 }
 
 void Snapshot::refuse(std::string_view name) {

@@ -19,9 +19,6 @@ constexpr double kWorkForFree = 100;
 
 }  // namespace
 
-Checkpointer::Checkpointer(const World& world, PhaseLog& phases, CheckpointSetup setup)
-    : world_(world), phases_(phases), setup_(std::move(setup)), latest_(setup_.resumed) {}
-
 Pause Checkpointer::pause() const {
   if (setup_.store == nullptr) return {};
   return Pause([this] {
@@ -84,20 +81,12 @@ void Checkpointer::take() {
   save_();
   phases_.count("checkpoint", std::exchange(next_bytes_, 0));
 
-  MessageWriter mine;
-  mine.write(setup_.stop_requested());
-  for (const auto& [name, file] : std::exchange(next_, {})) mine.write(name, file);
+  const auto ranks = gather(world_, std::pair(setup_.stop_requested(), std::exchange(next_, {})));
   bool stopping = false;
   latest_.clear();
-  for (const std::string& message : world_.all_gather(mine.bytes())) {
-    MessageReader reader(message);
-    bool asked = false;
-    reader.read(asked);
+  for (const auto& [asked, files] : ranks) {
     stopping |= asked;
-    for (std::string name; !reader.done();) {
-      reader.read(name);
-      reader.read(latest_[name]);
-    }
+    latest_.insert(files.begin(), files.end());
   }
   setup_.commit(latest_, stopping);
   if (stopping) throw Interrupted("stopped by a signal, with a checkpoint saved");

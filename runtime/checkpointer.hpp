@@ -28,8 +28,8 @@ class Interrupted : public std::runtime_error {
 };
 
 struct CheckpointSetup {
-  const WeightStore* store = nullptr;  ///< With none, the run never pauses.
-  CheckpointFiles resumed;             ///< Empty for a run that starts from its beginning.
+  const WeightStore* store = nullptr;
+  CheckpointFiles resumed;  ///< Empty for a run that starts from its beginning.
   Seconds interval{};
   /// Work goes on for so long before it pauses for a checkpoint, however short the interval.
   Seconds shortest_work{0.1};
@@ -43,7 +43,13 @@ struct CheckpointSetup {
 /// Every rank makes the same calls to `work`, `take` and `offer`, from the world's thread.
 class Checkpointer {
  public:
-  Checkpointer(const World& world, PhaseLog& phases, CheckpointSetup setup = {});
+  /// Until `enable`, the run never pauses.
+  Checkpointer(const World& world, PhaseLog& phases) : world_(world), phases_(phases) {}
+
+  void enable(CheckpointSetup setup) {
+    setup_ = std::move(setup);
+    latest_ = setup_.resumed;
+  }
 
   /// `save` is to `put` or `keep` this rank's share of all the state. Every rank runs it together.
   void on_save(std::function<void()> save) { save_ = std::move(save); }
@@ -66,8 +72,11 @@ class Checkpointer {
   /// Throws InputError if there is none.
   [[nodiscard]] Snapshot load(std::string_view name) const;
 
+  void load(std::string_view name, const Fields& fields) const { load(name).restore(fields); }
+
   // These make the next one, during `save`. Any thread may call them.
   void put(const std::string& name, const Snapshot& state);
+  void put(const std::string& name, const Fields& fields) { put(name, Snapshot::of(fields)); }
   /// Carries over the latest checkpoint's file of that name, if it has one. A name that stands for
   /// content which never changes is so written only once.
   bool keep(const std::string& name);

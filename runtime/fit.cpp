@@ -7,7 +7,6 @@
 #include <set>
 
 #include "core/number_text.hpp"
-#include "mpi/message.hpp"
 
 namespace fedbench {
 namespace {
@@ -16,15 +15,6 @@ void add(Claim::Amount& total, const Claim::Amount& more) {
   const double bytes = total.bytes + more.bytes;
   if (more.part_bytes > total.part_bytes) total = more;
   total.bytes = bytes;
-}
-
-/// Calls `each` with all that a claim holds.
-template <class AnyClaim, class Each>
-void with_fields(AnyClaim& claim, Each each) {
-  each(claim.limit.pool, claim.limit.name, claim.limit.bytes, claim.limit.enforced);
-  for (auto* amount : {&claim.least, &claim.worst}) {
-    each(amount->bytes, amount->part_bytes, amount->part, amount->remedy);
-  }
 }
 
 }  // namespace
@@ -37,24 +27,6 @@ Claim claim_on(const Limit& limit, const Needs& needs, std::span<const Store> st
     add(claim.worst, {need.worst_on(rank), need.worst_on(rank), need.what, need.remedy});
   }
   return claim;
-}
-
-std::string encode_claims(std::span<const Claim> claims) {
-  MessageWriter writer;
-  for (const Claim& claim : claims) {
-    with_fields(claim, [&](const auto&... fields) { writer.write(fields...); });
-  }
-  return writer.bytes();
-}
-
-std::vector<Claim> decode_claims(std::span<const std::string> messages) {
-  std::vector<Claim> claims;
-  for (const std::string& message : messages) {
-    for (MessageReader reader(message); !reader.done();) {
-      with_fields(claims.emplace_back(), [&](auto&... fields) { reader.read(fields...); });
-    }
-  }
-  return claims;
 }
 
 Fit judge(std::span<const Claim> claims) {

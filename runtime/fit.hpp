@@ -23,14 +23,16 @@ struct Claim {
   Limit limit;
   Amount least;
   Amount worst;
+
+  void serialize(auto& archive) {
+    archive(limit.pool, limit.name, limit.bytes, limit.enforced);
+    for (Amount* one : {&least, &worst})
+      archive(one->bytes, one->part_bytes, one->part, one->remedy);
+  }
 };
 
 /// Of those of the rank's needs that lie in one of `stores`.
 Claim claim_on(const Limit& limit, const Needs& needs, std::span<const Store> stores, int rank);
-
-/// Claims as a message, and those of all ranks' messages.
-std::string encode_claims(std::span<const Claim> claims);
-std::vector<Claim> decode_claims(std::span<const std::string> messages);
 
 /// Sentences with the need, the limit and the remedy. Each kind of remedy is given once.
 struct Fit {

@@ -176,20 +176,12 @@ void PhaseLog::flush(const World& world, Tables& measurements) {
     work.flops = device_->take_flops();
     work.peak_device_bytes = static_cast<std::int64_t>(device_->peak_bytes());
   }
-  MessageWriter mine;
-  mine.write(work);
-  for (const auto& [activity, total] : std::exchange(totals_, {})) mine.write(activity, total);
-  const std::vector<std::string> messages = world.all_gather(mine.bytes());
+  const auto ranks = gather(world, std::pair(work, std::exchange(totals_, {})));
   if (world.rank() != 0) return;
-
   RoundRows rows(round_, measurements);
   for (int rank = 0; rank < world.size(); ++rank) {
-    MessageReader reader(messages[rank]);
-    reader.read(work);
-    rows.add(rank, work);
-    for (std::string activity; !reader.done();) {
-      Total total;
-      reader.read(activity, total);
+    rows.add(rank, ranks[rank].first);
+    for (const auto& [activity, total] : ranks[rank].second) {
       rows.add(rank, activity, total.seconds, total.bytes);
     }
   }

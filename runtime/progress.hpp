@@ -24,6 +24,8 @@ class Progress {
   void begin(std::string_view stage, double work, double later = 0);
   /// So many more units of this stage are done.
   void advance(double work);
+  /// The same as a fraction of the stage's work.
+  void advance_share(double share) { advance(share * work_); }
   /// Ends the stage, and takes the bar off the screen.
   void end();
   /// A line that stays.

@@ -21,7 +21,7 @@ void RankShare::add(double job_cost, double count) {
   longest = std::max(longest, job_cost);
 }
 
-void Schedule::add_stage(std::span<const RankShare> shares, double times) {
+void Schedule::add_stage(std::span<const RankShare> shares, std::size_t placed, double times) {
   RankShare all;
   double slowest = 0;
   for (std::size_t rank = 0; rank < shares.size(); ++rank) {
@@ -30,21 +30,14 @@ void Schedule::add_stage(std::span<const RankShare> shares, double times) {
     totals_[rank].cost += times * share.cost;
     all.jobs += share.jobs;
     all.longest = std::max(all.longest, share.longest);
-    slowest = std::max({slowest, share.longest, share.cost / lanes_});
+    slowest = std::max({slowest, share.longest, share.cost / workers_});
   }
-  effort_ += static_cast<double>(shares.size());
+  effort_ += static_cast<double>(placed + 1) * (static_cast<double>(shares.size()) + kJobEffort);
   if (all.jobs == 0) return;
   time_ += times * slowest;
   longest_jobs_ += times * all.longest;
   stages_ += times;
   widest_ = std::max(widest_, all.jobs);
-}
-
-void Schedule::add_stage(std::span<const JobCost> placed, double times) {
-  std::vector<RankShare> shares(totals_.size());
-  for (const JobCost& job : placed) shares[job.rank].add(job.cost);
-  add_stage(shares, times);
-  effort_ += static_cast<double>(placed.size()) * (static_cast<double>(shares.size()) + kJobEffort);
 }
 
 bool Schedule::has_ranks_to_spare() const {

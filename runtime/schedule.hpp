@@ -6,8 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "mpi/placement.hpp"
-
 namespace fedbench {
 
 /// What one rank is given. Counts are doubles, since settings can ask for more than an int64 holds.
@@ -22,18 +20,16 @@ struct RankShare {
 /// Stages follow one another with a barrier between them, and the jobs of one run side by side.
 class Schedule {
  public:
-  /// A rank works on `lanes` jobs at once, each at full speed.
-  Schedule(int ranks, int lanes) : lanes_(lanes), totals_(ranks), first_jobs_(ranks) {}
+  /// A rank works on `workers` jobs at once, each at full speed.
+  Schedule(int ranks, int workers) : workers_(workers), totals_(ranks), first_jobs_(ranks) {}
 
-  /// With a share for each rank. The stage comes `times` times.
-  void add_stage(std::span<const RankShare> shares, double times = 1);
-  /// The same for jobs that have been given their ranks.
-  void add_stage(std::span<const JobCost> placed, double times = 1);
+  /// With a share for each rank, from so many `placed` jobs. The stage comes `times` times.
+  void add_stage(std::span<const RankShare> shares, std::size_t placed, double times = 1);
   /// Names a job of the first stage.
   void name_first_job(int rank, std::string name) { first_jobs_[rank].push_back(std::move(name)); }
 
   /// In the unit of the costs. A stage lasts as long as its slowest rank, and a rank as long as its
-  /// longest job or as its jobs shared evenly among its lanes, whichever is longer.
+  /// longest job or as its jobs shared evenly among its workers, whichever is longer.
   [[nodiscard]] double time() const { return time_; }
   [[nodiscard]] double stages() const { return stages_; }
   /// Whether no stage has more jobs than ranks, or all last about as long as their longest job.
@@ -45,7 +41,7 @@ class Schedule {
   [[nodiscard]] std::span<const std::vector<std::string>> first_jobs() const { return first_jobs_; }
 
  private:
-  int lanes_;
+  int workers_;
   std::vector<RankShare> totals_;
   std::vector<std::vector<std::string>> first_jobs_;
   double time_ = 0;

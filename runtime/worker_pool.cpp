@@ -1,7 +1,5 @@
 #include "runtime/worker_pool.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <exception>
 #include <mutex>
@@ -12,15 +10,15 @@
 namespace fedbench {
 namespace {
 
-/// Hands out tasks so that few networks are compiled: a worker stays with its graph while that has
-/// tasks, longest first, and then joins the graph with the most work left for each of its workers.
+/// Hands out tasks so that few networks are compiled: a worker stays with its key while that has
+/// tasks, longest first, and then joins the key with the most work left for each of its workers.
 class TaskQueue {
  public:
   explicit TaskQueue(std::span<const Task> tasks) {
     for (const Task& task : tasks) {
-      if (find(task.graph) == nullptr) groups_.push_back({task.graph});
-      find(task.graph)->waiting.push_back(&task);
-      find(task.graph)->cost += task.cost;
+      if (find(task.key) == nullptr) groups_.push_back({task.key});
+      find(task.key)->waiting.push_back(&task);
+      find(task.key)->cost += task.cost;
     }
     for (Group& group : groups_) {
       std::ranges::stable_sort(group.waiting, {},
@@ -48,20 +46,20 @@ class TaskQueue {
 
  private:
   struct Group {
-    const Graph* graph;
+    const void* key;
     std::vector<const Task*> waiting;  ///< The longest last.
     double cost = 0;
     int workers = 0;
   };
 
-  Group* find(const Graph* graph) {
-    const auto found = std::ranges::find(groups_, graph, &Group::graph);
+  Group* find(const void* key) {
+    const auto found = std::ranges::find(groups_, key, &Group::key);
     return found == groups_.end() ? nullptr : &*found;
   }
 
   Group& group_to_join(const Worker& worker) {
-    Group* compiled = find(worker.compiled());
-    if (compiled != nullptr && !compiled->waiting.empty()) return *compiled;
+    Group* kept = find(worker.key());
+    if (kept != nullptr && !kept->waiting.empty()) return *kept;
     return *std::ranges::max_element(groups_, {}, [](const Group& group) {
       const bool any = !group.waiting.empty();
       return std::tuple(any, any && group.waiting.back()->begun, group.cost / (group.workers + 1));
@@ -88,23 +86,10 @@ class TaskQueue {
 
 }  // namespace
 
-void Worker::drop_network() {
-  compiled_ = nullptr;
-  network_.reset();
-}
-
-Network& Worker::network(const Graph& graph, const TrainingOptions& options) {
-  if (compiled_ != &graph) {
-    drop_network();  // First, so that the two never hold memory together.
-    network_ = std::make_unique<Network>(*stream_, graph, options);
-    compiled_ = &graph;
-  }
-  return *network_;
-}
-
 void WorkerPool::run(std::span<const Task> tasks, const Pause& pause) {
   const std::size_t wanted = std::min<std::size_t>(size_, tasks.size());
-  while (workers_.size() < wanted) workers_.emplace_back(device_.open_stream(options_));
+  while (workers_.size() < wanted)
+    workers_.emplace_back(device_.open_stream(options_), workers_.size());
   TaskQueue queue(tasks);
   {
     std::vector<std::jthread> threads;
@@ -125,23 +110,6 @@ void WorkerPool::share_out(std::size_t total,
     tasks.push_back({.run = [&each, first, count](Worker& worker) { each(worker, first, count); }});
   }
   run(tasks);
-}
-
-std::string describe_workers(int rank, int workers, std::string_view collectives) {
-  return fmt::format("Rank {} runs {} job{} at a time. Collectives: {}.", rank, workers,
-                     workers == 1 ? "" : "s", collectives);
-}
-
-int jobs_on_cpu(int threads, const StreamOptions& options) {
-  return std::max(1, threads / options.threads);
-}
-
-int jobs_that_fit(std::size_t share_bytes, std::size_t other_bytes, std::size_t network_bytes,
-                  int most) {
-  const double room =
-      static_cast<double>(share_bytes) - static_cast<double>(other_bytes) - kGpuRankMargin;
-  const double fit = room / (static_cast<double>(network_bytes) + kGpuJobMargin);
-  return static_cast<int>(std::clamp<double>(fit, 1, most));
 }
 
 }  // namespace fedbench

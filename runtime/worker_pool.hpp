@@ -10,30 +10,41 @@
 #include <vector>
 
 #include "kernels/device.hpp"
-#include "models/network.hpp"
+#include "models/pause.hpp"
 
 namespace fedbench {
 
-/// What a task may use. It lasts for the whole run.
+/// One thread's stream, and what it keeps from one job to the next.
 class Worker {
  public:
-  explicit Worker(std::unique_ptr<Stream> stream) : stream_(std::move(stream)) {}
+  Worker(std::unique_ptr<Stream> stream, int index) : stream_(std::move(stream)), index_(index) {}
 
   [[nodiscard]] Stream& stream() const { return *stream_; }
-  /// Compiles a network only if the last one was for another graph. A graph is known by its
-  /// address, and must come with the same options until drop_network.
-  Network& network(const Graph& graph, const TrainingOptions& options);
-  void drop_network();
-  [[nodiscard]] const Graph* compiled() const { return compiled_; }
+  [[nodiscard]] int index() const { return index_; }
+
+  /// The worker keeps one object, such as a compiled network. It makes a new one from `arguments`
+  /// only if the last was for another key. One key must always come with one type.
+  template <class T, class... Arguments>
+  T& keep(const void* key, Arguments&&... arguments) {
+    if (key_ != key) {
+      key_ = nullptr;
+      kept_.reset();  // First, so that the two never hold memory together.
+      kept_ = std::make_shared<T>(std::forward<Arguments>(arguments)...);
+      key_ = key;
+    }
+    return *static_cast<T*>(kept_.get());
+  }
+  [[nodiscard]] const void* key() const { return key_; }
 
  private:
   std::unique_ptr<Stream> stream_;
-  std::unique_ptr<Network> network_;
-  const Graph* compiled_ = nullptr;
+  int index_;
+  std::shared_ptr<void> kept_;
+  const void* key_ = nullptr;
 };
 
 struct Task {
-  const Graph* graph = nullptr;  ///< The one whose network it will ask for, if any.
+  const void* key = nullptr;  ///< What it will give to Worker::keep, if anything.
   double cost = 1;
   std::function<void(Worker&)> run;
   bool begun = false;  ///< It has paused, and goes first, so that few are ever half done.
@@ -60,20 +71,5 @@ class WorkerPool {
   int size_;
   std::vector<Worker> workers_;
 };
-
-/// Such as "Rank 0 runs 2 jobs at a time. Collectives: MPI."
-std::string describe_workers(int rank, int workers, std::string_view collectives);
-
-/// The bytes of a GPU that are allowed for a rank's context and libraries, and for each stream's
-/// cuDNN and cuBLAS workspace.
-inline constexpr double kGpuRankMargin = 1.5 * (1 << 30);
-inline constexpr double kGpuJobMargin = 1.5 * (1 << 30);
-
-/// How many jobs share so many threads.
-int jobs_on_cpu(int threads, const StreamOptions& options);
-/// How many networks of `network_bytes` fit a rank's share of a GPU beside `other_bytes`, from 1 to
-/// `most`. It goes by the GPU's total memory, never by what happens to be free.
-int jobs_that_fit(std::size_t share_bytes, std::size_t other_bytes, std::size_t network_bytes,
-                  int most);
 
 }  // namespace fedbench

@@ -1,6 +1,4 @@
-find_package(tomlplusplus CONFIG REQUIRED)
-
-# The TOML files become string literals, so that the program needs no file beside it.
+# The presets become string literals, so that the program needs no file beside it.
 file(GLOB_RECURSE toml_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.toml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${toml_files})
 set(embedded "")
@@ -10,11 +8,8 @@ foreach(file IN LISTS toml_files)
 endforeach()
 file(CONFIGURE OUTPUT embedded_toml.inc CONTENT "@embedded@" @ONLY)
 
-# What a suite is built on.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/suite_table\\.cpp$")
-fedbench_library(suites SOURCES ${sources} PUBLIC fedbench_federation
-                 PRIVATE tomlplusplus::tomlplusplus)
+# What the suites share.
+fedbench_library(suites PUBLIC fedbench_federation)
 target_include_directories(fedbench_suites PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
@@ -22,7 +17,3 @@ foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
-
-fedbench_library(suite_table SOURCES suite_table.cpp PUBLIC fedbench_suites
-                 PRIVATE fedbench_ensemble fedbench_strategies fedbench_surveillance
-                         fedbench_symptoms)

@@ -1,31 +1,17 @@
 #include "suites/presets.hpp"
 
-#include <fmt/format.h>
-
 #include <filesystem>
-#include <map>
+#include <utility>
 
 namespace fedbench {
-namespace {
 
-const std::map<std::string_view, std::string_view>& embedded_files() {
-  static const std::map<std::string_view, std::string_view> files{
+std::vector<Preset> embedded_presets(std::string_view suite) {
+  const std::vector<std::pair<std::filesystem::path, std::string_view>> files{
 #include "embedded_toml.inc"
   };
-  return files;
-}
-
-}  // namespace
-
-std::string_view embedded_toml(std::string_view path) { return embedded_files().at(path); }
-
-std::vector<Preset> presets_of(std::string_view suite) {
   std::vector<Preset> presets;
-  for (const auto& [path, toml] : embedded_files()) {
-    if (!path.starts_with(fmt::format("{}/presets/", suite))) continue;
-    const std::string_view summary =
-        toml.starts_with("# ") ? toml.substr(2, toml.find('\n') - 2) : "";
-    presets.push_back({std::filesystem::path(path).stem(), summary, toml});
+  for (const auto& [path, toml] : files) {
+    if (*path.begin() == suite) presets.push_back({path.stem(), toml});
   }
   return presets;
 }

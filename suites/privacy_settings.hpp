@@ -4,13 +4,12 @@
 #include <cstdint>
 #include <string_view>
 
-#include "federation/aggregation/privacy.hpp"
+#include "federation/simulation/batch.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench {
 
-class Settings;
-struct RunContext;
-struct Record;
+void declare_privacy(Schema& schema);
 
 /// Throws InputError for a bad value, or for one that would have no effect without `privacy.clip`.
 PrivacyOptions read_privacy(const Settings& settings, std::int64_t clients);
@@ -21,10 +20,9 @@ void require_small_delta(const RunContext& context, const PrivacyOptions& option
 /// Throws InputError if DP-FedAvg is asked for. `why` ends "privacy.clip = 1 cannot be used: ".
 void refuse_privacy(const Settings& settings, std::string_view why);
 
-/// Where DP-FedAvg is on, writes the result table "privacy", and a note that `run` and `show`
-/// print. `rounds` is the most that one federation runs. `uncovered` names what else the suite
-/// releases, and ends "It does not cover ", without a full stop.
-void state_privacy(Record& record, const PrivacyOptions& options, std::int64_t rounds,
-                   std::string_view uncovered);
+/// Where DP-FedAvg is on, writes the result table "privacy", and a note that `run` and `show` print, for
+/// each length of federation. `uncovered` names what else the suite releases, and ends "It does not
+/// cover ", without a full stop.
+void state_privacy(Record& record, std::span<const Protocol> protocols, std::string_view uncovered);
 
 }  // namespace fedbench

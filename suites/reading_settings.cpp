@@ -21,14 +21,54 @@ std::optional<PixelRange> range_between(std::span<const double> ends) {
 
 }  // namespace
 
+void declare_reading(Schema& schema, Reads kind) {
+  // clang-format off
+  std::vector<Setting> all{
+    {"data.encoding", "'utf-8'", "The encoding of tables and lists."},
+    {"data.sheet", "''", "Which sheet of a workbook."}};
+  if (kind != Reads::lists) all.insert(all.end(), {
+    {"data.label", "''", "The column of labels; empty finds it by its name."},
+    {"data.positive", "[]", "The labels that count as positive."},
+    Setting("data.negative", "[]", "The labels that count as negative; * is all others.").was("['*']"),
+    {"data.drop_labels", "[]", "Samples with these labels are left out."},
+    {"data.patient", "''", "The column of patients, whose samples stay on one side of a split."},
+    Setting("data.patient_ids", "'auto'", "Whether one ID at two sites is one patient.")
+        .one_of({"auto", "shared", "per_site"}).was("'per_site'"),
+    {"data.site", "''", "The column of hospitals."},
+    {"data.split", "''", "The column of a given split; none ignores it."},
+    Setting("data.allow_overlap", "false", "Accept a given split that shares patients.").was("true")});
+  if (kind == Reads::images) all.insert(all.end(), {
+    {"data.classes", "[]", "The classes, in the order of their numbers."},
+    {"data.path_column", "''", "A manifest's column of file names."},
+    Setting("data.image_folder", "''", "Where a manifest's images lie.").path(),
+    {"data.levels", "[]", "What each level of folders means."},
+    Setting("data.pixel_range", "[]", "Black's and white's values in images of over 8 bits.")
+        .range(-kLargestPixel, kLargestPixel)});
+  if (kind == Reads::tables) all.insert(all.end(), {
+    {"data.features", "[]", "The input columns, in order; empty chooses them by their content."},
+    Setting("data.categorical", "[]", "Columns that are coded one-hot.").was("['none']"),
+    {"data.missing", "[]", "Further cells that mean a missing value."},
+    Setting("data.decimal", "'auto'", "The decimal mark.").one_of({"auto", ".", ",", "point", "comma"}),
+    Setting("data.bounds", "'refuse'", "limit reads a cell such as <0.5 as its limit.")
+        .one_of({"refuse", "limit"}),
+    Setting("data.group_equal_rows", "true", "Keep identical rows on one side of a split.")
+        .was("false")});
+  // clang-format on
+  for (Setting& setting : all) {
+    // A value for earlier records also tells `compare` that release 0.1.0 read without this setting.
+    if (setting.earlier.empty() && setting.key != "data.features") setting.was(setting.usual);
+    if (kind == Reads::images) setting.with_data();
+  }
+  schema.add(all);
+}
+
 ReadingOptions read_reading_options(const Settings& settings) {
-  const auto has = [&](std::string_view key) { return settings.entries().contains(key); };
   ReadingOptions options{.encoding = settings.text("data.encoding"),
                          .sheet = settings.text("data.sheet")};
-  if (has("data.label")) {
+  if (settings.has("data.label")) {
     options.label = settings.text("data.label");
     options.patient = settings.text("data.patient");
-    const std::string ids = settings.choice("data.patient_ids", {"auto", "shared", "per_site"});
+    const std::string ids = settings.text("data.patient_ids");
     if (ids != "auto")
       options.patient_ids = ids == "shared" ? PatientIds::shared : PatientIds::per_site;
     options.site = settings.text("data.site");
@@ -38,24 +78,24 @@ ReadingOptions read_reading_options(const Settings& settings) {
     options.drop_labels = settings.texts("data.drop_labels");
     options.allow_overlap = settings.flag("data.allow_overlap");
   }
-  if (has("data.levels")) {
+  if (settings.has("data.levels")) {
     options.classes = settings.texts("data.classes");
     options.path_column = settings.text("data.path_column");
     options.image_folder = settings.text("data.image_folder");
     options.levels = settings.texts("data.levels");
-    const std::vector<double> ends = settings.reals("data.pixel_range", -kLargestPixel);
+    const std::vector<double> ends = settings.reals("data.pixel_range");
     options.pixel_range = range_between(ends);
     if (!ends.empty() && !options.pixel_range) {
       settings.refuse("data.pixel_range", "must be black's value and then white's, such as 0,4095");
     }
   }
-  if (has("data.features")) {
+  if (settings.has("data.features")) {
     options.features = settings.texts("data.features");
     options.categorical = settings.texts("data.categorical");
     options.missing = settings.texts("data.missing");
-    const std::string mark = settings.choice("data.decimal", {"auto", ".", ",", "point", "comma"});
+    const std::string mark = settings.text("data.decimal");
     if (mark != "auto") options.decimal = is_one_of(mark, {".", "point"}) ? '.' : ',';
-    options.bounds_as_limits = settings.choice("data.bounds", {"refuse", "limit"}) == "limit";
+    options.bounds_as_limits = settings.text("data.bounds") == "limit";
     options.group_equal_rows = settings.flag("data.group_equal_rows");
   }
   return options;

@@ -6,9 +6,14 @@
 #include <string>
 
 #include "datasets/reading.hpp"
-#include "suites/suite.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench {
+
+enum class Reads : std::uint8_t { lists, images, tables };
+
+/// docs/reading.md explains the rules behind these.
+void declare_reading(Schema& schema, Reads kind);
 
 /// From those of the settings that the suite has.
 ReadingOptions read_reading_options(const Settings& settings);

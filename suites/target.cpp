@@ -21,12 +21,32 @@ double trivial_score(const Metrics& metrics, std::string_view metric) {
 
 }  // namespace
 
+void declare_target(Schema& schema, const std::string& method, const std::string& value,
+                    const std::vector<std::string>& splits) {
+  const Setting::Condition is_run{
+      "a run.target_method that is run", [method](const Settings& settings, bool) {
+        const std::string named = settings.text("run.target_method");
+        return named.empty() || (settings.has("methods") ? settings.lists("methods", named) : named == method);
+      }};
+  // clang-format off
+  schema.add({
+    Setting("run.target_method", "'" + method + "'", "Whose time to the target is printed.")
+        .was("''").needs(is_run).operational(),
+    Setting("run.target_split", "'" + splits.front() + "'", "Where the target is measured.")
+        .one_of(splits).was("'test'").needs(is_run).operational(),
+    Setting("run.target_metric", "'balanced_accuracy'", "What the target is a value of.")
+        .one_of({"balanced_accuracy", "accuracy", "auc", "youden"}).was("'accuracy'")
+        .needs(is_run).operational(),
+    Setting("run.target_accuracy", value, "The target, which must be above the trivial score.")
+        .range(0, 1).was("0.8").needs(is_run).operational()});
+  // clang-format on
+}
+
 Target::Target(const Settings& settings)
     : method_(settings.text("run.target_method")),
-      split_(settings.choice("run.target_split", {"val", "test", "outsider"})),
-      metric_(
-          settings.choice("run.target_metric", {"balanced_accuracy", "accuracy", "auc", "youden"})),
-      value_(settings.real("run.target_accuracy", 0, 1)) {}
+      split_(settings.text("run.target_split")),
+      metric_(settings.text("run.target_metric")),
+      value_(settings.real("run.target_accuracy")) {}
 
 void Target::reach(const RunContext& context, int round, std::span<const Metrics> repeats) const {
   double score = 0;

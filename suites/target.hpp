@@ -6,9 +6,13 @@
 #include <string_view>
 
 #include "federation/metrics/metrics.hpp"
-#include "suites/suite.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench {
+
+/// `value` is TOML. `splits` are those that the suite evaluates, the usual one first.
+void declare_target(Schema& schema, const std::string& method, const std::string& value,
+                    const std::vector<std::string>& splits = {"test"});
 
 /// The settings run.target_*.
 class Target {

@@ -12,6 +12,7 @@
 #include "cli/data/commands.hpp"
 #include "cli/data/inspection.hpp"
 #include "core/error.hpp"
+#include "core/settings.hpp"
 #include "core/terminal_text.hpp"
 #include "core/text.hpp"
 #include "core/text_table.hpp"
@@ -21,7 +22,6 @@
 #include "datasets/text/symptom_lists.hpp"
 #include "datasets/text/word_vectors.hpp"
 #include "suites/reading_settings.hpp"
-#include "suites/settings.hpp"
 
 namespace fedbench {
 namespace {
@@ -51,7 +51,7 @@ DataKind kind_of(const InspectOptions& options, const std::filesystem::path& pat
     return static_cast<DataKind>(named - kKindNames.begin());
   }
   const auto takes_all = [&](const char* suite) {
-    const Settings known = Settings::preset(suite, "smoke");
+    const Settings known = find_suite(suite).settings("smoke");
     return std::ranges::all_of(options.assignments, [&](std::string_view assignment) {
       return known.entries().contains(trimmed(assignment.substr(0, assignment.find('='))));
     });

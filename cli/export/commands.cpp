@@ -6,9 +6,9 @@
 
 #include "cli/export/export_files.hpp"
 #include "cli/pick_model.hpp"
-#include "cli/private_names.hpp"
 #include "core/terminal_text.hpp"
 #include "datasets/python.hpp"
+#include "runtime/private_names.hpp"
 
 namespace fedbench {
 namespace {
@@ -42,9 +42,10 @@ void export_command(const ExportOptions& options) {
   }
   if (record.synthetic) fmt::print(stderr, "The run's data is synthetic.\n");
   const std::filesystem::path data = path_for_this_user(record.data);
+  const std::string digest = record.digest();  // Before the tables change.
+  leave_out_released_names(record);
   if (options.models.empty())
-    return write_export(table_files(record), options.csv, options.force, data);
-  const std::string digest = record.digest();  // Picking changes the table "models".
+    return write_export(table_files(record, digest), options.csv, options.force, data);
   fmt::print(stderr, "{}", printable(pick_model(record, options.picks)));
   write_export(model_files(record, WeightStore(options.record), digest, options.non_private),
                options.models, options.force, data);

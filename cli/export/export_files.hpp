@@ -17,8 +17,8 @@ struct ExportFile {
   std::function<std::string()> content;
 };
 
-/// Each table as CSV, the root attributes and the settings. They refer to `record`.
-std::vector<ExportFile> table_files(const Record& record);
+/// Each table as CSV, the root attributes and the settings. They refer to the arguments.
+std::vector<ExportFile> table_files(const Record& record, std::string_view digest);
 
 /// The final weights, an index of them, and how to load them. Throws InputError if there are none,
 /// or if one is missing or damaged. A DP run's baselines need `non_private`.

@@ -4,7 +4,7 @@
 namespace fedbench {
 namespace {
 
-Table about_table(const Record& record) {
+Table about_table(const Record& record, std::string_view digest) {
   Table table;
   const auto add = [&table](std::string_view key, std::string_view value) {
     table.append({{"key", key}, {"value", value}});
@@ -13,7 +13,7 @@ Table about_table(const Record& record) {
   add("preset", record.preset);
   add("status", name_of(record.status));
   add("error", record.error);
-  add("digest", record.digest());
+  add("digest", digest);
   add("data", record.data);
   add("data_checksum", record.data_checksum);
   add("synthetic", record.synthetic ? "1" : "0");
@@ -27,9 +27,10 @@ Table about_table(const Record& record) {
 
 }  // namespace
 
-std::vector<ExportFile> table_files(const Record& record) {
-  std::vector<ExportFile> files{{"about.csv", [&record] { return csv_text(about_table(record)); }},
-                                {"config.toml", [&record] { return record.config; }}};
+std::vector<ExportFile> table_files(const Record& record, std::string_view digest) {
+  std::vector<ExportFile> files{
+      {"about.csv", [&record, digest] { return csv_text(about_table(record, digest)); }},
+      {"config.toml", [&record] { return record.config; }}};
   for (const Tables* tables : {&record.results, &record.measurements}) {
     for (const auto& named : *tables) {
       if (named.second.rows() == 0) continue;

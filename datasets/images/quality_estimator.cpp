@@ -86,13 +86,13 @@ double estimate_quality(std::span<const std::uint8_t> pixels, int channels) {
 std::vector<double> estimate_qualities(const DatasetIndex& dataset,
                                        std::span<const std::int32_t> indices) {
   // Decoding in chunks bounds the memory that the images take.
-  const std::size_t at_once = dataset.storage == SampleFormat::npz ? 4096 : 64;
+  constexpr std::size_t kAtOnce = 64;
   const std::size_t image_bytes = kJudgedArea * dataset.channels;
   std::vector<double> scores;
   while (scores.size() < indices.size()) {
     const auto rest = indices.subspan(scores.size());
     const Images images =
-        decode_images(dataset, rest.first(std::min(at_once, rest.size())), kJudgedSide);
+        decode_images(dataset, rest.first(std::min(kAtOnce, rest.size())), kJudgedSide);
     for (std::size_t first = 0; first < images.pixels.size(); first += image_bytes) {
       scores.push_back(
           estimate_quality(std::span(images.pixels).subspan(first, image_bytes), images.channels));

@@ -1,52 +1,56 @@
-// Device memory that a run or a worker keeps from round to round.
+// Device memory that is kept from round to round.
 #pragma once
 
-#include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
-#include "federation/strategies/strategy.hpp"
-#include "kernels/device.hpp"
+#include "federation/aggregation/vector_ops.hpp"
 #include "record/snapshot.hpp"
 
 namespace fedbench {
 
-/// The arrays that a strategy declares.
+/// Makes `buffer` large enough for `values`, and queues their upload. Nothing queued may still be
+/// using the buffer.
+template <class T>
+T* refill(Buffer& buffer, const std::vector<T>& values, Stream& stream) {
+  const std::size_t bytes = values.size() * sizeof(T);
+  if (buffer.bytes() < bytes) buffer = stream.device().allocate(2 * bytes);
+  stream.upload(buffer.as(), values.data(), bytes);
+  return buffer.as<T>();
+}
+
+struct NamedArray {
+  std::string name;
+  std::int64_t count = 0;  ///< Of floats; a multiple of 8.
+};
+
+/// The arrays that a strategy declares, with a row for each client or federation.
 class DeviceArrays {
  public:
   /// Gives it these arrays, uninitialised, in the memory that it has wherever that is enough.
   /// Nothing queued may still be using them.
-  void shape(std::span<const NamedArray> arrays, Device& device);
-  /// The same, and queues their zeroing.
-  void start(std::span<const NamedArray> arrays, Stream& stream);
-  [[nodiscard]] std::span<const DeviceSpan> spans() const { return spans_; }
-  /// Under the names that `arrays` gives them.
-  void save(std::span<const NamedArray> arrays, Stream& stream, Snapshot& state) const;
-  /// Gives it these arrays, and waits for their values.
-  void restore(std::span<const NamedArray> arrays, Stream& stream, const Snapshot& state);
-  /// Queues a copy of each of the other's arrays, which have the same lengths.
-  void copy_from(const DeviceArrays& other, Stream& stream);
+  void shape(std::span<const NamedArray> arrays, Device& device, std::int64_t rows = 1);
+  /// Shapes the arrays, and queues their zeroing.
+  void start(std::span<const NamedArray> arrays, Stream& stream, std::int64_t rows = 1);
 
-  static std::size_t bytes(std::span<const NamedArray> arrays);
+  [[nodiscard]] std::span<const DeviceSpan> spans() const { return spans_; }
+  /// Some rows of each array.
+  [[nodiscard]] std::vector<DeviceSpan> slice(std::int64_t first, std::int64_t rows) const;
+  /// Queues a copy of each of the other's arrays, which have the same shapes.
+  void copy_from(const DeviceArrays& other, Stream& stream);
+  /// The arrays must have been shaped.
+  void fields(Archive& archive, Stream& stream);
+  /// What `fields` calls an array.
+  [[nodiscard]] const std::string& name(std::size_t index) const { return names_[index]; }
+
+  /// The bytes of one row of each.
+  static double bytes(std::span<const NamedArray> arrays);
 
  private:
   std::vector<Buffer> buffers_;
   std::vector<DeviceSpan> spans_;
-};
-
-/// Measures on one stream, and waits for it.
-class L2Norm {
- public:
-  explicit L2Norm(Stream& stream);
-
-  /// Euclidean. It is not finite if any value is not.
-  [[nodiscard]] double distance(DeviceSpan x, DeviceSpan y) const;
-  [[nodiscard]] bool all_finite(DeviceSpan x) const;
-
- private:
-  Stream& stream_;
-  Buffer row_;
-  Buffer result_;
+  std::vector<std::string> names_;
 };
 
 }  // namespace fedbench

@@ -62,38 +62,13 @@ std::vector<float> vote(const Ensemble& ensemble, std::span<const float> probabi
   return to_host(stream, y.as<float>(), count);
 }
 
-void put_ensembles(Snapshot& state, const std::string& name, std::span<const Ensemble> ensembles) {
-  std::vector<std::int64_t> sizes;
-  std::vector<std::string> ids;
-  std::vector<std::int32_t> models;
-  std::vector<double> votes;
-  for (const Ensemble& ensemble : ensembles) {
-    sizes.push_back(std::ssize(ensemble));
-    for (const auto& [member, weight] : ensemble) {
-      ids.push_back(member.id);
-      models.push_back(member.model);
-      votes.push_back(weight);
-    }
+void ensemble_fields(Archive& archive, const std::string& name, Ensemble& ensemble) {
+  archive.size(name + "/size", ensemble);
+  for (auto& [member, weight] : ensemble) {
+    archive.line(name + "/member", member.id);
+    archive.int32(name + "/model", member.model);
+    archive.real(name + "/vote", weight);
   }
-  state.put(name + "/size", std::move(sizes));
-  state.put_lines(name + "/member", ids);
-  state.put(name + "/model", std::move(models));
-  state.put(name + "/vote", std::move(votes));
-}
-
-std::vector<Ensemble> get_ensembles(const Snapshot& state, const std::string& name) {
-  const std::vector<std::string> ids = state.lines(name + "/member");
-  Pieces<std::int32_t> models(state, name + "/model");
-  Pieces<double> votes(state, name + "/vote");
-  std::vector<Ensemble> ensembles;
-  std::size_t voter = 0;
-  for (const std::int64_t size : state.get<std::int64_t>(name + "/size")) {
-    Ensemble& ensemble = ensembles.emplace_back();
-    while (std::ssize(ensemble) < size) {
-      ensemble.push_back({{ids.at(voter++), models.next()}, votes.next()});
-    }
-  }
-  return ensembles;
 }
 
 }  // namespace fedbench

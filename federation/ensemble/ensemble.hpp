@@ -37,7 +37,7 @@ Ensemble trim(const Ensemble& ensemble, std::span<const double> losses, std::siz
 std::vector<float> vote(const Ensemble& ensemble, std::span<const float> probabilities,
                         Stream& stream);
 
-void put_ensembles(Snapshot& state, const std::string& name, std::span<const Ensemble> ensembles);
-std::vector<Ensemble> get_ensembles(const Snapshot& state, const std::string& name);
+/// The arrays NAME/size, NAME/member, NAME/model and NAME/vote.
+void ensemble_fields(Archive& archive, const std::string& name, Ensemble& ensemble);
 
 }  // namespace fedbench

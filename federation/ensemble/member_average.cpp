@@ -1,13 +1,11 @@
-// The federation's averaging of members, with one exact all-reduce for each model.
-#include <utility>
-
+// The averaging of members, with one exact all-reduce for each model.
+#include "federation/aggregation/aggregator.hpp"
 #include "federation/ensemble/member_trainer.hpp"
-#include "mpi/exact_average.hpp"
 
 namespace fedbench {
 
-Ensemble MemberTrainer::average(const Ensemble& ensemble) {
-  phases_.enter("average");
+Ensemble MemberTrainer::average(const Ensemble& ensemble, Health& health) {
+  executor_.phases().enter("average");
   std::map<int, Ensemble> members_of_model;
   for (const Voter& voter : ensemble) members_of_model[voter.member.model].push_back(voter);
 
@@ -19,44 +17,43 @@ Ensemble MemberTrainer::average(const Ensemble& ensemble) {
     }
     double total_weight = 0;
     for (const Voter& voter : members) total_weight += voter.weight;
-    std::vector<float> weights = average_weights(members, total_weight);
-    if (weights.empty()) return {};
+    std::vector<float> weights = average_weights(members, total_weight, health);
+    if (health != Health::ok) return {};
     const MemberId id = keep(model, std::move(weights));
-    for (int rank = 0; rank < world_.size(); ++rank) directory_.add(id, graph(model).size, rank);
+    for (int rank = 0; rank < executor_.ranks(); ++rank)
+      directory_.add(id, graph(model).size, rank);
     averaged.push_back({{id, model}, total_weight});
   }
   return averaged;
 }
 
-/// Members need not share an ancestor that is still held, so the update is taken from zero. They go
+/// Members need not share an ancestor that is still held, so the global model is zero. They go
 /// through the device one at a time, since a rank may hold thousands.
-std::vector<float> MemberTrainer::average_weights(const Ensemble& members, double total_weight) {
-  const Graph& model = graph(members.front().member.model);
-  const Encoding encoding{nullptr, model.size, model.trainable_end};
-  Device& device = stream_->device();
-  const Buffer weights = device.allocate(model.size * sizeof(float));
-  const Buffer sum = device.allocate(model.size * sizeof(std::int64_t));
-  const Buffer refused = device.allocate(sizeof(std::int32_t));
-  for (const Buffer& zeros : {sum, refused}) stream_->fill(zeros.as(), 0, zeros.bytes());
+std::vector<float> MemberTrainer::average_weights(const Ensemble& members, double total_weight,
+                                                  Health& health) {
+  Stream& stream = executor_.stream();
+  const WeightLayout layout(graph(members.front().member.model));
+  DeviceArrays arrays;
+  arrays.start(std::vector<NamedArray>(2, {"", layout.size}), stream);
+  const DeviceSpan global = arrays.spans()[0];
+  const DeviceSpan weights = arrays.spans()[1];
+  const StrategyNeeds needs;
+  Reducer reducer(stream, executor_.collectives());
+  Aggregator aggregator({layout, needs, global}, reducer);
+  aggregator.turnouts().front().weight = total_weight;
+  aggregator.open_round(1);
 
-  const std::vector<Assignment> assigned = assign_to_holders(members);
+  const std::vector<ImageJob> holders = jobs_at_holders(members);
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (assigned[i].rank != world_.rank()) continue;
-    stream_->upload(weights.as(), store_.get(members[i].member.id)->data(), weights.bytes());
-    const Contribution member{weights.as<float>(), members[i].weight / total_weight};
-    fold_updates(encoding, {&member, 1}, sum.as<std::int64_t>(), refused.as<std::int32_t>(),
-                 *stream_);
+    if (holders[i].placement.rank != executor_.rank()) continue;
+    VectorOps(stream).write(weights, *store_.get(members[i].member.id));
+    const Sender sender{0, kServer, members[i].weight};
+    aggregator.add({&sender, 1}, weights, {}, stream, 0, {&health, 1});
   }
-  const bool summed = to_host(*stream_, refused.as<std::int32_t>(), 1).front() == 0;
-  if (!server_.collectives->all_agree(summed)) return {};
-
-  phases_.count(sum.bytes());
-  const Average average{.encoding = encoding,
-                        .start = nullptr,
-                        .result = weights.as<float>(),
-                        .folded = sum.as<std::int64_t>()};
-  if (!ExactAverager(*stream_, *server_.collectives).average(average)) return {};
-  return to_host(*stream_, weights.as<float>(), model.size);
+  for (const Health theirs : gather(executor_.machine().world, health)) worsen(health, theirs);
+  aggregator.close_round([](ServerContext& server) { server.average({}, {}); }, {&health, 1});
+  executor_.phases().count(aggregator.reduced_bytes());
+  return VectorOps(stream).read(global);
 }
 
 }  // namespace fedbench

@@ -27,12 +27,12 @@ std::vector<MemberId> MemberDirectory::members() const {
 std::size_t MemberDirectory::deliver(const MemberNeeds& needs) {
   std::size_t received = 0;
   std::vector<Move> moves;
-  std::vector<std::size_t> sent(world_.size());
+  std::vector<std::size_t> sent(collectives_.ranks());
   for (const auto& [id, ranks] : needs) {
     Entry& entry = entries_.at(id);
     std::vector<int> lacking;
     std::ranges::set_difference(ranks, entry.holders, std::back_inserter(lacking));
-    if (lacking.size() > 1 && std::ssize(lacking) == world_.size() - 1) {
+    if (lacking.size() > 1 && std::ssize(lacking) == collectives_.ranks() - 1) {
       received += broadcast(id);
     } else {
       for (const int to : lacking) {
@@ -49,7 +49,7 @@ std::size_t MemberDirectory::deliver(const MemberNeeds& needs) {
 std::size_t MemberDirectory::broadcast(const MemberId& id) {
   const Entry& entry = entries_.at(id);
   const int root = *entry.holders.begin();
-  const bool sending = root == world_.rank();
+  const bool sending = root == collectives_.rank();
   std::vector<float> weights = sending ? *store_.get(id) : std::vector<float>(entry.count);
   collectives_.broadcast(std::as_writable_bytes(std::span(weights)), root);
   if (sending) return 0;
@@ -59,7 +59,7 @@ std::size_t MemberDirectory::broadcast(const MemberId& id) {
 
 std::size_t MemberDirectory::move_in_waves(const std::vector<Move>& moves) {
   // A rank's turns are numbered; a move takes the first turn that comes after those of both ends.
-  std::vector<int> next_turn(world_.size());
+  std::vector<int> next_turn(collectives_.ranks());
   std::map<int, std::vector<Move>> waves;
   for (const Move& move : moves) {
     const int turn = std::max(next_turn[move.from], next_turn[move.to]);
@@ -78,10 +78,10 @@ std::size_t MemberDirectory::move_at_once(const std::vector<Move>& moves) {
   std::vector<Receive> receives;
   std::size_t received = 0;
   for (const Move& move : moves) {
-    if (move.from == world_.rank()) {
+    if (move.from == collectives_.rank()) {
       outgoing.push_back(store_.get(move.id));
       sends.push_back({move.to, std::as_bytes(std::span(*outgoing.back()))});
-    } else if (move.to == world_.rank()) {
+    } else if (move.to == collectives_.rank()) {
       std::vector<float>& weights = incoming[move.id];
       weights.resize(entries_.at(move.id).count);
       receives.push_back({move.from, std::as_writable_bytes(std::span(weights))});

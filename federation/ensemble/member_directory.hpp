@@ -16,8 +16,8 @@ using MemberNeeds = std::map<MemberId, std::set<int>>;
 
 class MemberDirectory {
  public:
-  MemberDirectory(const World& world, Collectives& collectives, MemberStore& store)
-      : world_(world), collectives_(collectives), store_(store) {}
+  MemberDirectory(Collectives& collectives, MemberStore& store)
+      : collectives_(collectives), store_(store) {}
 
   /// Notes that `rank` has put a member of `count` values in its store.
   void add(const MemberId& id, std::size_t count, int rank);
@@ -46,7 +46,6 @@ class MemberDirectory {
   std::size_t move_in_waves(const std::vector<Move>& moves);
   std::size_t move_at_once(const std::vector<Move>& moves);
 
-  const World& world_;
   Collectives& collectives_;
   MemberStore& store_;
   std::map<MemberId, Entry> entries_;

@@ -1,16 +1,13 @@
 #include "federation/ensemble/member_trainer.hpp"
 
 #include <algorithm>
-#include <set>
-#include <utility>
 
 #include "models/weights.hpp"
-#include "mpi/message.hpp"
 
 namespace fedbench {
 namespace {
 
-/// Of a training step, for one image. Arithmetic alone would underrate the depthwise and densely
+/// The cost of training on one image. Arithmetic alone would underrate the depthwise and densely
 /// connected networks, whose time goes into moving activations.
 double cost_of_image(const Graph& graph) {
   constexpr double kFlopsPerActivation = 64;
@@ -21,138 +18,56 @@ double cost_of_image(const Graph& graph) {
   return cost;
 }
 
+std::vector<const NetworkPlan*> networks_of(const EnsemblePlan& plan) {
+  std::vector<const NetworkPlan*> networks;
+  networks.reserve(plan.models.size());
+  for (const FederatedModel& model : plan.models) networks.push_back(&model);
+  return networks;
+}
+
 }  // namespace
 
-double job_cost(const EnsemblePlan& plan, const TrainingJob& job) {
-  std::size_t images = 0;
-  for (const int shard : job.train) images += plan.shards[shard].size();
-  return cost_of_image(plan.models[job.start.model].graph) * plan.stopping.max_epochs *
-         static_cast<double>(images);
+double EnsemblePlan::images_in(const Shards& some) const {
+  double images = 0;
+  for (const int shard : some) images += static_cast<double>(shards[shard].size());
+  return images;
 }
 
-int worker_count(const EnsemblePlan& plan, const Resources& resources, const DeviceInfo& device,
-                 int ranks_on_device) {
-  if (device.kind != DeviceKind::cuda) return jobs_on_cpu(resources.threads, plan.stream_options);
-  std::size_t network_bytes = 0;
-  std::set<std::size_t> sizes;
-  for (const FederatedModel& model : plan.models) {
-    network_bytes = std::max(
-        network_bytes, Network::device_bytes(model.graph, model.training, plan.stream_options));
-    sizes.insert(model.graph.input_size());
-  }
-  std::size_t image_bytes = 0;
-  for (const SampleIndices& shard : plan.shards) {
-    for (const std::size_t size : sizes) {
-      image_bytes += shard.size() * size * size * plan.dataset.channels;
-    }
-  }
-  return jobs_that_fit(device.memory_bytes / ranks_on_device, image_bytes, network_bytes,
-                       resources.jobs_per_gpu);
-}
-
-MemberTrainer::MemberTrainer(const EnsemblePlan& plan, const Resources& resources,
-                             const World& world, Device& device, PhaseLog& phases,
-                             Checkpointer& checkpoints)
+MemberTrainer::MemberTrainer(const EnsemblePlan& plan, std::size_t member_bytes, double most_jobs,
+                             Executor& executor)
     : plan_(plan),
-      world_(world),
-      phases_(phases),
-      checkpoints_(checkpoints),
-      stream_(device.open_stream(plan.stream_options)),
-      server_(choose_collectives(resources.collectives, world, device)),
-      store_(resources.member_bytes, resources.scratch),
-      directory_(world, *server_.collectives, store_),
-      scores_(plan.dataset, plan.shards, *stream_),
-      images_(plan.dataset),
-      workers_(device, plan.stream_options,
-               worker_count(plan, resources, device.info(), server_.ranks_on_device)) {}
+      executor_(executor),
+      store_(member_bytes, executor.machine().scratch),
+      directory_(executor.collectives(), store_),
+      scores_(plan.dataset, plan.shards, executor),
+      jobs_(plan.dataset, plan.shards, networks_of(plan), 0, most_jobs, executor) {}
 
-std::string MemberTrainer::description() const {
-  return describe_workers(world_.rank(), workers_.size(), server_.description);
+double MemberTrainer::cost(const TrainingJob& job) const {
+  return cost_of_image(graph(job.start.model)) * plan_.max_epochs * plan_.images_in(job.train) *
+         job.copies;
 }
 
-std::vector<MemberTrainer::Assignment> MemberTrainer::assign(
-    std::span<const TrainingJob> jobs) const {
-  std::vector<JobCost> costs;
-  costs.reserve(jobs.size());
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    costs.push_back({jobs[job].client, trained_.contains(job) ? 0 : cost(jobs[job])});
-  }
-  std::vector<Assignment> assigned;
-  for (const int rank : place_jobs(costs, plan_.clients, world_.size())) {
-    const std::size_t job = assigned.size();
-    assigned.push_back(
-        {trained_.contains(job) ? kEnded : rank, jobs[job].start.model, costs[job].cost});
-  }
-  return assigned;
+ImageJob MemberTrainer::job_for(int model, JobCost placement, const Shards& shards) const {
+  ImageJob job{{.placement = placement, .key = &graph(model)}, graph(model).input_size()};
+  for (const int shard : shards) job.images.emplace_back(plan_.shards[shard]);
+  return job;
 }
 
-std::vector<MemberTrainer::Assignment> MemberTrainer::assign_to_holders(
-    const Ensemble& ensemble) const {
-  std::vector<double> load(world_.size());
-  std::vector<Assignment> assigned;
+std::vector<ImageJob> MemberTrainer::jobs_at_holders(const Ensemble& ensemble) const {
+  std::vector<double> load(executor_.ranks());
+  std::vector<ImageJob> jobs;
   for (const auto& [member, weight] : ensemble) {
     const int rank =
         std::ranges::min(directory_.holders(member.id), {}, [&](int held) { return load[held]; });
-    assigned.push_back({rank, member.model, cost_of_image(graph(member.model))});
-    load[rank] += assigned.back().cost;
+    jobs.push_back(job_for(member.model, {kServer, cost_of_image(graph(member.model)), rank}));
+    load[rank] += jobs.back().placement.cost;
   }
-  return assigned;
+  return jobs;
 }
 
-void MemberTrainer::load(const ImageNeeds& needs) {
-  phases_.enter("decode");
-  world_.together([&] {
-    for (const auto& [size, shards] : needs) {
-      const SampleIndices samples = scores_.samples({shards.begin(), shards.end()});
-      phases_.count(images_.load(size, samples, *stream_, workers_));
-    }
-    phases_.enter("wait");
-  });
-}
-
-void MemberTrainer::run(const std::string& phase, std::vector<Assignment> jobs, const Work& work) {
-  for (bool all_ended = false; !all_ended;) {
-    std::vector<std::optional<Outcome>> own(jobs.size());
-    std::vector<Task> tasks;
-    for (std::size_t job = 0; job < jobs.size(); ++job) {
-      if (jobs[job].rank != world_.rank()) continue;
-      tasks.push_back({&graph(jobs[job].model), jobs[job].cost,
-                       [&, job](Worker& worker) { own[job] = work.run(job, worker); },
-                       work.begun(job)});
-    }
-    phases_.enter(phase);
-    all_ended = checkpoints_.work([&] {
-      workers_.run(tasks, work.pause);
-      return std::ranges::count_if(own, &std::optional<Outcome>::has_value) == std::ssize(tasks);
-    });
-    share(jobs, own, work);
-    if (!all_ended) checkpoints_.take();
-  }
-  phases_.enter("vote");
-}
-
-void MemberTrainer::share(std::span<Assignment> jobs, std::span<const std::optional<Outcome>> own,
-                          const Work& work) {
-  phases_.enter("gather");
-  MessageWriter mine;
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    if (!own[job]) continue;
-    const auto& [hash, epochs, seconds, shards, probabilities] = *own[job];
-    mine.write(job, hash, epochs, seconds, shards, probabilities);
-  }
-  for (const std::string& message : server_.collectives->all_gather(mine.bytes())) {
-    phases_.count(message.size());
-    for (MessageReader reader(message); !reader.done();) {
-      std::size_t job = 0;
-      Outcome outcome;
-      auto& [hash, epochs, seconds, shards, probabilities] = outcome;
-      reader.read(job, hash, epochs, seconds, shards, probabilities);
-      for (std::size_t i = 0; i < shards.size(); ++i) {
-        scores_.add(hash, shards[i], std::move(probabilities[i]));
-      }
-      work.ended(job, outcome);
-      jobs[job].rank = kEnded;
-    }
+void MemberTrainer::cache(Outcome& outcome) {
+  for (std::size_t i = 0; i < outcome.shards.size(); ++i) {
+    scores_.add(outcome.hash, outcome.shards[i], std::move(outcome.probabilities[i]));
   }
 }
 
@@ -163,37 +78,36 @@ MemberId MemberTrainer::keep(int model, std::vector<float> weights) {
 }
 
 std::vector<Member> MemberTrainer::create(const std::function<std::vector<float>(int)>& make) {
-  std::vector<Assignment> jobs;
-  jobs.reserve(plan_.models.size());
-  for (int model = 0; model < std::ssize(plan_.models); ++model) {
-    jobs.push_back({model % world_.size(), model, static_cast<double>(graph(model).size)});
+  std::vector<Member> members(plan_.models.size());
+  std::vector<ImageJob> jobs;
+  for (int model = 0; model < std::ssize(members); ++model) {
+    const int rank = model % executor_.ranks();
+    jobs.emplace_back(job_for(model, {kServer, static_cast<double>(graph(model).size), rank}))
+        .define<MemberId>([&, model](Worker&) { return keep(model, make(model)); },
+                          [&, model, rank](const MemberId& id) {
+                            members[model] = {id, model};
+                            directory_.add(id, graph(model).size, rank);
+                            created_.insert(id);
+                          });
   }
-  std::vector<Member> members(jobs.size());
-  run("initialise", jobs,
-      {.run = [&](std::size_t job,
-                  Worker&) { return Outcome{keep(jobs[job].model, make(jobs[job].model))}; },
-       .ended =
-           [&](std::size_t job, const Outcome& outcome) {
-             members[job] = {outcome.hash, jobs[job].model};
-             directory_.add(outcome.hash, graph(jobs[job].model).size, jobs[job].rank);
-             created_.insert(outcome.hash);
-           }});
+  jobs_.map("initialise", std::move(jobs), false);
   return members;
 }
 
 Network& MemberTrainer::load(const Member& member, Worker& worker) const {
-  Network& network = worker.network(graph(member.model), plan_.models[member.model].training);
+  const FederatedModel& model = plan_.models[member.model];
+  auto& network = worker.keep<Network>(&model.graph, worker.stream(), model.graph, model.training);
   network.set_weights(*store_.get(member.id));
   return network;
 }
 
 bool MemberTrainer::predict_each(Network& network, const Shards& shards,
                                  std::vector<std::vector<float>>& probabilities) const {
-  const CachedImages& cached = images_.cached(network.graph().input_size());
+  const CachedImages& cached = jobs_.images(network.graph().input_size());
   probabilities.resize(shards.size());
   for (std::size_t i = 0; i < shards.size(); ++i) {
     if (!network.predict(cached.images(), cached.rows_of(plan_.shards[shards[i]]), probabilities[i],
-                         checkpoints_.pause())) {
+                         executor_.checkpoints().pause())) {
       return false;
     }
   }
@@ -201,41 +115,38 @@ bool MemberTrainer::predict_each(Network& network, const Shards& shards,
 }
 
 void MemberTrainer::predict(const Ensemble& ensemble, const Shards& shards) {
-  Ensemble unscored = ensemble;
+  Ensemble lacking = ensemble;
   const auto missing = [&](const Voter& voter) { return scores_.missing(voter.member.id, shards); };
-  std::erase_if(unscored, [&](const Voter& voter) { return missing(voter).empty(); });
-  const std::vector<Assignment> jobs = assign_to_holders(unscored);
-  ImageNeeds needs;
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    if (jobs[job].rank != world_.rank()) continue;
-    const Shards wanted = missing(unscored[job]);
-    needs[graph(jobs[job].model).input_size()].insert(wanted.begin(), wanted.end());
+  std::erase_if(lacking, [&](const Voter& voter) { return missing(voter).empty(); });
+  // What a paused job has predicted is in no checkpoint: after a resume it starts again.
+  std::vector<Outcome> so_far(lacking.size());
+  std::vector<ImageJob> jobs = jobs_at_holders(lacking);
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    const Member& member = lacking[index].member;
+    Outcome& outcome = so_far[index] = {.hash = member.id, .shards = missing(lacking[index])};
+    ImageJob& job = jobs[index] = job_for(member.model, jobs[index].placement, outcome.shards);
+    job.begun = [&outcome] { return !outcome.probabilities.empty(); };
+    const auto work = [this, &member, &outcome](Worker& worker) {
+      const bool ended = predict_each(load(member, worker), outcome.shards, outcome.probabilities);
+      return ended ? std::optional(std::move(outcome)) : std::nullopt;
+    };
+    job.define<Outcome>(work, [this](Outcome result) { cache(result); });
   }
-  load(needs);
-  // What a paused job has scored is in no checkpoint: after a resume it starts again.
-  std::vector<Outcome> so_far(jobs.size());
-  const auto score = [&](std::size_t job, Worker& worker) -> std::optional<Outcome> {
-    const Member& member = unscored[job].member;
-    Outcome& outcome = so_far[job];
-    outcome.hash = member.id;
-    outcome.shards = missing(unscored[job]);
-    if (!predict_each(load(member, worker), outcome.shards, outcome.probabilities)) return {};
-    return std::move(outcome);
-  };
-  run("predict", jobs,
-      {.run = score,
-       .begun = [&](std::size_t job) { return !so_far[job].hash.empty(); },
-       .pause = checkpoints_.pause()});
+  jobs_.map("predict", std::move(jobs));
+  executor_.phases().enter("vote");
 }
 
 std::vector<std::string> MemberTrainer::save(const Ensemble& ensemble, const WeightStore& files) {
-  const auto store = [&](std::size_t job, Worker&) {
-    const Member& member = ensemble[job].member;
-    return Outcome{files.put(to_safetensors(graph(member.model), *store_.get(member.id)))};
-  };
   std::vector<std::string> hashes(ensemble.size());
-  run("save", assign_to_holders(ensemble),
-      {store, [&](std::size_t job, const Outcome& outcome) { hashes[job] = outcome.hash; }});
+  std::vector<ImageJob> jobs = jobs_at_holders(ensemble);
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    const auto store = [&, &member = ensemble[index].member](Worker&) {
+      return files.put(to_safetensors(graph(member.model), *store_.get(member.id)));
+    };
+    jobs[index].define<std::string>(
+        store, [&, index](std::string hash) { hashes[index] = std::move(hash); });
+  }
+  jobs_.map("save", std::move(jobs), false);
   return hashes;
 }
 

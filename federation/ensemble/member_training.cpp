@@ -1,59 +1,82 @@
-// The federation's training jobs.
+// The members' training jobs.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "federation/ensemble/member_trainer.hpp"
 
 namespace fedbench {
 
-void MemberTrainer::load_images(std::span<const TrainingJob> jobs) {
-  const std::vector<Assignment> assigned = assign(jobs);
-  ImageNeeds needs;
-  for (std::size_t index = 0; index < jobs.size(); ++index) {
-    if (assigned[index].rank != world_.rank()) continue;
-    const TrainingJob& job = jobs[index];
-    for (const Shards& shards : {job.train, job.selection, job.scored}) {
-      needs[graph(job.start.model).input_size()].insert(shards.begin(), shards.end());
-    }
+Work MemberTrainer::expected_work(const TrainingJob& job) const {
+  const FederatedModel& model = plan_.models[job.start.model];
+  const NetworkCost& cost = *model.cost;
+  const double images = plan_.images_in(job.train);
+  Work work = cost.training(images, plan_.max_epochs);
+  const double remeasured = std::min(images, cost.batch * model.training.precise_bn_batches);
+  work.flops += plan_.max_epochs * remeasured * cost.flops.per_prediction;
+  for (const int shard : job.selection)
+    work.flops += plan_.max_epochs * cost.prediction_flops(plan_.images_in({shard}));
+  for (const int shard : job.evaluated) {
+    if (job.evaluated != job.selection)
+      work.flops += cost.prediction_flops(plan_.images_in({shard}));
   }
-  load(needs);
+  return {job.copies, job.copies * work.steps, job.copies * work.flops};
 }
 
-std::vector<Trained> MemberTrainer::train(std::span<const TrainingJob> jobs,
-                                          const std::function<void(double)>& advance) {
-  load_images(jobs);
-  const std::vector<Assignment> assigned = assign(jobs);
+std::vector<Trained> MemberTrainer::train(std::span<const TrainingJob> jobs) {
+  std::vector<ImageJob> placed;
+  for (const TrainingJob& job : jobs) {
+    Shards shards = job.train;
+    for (const Shards* more : {&job.selection, &job.evaluated})
+      shards.insert(shards.end(), more->begin(), more->end());
+    placed.push_back(job_for(
+        job.start.model, {job.client, trained_.contains(placed.size()) ? 0 : cost(job)}, shards));
+  }
+  executor_.place(placed, plan_.clients);
+
   MemberNeeds needs;
   double own_cost = 0;
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    if (assigned[job].rank == kEnded) continue;
-    needs[jobs[job].start.id].insert(assigned[job].rank);
-    if (assigned[job].rank != world_.rank()) continue;
-    own_cost += assigned[job].cost;
-    own_jobs_.try_emplace(job, checkpoints_, fmt::format("training/{}/job/{}", trainings_, job));
+  std::vector<ImageJob> left;
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    if (trained_.contains(index)) continue;
+    const TrainingJob& job = jobs[index];
+    const FederatedModel& model = plan_.models[job.start.model];
+    ImageJob& next = left.emplace_back(std::move(placed[index]));
+    const JobCost placement = next.placement;
+    next.name = fmt::format("{}@{}", model.spec.architecture,
+                            job.client == kServer ? "central" : std::to_string(job.client));
+    next.bytes = model.cost->least_bytes(plan_.images_in(job.train));
+    next.copies = job.copies;
+    executor_.expect(trainings_ == 0 ? "round 1, " + model.spec.architecture : "later rounds",
+                     expected_work(job));
+    needs[job.start.id].insert(placement.rank);
+    if (placement.rank == executor_.rank()) {
+      own_cost += placement.cost;
+      own_jobs_.try_emplace(index, executor_.checkpoints(),
+                            fmt::format("training/{}/job/{}", trainings_, index));
+    }
+    next.begun = [this, index] { return own_jobs_.at(index).begun(); };
+    const auto work = [&, index, placement](Worker& worker) {
+      return train_one(job, own_jobs_.at(index), worker, placement.cost / own_cost);
+    };
+    next.define<Outcome>(work, [&, index, placement](Outcome outcome) {
+      cache(outcome);
+      trained_[index] = {
+          .epochs = outcome.epochs, .rank = placement.rank, .seconds = outcome.seconds};
+      if (outcome.hash.empty()) return;
+      trained_[index].model = {{{outcome.hash, job.start.model}}};
+      directory_.add(outcome.hash, model.graph.size, placement.rank);
+      created_.erase(outcome.hash);  // Training may have changed nothing.
+    });
   }
-  const std::size_t spilled_before = store_.spilled_bytes();
-  phases_.enter("move");
-  phases_.count(directory_.deliver(needs));
 
-  const auto train_job = [&](std::size_t job, Worker& worker) {
-    return train_one(jobs[job], own_jobs_.at(job), worker,
-                     [&](double fraction) { advance(fraction * assigned[job].cost / own_cost); });
-  };
-  const auto ended = [&](std::size_t job, const Outcome& outcome) {
-    const auto [rank, model, cost] = assigned[job];
-    trained_[job] = {.epochs = outcome.epochs, .rank = rank, .seconds = outcome.seconds};
-    if (outcome.hash.empty()) return;
-    trained_[job].model = {{{outcome.hash, model}}};
-    directory_.add(outcome.hash, graph(model).size, rank);
-    created_.erase(outcome.hash);  // Training may have changed nothing.
-  };
-  run("train", assigned,
-      {train_job, ended, [&](std::size_t job) { return own_jobs_.at(job).begun(); },
-       checkpoints_.pause()});
-  phases_.count("spill", store_.spilled_bytes() - spilled_before);
+  PhaseLog& phases = executor_.phases();
+  const std::size_t spilled_before = store_.spilled_bytes();
+  phases.enter("move");
+  if (!executor_.dry()) phases.count(directory_.deliver(needs));
+  jobs_.map("train", std::move(left));
+  phases.enter("vote");
+  phases.count("spill", store_.spilled_bytes() - spilled_before);
 
   std::vector<Trained> trained;
   for (auto& [job, outcome] : std::exchange(trained_, {})) trained.push_back(std::move(outcome));
@@ -62,72 +85,73 @@ std::vector<Trained> MemberTrainer::train(std::span<const TrainingJob> jobs,
   return trained;
 }
 
-std::optional<MemberTrainer::Outcome> MemberTrainer::train_one(
-    const TrainingJob& job, PausedJob& paused, Worker& worker,
-    const std::function<void(double)>& advance) {
+/// `share` is the job's part of this rank's work, for the progress bar.
+std::optional<MemberTrainer::Outcome> MemberTrainer::train_one(const TrainingJob& job,
+                                                               PausedJob& paused, Worker& worker,
+                                                               double share) {
   const Stopwatch stopwatch;
-  const std::string name = fmt::format("{}: {}", client_name(job.client),
-                                       plan_.models[job.start.model].spec.architecture);
+  const FederatedModel& model = plan_.models[job.start.model];
+  const std::string name = fmt::format("{}: {}", client_name(job.client), model.spec.architecture);
   const NamedRange range(worker.stream().device(), name.c_str());
   Network& network = load(job.start, worker);
   JobProgress progress;
-  if (const std::optional<Snapshot> state = paused.take()) progress = restore_job(*state, network);
+  const Fields fields = [&](Archive& archive) { progress.fields(archive, network); };
+  if (const std::optional<Snapshot> state = paused.take()) state->restore(fields);
 
-  const CachedImages& cached = images_.cached(network.graph().input_size());
-  const double epoch_fraction = 1.0 / plan_.stopping.max_epochs;
   WorkDone done;
-  const auto score = [&](const Shards& shards, std::vector<std::vector<float>>& probabilities) {
-    const Stopwatch scoring;
+  const auto evaluate = [&](const Shards& shards, std::vector<std::vector<float>>& probabilities) {
+    const Stopwatch evaluating;
     const NamedRange inner(worker.stream().device(), "evaluate");
     const bool ended = predict_each(network, shards, probabilities);
-    done.scoring_seconds += scoring.elapsed().count();
+    done.scoring_seconds += evaluating.elapsed().count();
     return ended;
   };
-  std::vector<std::vector<float>> scored;
+  std::vector<std::vector<float>> latest;
   const auto selection_loss = [&]() -> std::optional<double> {
-    if (!score(job.selection, progress.latest)) return std::nullopt;
-    scored = std::exchange(progress.latest, {});
+    if (!evaluate(job.selection, progress.latest)) return std::nullopt;
+    latest = std::exchange(progress.latest, {});
     std::vector<float> joined;
-    for (const auto& part : scored) joined.insert(joined.end(), part.begin(), part.end());
-    advance(epoch_fraction);
+    for (const auto& part : latest) joined.insert(joined.end(), part.begin(), part.end());
     const Metrics metrics = scores_.metrics(joined, job.selection);
-    return plan_.models[job.start.model].training.balance_classes ? metrics.balanced_loss
-                                                                  : metrics.loss;
+    return model.training.balance_classes ? metrics.balanced_loss : metrics.loss;
   };
-  Shards shards = job.selection;
-  std::ranges::copy_if(job.scored, std::back_inserter(shards),
-                       [&](int shard) { return std::ranges::count(job.selection, shard) == 0; });
-
+  const auto advance = [&](int epochs) {
+    executor_.progress().advance_share(share * epochs / plan_.max_epochs);
+  };
+  const CachedImages& cached = jobs_.images(model.graph.input_size());
   const LocalTraining training{.images = cached.images(),
                                .rows = cached.rows_of(scores_.samples(job.train)),
-                               .stopping = plan_.stopping,
-                               .key = job.key,
+                               .epochs = plan_.max_epochs,
+                               .keys =
+                                   [&](int epoch) {
+                                     return std::pair(job.key.with("order").with(epoch),
+                                                      job.key.with("dropout").with(epoch));
+                                   },
+                               .after_epoch = [&] { advance(1); },
+                               .pause = executor_.checkpoints().pause(),
                                .selection_loss = selection_loss,
-                               .on_best_epoch = [&] { progress.best = std::move(scored); },
-                               .pause = checkpoints_.pause()};
+                               .on_best_epoch = [&] { progress.best = std::move(latest); },
+                               .patience = plan_.patience};
+  Shards shards = job.selection;
+  std::ranges::copy_if(job.evaluated, std::back_inserter(shards),
+                       [&](int shard) { return std::ranges::count(job.selection, shard) == 0; });
   const bool ended = train_locally(network, training, progress.training) &&
-                     (progress.best.empty() || score(shards, progress.best));
+                     (progress.best.empty() || evaluate(shards, progress.best));
+
+  const int epochs = progress.training.epochs;
   done.seconds = stopwatch.elapsed().count();
-  if (ended) {
-    done.samples = std::ssize(training.rows) * progress.training.epochs;
-    done.client_updates = 1;
-  }
-  phases_.add(done);
+  done.samples = ended ? std::ssize(training.rows) * epochs : 0;
+  done.client_updates = ended ? 1 : 0;
+  executor_.phases().add(done);
+  progress.training.seconds += done.seconds;
   if (!ended) {
-    progress.seconds += done.seconds;
-    paused.hold(snapshot_of(progress, network));
+    paused.hold(Snapshot::of(fields));
     return std::nullopt;
   }
-
-  advance(1 - progress.training.epochs * epoch_fraction);
-  Outcome outcome{.epochs = progress.training.epochs};
-  if (!progress.best.empty()) {
-    outcome.hash = keep(job.start.model, network.weights());
-    outcome.shards = std::move(shards);
-    outcome.probabilities = std::move(progress.best);
-  }
-  outcome.seconds = progress.seconds + stopwatch.elapsed().count();
-  return outcome;
+  advance(plan_.max_epochs - epochs);
+  if (progress.best.empty()) return Outcome{"", epochs, progress.training.seconds};
+  return Outcome{keep(job.start.model, network.weights()), epochs, progress.training.seconds,
+                 std::move(shards), std::move(progress.best)};
 }
 
 }  // namespace fedbench

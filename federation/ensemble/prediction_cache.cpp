@@ -35,29 +35,18 @@ void PredictionCache::keep_only(const std::set<MemberId>& wanted) {
   std::erase_if(scores_, [&](const auto& item) { return !wanted.contains(item.first); });
 }
 
-void PredictionCache::save(Snapshot& state) const {
-  std::vector<std::string> members;
-  std::vector<std::int32_t> shards;
-  std::vector<float> values;
+void PredictionCache::fields(Archive& archive) {
+  std::vector<std::pair<MemberId, int>> keys;
   for (const auto& [id, by_shard] : scores_) {
-    for (const auto& [shard, probabilities] : by_shard) {
-      members.push_back(id);
-      shards.push_back(shard);
-      values.insert(values.end(), probabilities.begin(), probabilities.end());
-    }
+    for (const auto& [shard, probabilities] : by_shard) keys.emplace_back(id, shard);
   }
-  state.put_lines("scores/member", members);
-  state.put("scores/shard", std::move(shards));
-  state.put("scores/probabilities", std::move(values));
-}
-
-void PredictionCache::restore(const Snapshot& state) {
-  Pieces<std::int32_t> shards(state, "scores/shard");
-  Pieces<float> values(state, "scores/probabilities");
-  for (const MemberId& id : state.lines("scores/member")) {
-    const int shard = shards.next();
+  archive.size_as("scores/shard", keys);
+  for (auto& [id, shard] : keys) {
+    archive.line("scores/member", id);
+    archive.int32("scores/shard", shard);
     if (shard < 0 || shard >= std::ssize(shards_)) Snapshot::refuse("scores/shard");
-    add(id, shard, values.take(shards_[shard].size() * dataset_.classes.size()));
+    archive.values("scores/probabilities", scores_[id][shard],
+                   shards_[shard].size() * dataset_.classes.size());
   }
 }
 
@@ -75,7 +64,7 @@ std::vector<float> PredictionCache::probabilities(const Ensemble& ensemble,
       joined.insert(joined.end(), part.begin(), part.end());
     }
   }
-  return ensemble.size() == 1 ? joined : vote(ensemble, joined, stream_);
+  return ensemble.size() == 1 ? joined : vote(ensemble, joined, executor_.stream());
 }
 
 }  // namespace fedbench

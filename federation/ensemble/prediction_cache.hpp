@@ -1,5 +1,5 @@
 // Every member's probabilities on the shards that it has been run on, so that none is computed
-// twice. Every rank keeps the same book, and so reaches the same decisions.
+// twice. Every rank keeps the same cache, and so reaches the same decisions.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,7 @@
 #include "datasets/dataset_index.hpp"
 #include "federation/ensemble/ensemble.hpp"
 #include "federation/metrics/metrics.hpp"
+#include "runtime/executor.hpp"
 
 namespace fedbench {
 
@@ -20,10 +21,10 @@ using Shards = std::vector<int>;
 
 class PredictionCache {
  public:
-  /// `stream` is for the votes.
+  /// The executor's stream is for the votes.
   PredictionCache(const DatasetIndex& dataset, std::span<const SampleIndices> shards,
-                  Stream& stream)
-      : dataset_(dataset), shards_(shards), stream_(stream) {}
+                  Executor& executor)
+      : dataset_(dataset), shards_(shards), executor_(executor) {}
 
   /// The samples of those shards, one shard after another: the order of all rows below.
   [[nodiscard]] SampleIndices samples(const Shards& shards) const;
@@ -34,8 +35,7 @@ class PredictionCache {
   /// Those of `shards` that the member has not been run on.
   [[nodiscard]] Shards missing(const MemberId& id, const Shards& shards) const;
   void keep_only(const std::set<MemberId>& wanted);
-  void save(Snapshot& state) const;
-  void restore(const Snapshot& state);
+  void fields(Archive& archive);
 
   /// The ensemble's vote [samples, classes], which is NaN if it is empty.
   [[nodiscard]] std::vector<float> probabilities(const Ensemble& ensemble,
@@ -47,7 +47,7 @@ class PredictionCache {
  private:
   const DatasetIndex& dataset_;
   std::span<const SampleIndices> shards_;
-  Stream& stream_;
+  Executor& executor_;
   std::map<MemberId, std::map<int, std::vector<float>>> scores_;
 };
 

@@ -84,7 +84,7 @@ BinaryScore BinaryScorer::measure(std::span<const std::int32_t> labels,
   std::int32_t hits = 0;
   for (std::int32_t i = 0; i < n; ++i) {
     const float probability = probabilities[i];
-    if (!(probability >= 0 && probability <= 1)) return {.n = n};
+    if (!(probability >= 0 && probability <= 1)) return {.n = n, .health = Health::diverged};
     keys_[i] = std::bit_cast<std::uint32_t>(probability) << 1 | labels[i];
     const std::int32_t guess = probability > threshold ? 1 : 0;
     positives += labels[i];
@@ -111,7 +111,7 @@ std::vector<Column> binary_metric_columns(std::span<const BinaryScore> scores) {
     std::ranges::transform(scores, cells.begin(), cell);
     columns.push_back({name, std::move(cells)});
   };
-  add("status", +[](Score s) { return std::string(s.diverged() ? "diverged" : "ok"); });
+  add("status", +[](Score s) { return std::string(name_of(s.health)); });
   add("n", +[](Score s) { return s.n; });
   add("tp", +[](Score s) { return std::int64_t{s.tp}; });
   add("fp", +[](Score s) { return std::int64_t{s.fp}; });

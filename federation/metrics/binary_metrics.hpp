@@ -19,6 +19,7 @@ struct BinaryScore {
   double auc = kUndefined;
   double loss = kUndefined;
   double threshold = kUndefined;
+  Health health = Health::ok;
 
   [[nodiscard]] bool diverged() const { return tp < 0; }
   [[nodiscard]] double youden() const;

@@ -190,8 +190,10 @@ Metrics measure(const Predictions& predictions) {
   return Scorer(predictions).measure(std::vector<std::int32_t>(predictions.labels.size(), 1));
 }
 
-Row metric_columns(const Metrics& metrics) {
-  Row row{{"status", metrics.diverged ? "diverged" : "ok"},
+Row metric_columns(const Metrics& metrics, Health health) {
+  Row row{{"status", !metrics.diverged            ? "ok"
+                     : health == Health::overflow ? "overflow"
+                                                  : "diverged"},
           {"n", metrics.n},
           {"tp", metrics.tp},
           {"fp", metrics.fp},

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "federation/metrics/health.hpp"
 #include "record/table.hpp"
 
 namespace fedbench {
@@ -75,6 +76,7 @@ Metrics measure(const Predictions& predictions);
 
 /// status, n, tp, fp, tn, fn, accuracy, precision, recall, specificity, f1, youden, auc, loss,
 /// weighted_precision, weighted_recall, weighted_f1, and precision_K, recall_K, f1_K for class K.
-Row metric_columns(const Metrics& metrics);
+/// `health` says why a model has no finite probabilities.
+Row metric_columns(const Metrics& metrics, Health health = Health::ok);
 
 }  // namespace fedbench

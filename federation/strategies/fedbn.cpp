@@ -1,7 +1,7 @@
 // Li et al., "FedBN: federated learning on non-IID features via local batch normalization": a
-// client keeps its norm layers. The global model has their weighted mean, which scores outsiders
-// and starts a client that has not trained yet.
-#include "federation/strategies/strategies.hpp"
+// client keeps its norm layers. The global model has their weighted mean, which is evaluated on
+// the external test set, and starts a client that has not trained yet.
+#include "federation/strategies/strategy.hpp"
 
 namespace fedbench {
 namespace {
@@ -21,7 +21,8 @@ class FedBn final : public Strategy {
     return {.client_state = {{"norm_layers", count}},
             .personal_models = true,
             .extra_to_server = -withheld,
-            .extra_to_client = -withheld};
+            .extra_to_client = -withheld,
+            .obstacle = withheld > 0 ? "" : "the model has no norm layers for a client to keep"};
   }
 
   void personalise(ClientContext& client) const override {
@@ -44,10 +45,8 @@ class FedBn final : public Strategy {
   std::vector<KeptPart> parts_;
 };
 
+const Registry<Method> kFedBn(
+    {"fedbn", "Clients keep their norm layers", {}, make_strategy<FedBn>});
+
 }  // namespace
-
-std::unique_ptr<Strategy> make_fedbn(const Hyperparameters& /*given*/) {
-  return std::make_unique<FedBn>();
-}
-
 }  // namespace fedbench

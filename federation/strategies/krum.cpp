@@ -2,19 +2,22 @@
 // the model that lies closest to its neighbours, or the weighted mean of several such.
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
-#include "federation/strategies/strategies.hpp"
+#include "federation/strategies/strategy.hpp"
 
 namespace fedbench {
 namespace {
 
 class Krum final : public Strategy {
  public:
-  Krum(int tolerated, int keep) : tolerated_(tolerated), keep_(keep) {}
+  explicit Krum(const Hyperparameters& given)
+      : tolerated_(static_cast<int>(given.at("tolerated"))),
+        keep_(static_cast<int>(given.at("keep"))) {}
 
   StrategyNeeds declare(const WeightLayout& /*layout*/) override {
-    return {.every_model = true, .fewest_clients = std::max(tolerated_ + 1, keep_)};
+    return {.every_model = true,
+            .fewest_clients = std::max(tolerated_ + 1, keep_),
+            .server_only = true};
   }
 
   void aggregate(ServerContext& server) const override {
@@ -31,7 +34,7 @@ class Krum final : public Strategy {
 
     std::vector<double> weights(clients);
     for (const auto& [score, client] : std::span(scores).first(std::min(keep_, clients))) {
-      weights[client] = static_cast<double>(server.reports()[client].images);
+      weights[client] = static_cast<double>(server.reports()[client].examples);
     }
     server.average_with(weights);
   }
@@ -41,11 +44,12 @@ class Krum final : public Strategy {
   int keep_;
 };
 
+const Registry<Method> kKrum(
+    {"krum",
+     "The model closest to the others",
+     {Setting("tolerated", "0", "The faulty clients to allow for.").whole(0, op::kMaxDistances),
+      Setting("keep", "1", "The closest models to average.").whole(1, op::kMaxDistances)},
+     make_strategy<Krum>});
+
 }  // namespace
-
-std::unique_ptr<Strategy> make_krum(const Hyperparameters& given) {
-  return std::make_unique<Krum>(whole_hyperparameter(given, "tolerated", 0, op::kMaxDistances),
-                                whole_hyperparameter(given, "keep", 1, op::kMaxDistances));
-}
-
 }  // namespace fedbench

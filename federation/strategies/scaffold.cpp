@@ -1,7 +1,7 @@
 // Karimireddy et al., "SCAFFOLD: stochastic controlled averaging for federated learning", with its
-// option II. The server's control c estimates the direction in which all clients descend, and a
-// client's c_i its own; each local step is moved by their difference.
-#include "federation/strategies/strategies.hpp"
+// option II. The server's control variate c estimates the direction in which all clients descend,
+// and a client's c_i its own; each local step is moved by their difference.
+#include "federation/strategies/strategy.hpp"
 
 namespace fedbench {
 namespace {
@@ -16,24 +16,31 @@ class Scaffold final : public Strategy {
             .client_state = {{"control", count}},
             .payloads = {{"control_change", count}},
             .extra_to_server = sent,
-            .extra_to_client = sent};
+            .extra_to_client = sent,
+            .elementwise = true};
   }
 
-  /// The drift is -rate * (c - c_i). Until the training ends, the payload's memory holds it.
+  /// Each step moves by -rate * (c - c_i). Until the training ends, the payload's memory holds
+  /// that.
   void before_training(ClientContext& client) const override {
-    const DeviceSpan control_variate = client.payloads[0];
-    client.ops.scaled_difference(control_variate, -client.learning_rate, client.server_state[0],
+    const DeviceSpan move = client.payloads[0];
+    client.ops.scaled_difference(move, -client.learning_rate, client.server_state[0],
                                  client.state[0]);
-    client.correction.control_variate = control_variate.data;
+    client.correction.control_variate = move.data;
   }
 
   /// c_i changes by (global - weights) / (steps * rate) - c.
   void after_training(ClientContext& client) const override {
     const FlatRange trainable = client.layout.trainable();
     const DeviceSpan change = client.payloads[0];
-    const float length = static_cast<float>(client.steps) * client.learning_rate;
-    client.ops.scaled_difference(change, 1 / length, client.global.part(trainable),
+    std::vector<float> scales;
+    scales.reserve(client.reports.size());
+    for (const ClientReport& report : client.reports) {
+      scales.push_back(1 / (static_cast<float>(report.steps) * client.learning_rate));
+    }
+    client.ops.scaled_difference(change, 1, client.global.part(trainable),
                                  client.weights.part(trainable));
+    client.ops.scale_rows(change, scales);
     client.ops.add_scaled(change, -1, client.server_state[0]);
     client.ops.add_scaled(client.state[0], 1, change);
   }
@@ -44,10 +51,10 @@ class Scaffold final : public Strategy {
   }
 };
 
+const Registry<Method> kScaffold({.name = "scaffold",
+                                  .summary = "Control variates correct each client's drift",
+                                  .make = make_strategy<Scaffold>,
+                                  .sgd_rate = 0.01});
+
 }  // namespace
-
-std::unique_ptr<Strategy> make_scaffold(const Hyperparameters& /*given*/) {
-  return std::make_unique<Scaffold>();
-}
-
 }  // namespace fedbench

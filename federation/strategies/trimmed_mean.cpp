@@ -2,16 +2,19 @@
 // learning: towards optimal statistical rates". Every client counts the same.
 #include <algorithm>
 
-#include "federation/strategies/strategies.hpp"
+#include "federation/strategies/strategy.hpp"
 
 namespace fedbench {
 namespace {
 
 class TrimmedMeanStrategy final : public Strategy {
  public:
-  explicit TrimmedMeanStrategy(double share) : share_(share) {}
+  explicit TrimmedMeanStrategy(const Hyperparameters& given)
+      : share_(given.contains("trim") ? given.at("trim") : 0.5) {}
 
-  StrategyNeeds declare(const WeightLayout& /*layout*/) override { return {.every_model = true}; }
+  StrategyNeeds declare(const WeightLayout& /*layout*/) override {
+    return {.every_model = true, .server_only = true};
+  }
 
   void aggregate(ServerContext& server) const override {
     const auto clients = static_cast<int>(server.reports().size());
@@ -22,14 +25,14 @@ class TrimmedMeanStrategy final : public Strategy {
   double share_;  ///< Of the clients, cut from each end.
 };
 
+const Registry<Method> kMedian(
+    {"median", "Each value's median", {}, make_strategy<TrimmedMeanStrategy>});
+const Registry<Method> kTrimmedMean(
+    {"trimmed_mean",
+     "Each value's mean without its extremes",
+     {Setting("trim", "0.2", "The share of the clients cut from each end, rounded down.")
+          .range(0, 0.5)},
+     make_strategy<TrimmedMeanStrategy>});
+
 }  // namespace
-
-std::unique_ptr<Strategy> make_median(const Hyperparameters& /*given*/) {
-  return std::make_unique<TrimmedMeanStrategy>(0.5);
-}
-
-std::unique_ptr<Strategy> make_trimmed_mean(const Hyperparameters& given) {
-  return std::make_unique<TrimmedMeanStrategy>(hyperparameter(given, "trim", 0, 0.5));
-}
-
 }  // namespace fedbench

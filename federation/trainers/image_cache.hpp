@@ -17,7 +17,7 @@ namespace fedbench {
 class CachedImages {
  public:
   [[nodiscard]] const DeviceImages& images() const { return images_; }
-  /// Where those samples of the dataset index lie in `images`. They must have been stocked.
+  /// Where those samples of the dataset index lie in `images`. They must have been loaded.
   [[nodiscard]] std::vector<std::int32_t> rows_of(std::span<const std::int32_t> samples) const;
 
  private:

@@ -1,47 +1,53 @@
-// One network trained at one client, with early stopping.
+// One network trained at one client, by the round loop or for an ensemble.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <limits>
 #include <optional>
-#include <span>
+#include <utility>
 #include <vector>
 
 #include "kernels/random.hpp"
 #include "models/network.hpp"
+#include "record/snapshot.hpp"
 
 namespace fedbench {
-
-struct EarlyStopping {
-  int max_epochs = 1;
-  int patience = 1;  ///< Stop after so many epochs in a row without a lower loss.
-};
 
 struct LocalTraining {
   const DeviceImages& images;
   std::vector<std::int32_t> rows;  ///< Of `images`, to train on.
-  EarlyStopping stopping;
-  RandomKey key;  ///< For the order of the images, dropout and augmentation.
-  /// Called after each epoch, for the loss that decides when to stop. If it gives none, it has
-  /// paused, and is called again.
+  int epochs = 1;                  ///< At most.
+  /// An epoch's keys: for the order of the images, and for dropout and augmentation. Epochs count
+  /// from 1.
+  std::function<std::pair<RandomKey, RandomKey>(int epoch)> keys;
+  std::function<void()> after_epoch = [] {};
+  Pause pause;
+
+  /// For early stopping: called after each epoch, for the loss that decides. If it gives none, it
+  /// has paused, and is called again.
   std::function<std::optional<double>()> selection_loss;
   /// Called next, if that loss is the lowest so far.
   std::function<void()> on_best_epoch;
-  Pause pause;
+  int patience = 1;  ///< Stop after so many epochs in a row without a lower loss.
 };
 
 struct LocalProgress {
   int epochs = 0;    ///< That have ended.
   EpochPlace place;  ///< In the next.
+  double loss = 0;   ///< The last epoch's: its selection loss, or else its mean training loss.
   int best_epoch = 0;
   double best_loss = std::numeric_limits<double>::infinity();
   bool ended = false;
+  double seconds = 0;  ///< Before the last pause.
+
+  /// With the network's weights and optimiser.
+  void fields(Archive& archive, Network& network);
 };
 
-/// Goes on from `progress`, and returns false if it paused. Otherwise it leaves the network with
-/// the weights of its best epoch. A loss that is not finite ends the training; if that is the first
-/// epoch's, there is no best epoch.
+/// Goes on from `progress`, and returns false if it paused. A loss that is not finite ends the
+/// training. With early stopping, the network is left with the weights of its best epoch, if any.
 bool train_locally(Network& network, const LocalTraining& training, LocalProgress& progress);
+
+void optimiser_fields(Archive& archive, Network& network);
 
 }  // namespace fedbench

@@ -63,7 +63,7 @@ Op forward_bias_relu(OperandMaker& maker, const ConvolutionShape& shape, double 
 }
 
 const void* dy_of(OperandMaker& maker, const Shape& output, bool sparse) {
-  return maker.input("dy", output, slopes(maker, output.size(), sparse)).data;
+  return maker.input("dy", output, output_gradients(maker, output.size(), sparse)).data;
 }
 
 template <bool kAccumulate>
@@ -186,7 +186,7 @@ OpCase matrix_product(int rows, int columns, int depth, int form, Tier tier) {
         .rows = rows,
         .columns = columns,
         .depth = depth,
-        .a = maker.input("a", slopes(maker, std::int64_t{rows} * depth, form >= 4)),
+        .a = maker.input("a", output_gradients(maker, std::int64_t{rows} * depth, form >= 4)),
         .transpose_a = form % 2 == 1,
         .b = maker.input("b", maker.uniform(std::int64_t{depth} * columns)),
         .transpose_b = (form & 2) != 0,

@@ -1,8 +1,8 @@
-// The paper's three experiments, as jobs for a federation and rows for the record.
+// The paper's three experiments, as jobs for the members' trainer and rows for the record.
 #pragma once
 
-#include <cstddef>
-#include <span>
+#include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "federation/ensemble/member_trainer.hpp"
@@ -13,42 +13,50 @@
 
 namespace fedbench::ensemble {
 
-struct Study {
-  RunContext& context;
-  const Options& options;
-  const Sites& sites;
-  std::size_t members_per_slot;
-  MemberTrainer& federation;
-  ResultsWriter& writer;
+/// All that is settled before training. It is the same on every rank.
+struct Design {
+  Options options;
+  EnsemblePlan plan;
+  Sites sites;
+  std::vector<std::filesystem::path> checkpoints;  ///< For each model; empty to start from scratch.
+  std::size_t members_per_slot = 0;
+
+  /// A job for each start at each hospital, and in round 1 at the centre too if there are baselines.
+  [[nodiscard]] std::vector<TrainingJob> jobs(std::span<const Member> starts, int round, RandomKey seed) const;
 };
 
-class Experiments final : public Hospitals {
+class Experiments final : public Algorithm, private Hospitals {
  public:
-  /// `starts` has each architecture's starting weights.
-  Experiments(const Study& study, std::span<const Member> starts);
+  Experiments(const Design& design, RunContext& context, Executor& executor);
 
-  /// Every architecture at every hospital, and then at the centre if there are baselines.
-  [[nodiscard]] std::span<const TrainingJob> first_jobs() const { return first_jobs_; }
+  [[nodiscard]] bool done() const override { return done_; }
+  [[nodiscard]] int round() const override { return state_.round; }
+  void step() override;
+  void save() override;
 
+  [[nodiscard]] ResultsWriter& writer() { return writer_; }
+
+ private:
   std::vector<std::vector<Candidate>> train_architectures() override;
   std::vector<Candidate> fine_tune(const Ensemble& global, int round) override;
   Ensemble close_round(int round, std::span<const Kept> kept, Ensemble vote) override;
-  void begin_round(int round) override;
+
+  std::vector<Trained> train(std::span<const Member> starts, int round);
+  [[nodiscard]] double later_cost(std::span<const TrainingJob> jobs, int round) const;
+  std::vector<Candidate> write_architectures(std::string_view method, const Site& site, std::span<const Trained> trained);
+  void write_baselines(std::span<const Trained> trained);
   /// Writes the last round to "final", and the global ensemble's weights beside the record.
   void conclude(const Conclusion& conclusion);
 
- private:
-  void add_jobs(std::vector<TrainingJob>& jobs, const Site& site, std::span<const Member> starts,
-                int round) const;
-  std::vector<Trained> train(std::span<const TrainingJob> jobs, int round);
-  [[nodiscard]] double later_cost(std::span<const TrainingJob> jobs, int round) const;
-  std::vector<Candidate> write_architectures(std::string_view method, const Site& site,
-                                             std::span<const Trained> trained);
-  void write_baselines(std::span<const Trained> trained);
-
-  Study study_;
-  std::vector<TrainingJob> first_jobs_;
+  const Design& design_;
+  RunContext& context_;
+  MemberTrainer trainer_;
+  ResultsWriter writer_;
+  std::vector<Member> starts_;  ///< Each architecture's starting weights.
+  RoundState state_;
   std::vector<Ensemble> local_;  ///< Each hospital's latest local ensemble.
+  Health health_ = Health::ok;   ///< Of the last average.
+  bool done_ = false;
 };
 
 }  // namespace fedbench::ensemble

@@ -7,78 +7,93 @@
 #include "suites/ensemble/rounds.hpp"
 #include "suites/imaging/model_settings.hpp"
 #include "suites/privacy_settings.hpp"
-#include "suites/run_settings.hpp"
 #include "suites/scale.hpp"
+#include "suites/target.hpp"
 
 namespace fedbench::ensemble {
 namespace {
 
-constexpr int kMaxClients = 10'000;
-constexpr int kMaxSynthetic = 1'000'000;
-
 DataOptions read_data(const Settings& settings) {
-  const std::string kind = settings.choice("partition", {"iid", "dirichlet", "by_source"});
-  return {.partition = {.kind = parse_partition_kind(kind),
-                        .clients = read_scaled(settings, "clients", 1, kMaxClients),
-                        .alpha = settings.positive("dirichlet_alpha", 1e6),
-                        .wanted_samples = settings.integer("min_client_size", 0)},
-          .select_on_test = settings.choice("selection", {"val", "test"}) == "test",
-          .validation_fraction = settings.positive("validation_fraction", 0.9),
-          .test_fraction = settings.positive("data.test_fraction", 0.9),
-          .max_train = settings.integer("data.max_train", 0),
-          .max_test = settings.integer("data.max_test", 0),
-          .synthetic_train = read_scaled(settings, "data.synthetic_train", 2, kMaxSynthetic),
-          .synthetic_test = read_scaled(settings, "data.synthetic_test", 2, kMaxSynthetic)};
+  return {.partition = {.kind = parse_partition_kind(settings.text("partition")),
+                        .clients = read_scaled(settings, "clients"),
+                        .alpha = settings.real("dirichlet_alpha"),
+                        .wanted_samples = settings.integer("min_client_size")},
+          .select_on_test = settings.text("selection") == "test",
+          .validation_fraction = settings.real("validation_fraction"),
+          .test_fraction = settings.real("data.test_fraction"),
+          .max_train = settings.integer("data.max_train"),
+          .max_test = settings.integer("data.max_test"),
+          .synthetic_train = read_scaled(settings, "data.synthetic_train"),
+          .synthetic_test = read_scaled(settings, "data.synthetic_test")};
 }
 
-std::vector<ModelSpec> read_models(const RunContext& context) {
-  const Settings& settings = context.settings;
+std::vector<ModelSpec> read_models(const Settings& settings) {
   std::vector<ModelSpec> models;
   for (const std::string& name : settings.texts("models")) {
-    const ModelSpec spec = read_model_spec(context, name);
-    if (std::ranges::count(models, spec) > 0) {
-      settings.refuse("models", fmt::format("names {} twice", spec.architecture));
-    }
+    const ModelSpec spec = read_model_spec(settings, name);
+    if (std::ranges::count(models, spec) > 0) settings.refuse("models", fmt::format("names {} twice", spec.architecture));
     models.push_back(spec);
   }
   if (models.empty()) settings.refuse("models", "must name at least one architecture");
   return models;
 }
 
-Resources read_resources(const RunContext& context) {
-  const Settings& settings = context.settings;
-  const std::size_t mebibytes = settings.integer("run.member_memory_mib", 0);
-  return {.threads = context.threads,
-          .jobs_per_gpu = read_jobs_per_gpu(settings),
-          .member_bytes = mebibytes << 20,
-          .scratch = context.scratch,
-          .collectives = read_collectives(settings)};
-}
-
 }  // namespace
 
-Options read_options(const RunContext& context) {
-  const Settings& settings = context.settings;
+void declare_settings(Schema& schema) {
+  declare_imaging(schema, "20");
+  declare_privacy(schema);
+  declare_target(schema, "global_ensemble", "0.8");
+  schema["train.epochs"].range(1).help = "The most epochs of a network in one round.";
+  // clang-format off
+  schema.add({
+    Setting("clients", "5", "The hospitals.").range(1, 1e4).unless("partition", "by_source"),
+    Setting("partition", "'iid'", "How images are divided; by_source makes a hospital of each.")
+        .one_of({"iid", "dirichlet", "by_source"}),
+    Setting("selection", "'val'", "Where models are selected; test is the paper's, and optimistic.")
+        .one_of({"val", "test"}),
+    Setting("validation_fraction", "0.15", "The share of its images that a hospital holds out.")
+        .positive(0.9).when("selection", "val"),
+    Setting("models", "['densenet169', 'mobilenetv2', 'xception', 'inceptionv3', 'resnet50', 'vgg16', "
+                      "'densenet121', 'resnet152v2']", "The architectures that each hospital trains."),
+    Setting("baselines", "true", "Also train each architecture centrally: the paper's experiment 1."),
+    Setting("max_rounds", "10", "It stops sooner once no hospital keeps a new model.").range(1),
+    Setting("max_members", "30", "The most networks in the global ensemble; 0 is no limit.").range(0),
+    Setting("merge", "'vote'", "average makes one network of each architecture's members.")
+        .one_of({"vote", "average"}),
+    Setting("data.test_fraction", "0.2", "The share held out of data that has no test split.")
+        .positive(0.9),
+    Setting("data.max_test", "0", "The most test images; 0 is no limit.").range(0),
+    Setting("data.synthetic_train", "5232", "The phantoms to train on.").range(2, 1e6).with_data(false),
+    Setting("data.synthetic_test", "624", "The phantoms to test on.").range(2, 1e6).with_data(false),
+    Setting("model.without_weights", "'scratch'", "What becomes of a model that has no checkpoint.")
+        .one_of({"scratch", "skip"}).unless("model.weights", "none"),
+    Setting("train.patience", "3", "Stop after so many epochs without a lower loss.").range(1),
+    Setting("train.precise_bn", "0", "Batches that measure batch norm's statistics after each epoch.")
+        .range(0),
+    Setting("run.member_memory_mib", "8192", "Each rank's memory for members; the rest go to --scratch.")
+        .range(0).operational()});
+  // clang-format on
+}
+
+Options read_options(const Settings& settings) {
   refuse_privacy(
       settings,
       "each hospital chooses on its own data which architectures the ensemble holds, and "
       "no noise on their weights hides that; the strategies suite has DP-FedAvg on images");
   TrainingOptions training = read_training(settings);
-  training.precise_bn_batches = settings.integer("train.precise_bn", 0);
+  training.precise_bn_batches = settings.integer("train.precise_bn");
   return {.data = read_data(settings),
-          .models = read_models(context),
+          .models = read_models(settings),
           .weights = read_weights_path(settings),
-          .needs_weights = settings.choice("model.without_weights", {"scratch", "skip"}) == "skip",
+          .needs_weights = settings.text("model.without_weights") == "skip",
           .trainable = settings.text("model.trainable"),
           .training = training,
-          .stopping = {.max_epochs = settings.integer("train.epochs", 1),
-                       .patience = settings.integer("train.patience", 1)},
           .baselines = settings.flag("baselines"),
-          .max_rounds = settings.integer("max_rounds", 1),
-          .max_members = settings.integer("max_members", 0),
-          .average = settings.choice("merge", {"vote", "average"}) == "average",
-          .resources = read_resources(context),
-          .deadline = Seconds(read_deadline_seconds(settings))};
+          .max_rounds = settings.integer("max_rounds"),
+          .max_members = settings.integer("max_members"),
+          .average = settings.text("merge") == "average",
+          .member_bytes = std::size_t{1U << 20} * settings.integer("run.member_memory_mib")};
 }
 
 std::size_t members_per_slot(const Options& options, int clients, const Settings& settings) {

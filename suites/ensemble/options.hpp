@@ -7,7 +7,7 @@
 
 #include "datasets/partition/partition.hpp"
 #include "federation/ensemble/member_trainer.hpp"
-#include "suites/suite.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench::ensemble {
 
@@ -29,17 +29,17 @@ struct Options {
   bool needs_weights = false;     ///< A model with no checkpoint in that folder is left out.
   std::string trainable;
   TrainingOptions training;
-  EarlyStopping stopping;
   bool baselines = true;
   int max_rounds = 1;
   int max_members = 0;
   bool average = false;
-  Resources resources;
-  Seconds deadline{};
+  std::size_t member_bytes = 0;
 };
 
+void declare_settings(Schema& schema);
+
 /// Throws InputError, naming the setting.
-Options read_options(const RunContext& context);
+Options read_options(const Settings& settings);
 
 /// The members that one kept model may have, or 0 for any number. Throws InputError if max_members
 /// leaves a slot none.

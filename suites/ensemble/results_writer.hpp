@@ -19,8 +19,9 @@ struct Entry {
   std::string model;
   int round;
   const Site& site;
-  Ensemble ensemble;  ///< Its members must be in the score book for the splits that are written.
+  Ensemble ensemble;  ///< Its members' predictions must be cached for the splits that are written.
   int epochs = -1;
+  Health health = Health::ok;
 };
 
 class ResultsWriter {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,10 +37,9 @@ struct RoundState {
   bool trained = false;    ///< `kept` is this round's, which is yet to be closed.
   std::vector<Kept> kept;  ///< For each hospital.
   Ensemble global;         ///< Of the round before.
-};
 
-Snapshot snapshot_of(const RoundState& standing);
-RoundState state_from(const Snapshot& state);
+  void fields(Archive& archive);
+};
 
 /// The training and the book-keeping, which the algorithms leave to others.
 class Hospitals {
@@ -52,8 +52,6 @@ class Hospitals {
   virtual std::vector<Candidate> fine_tune(const Ensemble& global, int round) = 0;
   /// Ends a round, given the vote of all local ensembles, and returns the global ensemble.
   virtual Ensemble close_round(int round, std::span<const Kept> kept, Ensemble vote) = 0;
-  /// Called when the standing has gone on to another round.
-  virtual void begin_round(int /*round*/) {}
 };
 
 enum class Ending : std::uint8_t { no_change, max_rounds, diverged };
@@ -64,7 +62,8 @@ struct Conclusion {
   Ending ending = Ending::max_rounds;
 };
 
-/// Goes on from `standing`, which is up to date whenever the hospitals are called.
-Conclusion run_rounds(Hospitals& hospitals, int max_rounds, RoundState& standing);
+/// One round from `state`, which is up to date whenever the hospitals are called. Gives the conclusion
+/// if that round was the last.
+std::optional<Conclusion> run_round(Hospitals& hospitals, int max_rounds, RoundState& state);
 
 }  // namespace fedbench::ensemble

@@ -23,7 +23,7 @@ Shards add_shard(EnsemblePlan& plan, SampleIndices samples, Shards& whole) {
 DatasetIndex load_dataset(const RunContext& context, const DataOptions& options) {
   if (context.data.empty()) {
     return phantom_dataset(options.synthetic_train, options.synthetic_test,
-                           RandomKey{context.seed}.with("phantoms"));
+                           RandomKey{context.settings.seed()}.with("phantoms"));
   }
   return scan_for_all_ranks(context);
 }

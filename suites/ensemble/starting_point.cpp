@@ -14,7 +14,7 @@ std::vector<FederatedModel> build_models(const Options& options, int classes) {
   std::vector<FederatedModel> models;
   for (ModelSpec spec : options.models) {
     spec.classes = classes;
-    FederatedModel model{spec, build_model(spec), options.training};
+    FederatedModel model{{build_model(spec), options.training}, spec};
     model.spec.input_size = model.graph.input_size();
     model.training.first_trained_stage = first_trained_stage(model.graph, options.trainable);
     models.push_back(std::move(model));

@@ -1,24 +1,24 @@
-#include "suites/ensemble/study.hpp"
-
+// "Ensemble Federated Learning: an approach for collaborative pneumonia diagnosis": its three
+// experiments, into the tables of tables.hpp.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <string>
-#include <vector>
 
+#include "core/number_text.hpp"
+#include "runtime/unused_settings.hpp"
 #include "suites/ensemble/experiments.hpp"
-#include "suites/ensemble/forecast.hpp"
 #include "suites/ensemble/starting_point.hpp"
+#include "suites/ensemble/summary.hpp"
+#include "suites/ensemble/worst_case.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/presets.hpp"
 
 namespace fedbench::ensemble {
 namespace {
 
 using WeightFiles = std::vector<std::filesystem::path>;
-
-constexpr const char* kStanding = "standing";
 
 void describe_data(RunContext& context, const EnsemblePlan& plan, const DataOptions& options) {
   const DatasetIndex& dataset = plan.dataset;
@@ -46,17 +46,6 @@ void describe_data(RunContext& context, const EnsemblePlan& plan, const DataOpti
                    : fmt::format("Models are selected on {:g}% of each hospital's training images, "
                                  "held out (selection = \"val\").",
                                  100 * options.validation_fraction));
-}
-
-void check_settings(const RunContext& context, const Options& options,
-                    const DatasetIndex& dataset) {
-  std::vector<Dependence> all = image_dependences(context);
-  all.push_back({{"validation_fraction"}, !options.data.select_on_test, "selection=val"});
-  all.push_back({{"model.without_weights"}, !options.weights.empty(), "model.weights"});
-  all.push_back({{"data.test_fraction"},
-                 std::ranges::count(dataset.samples, Split::test, &Sample::split) == 0,
-                 "data with no test split of its own, or data.split=none"});
-  refuse_idle_settings(context, all, {"global_ensemble"});
 }
 
 void name_sources(RunContext& context, const EnsemblePlan& plan, const Sites& sites) {
@@ -90,83 +79,80 @@ void describe_models(RunContext& context, const Options& options, const WeightFi
   }
 }
 
-std::string describe_ending(const Conclusion& conclusion) {
-  if (conclusion.ending == Ending::diverged) {
-    return fmt::format("The global ensemble diverged in round {}, so there are no final weights.",
-                       conclusion.rounds);
+class EnsembleStudy final : public Study {
+ public:
+  explicit EnsembleStudy(RunContext& context) : context_(context), design_{read_options(context.settings)} {
+    Options& options = design_.options;
+    context.world.together([&] { design_.checkpoints = find_checkpoints(options); });
+    const std::vector<std::string> left_out = leave_out_models_without_weights(options, design_.checkpoints);
+    if (!left_out.empty()) {  // Here, so that a dry run says it too.
+      context.note(fmt::format("Left out, since model.weights has no checkpoint for them: {}. "
+                               "`fedbench list` names the weights that can be fetched.",
+                               fmt::join(left_out, ", ")));
+    }
+    require_weights_to_freeze(context, design_.checkpoints);
+    const DatasetIndex& dataset = design_.plan.dataset = load_dataset(context, options.data);
+    if (std::ranges::count(dataset.samples, Split::test, &Sample::split) > 0) {
+      refuse_if_changed(context, "data.test_fraction", "data with no test split of its own, or data.split=none");
+    }
+    name_data(context, dataset);
+    name_starting_weights(context, design_.checkpoints);
   }
-  return fmt::format("Stopped after round {}: {}.", conclusion.rounds,
-                     conclusion.ending == Ending::no_change ? "no hospital changed its models"
-                                                            : "max_rounds was reached");
-}
+
+  void plan() override {
+    const Settings& settings = context_.settings;
+    EnsemblePlan& plan = design_.plan;
+    design_.sites = divide_among_hospitals(plan, design_.options.data, {settings.seed()});
+    design_.members_per_slot = members_per_slot(design_.options, plan.clients, settings);
+    plan.models = build_models(design_.options, static_cast<int>(plan.dataset.classes.size()));
+    plan.max_epochs = settings.integer("train.epochs");
+    plan.patience = settings.integer("train.patience");
+    // A real run finds a checkpoint that does not fit when it makes the members.
+    context_.world.together([&] {
+      for (std::size_t model = 0; model < plan.models.size() && context_.is_dry_run; ++model) {
+        if (design_.checkpoints[model].empty() || context_.world.rank() != 0) continue;
+        starting_weights(plan.models[model].graph, design_.checkpoints[model], {});
+      }
+    });
+  }
+
+  [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
+    const EnsemblePlan& plan = design_.plan;
+    std::vector<std::string> notes{
+        fmt::format("{} hospitals have {:.0f} training and {:.0f} test images of {} classes.", plan.clients,
+                    plan.images_in(design_.sites.all.train), plan.images_in(design_.sites.all.test), plan.dataset.classes.size()),
+        fmt::format("At worst, every job runs {} epochs, and all {} rounds are run.", plan.max_epochs, design_.options.max_rounds)};
+    if (design_.options.max_rounds == 1) return notes;
+    notes.push_back(fmt::format("From round 2, each hospital trains up to {} members, taken to be the costliest.",
+                                count_text(WorstCase::growth_of(design_).end()[-2].members)));
+    return notes;
+  }
+
+  std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {
+    if (executor.dry()) return std::make_unique<WorstCase>(design_, executor);
+    auto experiments = std::make_unique<Experiments>(design_, context_, executor);
+    experiments->writer().write_hospitals();
+    experiments->writer().write_patients();
+    experiments->writer().write_architectures(design_.checkpoints);
+    return experiments;
+  }
+
+  void describe() override {
+    const DataOptions& data = design_.options.data;
+    describe_data(context_, design_.plan, data);
+    if (data.partition.kind == PartitionKind::by_source) name_sources(context_, design_.plan, design_.sites);
+    describe_models(context_, design_.options, design_.checkpoints);
+  }
+
+ private:
+  RunContext& context_;
+  Design design_;
+};
+
+const Registry<Suite> kSuite({.name = "ensemble",
+    .summary = "Hospitals train eight CNNs each, and the best two of each vote",
+    .paper = "Ensemble Federated Learning: an approach for collaborative pneumonia diagnosis",
+    .declare = declare_settings, .presets = embedded_presets("ensemble"), .make = make_study<EnsembleStudy>, .summarise = summarise});
 
 }  // namespace
-
-void run(RunContext& context) {
-  PhaseLog& phases = context.phases;
-  phases.enter("scan");
-  const RandomKey key{context.seed};
-  Options options = read_options(context);
-  context.world.set_deadline(options.deadline);
-  WeightFiles weights;
-  context.world.together([&] { weights = find_checkpoints(options); });
-  const std::vector<std::string> left_out = leave_out_models_without_weights(options, weights);
-  if (!left_out.empty()) {  // Here, so that a dry run says it too.
-    context.note(
-        fmt::format("Left out, since model.weights has no checkpoint for them: {}. "
-                    "`fedbench list` names the weights that can be fetched.",
-                    fmt::join(left_out, ", ")));
-  }
-
-  EnsemblePlan plan{.dataset = load_dataset(context, options.data),
-                    .stopping = options.stopping,
-                    .stream_options = context.stream_options};
-  check_settings(context, options, plan.dataset);
-  require_weights_to_freeze(context, weights);
-  name_data(context, plan.dataset);
-  name_starting_weights(context, weights);
-  context.accept_inputs();
-  const Sites sites = divide_among_hospitals(plan, options.data, key);
-  const std::size_t share = members_per_slot(options, plan.clients, context.settings);
-  phases.enter("initialise");
-  plan.models = build_models(options, static_cast<int>(plan.dataset.classes.size()));
-  if (!go_ahead(context, options, plan, sites, weights)) return;
-
-  MemberTrainer federation(plan, options.resources, context.world, context.device, phases,
-                           context.checkpoints);
-  ResultsWriter writer(context.record, plan, sites, federation.scores(),
-                       context.settings.flag("record.names"));
-  const std::vector<Member> starts = federation.create([&](int model) {
-    return starting_weights(plan.models[model].graph, weights[model],
-                            key.with("start").with(plan.models[model].spec.architecture));
-  });
-  Experiments experiments({context, options, sites, share, federation, writer}, starts);
-  RoundState standing;
-  if (context.checkpoints.resumes()) {
-    federation.restore_state();
-    standing = state_from(context.checkpoints.load(kStanding));
-  } else {
-    federation.load_images(experiments.first_jobs());
-  }
-
-  phases.enter("save");
-  describe_data(context, plan, options.data);
-  if (options.data.partition.kind == PartitionKind::by_source) name_sources(context, plan, sites);
-  describe_models(context, options, weights);
-  context.note(federation.description());
-  writer.write_hospitals();
-  writer.write_patients();
-  writer.write_architectures(weights);
-  context.checkpoints.on_save([&] {
-    federation.save_state();
-    if (context.world.rank() == 0) context.checkpoints.put(kStanding, snapshot_of(standing));
-  });
-  context.begin();
-
-  phases.enter_round(standing.round);
-  const Conclusion conclusion = run_rounds(experiments, options.max_rounds, standing);
-  experiments.conclude(conclusion);
-  context.note(describe_ending(conclusion));
-}
-
 }  // namespace fedbench::ensemble

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
+#include "core/settings.hpp"
 #include "core/text_table.hpp"
 #include "suites/ensemble/confidence.hpp"
 #include "suites/ensemble/tables.hpp"
-#include "suites/settings.hpp"
 
 namespace fedbench::ensemble {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 std::string hospital_name(std::int64_t client) { return fmt::format("hospital {}", client); }
 
 std::string metric_cell(const Table& table, std::size_t row, std::string_view metric) {
-  return table.texts("status")[row] == "diverged" ? "diverged"
+  return table.texts("status")[row] != "ok" ? table.texts("status")[row]
                                                   : format_metric(table.reals(metric)[row]);
 }
 

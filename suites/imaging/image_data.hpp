@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "datasets/dataset_index.hpp"
-#include "suites/suite.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench {
 

@@ -7,13 +7,15 @@
 
 #include "core/error.hpp"
 #include "models/weights.hpp"
+#include "suites/reading_settings.hpp"
+#include "suites/scale.hpp"
+#include "suites/training_settings.hpp"
 
 namespace fedbench {
 namespace {
 
 Augmentation read_augmentation(const Settings& settings) {
-  const std::vector<std::string> kinds =
-      settings.choices("train.augment", {"affine", "jitter", "pad_crop", "flip", "none"});
+  const std::vector<std::string> kinds = settings.texts("train.augment");
   const auto has = [&](std::string_view kind) { return std::ranges::count(kinds, kind) > 0; };
   if (has("none") && kinds.size() > 1) settings.refuse("train.augment", "has none beside others");
   return {has("affine"), has("jitter"), has("pad_crop"), has("flip")};
@@ -21,30 +23,52 @@ Augmentation read_augmentation(const Settings& settings) {
 
 }  // namespace
 
-ModelSpec read_model_spec(const RunContext& context, std::string_view architecture) {
-  const Settings& settings = context.settings;
-  if (architecture == "cross_device_cnn" && context.stream_options.precision == Precision::bf16) {
-    settings.refuse("precision", "must be fp32 or tf32 for " + std::string(architecture));
-  }
+void declare_imaging(Schema& schema, const std::string& epochs) {
+  declare_reading(schema, Reads::images);
+  declare_training(schema, {"1e-3", "16", epochs});
+  declare_scale(schema, "clients and the synthetic images");
+  // clang-format off
+  schema.add({
+    Setting("dirichlet_alpha", "0.5", "The lower, the more unevenly each class is divided.")
+        .range(1e-6, 1e6).when("partition", "dirichlet"),
+    Setting("min_client_size", "10", "Clients are topped up to it, or to half the mean if less.")
+        .range(0).when("partition", "dirichlet").was("0"),
+    Setting("gpu_precision", "'tf32'", "What precision = auto is on a GPU.")
+        .one_of({"fp32", "tf32", "bf16"}),
+    Setting("data.max_train", "0", "The most images that the clients get in all; 0 is no limit.")
+        .range(0),
+    Setting("model.size", "224", "Input pixels a side, raised to a model's smallest.").range(1),
+    Setting("model.width", "1.0", "Scales every channel count. ImageNet weights need 1.").positive(4),
+    Setting("model.dropout", "0.2", "The dropout before the classifier.").range(0, 0.99),
+    Setting("model.weights", "'none'", "A folder of timm checkpoints, imagenet once fetched, or none.")
+        .path(),
+    Setting("model.trainable", "'all'", "all, head, or how many last stages train with the head."),
+    Setting("train.augment", "[]", "How training images are varied.")
+        .one_of({"affine", "jitter", "pad_crop", "flip", "none"}),
+    Setting("train.class_weights", "'none'", "balanced makes the classes weigh alike in the loss.")
+        .one_of({"none", "balanced"})});
+  // clang-format on
+}
+
+ModelSpec read_model_spec(const Settings& settings, std::string_view architecture) {
   return {.architecture = std::string(find_architecture(architecture).name),
-          .input_size = settings.integer("model.size", 1),
-          .width = settings.positive("model.width", 4),
-          .dropout = static_cast<float>(settings.real("model.dropout", 0, 0.99))};
+          .input_size = settings.integer("model.size"),
+          .width = settings.real("model.width"),
+          .dropout = static_cast<float>(settings.real("model.dropout"))};
 }
 
 TrainingOptions read_training(const Settings& settings) {
-  constexpr int kLargestBatch = 4096;
-  const bool balanced = settings.choice("train.class_weights", {"none", "balanced"}) == "balanced";
-  if (balanced && settings.integer("train.batch", 1, kLargestBatch) == 1) {
+  const bool balanced = settings.text("train.class_weights") == "balanced";
+  if (balanced && settings.integer("train.batch") == 1) {
     settings.refuse("train.class_weights",
                     "does nothing at train.batch=1, since a batch's loss is a weighted mean: raise "
                     "the batch, or set it to none");
   }
-  const bool adam = settings.choice("train.optimiser", {"adam", "sgd"}) == "adam";
-  return {.batch = settings.integer("train.batch", 1, kLargestBatch),
+  const bool adam = settings.text("train.optimiser") == "adam";
+  return {.batch = settings.integer("train.batch"),
           .optimiser = adam ? OptimiserKind::adam : OptimiserKind::sgd,
-          .learning_rate = static_cast<float>(settings.positive("train.learning_rate", 1e30)),
-          .momentum = static_cast<float>(settings.real("train.momentum", 0, 1)),
+          .learning_rate = static_cast<float>(settings.real("train.learning_rate")),
+          .momentum = static_cast<float>(settings.real("train.momentum")),
           .keep_gradients = false,
           .augmentation = read_augmentation(settings),
           .balance_classes = balanced};
@@ -73,25 +97,6 @@ std::string read_weights_path(const Settings& settings) {
         "timm's safetensors checkpoints, or --set model.weights=none to train from scratch");
   }
   return path == "none" ? "" : path;
-}
-
-std::vector<Dependence> image_dependences(const RunContext& context) {
-  const std::string partition = context.settings.text("partition");
-  return {
-      {{"dirichlet_alpha", "min_client_size"}, partition == "dirichlet", "partition=dirichlet"},
-      {{"clients"}, partition != "by_source", "a partition other than by_source"},
-      {{"data.synthetic", "data.synthetic_images", "data.synthetic_train", "data.synthetic_test"},
-       context.data.empty(),
-       "a run without --data"},
-      {{"data.label", "data.positive", "data.negative", "data.drop_labels", "data.patient",
-        "data.patient_ids", "data.site", "data.split", "data.classes", "data.path_column",
-        "data.image_folder", "data.levels", "data.pixel_range", "data.allow_overlap",
-        "data.encoding", "data.sheet"},
-       !context.data.empty(),
-       "--data"},
-      {{"train.momentum"},
-       context.settings.text("train.optimiser") == "sgd",
-       "train.optimiser=sgd"}};
 }
 
 void require_weights_to_freeze(const RunContext& context,

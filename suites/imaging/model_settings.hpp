@@ -9,13 +9,15 @@
 #include "kernels/random.hpp"
 #include "models/architectures.hpp"
 #include "models/training_options.hpp"
-#include "suites/idle_settings.hpp"
-#include "suites/suite.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench {
 
+/// The settings of the data, its partition, the model and its training that both image suites have.
+void declare_imaging(Schema& schema, const std::string& epochs);
+
 /// Its classes are yet to be set.
-ModelSpec read_model_spec(const RunContext& context, std::string_view architecture);
+ModelSpec read_model_spec(const Settings& settings, std::string_view architecture);
 /// Its first trained stage is yet to be set.
 TrainingOptions read_training(const Settings& settings);
 /// Sentences for a run's notes on its augmentation and class weights, if it has any.
@@ -29,9 +31,6 @@ std::vector<float> starting_weights(const Graph& graph, const std::filesystem::p
 
 /// Lists these files' checksums in the record's table "inputs". An empty path is passed over.
 void name_starting_weights(const RunContext& context, std::span<const std::filesystem::path> files);
-
-/// Of the settings that both image suites have.
-std::vector<Dependence> image_dependences(const RunContext& context);
 
 /// Refuses a new run that would freeze stages at their random start.
 void require_weights_to_freeze(const RunContext& context,

@@ -89,12 +89,7 @@ Ceilings measure_ceilings(const World& world, Device& device,
 }
 
 double slowest(const World& world, double seconds) {
-  for (const std::string& message : world.all_gather(MessageWriter().write(seconds).bytes())) {
-    double theirs = 0;
-    MessageReader(message).read(theirs);
-    seconds = std::max(seconds, theirs);
-  }
-  return seconds;
+  return std::ranges::max(gather(world, seconds));
 }
 
 }  // namespace fedbench::micro

@@ -11,7 +11,7 @@
 #include "kernels/variants.hpp"
 #include "models/architectures.hpp"
 #include "models/layer_names.hpp"
-#include "suites/settings.hpp"
+#include "runtime/common_settings.hpp"
 
 namespace fedbench::micro {
 namespace {
@@ -41,8 +41,8 @@ void add_layers(std::vector<PlacedCase>& cases, std::string_view model,
   }
   if (cases.size() > before) return;
   const std::vector<std::string_view> names(layers.begin(), layers.end());
-  throw InputError(fmt::format("{} has no layer \"{}\" with an op of its own: did you mean \"{}\"?",
-                               model, selection.layer, nearest_name(selection.layer, names)));
+  throw InputError(fmt::format("{} has no layer \"{}\" with an op of its own{}", model,
+                               selection.layer, suggestion(selection.layer, names)));
 }
 
 /// Whether `shape` occurs in the case's name as whole words, which underscores separate.
@@ -117,8 +117,8 @@ std::vector<Step> steps_without_memory(const Graph& graph, const StepKind& kind,
 
 std::vector<PlacedCase> select_cases(const Selection& selection, bool with_layers) {
   if (!selection.op.empty() && std::ranges::count(op_names(), selection.op) == 0) {
-    throw InputError(fmt::format("unknown op \"{}\": did you mean \"{}\"? The ops are {}",
-                                 selection.op, nearest_name(selection.op, op_names()),
+    throw InputError(fmt::format("unknown op \"{}\"{}\nThe ops are {}", selection.op,
+                                 suggestion(selection.op, op_names()),
                                  fmt::join(op_names(), ", ")));
   }
   std::vector<PlacedCase> cases;
@@ -149,14 +149,7 @@ std::vector<PlacedCase> select_cases(const Selection& selection, bool with_layer
 }
 
 KernelChoice kernels_of(const Selection& selection) {
-  Settings settings = Settings::kernels_alone();
-  for (const std::string& assignment : selection.assignments) {
-    if (!assignment.starts_with("kernel.")) {
-      throw InputError(fmt::format("--set takes only kernel.OP=NAME here, not \"{}\"", assignment));
-    }
-    settings.apply_assignment(assignment);
-  }
-  return settings.kernels();
+  return fedbench::kernels_of(selection.assignments);
 }
 
 }  // namespace fedbench::micro

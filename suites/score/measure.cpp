@@ -133,9 +133,7 @@ Measurement measure(const World& world, Device& device, int threads,
     const Part& part = parts.at(index);
     PartTimes times{part.name, part.unit, part.work * copies[index].count(), part.work_in_a_round,
                     part.joint};
-    for (const auto& message : world.all_gather(MessageWriter().write(seconds[index]).bytes())) {
-      MessageReader(message).read(times.seconds.emplace_back());
-    }
+    times.seconds = gather(world, seconds[index]);
     result.parts.push_back(std::move(times));
     gather_failures(world, part.name, copies[index].failure(), result.failures);
   }

@@ -9,7 +9,8 @@
 #include "federation/metrics/metrics.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/privacy_settings.hpp"
-#include "suites/strategies/idle_settings.hpp"
+#include "suites/averaging.hpp"
+#include "suites/imaging/model_settings.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
@@ -107,12 +108,12 @@ void note_division(const Design& design, const DataOptions& options, const RunCo
   const DatasetIndex& dataset = design.plan.dataset;
   const bool has_test = std::ranges::count(dataset.samples, Split::test, &Sample::split) > 0;
   if (!options.partition) {
-    context.note(fmt::format("The outsiders are a balanced draw from {}.",
+    context.note(fmt::format("The external test set is a balanced draw from {}.",
                              has_test ? "the data's test split" : "what the clients leave"));
     return;
   }
-  context.note(has_test ? "The outsiders are the data's test split."
-                        : fmt::format("The outsiders are {:g}% of the images, held out first.",
+  context.note(has_test ? "The external test set is the data's test split."
+                        : fmt::format("The external test set is {:g}% of the images, held out first.",
                                       100 * options.outsider_fraction));
 }
 
@@ -129,29 +130,22 @@ void note_share(const Design& design, const DataOptions& options, const RunConte
                            options.max_train, options.max_outsiders));
 }
 
-void note_clients(const Design& design, const MethodRun& common, const RunContext& context) {
-  for (const ClientFault& fault : common.faults) {
-    if (fault.flip_labels) context.note(fmt::format("Client {} flips its labels.", fault.client));
-    if (fault.scale == 1) continue;
-    context.note(fmt::format("Client {} scales its updates by {:g}.", fault.client, fault.scale));
+/// A list that is longer than the clients, and a size that the model cannot take.
+void note_unused_values(const Design& design, const Options& options, const RunContext& context) {
+  const Settings preset = find_suite(context.record.suite).settings(context.record.preset);
+  const std::size_t clients = design.divisions.front().clients.size();
+  for (const auto& [key, entry] : context.settings.entries()) {
+    if (key.starts_with("distributor.") && entry.values.size() > clients &&
+        entry.values != preset.entries().at(key).values) {
+      context.note(fmt::format("{} has {} values, but clients is {}: the rest have no effect.", key,
+                               entry.values.size(), clients));
+    }
   }
-  if (std::ranges::any_of(design.plan.shards, &SampleIndices::empty)) {
-    context.note("A client that has only Reject images to train on sits out under the filter.");
+  if (design.model.input_size != options.model.input_size) {
+    context.note(fmt::format("model.size is raised from {} to {}, the smallest that {} takes.",
+                             options.model.input_size, design.model.input_size,
+                             design.model.architecture));
   }
-}
-
-void note_privacy(const Design& design, const PrivacyOptions& privacy, const RunContext& context) {
-  std::set<int> lengths;
-  for (std::size_t run = 0; run < design.places.size(); ++run) {
-    if (design.places[run].variant->method->is_baseline()) continue;
-    lengths.insert(rounds_of(design.plan.runs[run]));
-  }
-  if (lengths.empty()) refuse_privacy(context.settings, "`methods` has only baselines");
-  for (const int rounds : lengths) {
-    state_privacy(context.record, privacy, rounds,
-                  "the baselines, the scores and image counts, or several runs taken together");
-  }
-  context.record.notes = distinct(context.record.notes);
 }
 
 }  // namespace
@@ -166,22 +160,20 @@ void describe_study(const Design& design, const Options& options, const RunConte
                                    record.data, dataset.samples.size(), dataset.classes.size(),
                                    design.divisions.front().clients.size(), design.places.size()));
   note_share(design, options.data, context);
-  note_privacy(design, options.common.privacy, context);
+  state_privacy(record, options.protocols, "the baselines, the scores and image counts, or several runs taken together");
   context.note(fmt::format(
       "The model is {}, started from {}. The paper fine-tunes a fundus model of its own, which "
       "fedbench lacks.",
       design.model.architecture,
       design.checkpoint.empty() ? "scratch" : design.checkpoint.filename().string()));
-  if (std::ranges::any_of(design.plan.runs,
-                          [](const MethodRun& run) { return run.sgd_rate > 0; })) {
-    context.note(
-        fmt::format("The clients of scaffold take plain SGD at {:g}, which its rule is for.",
-                    options.scaffold_rate));
-  }
+  describe_protocols(context, options.protocols);
   note_quality(design, context);
   note_sources(design, options.data, context);
   note_division(design, options.data, context);
-  note_clients(design, options.common, context);
+  if (std::ranges::any_of(design.plan.shards, &SampleIndices::empty)) {
+    context.note("A client that has only Reject images to train on sits out under the filter.");
+  }
+  for (const std::string& sentence : describe_recipe(context.settings)) context.note(sentence);
   note_unused_values(design, options, context);
 }
 

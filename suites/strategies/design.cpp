@@ -10,7 +10,7 @@
 #include "models/weights.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
-#include "suites/privacy_settings.hpp"
+#include "suites/averaging.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
@@ -44,20 +44,20 @@ int add_shard(Design& design, SampleIndices samples, std::string_view split) {
   return static_cast<int>(design.plan.shards.size()) - 1;
 }
 
-/// Nothing is chosen by a score, so the outsiders may be scored along the way; the test splits are
+/// Nothing is chosen by a score, so the external test set may be evaluated along the way; the test splits are
 /// kept for the end.
-std::vector<ScoredShard> add_scored_shards(Design& design, const Division& division) {
-  std::vector<ScoredShard> scored;
+std::vector<EvaluatedShard> add_evaluated_shards(Design& design, const Division& division) {
+  std::vector<EvaluatedShard> evaluated;
   for (const Split split : {Split::val, Split::test}) {
     const auto part = static_cast<std::size_t>(split);
     for (int client = 0; client < std::ssize(division.clients); ++client) {
       const SampleIndices& images = division.clients[client][part];
       if (images.empty()) continue;
-      scored.push_back({add_shard(design, images, kSplitNames[part]), client, split == Split::val});
+      evaluated.push_back({add_shard(design, images, kSplitNames[part]), client, split == Split::val});
     }
   }
-  scored.push_back({add_shard(design, division.external_test, kExternalTest), kServer, true});
-  return scored;
+  evaluated.push_back({add_shard(design, division.external_test, kExternalTest), kServer, true});
+  return evaluated;
 }
 
 std::vector<int> add_training_shards(Design& design, const Division& division,
@@ -79,61 +79,57 @@ std::vector<int> add_training_shards(Design& design, const Division& division,
   return shards;
 }
 
-void add_runs(Design& design, std::size_t index, const Options& options,
-              const RunContext& context) {
+void add_runs(Design& design, std::size_t index, const Options& options, const RunContext& context) {
   const Division& division = design.divisions[index];
-  MethodRun run = options.common;
-  run.scored = add_scored_shards(design, division);
-  run.start = division.repeat;
-  run.key = repeat_key(context, division.repeat).with("train");
+  const WeightLayout layout(design.plan.network.graph);
+  MethodRun run{.evaluated = add_evaluated_shards(design, division),
+                .start = division.repeat,
+                .key = repeat_key(context, division.repeat).with("train"),
+                .evaluate_every = context.settings.integer("score_every"),
+                .restart_optimiser = context.settings.flag("restart_optimiser")};
   for (const std::string& filter : options.filters) {
     run.train = add_training_shards(design, division, filter);
-    std::vector<std::int64_t> images;
-    images.reserve(run.train.size());
-    for (const int shard : run.train) images.push_back(std::ssize(design.plan.shards[shard]));
-    for (const Variant& variant : options.variants) {
+    const auto enrolled = std::ranges::count_if(run.train, [&](int shard) { return !design.plan.shards[shard].empty(); });
+    for (const Protocol& protocol : options.protocols) {
       // No filter changes a model that is not trained.
-      if (variant.method->kind == MethodKind::initial && filter != options.filters.front())
-        continue;
-      run.method = variant.method->name;
-      run.hyperparameters = variant.hyperparameters;
-      run.sgd_rate = run.method == "scaffold" ? options.scaffold_rate : 0;
-      check_run(run, images);
+      if (protocol.method == "initial" && filter != options.filters.front()) continue;
+      check_protocol(context, protocol, layout, std::ssize(run.train), enrolled);
+      run.protocol = protocol;
       design.plan.runs.push_back(run);
-      design.places.push_back({&variant, index, filter});
+      design.places.push_back({index, filter});
     }
   }
 }
 
 }  // namespace
 
-Design design_study(const Options& options, const RunContext& context, PhaseLog& phases) {
-  Design design{.plan = {.training = options.training,
-                         .stream_options = context.stream_options,
-                         .reduction = options.reduction},
-                .model = options.model};
-  RoundPlan& plan = design.plan;
+Design read_inputs(const Options& options, const RunContext& context) {
+  Design design{.model = options.model};
   context.world.together([&] { design.checkpoint = checkpoint_of(options); });
   require_weights_to_freeze(context, {&design.checkpoint, 1});
-  plan.dataset = load_dataset(options.data, context);
-  name_data(context, plan.dataset);
+  design.plan.dataset = load_dataset(options.data, context);
+  name_data(context, design.plan.dataset);
   name_starting_weights(context, {&design.checkpoint, 1});
-  context.accept_inputs();
-  design.model.classes = static_cast<int>(plan.dataset.classes.size());
-  plan.graph = build_model(design.model);
-  design.model.input_size = plan.graph.input_size();
-  plan.training.first_trained_stage = first_trained_stage(plan.graph, options.trainable);
-
-  phases.enter("grade");
-  if (options.needs_quality()) design.qualities = grade_images(plan.dataset, options.data, context);
-  phases.enter("initialise");
-  design.divisions = divide_images(plan.dataset, design.qualities, options, context);
-  require_small_delta(context, options.common.privacy,
-                      std::ssize(design.divisions.front().clients));
-  for (std::size_t index = 0; index < design.divisions.size(); ++index) {
-    add_runs(design, index, options, context);
-  }
   return design;
+}
+
+void lay_out_runs(Design& design, const Options& options, const RunContext& context) {
+  GraphPlan& plan = design.plan;
+  plan.reduction = context.settings.text("reduction") == "exact" ? Reduction::exact : Reduction::float32;
+  design.model.classes = static_cast<int>(plan.dataset.classes.size());
+  plan.network = {build_model(design.model), options.training};
+  const Graph& graph = plan.network.graph;
+  design.model.input_size = graph.input_size();
+  plan.network.training.first_trained_stage = first_trained_stage(graph, options.trainable);
+  context.world.together([&] {  // This refuses a checkpoint that does not fit the model.
+    if (!design.checkpoint.empty()) starting_weights(graph, design.checkpoint, {});
+  });
+
+  context.phases.enter("grade");
+  if (options.needs_quality) design.qualities = grade_images(plan.dataset, options.data, context);
+  context.phases.enter("initialise");
+  design.divisions = divide_images(plan.dataset, design.qualities, options, context);
+  for (std::size_t index = 0; index < design.divisions.size(); ++index) add_runs(design, index, options, context);
 }
 
 }  // namespace fedbench::strategies

@@ -6,21 +6,19 @@
 #include <string_view>
 #include <vector>
 
-#include "federation/round_loop.hpp"
 #include "suites/strategies/study_data.hpp"
 
 namespace fedbench::strategies {
 
 /// Where a run lies in the study.
 struct RunPlace {
-  const Variant* variant = nullptr;
   std::size_t division = 0;
   std::string_view filter;
 };
 
 /// It is the same on every rank, and points into the options.
 struct Design {
-  RoundPlan plan;  ///< A run's `start` is its repeat.
+  GraphPlan plan;  ///< A run's `start` is its repeat.
   ModelSpec model;
   std::filesystem::path checkpoint;     ///< Empty to start from scratch.
   std::vector<ImageQuality> qualities;  ///< Empty if no setting needs them.
@@ -29,7 +27,10 @@ struct Design {
   std::vector<RunPlace> places;  ///< Of each of the plan's runs.
 };
 
-/// Reads the data, and throws InputError on every rank for anything amiss with it.
-Design design_study(const Options& options, const RunContext& context, PhaseLog& phases);
+// These throw InputError, on every rank, for anything amiss with the data.
+/// Finds the starting weights, and reads the data.
+Design read_inputs(const Options& options, const RunContext& context);
+/// Divides the data, and lays out the runs.
+void lay_out_runs(Design& design, const Options& options, const RunContext& context);
 
 }  // namespace fedbench::strategies

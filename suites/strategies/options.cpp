@@ -9,22 +9,15 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "datasets/names.hpp"
-#include "federation/strategies/strategy.hpp"
 #include "suites/imaging/model_settings.hpp"
-#include "suites/privacy_settings.hpp"
-#include "suites/run_settings.hpp"
+#include "suites/averaging.hpp"
+#include "suites/target.hpp"
 #include "suites/scale.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
 namespace {
 
-constexpr int kMaxClients = 100'000;
-constexpr int kMaxImages = 2'000'000;
-constexpr int kMaxRounds = 1'000'000;
-constexpr int kMaxEpochs = 1000;
-constexpr int kMaxRepeats = 1000;
-constexpr std::size_t kMaxVariants = 1000;
 /// Runs times clients: each such pair is a few rows of the record.
 constexpr double kMaxClientRuns = 5e6;
 /// Shares typed as decimals, such as 0.7 and 0.3, may add up to a hair over their true sum.
@@ -44,7 +37,7 @@ std::vector<T> for_each_client(const Settings& settings, std::string_view key,
 }
 
 std::vector<double> read_shares(const Settings& settings, std::string_view key, int clients) {
-  return for_each_client(settings, key, settings.reals(key, 0, 1), clients);
+  return for_each_client(settings, key, settings.reals(key), clients);
 }
 
 /// "origa+gamma"
@@ -61,7 +54,7 @@ std::vector<std::string> sources_in(std::string_view base) {
 DistributorOptions read_distributor(const Settings& settings, const std::string& distribution,
                                     int clients) {
   const auto sizes = for_each_client(settings, "distributor.size",
-                                     settings.integers("distributor.size", 1, kMaxImages), clients);
+                                     settings.integers("distributor.size"), clients);
   const auto positive = read_shares(settings, "distributor." + distribution, clients);
   const auto good = read_shares(settings, "distributor.good", clients);
   const auto reject = read_shares(settings, "distributor.reject", clients);
@@ -73,7 +66,7 @@ DistributorOptions read_distributor(const Settings& settings, const std::string&
                                 clients));
   }
   bases.resize(clients);
-  DistributorOptions options{.base_cap = settings.real("distributor.base_cap", 0, 1)};
+  DistributorOptions options{.base_cap = settings.real("distributor.base_cap")};
   for (int client = 0; client < clients; ++client) {
     if (good[client] + reject[client] > 1 + kRounding) {
       settings.refuse("distributor.good",
@@ -90,153 +83,129 @@ DistributorOptions read_distributor(const Settings& settings, const std::string&
 DataOptions read_data(const Settings& settings) {
   DataOptions options{
       .named_bases = !settings.texts("distributor.bases").empty(),
-      .validation_fraction = settings.real("validation_fraction", 0, 0.9),
-      .test_fraction = settings.real("test_fraction", 0, 0.9),
-      .outsider_fraction = settings.positive("data.outsider_fraction", 0.9),
-      .max_train = settings.integer("data.max_train", 0),
-      .max_outsiders = settings.integer("data.max_outsiders", 0),
-      .synthetic_images = read_scaled(settings, "data.synthetic_images", 2, kMaxImages),
-      .synthetic_shapes = settings.choice("data.synthetic", {"fundus", "shapes"}) == "shapes",
-      .trust_manifest = settings.choice("quality.from", {"manifest", "estimator"}) == "manifest",
-      .graded_mix = {settings.real("quality.good", 0, 1), settings.real("quality.reject", 0, 1)}};
+      .validation_fraction = settings.real("validation_fraction"),
+      .test_fraction = settings.real("test_fraction"),
+      .outsider_fraction = settings.real("data.outsider_fraction"),
+      .max_train = settings.integer("data.max_train"),
+      .max_outsiders = settings.integer("data.max_outsiders"),
+      .synthetic_images = read_scaled(settings, "data.synthetic_images"),
+      .synthetic_shapes = settings.text("data.synthetic") == "shapes",
+      .trust_manifest = settings.text("quality.from") == "manifest",
+      .graded_mix = {settings.real("quality.good"), settings.real("quality.reject")}};
   if (options.validation_fraction + options.test_fraction > 0.9 + kRounding) {
     settings.refuse("validation_fraction", "and test_fraction add up to over 0.9");
   }
   if (options.graded_mix.good + options.graded_mix.reject > 1 + kRounding) {
     settings.refuse("quality.good", "and quality.reject add up to over 1");
   }
-  const int clients = read_scaled(settings, "clients", 1, kMaxClients);
-  const double alpha = settings.real("dirichlet_alpha", 1e-6, 1e6);
+  const int clients = read_scaled(settings, "clients");
+  const double alpha = settings.real("dirichlet_alpha");
   const std::string kind =
-      settings.choice("partition", {"distributor", "iid", "dirichlet", "by_source"});
+      settings.text("partition");
   if (kind != "distributor") {
     options.partition = {.kind = parse_partition_kind(kind),
                          .clients = clients,
                          .alpha = alpha,
-                         .wanted_samples = settings.integer("min_client_size", 0)};
+                         .wanted_samples = settings.integer("min_client_size")};
     options.recipes = {{.name = kind}};
     return options;
   }
-  settings.require_axis("distributions");
-  for (const std::string& name : settings.choices("distributions", {"hd", "qd"})) {
+  for (const std::string& name : settings.texts("distributions")) {
     options.recipes.push_back({name, read_distributor(settings, name, clients)});
   }
   return options;
 }
 
-/// The values of METHOD.NAME, which is a list or a switch. A hyperparameter that the suite does not
-/// declare keeps the method's default, so a new strategy runs without a line of TOML.
-std::vector<double> swept_values(const Settings& settings, const std::string& key, double usual) {
-  const auto entry = settings.entries().find(key);
-  if (entry == settings.entries().end()) return {usual};
-  if (!entry->second.is_list) return {settings.flag(key) ? 1.0 : 0.0};
-  settings.require_axis(key);
-  return settings.reals(key, std::numeric_limits<double>::lowest());
+bool needs_quality(const Settings& settings, bool /*has_data*/ = false) {
+  return settings.text("partition") == "distributor" || settings.lists("filters", kRejectFilter);
 }
 
-/// A strategy checks its hyperparameters when it is made.
-void check_variant(const Variant& variant) try {
-  if (!variant.method->is_baseline()) variant.method->make(variant.hyperparameters);
-} catch (const InputError& error) {
-  throw InputError(fmt::format("{}: {}", variant.method->name, error.what()));
-}
-
-std::vector<Variant> variants_of(const Method& method, const Settings& settings) {
-  std::vector<Variant> variants{{.method = &method}};
-  for (const auto& [name, usual] : method.defaults) {
-    const std::string key = fmt::format("{}.{}", method.name, name);
-    const std::vector<double> values = swept_values(settings, key, usual);
-    if (variants.size() * values.size() > kMaxVariants) {
-      settings.refuse(key, fmt::format("makes over {} combinations", kMaxVariants));
-    }
-    for (Variant& variant : std::exchange(variants, {})) {
-      for (const double value : values) {
-        variant.hyperparameters[name] = value;
-        variants.push_back(variant);
-      }
-    }
-  }
-  return variants;
-}
-
-std::vector<Variant> read_variants(const Settings& settings) {
-  settings.require_axis("methods");
-  std::vector<Variant> variants;
-  for (const std::string& name : settings.texts("methods")) {
-    std::ranges::move(variants_of(find_method(name), settings), std::back_inserter(variants));
-  }
-  std::ranges::for_each(variants, check_variant);
-  return variants;
-}
-
-std::vector<ClientFault> read_faults(const Settings& settings) {
-  settings.require_distinct("faults.flip");
-  settings.require_distinct("faults.scaled");
-  const auto scale = static_cast<float>(settings.real("faults.scale", -1e30, 1e30));
-  std::map<int, ClientFault> by_client;
-  for (const int client : settings.integers("faults.flip", 0)) by_client[client].flip_labels = true;
-  for (const int client : settings.integers("faults.scaled", 0)) by_client[client].scale = scale;
-  std::vector<ClientFault> faults;
-  for (auto [client, fault] : by_client) {
-    fault.client = client;
-    faults.push_back(fault);
-  }
-  return faults;
-}
-
-MethodRun read_common(const Settings& settings) {
-  return {.rounds = settings.integer("rounds", 1, kMaxRounds),
-          .epochs = settings.integer("train.epochs", 1, kMaxEpochs),
-          .score_every = settings.integer("score_every", 0),
-          .participation = {.sampling = settings.positive("sampling", 1),
-                            .dropout = settings.real("dropout", 0, 0.99)},
-          .faults = read_faults(settings),
-          .privacy = read_privacy(settings, read_scaled(settings, "clients", 1, kMaxClients)),
-          .restart_optimiser = settings.flag("restart_optimiser")};
-}
-
-RoundResources read_resources(const RunContext& context) {
-  const Settings& settings = context.settings;
-  const std::size_t mebibytes = settings.integer("run.state_memory_mib", 0);
-  return {.threads = context.threads,
-          .jobs_per_gpu = read_jobs_per_gpu(settings),
-          .state_bytes = mebibytes << 20,
-          .collectives = read_collectives(settings)};
+void declare_division(Schema& schema) {
+  const Setting::Condition grades{"the distributor or the reject filter", needs_quality};
+  const auto of_distributor = [](const char* key, const char* usual, const char* help) {
+    return Setting(key, usual, help).when("partition", "distributor");
+  };
+  schema["data.max_train"].unless("partition", "distributor");
+  // clang-format off
+  schema.add({
+    Setting("clients", "3", "The hospitals.").range(1, 1e5).unless("partition", "by_source"),
+    Setting("partition", "'distributor'", "How images are divided; distributor is the paper's way.")
+        .one_of({"distributor", "iid", "dirichlet", "by_source"}),
+    Setting("validation_fraction", "0.2", "The share of its images that a client holds out.")
+        .range(0, 0.9),
+    Setting("test_fraction", "0.2", "The share of its images that a client tests on.").range(0, 0.9),
+    of_distributor("distributions", "['hd', 'qd']", "Uneven in health, or in quality.")
+        .one_of({"hd", "qd"}).axis(),
+    of_distributor("distributor.size", "[2000]", "Each client's images. A short list repeats.")
+        .whole(1, 2e6),
+    of_distributor("distributor.hd", "[0.2, 0.5, 0.8]", "Each client's positive share under hd.")
+        .range(0, 1).when("distributions", "hd"),
+    of_distributor("distributor.qd", "[0.2]", "Each client's positive share under qd.")
+        .range(0, 1).when("distributions", "qd"),
+    of_distributor("distributor.good", "[0.6, 0.35, 0.25]", "Each client's share of Good images.")
+        .range(0, 1),
+    of_distributor("distributor.reject", "[0.1, 0.2, 0.25]", "Each client's share of Reject images.")
+        .range(0, 1),
+    of_distributor("distributor.bases", "[]", "Each client's own sources, joined by +."),
+    of_distributor("distributor.base_cap", "0.5", "The most of a client that its base makes up.")
+        .range(0, 1),
+    Setting("quality.from", "'manifest'", "estimator ignores the grades that a manifest gives.")
+        .one_of({"manifest", "estimator"}).needs(grades),
+    Setting("quality.good", "0.3333333333333333", "The share of scored images graded Good.")
+        .range(0, 1).needs(grades),
+    Setting("quality.reject", "0.3333333333333333", "The share of scored images graded Reject.")
+        .range(0, 1).needs(grades),
+    Setting("data.outsider_fraction", "0.2", "The external test set, if the data has no test split.")
+        .positive(0.9).unless("partition", "distributor"),
+    Setting("data.max_outsiders", "0", "The most external test images; 0 is no limit.").range(0),
+    Setting("data.synthetic", "'fundus'", "shapes is ten figures in colour, of 32 pixels a side.")
+        .one_of({"fundus", "shapes"}).with_data(false),
+    Setting("data.synthetic_images", "18000", "The synthetic images.").range(2, 2e6).with_data(false)});
+  // clang-format on
 }
 
 }  // namespace
 
-bool Options::needs_quality() const {
-  return !data.partition || std::ranges::count(filters, kRejectFilter) > 0;
+void declare_settings(Schema& schema) {
+  declare_imaging(schema, "25");
+  declare_averaging(schema, "['initial', 'local', 'central', 'fedavg', 'fedsgd', 'fedbn', 'fedprox', 'fedyogi']", "5", true);
+  declare_target(schema, "fedavg", "0.7", {"outsider", "val", "test"});
+  declare_division(schema);
+  schema["fedprox.mu"].usual = "[1.0, 0.1, 0.01]";
+  schema["model.weights"].help = "A safetensors file, a folder of them, imagenet once fetched, or none.";
+  const Setting::Condition has_baseline{"local or central in methods", [](const Settings& settings, bool) {
+    return settings.lists("methods", "local") || settings.lists("methods", "central");
+  }};
+  // clang-format off
+  schema.add({
+    Setting("filters", "['none', 'reject']", "reject leaves Reject images out of training.")
+        .one_of({"none", "reject"}).axis(),
+    Setting("repeats", "1", "Repeat r is the whole study at seed + r.").range(1, 1000),
+    Setting("score_every", "1", "The rounds between evaluations; 0 is at the end alone.").range(0),
+    Setting("restart_optimiser", "false", "Baselines restart their optimiser in each round too.")
+        .needs(has_baseline),
+    Setting("reduction", "'exact'", "float halves the bytes, and makes bits depend on the ranks.")
+        .one_of({"exact", "float"}),
+    Setting("model.name", "'densenet121'", "The architecture; `fedbench list` names them."),
+    Setting("run.state_memory_mib", "4096", "Each rank's memory for runs; those beyond it wait.")
+        .range(0).operational()});
+  // clang-format on
 }
 
-Options read_options(const RunContext& context) {
-  const Settings& settings = context.settings;
-  settings.require_axis("filters");
-  const bool exact = settings.choice("reduction", {"exact", "float"}) == "exact";
+Options read_options(const Settings& settings) {
   return {.data = read_data(settings),
-          .variants = read_variants(settings),
-          .filters = settings.choices("filters", {kNoFilter, kRejectFilter}),
-          .repeats = settings.integer("repeats", 1, kMaxRepeats),
-          .common = read_common(settings),
-          .model = read_model_spec(context, settings.text("model.name")),
+          .protocols = read_protocols(settings, read_scaled(settings, "clients"), {"initial", "local", "central"}),
+          .filters = settings.texts("filters"),
+          .repeats = settings.integer("repeats"),
+          .model = read_model_spec(settings, settings.text("model.name")),
           .weights = read_weights_path(settings),
           .trainable = settings.text("model.trainable"),
           .training = read_training(settings),
-          .scaffold_rate = static_cast<float>(settings.real("scaffold.learning_rate", 0, 1e30)),
-          .reduction = exact ? Reduction::exact : Reduction::float32,
-          .resources = read_resources(context),
-          .deadline = Seconds(read_deadline_seconds(settings))};
+          .needs_quality = needs_quality(settings)};
 }
 
-void check_clients(const Options& options, int clients, const Settings& settings) {
-  for (const ClientFault& fault : options.common.faults) {
-    if (fault.client < clients) continue;
-    settings.refuse(fault.flip_labels ? "faults.flip" : "faults.scaled",
-                    fmt::format("names client {}, but the clients are numbered from 0 to {}",
-                                fault.client, clients - 1));
-  }
-  const std::size_t runs = options.variants.size() * options.filters.size() *
+void check_size(const Options& options, int clients) {
+  const std::size_t runs = options.protocols.size() * options.filters.size() *
                            options.data.recipes.size() * options.repeats;
   if (static_cast<double>(runs) * clients > kMaxClientRuns) {
     throw InputError(fmt::format(

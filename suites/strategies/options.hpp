@@ -7,8 +7,8 @@
 
 #include "datasets/partition/distributor.hpp"
 #include "datasets/partition/partition.hpp"
-#include "federation/round_loop.hpp"
-#include "suites/suite.hpp"
+#include "federation/trainers/graph_plan.hpp"
+#include "runtime/study.hpp"
 
 namespace fedbench::strategies {
 
@@ -34,35 +34,24 @@ struct DataOptions {
   QualityMix graded_mix;          ///< Where the thresholds on a quality score lie.
 };
 
-/// A method with a value for each of its hyperparameters.
-struct Variant {
-  const Method* method = nullptr;
-  Hyperparameters hyperparameters;
-};
-
 struct Options {
   DataOptions data;
-  std::vector<Variant> variants;
+  std::vector<Protocol> protocols;
   std::vector<std::string> filters;
   int repeats = 1;
-  /// What all runs share: all but the method, the shards, the start and the key.
-  MethodRun common;
   ModelSpec model;      ///< Its classes are yet to be set.
   std::string weights;  ///< A checkpoint or a folder of them, or empty to start from scratch.
   std::string trainable;
   TrainingOptions training;
-  float scaffold_rate = 0;  ///< As MethodRun::sgd_rate.
-  Reduction reduction = Reduction::exact;
-  RoundResources resources;
-  Seconds deadline{};
-
-  [[nodiscard]] bool needs_quality() const;
+  bool needs_quality = false;
 };
 
-/// Throws InputError, naming the setting.
-Options read_options(const RunContext& context);
+void declare_settings(Schema& schema);
 
-/// The checks that must wait until the data has settled the number of clients.
-void check_clients(const Options& options, int clients, const Settings& settings);
+/// Throws InputError, naming the setting.
+Options read_options(const Settings& settings);
+
+/// Refuses a study that is too large, once the data has settled the number of clients.
+void check_size(const Options& options, int clients);
 
 }  // namespace fedbench::strategies

@@ -17,12 +17,10 @@ class ResultsWriter {
   ResultsWriter(const Design& design, const RunContext& context)
       : design_(design), context_(context), by_run_(design.places.size()) {}
 
-  /// Goes on from what `publish` left in a record.
-  void take_up(const Record& record);
   void write(const RoundReport& report);
   /// Replaces the record's tables with the rows so far, in the order of the runs, which need not be
   /// that of the reports.
-  void publish(Record& record) const;
+  void publish();
 
  private:
   struct RunRows {
@@ -30,6 +28,8 @@ class ResultsWriter {
     std::string first_model;  ///< Its hash, once the run has ended well.
   };
 
+  /// The first time, goes on from the rows of a resumed record.
+  void take_up();
   [[nodiscard]] Row axes_of(std::size_t run) const;
   void write_scores(const RoundReport& report, const Row& axes);
   void write_ending(const RoundReport& report, const Row& axes);
@@ -39,6 +39,7 @@ class ResultsWriter {
   const RunContext& context_;
   Target target_{context_.settings};
   std::vector<RunRows> by_run_;
+  bool taken_up_ = false;
 };
 
 }  // namespace fedbench::strategies

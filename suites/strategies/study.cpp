@@ -1,103 +1,78 @@
-#include "suites/strategies/study.hpp"
-
+// One CNN on uneven hospitals, under each of the methods. docs/strategies.md describes the study.
 #include <fmt/format.h>
 
-#include <memory>
-
+#include "federation/trainers/graph_trainer.hpp"
 #include "models/weights.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/presets.hpp"
 #include "suites/strategies/description.hpp"
-#include "suites/strategies/forecast.hpp"
-#include "suites/strategies/idle_settings.hpp"
 #include "suites/strategies/results_writer.hpp"
 #include "suites/strategies/summary.hpp"
 
 namespace fedbench::strategies {
 namespace {
 
-constexpr const char* kStudy = "study";
+class StrategiesStudy final : public Study {
+ public:
+  explicit StrategiesStudy(RunContext& context)
+      : context_(context), options_(read_options(context.settings)), design_(read_inputs(options_, context)) {}
 
-std::unique_ptr<RoundLoop> start_loop(const Design& design, const Options& options,
-                                      const RunContext& context, const double& step_work) {
-  const RoundPlan& plan = design.plan;
-  const RoundHooks hooks{
-      .starting_weights =
-          [&](int repeat) {
-            return starting_weights(plan.graph, design.checkpoint,
-                                    repeat_key(context, repeat).with("start"));
-          },
-      .save =
-          [&](std::span<const float> weights) {
-            return context.weights.put(to_safetensors(plan.graph, weights));
-          },
-      .advance = [&](double fraction) { context.progress.advance(fraction * step_work); }};
-  // A checkpoint that does not fit the model is refused before an older record is replaced.
-  context.world.together([&] {
-    if (!design.checkpoint.empty()) hooks.starting_weights(0);
-  });
-  return std::make_unique<RoundLoop>(plan, options.resources, hooks, context.world, context.device,
-                                     context.phases, context.checkpoints);
-}
-
-void run_study(RunContext& context) {
-  PhaseLog& phases = context.phases;
-  Checkpointer& checkpoints = context.checkpoints;
-  phases.enter("scan");
-  const Options options = read_options(context);
-  refuse_idle_settings(options, context);
-  context.world.set_deadline(options.deadline);
-  const Design design = design_study(options, context, phases);
-  if (!go_ahead(context, options, design)) return;
-  double step_work = 0;
-  const std::unique_ptr<RoundLoop> loop = start_loop(design, options, context, step_work);
-  int step = checkpoints.resumes() ? static_cast<int>(checkpoints.load(kStudy).integer("step")) : 1;
-
-  phases.enter("save");
-  describe_study(design, options, context);
-  for (const std::string& sentence : describe_recipe(context.settings)) context.note(sentence);
-  context.note(loop->description());
-  const bool writes = context.world.rank() == 0;
-  ResultsWriter writer(design, context);
-  writer.publish(context.record);
-  checkpoints.on_save([&] {
-    loop->save_state();
-    if (!writes) return;
-    writer.publish(context.record);
-    Snapshot study;
-    study.put_integer("step", step);
-    checkpoints.put(kStudy, study);
-  });
-  context.begin();
-  writer.take_up(context.record);
-
-  while (!loop->done()) {
-    phases.enter_round(step);
-    step_work = loop->next_work();
-    context.progress.begin(fmt::format("step {}, {} of {} runs finished", step, loop->runs_ended(),
-                                       design.places.size()),
-                           step_work, loop->work_left() - step_work);
-    const std::vector<RoundReport> reports = loop->step();
-    phases.enter("evaluate");
-    for (const RoundReport& report : reports) {
-      if (writes) writer.write(report);
-    }
-    context.flush_timing();
-    ++step;
-    if (!loop->done()) checkpoints.offer();
+  void plan() override {
+    lay_out_runs(design_, options_, context_);
+    writer_.emplace(design_, context_);
   }
-  writer.publish(context.record);
-}
+
+  [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
+    const GraphPlan& plan = design_.plan;
+    return {fmt::format("{} runs of {} on {} clients draw on {} images of {} classes.", plan.runs.size(),
+                        design_.model.architecture, plan.runs.front().train.size(), plan.dataset.samples.size(),
+                        plan.dataset.classes.size()),
+            "At worst, no run diverges."};
+  }
+
+  std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {
+    const Graph& graph = design_.plan.network.graph;
+    const GraphHooks hooks{
+        .starting_weights = [this, &graph](int repeat) {
+          return starting_weights(graph, design_.checkpoint, repeat_key(context_, repeat).with("start"));
+        },
+        .save = [this, &graph](std::span<const float> weights) { return context_.weights.put(to_safetensors(graph, weights)); },
+        .report = [this](const RoundReport& report) {
+          if (context_.world.rank() == 0) writer_->write(report);
+        }};
+    executor.need(table_need(table_cells(), "lower rounds, repeats or clients"));
+    const double budget = 0x1p20 * context_.settings.integer("run.state_memory_mib");
+    return std::make_unique<Simulation>(std::make_unique<GraphTrainer>(design_.plan, hooks, executor, budget), executor, budget);
+  }
+
+  void describe() override { describe_study(design_, options_, context_); }
+  void publish() override { writer_->publish(); }
+
+ private:
+  /// A run has a row for each client that trains and for each evaluation, which the writer holds twice.
+  /// Each division lists its images.
+  [[nodiscard]] double table_cells() const {
+    double rows = 0;
+    for (const MethodRun& run : design_.plan.runs) {
+      const Protocol& protocol = run.protocol;
+      const int evaluations = run.evaluate_every > 0 ? protocol.rounds / run.evaluate_every + 2 : 2;
+      rows += protocol.aggregations() * protocol.participation.sampling * static_cast<double>(run.train.size()) +
+              evaluations * (static_cast<double>(run.evaluated.size()) + 2);
+    }
+    const auto images = static_cast<double>(design_.plan.dataset.samples.size());
+    return rows * (36 + 3 * design_.model.classes) + images * (10 + 5 * static_cast<double>(design_.divisions.size()));
+  }
+
+  RunContext& context_;
+  Options options_;
+  Design design_;
+  std::optional<ResultsWriter> writer_;
+};
+
+const Registry<Suite> kSuite({.name = "strategies",
+    .summary = "One CNN on uneven hospitals: FedAvg against FedProx, FedBN, FedYogi and more",
+    .paper = "Federated Learning for Computer-Aided Diagnosis of Glaucoma Using Retinal Fundus Images",
+    .declare = declare_settings, .presets = embedded_presets("strategies"), .make = make_study<StrategiesStudy>, .summarise = summarise});
 
 }  // namespace
-
-Suite suite() {
-  return {.name = "strategies",
-          .summary = "One CNN on uneven hospitals: FedAvg against FedProx, FedBN, FedYogi and more",
-          .paper =
-              "Federated Learning for Computer-Aided Diagnosis of Glaucoma Using Retinal Fundus "
-              "Images",
-          .run = run_study,
-          .summarise = summarise};
-}
-
 }  // namespace fedbench::strategies

@@ -22,22 +22,18 @@ std::span<const std::int32_t> part_of(std::span<const std::int32_t> all, std::si
 std::vector<double> estimate_on_all_ranks(const DatasetIndex& dataset, const SampleIndices& samples,
                                           const RunContext& context) {
   const World& world = context.world;
-  MessageWriter mine;
+  std::vector<double> mine;
   world.together([&] {
     const auto own = part_of(samples, world.rank(), world.size());
-    std::vector<std::future<std::vector<double>>> parts(context.threads);
+    std::vector<std::future<std::vector<double>>> parts(context.layout.threads);
     for (std::size_t part = 0; part < parts.size(); ++part) {
       parts[part] = std::async(std::launch::async, estimate_qualities, std::cref(dataset),
                                part_of(own, part, parts.size()));
     }
-    for (auto& part : parts) {
-      for (const double score : part.get()) mine.write(score);
-    }
+    for (auto& part : parts) std::ranges::copy(part.get(), std::back_inserter(mine));
   });
   std::vector<double> scores;
-  for (const std::string& message : world.all_gather(mine.bytes())) {
-    for (MessageReader reader(message); !reader.done();) reader.read(scores.emplace_back());
-  }
+  for (const auto& part : gather(world, mine)) std::ranges::copy(part, std::back_inserter(scores));
   return scores;
 }
 
@@ -89,7 +85,7 @@ Shares share_by_distributor(const DatasetIndex& dataset, std::span<const ImageQu
       continue;
     }
     throw InputError(fmt::format(
-        "the outsiders need at least 1 image of \"{}\", and {}", dataset.classes[label],
+        "the external test set needs at least 1 image of \"{}\", and {}", dataset.classes[label],
         sides.held_out.empty() ? "the pool has none left" : "the data's test split has none"));
   }
   return {std::move(given.clients),
@@ -113,7 +109,7 @@ ClientImages split_client(const DatasetIndex& dataset, const SampleIndices& imag
 
 }  // namespace
 
-RandomKey repeat_key(const RunContext& context, int repeat) { return {context.seed + repeat}; }
+RandomKey repeat_key(const RunContext& context, int repeat) { return {context.settings.seed() + repeat}; }
 
 std::vector<std::vector<std::string>> bases_of(const DatasetIndex& dataset,
                                                const DataOptions& options) {
@@ -147,7 +143,7 @@ std::vector<Division> divide_images(const DatasetIndex& dataset,
                                     std::span<const ImageQuality> qualities, const Options& options,
                                     const RunContext& context) {
   const DataOptions& data = options.data;
-  check_clients(options, client_count(dataset, data), context.settings);
+  check_size(options, client_count(dataset, data));
   if (data.max_outsiders > 0 && data.max_outsiders < std::ssize(dataset.classes)) {
     context.settings.refuse(
         "data.max_outsiders",

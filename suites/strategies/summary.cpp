@@ -27,7 +27,7 @@ std::vector<TestSet> test_sets(const Table& counts) {
   for (std::int64_t client = 0; clients <= kMaxClientsShown && client < clients; ++client) {
     sets.push_back({fmt::format("client {}", client), "test", client});
   }
-  sets.push_back({"outsiders", std::string(kExternalTest), kServer});
+  sets.push_back({"external test", std::string(kExternalTest), kServer});
   return sets;
 }
 
@@ -130,7 +130,7 @@ std::string table_three(const Results& results, const std::vector<TestSet>& sets
       if (any) rows.push_back(std::move(cells));
     }
   }
-  return "\nTable 3: test accuracy, and the outsiders' AUC\n" + align_columns(rows, 2);
+  return "\nTable 3: test accuracy, and AUC on the external test set\n" + align_columns(rows, 2);
 }
 
 }  // namespace

@@ -6,11 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "core/settings.hpp"
 #include "datasets/tables/cohort.hpp"
-#include "federation/aggregation/privacy.hpp"
-#include "federation/strategies/server_optimiser.hpp"
-#include "kernels/mlp_ops.hpp"
-#include "suites/settings.hpp"
+#include "federation/simulation/batch.hpp"
 #include "suites/surveillance/tep.hpp"
 
 namespace fedbench::surveillance {
@@ -24,12 +22,9 @@ struct Partition {
   std::optional<double> alpha;  ///< Dirichlet's.
 };
 
-struct StudyMethod {
-  std::string name;
-  ServerOptimiser server;
-
-  [[nodiscard]] bool federated() const { return name != kLocal && name != kCentral; }
-};
+inline bool is_federated(const Protocol& protocol) {
+  return protocol.method != kLocal && protocol.method != kCentral;
+}
 
 /// Which steps of an environment are run.
 struct StepChoice {
@@ -51,13 +46,10 @@ struct Options {
   int step_patients;
   StepChoice steps;
 
-  std::vector<StudyMethod> methods;
+  std::vector<Protocol> methods;
   int repeats;
   bool redraw_split;  ///< In each repeat but the first.
   int rounds;
-  std::vector<int> hidden;
-  MlpSchedule schedule;  ///< Of a federated round.
-  PrivacyOptions privacy;
   std::optional<float> threshold;  ///< As PackedPlan::threshold.
 
   std::vector<double> gammas;  ///< Ascending.
@@ -66,11 +58,9 @@ struct Options {
   Burden digital;
   bool has_rivals;  ///< Whether the physical tests are for the data's disease.
   bool rank_all;
-
-  double deadline_seconds;
-  int jobs_per_gpu;
-  double steps_between_saves;
 };
+
+void declare_settings(Schema& schema);
 
 Options read_options(const Settings& settings, bool synthetic);
 

@@ -132,7 +132,7 @@ void Outbreak::add_environment(std::string partition, std::vector<SampleIndices>
   }
 }
 
-void Outbreak::check_size(const Settings& settings) const {
+void Outbreak::check_size(const Settings& settings) {
   const auto stages = static_cast<double>(stages_.size());
   const auto methods = static_cast<double>(options_.methods.size());
   double models = 0;
@@ -140,21 +140,24 @@ void Outbreak::check_size(const Settings& settings) const {
   double rows = splits * static_cast<double>(environments_.size()) * cohort_.patients() +
                 client_stages_ + splits * stages * static_cast<double>(cohort_.features.size()) +
                 stages * (methods + 2) * static_cast<double>(options_.gammas.size());
-  for (const StudyMethod& method : options_.methods) {
-    const double own = (method.name == kLocal ? client_stages_ : stages) * options_.repeats;
+  table_cells_ = 8 * rows;
+  for (const Protocol& method : options_.methods) {
+    const double own = (method.method == kLocal ? client_stages_ : stages) * options_.repeats;
     models += own;
-    rows += own * (method.federated() ? options_.rounds + 1 : 1);
+    const double scores = own * (is_federated(method) ? options_.rounds + 1 : 1);
+    rows += scores;
+    table_cells_ += 26 * scores;
   }
   const auto require = [&](double amount, double limit, std::string_view what) {
     if (amount <= limit) return;
     throw InputError(fmt::format(
         "the study would have at least {:.0f} {}, past the limit of {:.0f}: raise step_patients "
         "(now {}), choose fewer steps, or lower clients, repeats or rounds",
-        amount, what, limit, settings.integer("step_patients", 1)));
+        amount, what, limit, settings.integer("step_patients")));
   };
   require(rows, kMaxRecordRows, "rows in its record");
   require(client_stages_ * methods * options_.repeats, kMaxTrainedClients, "clients to train");
-  require(models * mlp_shape(std::ssize(cohort_.features), options_.hidden).parameters(),
+  require(models * mlp_shape(std::ssize(cohort_.features), settings.integers("model.hidden")).parameters(),
           kMaxFinalWeights, "final weights");
 }
 
@@ -187,11 +190,14 @@ LabelledRows Outbreak::rows(const Stage& stage, int draw) const {
   parts.emplace_back(test_);
   LabelledRows result;
   result.features.reserve((stage.patients + test_.size()) * columns.size());
-  for (const std::span<const std::int32_t> part : parts) {
+  const std::int64_t clients = std::ssize(parts) - 1;
+  for (std::int64_t client = 0; const std::span<const std::int32_t> part : parts) {
+    const bool flips = client < clients && options_.methods.front().faults.flip.has(client, clients);
+    ++client;
     for (const std::int32_t patient : part) {
       const double* value = &cohort_.values[drawn(draw, patient) * columns.size()];
       for (const ColumnScaling& column : columns) result.features.push_back(column.apply(*value++));
-      result.labels.push_back(cohort_.labels[patient]);
+      result.labels.push_back(flips ? 1 - cohort_.labels[patient] : cohort_.labels[patient]);
     }
   }
   return result;

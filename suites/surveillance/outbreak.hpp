@@ -7,7 +7,7 @@
 
 #include "datasets/dataset_index.hpp"
 #include "datasets/tables/pooled_scaling.hpp"
-#include "federation/pack.hpp"
+#include "federation/trainers/pack_trainer.hpp"
 #include "suites/surveillance/options.hpp"
 
 namespace fedbench::surveillance {
@@ -40,6 +40,9 @@ class Outbreak {
   /// The chosen steps, by environment and then by step.
   [[nodiscard]] const std::vector<Stage>& stages() const { return stages_; }
 
+  /// About the cells of the record's tables.
+  [[nodiscard]] double table_cells() const { return table_cells_; }
+
   /// The step at which a client gets the patient in this place of its share.
   [[nodiscard]] int step_of(int place) const;
   /// Each client's patients so far.
@@ -58,7 +61,7 @@ class Outbreak {
  private:
   void add_environment(std::string partition, std::vector<SampleIndices> shares, RandomKey key,
                        const Settings& settings);
-  void check_size(const Settings& settings) const;
+  void check_size(const Settings& settings);
 
   const Cohort& cohort_;
   const Options& options_;
@@ -67,6 +70,7 @@ class Outbreak {
   std::vector<Environment> environments_;
   std::vector<Stage> stages_;
   double client_stages_ = 0;  ///< The clients of all stages.
+  double table_cells_ = 0;
 };
 
 }  // namespace fedbench::surveillance

@@ -39,9 +39,9 @@ Field field_of(const Options& options, std::span<const Showing> showings, int fi
   for (Contender& test : field.contenders) test.youden = std::vector(steps, test.youden.front());
   field.unfit.assign(field.contenders.size(), std::vector<bool>(steps));
   for (std::size_t method = 0; method < methods; ++method) {
-    Contender contender{.name = options.methods[method].name,
+    Contender contender{.name = options.methods[method].method,
                         .burden = options.digital,
-                        .may_win = options.methods[method].federated()};
+                        .may_win = is_federated(options.methods[method])};
     std::vector<bool>& unfit = field.unfit.emplace_back();
     for (std::size_t step = 0; step < steps; ++step) {
       const auto repeats =

@@ -77,8 +77,8 @@ std::vector<Column> ResultsWriter::evaluation_columns(
     const Trial& trial = trials_.list[index];
     const Stage& stage = outbreak_.stages()[trial.stage];
     const Environment& environment = outbreak_.environments()[stage.environment];
-    const StudyMethod& method = options_.methods[trial.method];
-    texts[kMethod].push_back(method.name);
+    const Protocol& method = options_.methods[trial.method];
+    texts[kMethod].push_back(method.method);
     texts[kPartition].push_back(environment.partition);
     const std::array cells{static_cast<int>(environment.shares.size()),
                            stage.step,
@@ -90,11 +90,11 @@ std::vector<Column> ResultsWriter::evaluation_columns(
     for (std::size_t column = 0; column < cells.size(); ++column) {
       integers[column].push_back(cells[column]);
     }
-    scores.push_back(outcomes[index].scores[method.federated() ? round - 1 : 0]);
+    scores.push_back(outcomes[index].scores[is_federated(method) ? round - 1 : 0]);
   }
   std::vector<Column> columns;
   columns.push_back({"method", std::move(texts[kMethod])});
-  columns.push_back({"model", std::vector(rows.size(), describe(trials_.plan.shape))});
+  columns.push_back({"model", std::vector(rows.size(), describe(trials_.plan.mlp.shape))});
   columns.push_back({"partition", std::move(texts[kPartition])});
   for (std::size_t column = 0; column < kIntegers.size(); ++column) {
     columns.push_back({kIntegers[column], std::move(integers[column])});
@@ -117,7 +117,7 @@ void ResultsWriter::write_scores(std::span<const FederationOutcome> outcomes) {
     if (!outcomes[index].finished()) continue;
     const Trial& trial = trials_.list[index];
     // A baseline is measured once, when it has had the epochs of all the rounds.
-    const int first = options_.methods[trial.method].federated() ? 1 : options_.rounds;
+    const int first = is_federated(options_.methods[trial.method]) ? 1 : options_.rounds;
     for (int round = first; round <= options_.rounds && trial.client == kServer; ++round) {
       rounds.push_back({index, round});
     }
@@ -150,7 +150,7 @@ void ResultsWriter::write_youden(std::span<const FederationOutcome> outcomes) {
     std::ranges::transform(clients, repeats.begin(), mean_of);
     const std::size_t diverged = std::erase_if(repeats, [](double x) { return std::isnan(x); });
     table.append(stage_axes(outbreak_.stages()[first.stage]) +
-                 Row{{"method", options_.methods[first.method].name},
+                 Row{{"method", options_.methods[first.method].method},
                      {"mean", mean_of(repeats)},
                      {"deviation", deviation_of(repeats)},
                      {"repeats", repeats.size()},
@@ -160,7 +160,7 @@ void ResultsWriter::write_youden(std::span<const FederationOutcome> outcomes) {
 
 void ResultsWriter::write_weights(std::span<const FederationOutcome> outcomes,
                                   const WeightStore& store) {
-  const MlpShape& shape = trials_.plan.shape;
+  const MlpShape& shape = trials_.plan.mlp.shape;
   const std::vector<float> layout(shape.size());
   std::vector<NamedTensor> tensors = mlp_tensors(shape, layout);
   std::vector<std::vector<float>> stacks(tensors.size());

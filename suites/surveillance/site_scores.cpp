@@ -40,7 +40,7 @@ void ResultsWriter::write_site_scores(std::span<const FederationOutcome> outcome
           (trial.repeat - 1) % outbreak_.draws() != draw || whole.diverged())
         continue;
       const std::vector<NamedTensor> tensors =
-          mlp_tensors(trials_.plan.shape, outcomes[index].weights);
+          mlp_tensors(trials_.plan.mlp.shape, outcomes[index].weights);
       std::vector<std::vector<std::int32_t>> labels(cohort.sites.size());
       std::vector<std::vector<float>> probabilities(cohort.sites.size());
       for (std::size_t row = last.patients; const std::int32_t patient : outbreak_.test()) {
@@ -57,7 +57,7 @@ void ResultsWriter::write_site_scores(std::span<const FederationOutcome> outcome
         const BinaryScore score =
             scorer.measure(labels[site], probabilities[site],
                            options_.threshold.value_or(static_cast<float>(whole.threshold)));
-        record_.measurements["sites"].append({{"method", options_.methods[trial.method].name},
+        record_.measurements["sites"].append({{"method", options_.methods[trial.method].method},
                                               {"repeat", trial.repeat},
                                               {"site", cohort.sites[site]},
                                               {"n", score.n},

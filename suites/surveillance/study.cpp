@@ -1,28 +1,35 @@
-#include "suites/surveillance/study.hpp"
-
+// Thousands of small federations diagnose from blood values as patients arrive. docs/surveillance.md
+// describes the study.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "federation/packed_loop.hpp"
+#include "federation/trainers/packs.hpp"
+#include "suites/averaging.hpp"
+#include "suites/presets.hpp"
+#include "suites/training_settings.hpp"
 #include "models/mlp.hpp"
-#include "mpi/message.hpp"
-#include "suites/idle_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/reading_settings.hpp"
-#include "suites/surveillance/forecast.hpp"
 #include "suites/surveillance/results_writer.hpp"
 #include "suites/surveillance/summary.hpp"
 #include "suites/target.hpp"
+
+namespace fedbench {
+
+void serialize(auto& archive, Cohort& x) {
+  archive(x.features, x.values, x.labels, x.sites, x.site_of, x.groups, x.splits);
+}
+
+}  // namespace fedbench
 
 namespace fedbench::surveillance {
 namespace {
 
 /// As a real cohort would be, it is the same under every seed.
 constexpr RandomKey kSyntheticCohortKey{};
-constexpr const char* kStudy = "study";
 
 Cohort cohort_of(const RunContext& context, const Options& options) try {
   if (!context.data.empty()) return read_cohort(context.data, options.reading);
@@ -37,23 +44,12 @@ Cohort cohort_of(const RunContext& context, const Options& options) try {
 /// Only rank 0 reads the file, which other nodes may not see.
 Cohort load_cohort(const RunContext& context, const Options& options) {
   if (context.data.empty()) context.record.data = "a synthetic cohort";
-  Cohort cohort;
-  MessageWriter writer;
-  context.world.together([&] {
-    if (context.world.rank() != 0) return;
-    cohort = cohort_of(context, options);
+  return from_rank_0(context.world, [&] {
+    Cohort cohort = cohort_of(context, options);
     record_reading(context, cohort.notes, cohort.classes);
     context.record.data_checksum = cohort.checksum();
-    if (context.world.size() == 1) return;
-    writer.write(cohort.features, cohort.values, cohort.labels, cohort.sites, cohort.site_of,
-                 cohort.groups, cohort.splits);
+    return cohort;
   });
-  const std::string message = context.world.broadcast_text(writer.bytes());
-  if (context.world.rank() != 0) {
-    MessageReader(message).read(cohort.features, cohort.values, cohort.labels, cohort.sites,
-                                cohort.site_of, cohort.groups, cohort.splits);
-  }
-  return cohort;
 }
 
 void describe_study(const RunContext& context, const Outbreak& outbreak, const Options& options,
@@ -108,7 +104,8 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
     context.note(fmt::format("Not run, as it ends before the chosen `steps`: {} clients, {}.",
                              environment.shares.size(), environment.partition));
   }
-  state_privacy(context.record, options.privacy, options.rounds,
+  describe_protocols(context, options.methods);
+  state_privacy(context.record, options.methods,
                 "the preprocessing's statistics, an automatic threshold, the clients' sizes, the "
                 "local and central "
                 "baselines, or the sum of what the study's many federations release");
@@ -116,15 +113,16 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
   for (const SmallFederation& federation : plan.federations)
     steps += plan.planned_steps(federation);
   context.progress.say(fmt::format("{} models of {} to train, in {:.3g} client steps",
-                                   plan.federations.size(), describe(plan.shape), steps));
+                                   plan.federations.size(), describe(plan.mlp.shape), steps));
 }
 
 void note_divergence(const RunContext& context, std::span<const FederationOutcome> outcomes) {
-  const auto diverged = std::ranges::count_if(
-      outcomes, [](const FederationOutcome& outcome) { return outcome.scores.back().diverged(); });
-  if (diverged == 0) return;
-  context.note(fmt::format("{} of the {} models diverged. Their repeats are left out of the means.",
-                           diverged, outcomes.size()));
+  for (const Health health : {Health::diverged, Health::overflow}) {
+    const auto count = std::ranges::count(outcomes, health, [](const auto& one) { return one.scores.back().health; });
+    if (count == 0) continue;
+    context.note(fmt::format("{} of the {} models {}. Their repeats are left out of the means.", count, outcomes.size(),
+                             health == Health::diverged ? "diverged" : "had an update too large for the exact sum"));
+  }
 }
 
 /// The target is for the mean of the repeats, at the last step of the first environment.
@@ -136,9 +134,9 @@ void follow_target(const RunContext& context, const Options& options, const Outb
                      1;
   std::vector<std::vector<Metrics>> rounds(options.rounds);
   for (std::size_t index = 0; index < outcomes.size(); ++index) {
-    const StudyMethod& method = options.methods[trials.list[index].method];
-    if (trials.list[index].stage != stage || !method.federated() ||
-        !target.is_for(method.name, "test"))
+    const Protocol& method = options.methods[trials.list[index].method];
+    if (trials.list[index].stage != stage || !is_federated(method) ||
+        !target.is_for(method.method, "test"))
       continue;
     if (!outcomes[index].finished()) return;
     for (auto round = rounds.begin(); const BinaryScore& score : outcomes[index].scores) {
@@ -156,98 +154,72 @@ void follow_target(const RunContext& context, const Options& options, const Outb
     target.reach(context, round + 1, rounds[round]);
 }
 
-void check_settings(const RunContext& context, const Options& options) {
-  const Settings& settings = context.settings;
-  std::vector<std::string> federated;
-  for (const StudyMethod& method : options.methods) {
-    if (method.federated()) federated.push_back(method.name);
-  }
-  refuse_idle_settings(
-      context,
-      {needs_listed(settings, "fedadam.", "fedadam", "methods"),
-       needs_listed(settings, "fedyogi.", "fedyogi", "methods"),
-       {{"clients", "partitions"},
-        settings.text("data.site").empty() || settings.text("data.site") == kNoColumn,
-        "a run without data.site"},
-       {{"data.synthetic_patients"}, context.data.empty(), "a run without --data"},
-       {{"tep."},
-        options.has_rivals,
-        "rivals: tep.rivals=covid, or your own tep.antigen.youden and tep.pcr.youden"}},
-      federated);
-}
+class SurveillanceStudy final : public Study {
+ public:
+  explicit SurveillanceStudy(RunContext& context)
+      : context_(context),
+        options_(read_options(context.settings, context.data.empty())),
+        cohort_(load_cohort(context, options_)) {}
 
-void run_study(RunContext& context) {
-  PhaseLog& phases = context.phases;
-  Checkpointer& checkpoints = context.checkpoints;
-  phases.enter("scan");
-  const Options options = read_options(context.settings, context.data.empty());
-  check_settings(context, options);
-  World& world = context.world;
-  world.set_deadline(Seconds(options.deadline_seconds));
-  const Cohort cohort = load_cohort(context, options);
-  context.accept_inputs();
-  const Outbreak outbreak(cohort, options, context.settings);
-  for (const Environment& environment : outbreak.environments()) {
-    require_small_delta(context, options.privacy, std::ssize(environment.shares));
-  }
-  const Trials trials = plan_trials(outbreak, options);
-  if (!go_ahead(context, options, outbreak, trials)) return;
-
-  const DeviceKind device = context.device.info().kind;
-  const int workers = worker_count(options, context.threads, device);
-  WorkerPool pool(context.device, context.stream_options, workers);
-  PackedLoop loop(trials.plan, options.steps_between_saves, world, pool, device, phases,
-                  checkpoints);
-  const auto earlier_waves =
-      checkpoints.resumes() ? static_cast<int>(checkpoints.load(kStudy).integer("waves")) : 0;
-
-  phases.enter("save");
-  const bool writes = world.rank() == 0;
-  ResultsWriter writer(context.record, outbreak, options, trials);
-  describe_study(context, outbreak, options, trials.plan);
-  if (writes) writer.write_setting();
-  int waves = earlier_waves;
-  checkpoints.on_save([&] {
-    loop.save_state();
-    if (!writes) return;
-    writer.write_scores(loop.outcomes());
-    Snapshot study;
-    study.put_integer("waves", waves);
-    checkpoints.put(kStudy, study);
-  });
-  context.begin();
-
-  for (const std::size_t all = earlier_waves + loop.waves(); !loop.done();) {
-    phases.enter_round(waves + 1);
-    context.progress.begin(all == 1 ? "training" : fmt::format("wave {} of {}", waves + 1, all),
-                           loop.next_steps(), loop.later_steps());
-    loop.run_wave([&](double steps) { context.progress.advance(steps); });
-    context.progress.end();
-    phases.enter("save");
-    if (writes) follow_target(context, options, outbreak, trials, loop.outcomes());
-    if (writes && loop.done()) {
-      writer.write_scores(loop.outcomes());
-      if (options.has_rivals) writer.write_tep(loop.outcomes());
-      writer.write_site_scores(loop.outcomes());
-      writer.write_weights(loop.outcomes(), context.weights);
-      note_divergence(context, loop.outcomes());
+  void plan() override {
+    const MlpPlan mlp = read_mlp(context_.settings, std::ssize(cohort_.features));
+    outbreak_.emplace(cohort_, options_, context_.settings);
+    for (const Environment& environment : outbreak_->environments()) {
+      const std::int64_t clients = std::ssize(environment.shares);
+      const std::int64_t empty = std::ranges::count_if(environment.shares, &SampleIndices::empty);
+      for (const Protocol& method : options_.methods) {
+        check_protocol(context_, method, WeightLayout(mlp.shape), clients, clients - empty);
+      }
     }
-    context.flush_timing();
-    ++waves;
-    if (!loop.done()) checkpoints.offer();
+    trials_ = plan_trials(*outbreak_, options_, mlp);
+    writer_.emplace(context_.record, *outbreak_, options_, trials_);
   }
-}
+
+  [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
+    return {fmt::format("{} models of {} are trained, on up to {} patients.", trials_.list.size(),
+                        fedbench::describe(trials_.plan.mlp.shape), cohort_.patients() - std::ssize(outbreak_->test())),
+            "At worst, none diverges, and every client trains in every round.",
+            "Models are placed in packs, so a rank's jobs below are packs."};
+  }
+
+  std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {
+    executor.need(table_need(outbreak_->table_cells(), "lower repeats or rounds, or raise step_patients"));
+    const auto after_stage = [this] {
+      if (context_.world.rank() == 0) follow_target(context_, options_, *outbreak_, trials_, outcomes_);
+    };
+    return std::make_unique<Packs>(trials_.plan, context_.settings.real("run.steps_between_saves"), outcomes_,
+                                   after_stage, executor);
+  }
+
+  void describe() override {
+    describe_study(context_, *outbreak_, options_, trials_.plan);
+    if (context_.world.rank() == 0) writer_->write_setting();
+  }
+
+  void publish() override { writer_->write_scores(outcomes_); }
+
+  void finish() override {
+    if (options_.has_rivals) writer_->write_tep(outcomes_);
+    writer_->write_site_scores(outcomes_);
+    writer_->write_weights(outcomes_, context_.weights);
+    note_divergence(context_, outcomes_);
+  }
+
+ private:
+  RunContext& context_;
+  Options options_;
+  Cohort cohort_;
+  std::optional<Outbreak> outbreak_;
+  Trials trials_;
+  std::optional<ResultsWriter> writer_;
+  std::vector<FederationOutcome> outcomes_;
+};
+
+const Registry<Suite> kSuite({.name = "surveillance",
+    .summary = "Thousands of small federations diagnose from blood values as patients arrive",
+    .paper = "Enhancing pandemic surveillance and testing: a simulation modeling study utilizing "
+             "german multicenter data with federated machine learning",
+    .declare = declare_settings, .presets = embedded_presets("surveillance"), .make = make_study<SurveillanceStudy>, .summarise = summarise});
 
 }  // namespace
-
-Suite suite() {
-  return {.name = "surveillance",
-          .summary = "Thousands of small federations diagnose from blood values as patients arrive",
-          .paper =
-              "Enhancing pandemic surveillance and testing: a simulation modeling study utilizing "
-              "german multicenter data with federated machine learning",
-          .run = run_study,
-          .summarise = summarise};
-}
-
 }  // namespace fedbench::surveillance

@@ -47,10 +47,10 @@ TextRow youden_cells(const Table& step, const TextRow& methods) {
     const Table row = step.where({{"method", method}});
     std::string& cell = cells.emplace_back("-");
     if (row.rows() == 0) continue;
-    cell = row.integers("repeats")[0] == 0 ? "diverged" : format_metric(row.reals("mean")[0]);
+    cell = row.integers("repeats")[0] == 0 ? "no scores" : format_metric(row.reals("mean")[0]);
     if (row.integers("repeats")[0] > 1) cell += fmt::format(" ± {:.2f}", row.reals("deviation")[0]);
     if (row.integers("repeats")[0] > 0 && row.integers("diverged")[0] > 0) {
-      cell += fmt::format(" ({} diverged)", row.integers("diverged")[0]);
+      cell += fmt::format(" ({} without scores)", row.integers("diverged")[0]);
     }
   }
   return cells;

@@ -1,9 +1,9 @@
-// Every model that the study trains, as a plan for the packed loop.
+// Every model that the study trains, as a plan for the packs.
 #pragma once
 
 #include <vector>
 
-#include "federation/pack.hpp"
+#include "federation/trainers/pack_trainer.hpp"
 #include "suites/surveillance/outbreak.hpp"
 
 namespace fedbench::surveillance {
@@ -22,6 +22,6 @@ struct Trials {
 
 /// A trial's random numbers follow from its own axes, whatever else is run. Within one repeat, all
 /// methods but `local` start from the same weights.
-Trials plan_trials(const Outbreak& outbreak, const Options& options);
+Trials plan_trials(const Outbreak& outbreak, const Options& options, const MlpPlan& mlp);
 
 }  // namespace fedbench::surveillance

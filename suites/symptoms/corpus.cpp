@@ -84,10 +84,10 @@ std::vector<double> Corpus::prevalences() const {
 }
 
 std::string Corpus::checksum() const {
-  MessageWriter content;
-  content.write(names, features);
-  for (const Cause& cause : table) content.write(cause.row, cause.probability);
-  return Sha256().add(content.bytes()).finish();
+  Sha256 content;
+  content.add(to_bytes(names, features));
+  for (const Cause& cause : table) content.add(to_bytes(cause.row, cause.probability));
+  return content.finish();
 }
 
 Corpus build_corpus(std::span<const Prevalence> table, std::span<const std::string> phrases,
@@ -134,18 +134,7 @@ Corpus build_corpus(std::span<const Prevalence> table, std::span<const std::stri
 }
 
 Corpus load_corpus(const CorpusFiles& files, const World& world) {
-  MessageWriter writer;
-  world.together([&] {
-    if (world.rank() != 0) return;
-    const Corpus read = read_corpus(files);
-    writer.write(read.names, read.dimension, read.features, read.table, read.left_out, read.merged,
-                 read.merged_into);
-  });
-  const std::string message = world.broadcast_text(writer.bytes());
-  Corpus corpus;
-  MessageReader(message).read(corpus.names, corpus.dimension, corpus.features, corpus.table,
-                              corpus.left_out, corpus.merged, corpus.merged_into);
-  return corpus;
+  return from_rank_0(world, [&] { return read_corpus(files); });
 }
 
 }  // namespace fedbench::symptoms

@@ -36,6 +36,8 @@ struct Corpus {
   /// For each row. A true symptom's is above 0.
   [[nodiscard]] std::vector<double> prevalences() const;
   [[nodiscard]] std::string checksum() const;
+
+  void serialize(auto& archive) { archive(names, dimension, features, table, left_out, merged, merged_into); }
 };
 
 /// Throws InputError if no true symptom has a known word.

@@ -5,16 +5,15 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "models/mlp.hpp"
-#include "suites/privacy_settings.hpp"
-#include "suites/run_settings.hpp"
+#include "suites/averaging.hpp"
+#include "suites/reading_settings.hpp"
+#include "suites/target.hpp"
+#include "suites/training_settings.hpp"
 #include "suites/scale.hpp"
 
 namespace fedbench::symptoms {
 namespace {
 
-constexpr int kMaxClients = 1'000'000'000;
-constexpr double kMaxEpsilon = 1e6;
 /// One client's people times the table's symptoms. Each pair can make two 4-byte examples.
 constexpr std::int64_t kMaxDrawsOfClient = 32'000'000;
 constexpr double kMaxScores = 10'000'000;
@@ -25,37 +24,34 @@ std::string people_key(const std::string& simulation) {
 }
 
 Simulation read_simulation(const Settings& settings, const std::string& name) {
-  const std::vector<int> people = settings.integers(people_key(name), 1);
+  const std::vector<int> people = settings.integers(people_key(name));
   if (people.empty() || people.size() > 2 || people.front() > people.back()) {
     settings.refuse(people_key(name), "must be one number, or the least and the most, as [2, 12]");
   }
   return {
       .name = name,
-      .clients = read_scaled(settings, fmt::format("simulation.{}.clients", name), 1, kMaxClients),
+      .clients = read_scaled(settings, fmt::format("simulation.{}.clients", name)),
       .least_people = people.front(),
       .most_people = people.back()};
 }
 
 /// The noise sweep, then the Laplace sweep.
 std::vector<Reporting> read_reportings(const Settings& settings) {
-  const std::string name = settings.choice("draw", {"uniform", "normal", "laplace"});
+  const std::string name = settings.text("draw");
   const Draw draw = name == "uniform"  ? Draw::uniform
                     : name == "normal" ? Draw::normal
                                        : Draw::laplace;
-  const double epsilon = settings.positive("epsilon", kMaxEpsilon);
+  const double epsilon = settings.real("epsilon");
   if (draw != Draw::laplace && epsilon != 1) {
     settings.refuse("epsilon",
                     "needs draw = \"laplace\". The Laplace sweep takes `epsilons`, and DP-FedAvg "
                     "takes privacy.clip and privacy.noise_multiplier");
   }
-  settings.require_axis("noise");
-  settings.require_distinct("epsilons");
   std::vector<Reporting> reportings;
-  for (const double noise : settings.reals("noise", 0, 1)) {
+  for (const double noise : settings.reals("noise")) {
     reportings.push_back({noise, draw, draw == Draw::laplace ? epsilon : 0});
   }
-  for (const double swept : settings.reals("epsilons", 0, kMaxEpsilon)) {
-    if (swept == 0) settings.refuse("epsilons", "must all be above 0");
+  for (const double swept : settings.reals("epsilons")) {
     const Reporting reporting{kUsualNoise, Draw::laplace, swept};
     if (std::ranges::count(reportings, reporting) == 0) reportings.push_back(reporting);
   }
@@ -63,10 +59,9 @@ std::vector<Reporting> read_reportings(const Settings& settings) {
 }
 
 std::vector<Experiment> read_experiments(const Settings& settings) {
-  settings.require_axis("simulations");
   const std::vector<Reporting> reportings = read_reportings(settings);
   std::vector<Experiment> experiments;
-  for (const std::string& name : settings.choices("simulations", {"I", "II", "III", "IV"})) {
+  for (const std::string& name : settings.texts("simulations")) {
     const Simulation simulation = read_simulation(settings, name);
     for (const Reporting& reporting : reportings) experiments.push_back({simulation, reporting});
   }
@@ -75,15 +70,36 @@ std::vector<Experiment> read_experiments(const Settings& settings) {
 
 }  // namespace
 
-Options read_options(const Settings& settings) {
-  if (settings.precision(DeviceKind::cpu) != Precision::fp32) {
-    settings.refuse("precision", "must be fp32: the batched trainer has no other");
+void declare_settings(Schema& schema) {
+  declare_reading(schema, Reads::lists);
+  declare_mlp(schema, "[32, 16, 8]", {"1e-3", "32", "5"});
+  declare_averaging(schema, "['fedavg']", "5");
+  declare_scale(schema, "each simulation's clients");
+  declare_target(schema, "fedavg", "0.75");
+  // clang-format off
+  schema.add({
+    Setting("simulations", "['I', 'II', 'III', 'IV']", "The rows of the paper's Table 1 to run.")
+        .one_of({"I", "II", "III", "IV"}).axis(),
+    Setting("noise", "[0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]", "Each is a level of false reports.")
+        .range(0, 1).axis(),
+    Setting("draw", "'uniform'", "The distribution that is compared with a probability.")
+        .one_of({"uniform", "normal", "laplace"}),
+    Setting("epsilon", "1.0", "1 / the scale of the Laplace draw. It is no privacy guarantee.")
+        .positive(1e6),
+    Setting("epsilons", "[0.1, 1, 10]", "Each adds a federation with the Laplace draw at noise 0.5.")
+        .positive(1e6).distinct(),
+    Setting("data.prevalence", "''", "A table of true symptoms; empty is the paper's Table 3.").path(),
+    Setting("data.corpus", "''", "A list of other symptoms; empty is the built-in one.").path()});
+  // clang-format on
+  for (const auto& [name, clients, people] :
+       {std::array<std::string, 3>{"I", "20", "[60000, 60000]"}, {"II", "80", "[10000, 20000]"},
+        {"III", "900", "[500, 2000]"}, {"IV", "100000", "[2, 12]"}}) {
+    schema.add({Setting("simulation." + name + ".clients", clients, "Its clients.").range(1, 1e9).when("simulations", name),
+                Setting(people_key(name), people, "The fewest and the most people at a client.").whole(1).when("simulations", name)});
   }
-  const MlpSchedule schedule{
-      .batch = settings.integer("train.batch", 1, kMaxMlpBatch),
-      .epochs = settings.integer("train.epochs", 1, 10'000),
-      .learning_rate = static_cast<float>(settings.positive("train.learning_rate", 1e30))};
-  check_mlp_schedule(schedule);
+}
+
+Options read_options(const Settings& settings) {
   const std::vector<Experiment> experiments = read_experiments(settings);
   std::int64_t clients = 1;
   for (const Experiment& each : experiments)
@@ -91,12 +107,8 @@ Options read_options(const Settings& settings) {
   return {.experiments = experiments,
           .prevalence = settings.text("data.prevalence"),
           .corpus = settings.text("data.corpus"),
-          .hidden = settings.integers("model.hidden", 1),
-          .schedule = schedule,
-          .rounds = settings.integer("rounds", 1),
-          .privacy = read_privacy(settings, clients),
-          .collectives = read_collectives(settings),
-          .deadline = Seconds(read_deadline_seconds(settings))};
+          .protocols = read_protocols(settings, clients),
+          .rounds = settings.integer("rounds")};
 }
 
 void check_size(const Options& options, const Settings& settings, const Corpus& corpus,
@@ -109,7 +121,7 @@ void check_size(const Options& options, const Settings& settings, const Corpus& 
         fmt::format("must be at most {} with a table of {} symptoms; add clients instead",
                     most_people, corpus.table.size()));
   }
-  const auto federations = static_cast<double>(options.experiments.size());
+  const auto federations = static_cast<double>(options.experiments.size() * options.protocols.size());
   if (federations * options.rounds * corpus.size() > kMaxScores) {
     throw InputError(
         fmt::format("{} federations, {} rounds and {} symptoms make more than the limit of {:.0f} "

@@ -6,10 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "federation/aggregation/privacy.hpp"
-#include "kernels/mlp_ops.hpp"
-#include "mpi/deadline.hpp"
-#include "suites/settings.hpp"
+#include "core/settings.hpp"
+#include "federation/simulation/batch.hpp"
 #include "suites/symptoms/survey.hpp"
 
 namespace fedbench::symptoms {
@@ -27,13 +25,11 @@ struct Options {
   std::vector<Experiment> experiments;
   std::filesystem::path prevalence;  ///< Empty for the paper's table.
   std::filesystem::path corpus;      ///< Empty for the built-in list.
-  std::vector<int> hidden;
-  MlpSchedule schedule;
+  std::vector<Protocol> protocols;
   int rounds;
-  PrivacyOptions privacy;
-  std::string collectives;
-  Seconds deadline;
 };
+
+void declare_settings(Schema& schema);
 
 Options read_options(const Settings& settings);
 

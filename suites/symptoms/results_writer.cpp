@@ -55,10 +55,13 @@ void write_corpus(Record& record, const Corpus& corpus) {
   }
 }
 
-Row write_round(Record& record, const Corpus& corpus, std::string_view method,
-                const Outcome& outcome) {
-  const Reporting& reporting = outcome.experiment.reporting;
-  const Row axes{{"simulation", outcome.experiment.simulation.name},
+Row write_round(Record& record, const Corpus& corpus, const Options& options, const StreamedRound& outcome) {
+  const Protocol& protocol = options.protocols[outcome.protocol];
+  const Row method{{"method", (protocol.privacy.enabled() ? "dp_" : "") + protocol.method}};
+  const bool is_plain = options.protocols.size() == 1 && protocol.method == "fedavg";
+  const Experiment& experiment = options.experiments[outcome.federation];
+  const Reporting& reporting = experiment.reporting;
+  const Row axes{{"simulation", experiment.simulation.name},
                  {"noise", reporting.noise},
                  {"draw", name_of(reporting.draw)},
                  {"epsilon", reporting.draw == Draw::laplace ? reporting.epsilon : kUndefined},
@@ -68,19 +71,19 @@ Row write_round(Record& record, const Corpus& corpus, std::string_view method,
   Table& symptoms = record.results["symptoms"];
   for (int row = 0; row < corpus.size(); ++row) {
     symptoms.append(
-        axes + Row{{"symptom", corpus.names[row]}, {"score", scores[row]}, {"ideal", ideal[row]}});
+        (is_plain ? axes : method + axes) + Row{{"symptom", corpus.names[row]}, {"score", scores[row]}, {"ideal", ideal[row]}});
   }
 
   const std::vector<double> prevalences = corpus.prevalences();
-  const Row row = Row{{"method", method}, {"model", "mlp"}, {"client", -1}, {"split", "test"}} +
-                  axes + metric_columns(measure_against_corpus(scores, prevalences)) +
+  const Row row = method + Row{{"model", "mlp"}, {"client", -1}, {"split", "test"}} +
+                  axes + metric_columns(measure_against_corpus(scores, prevalences), outcome.health) +
                   Row{{"found", share_found(scores, prevalences, 0, HUGE_VAL)},
                       {"found_common", share_found(scores, prevalences, kCommon, HUGE_VAL)},
                       {"found_rare", share_found(scores, prevalences, 0, kCommon)},
                       {"found_ideal", share_found<double>(ideal, prevalences, 0, HUGE_VAL)},
-                      {"clients", outcome.work.clients},
-                      {"reports", outcome.work.examples / 2},
-                      {"steps", outcome.work.steps}};
+                      {"clients", outcome.clients},
+                      {"reports", outcome.examples / 2},
+                      {"steps", outcome.steps}};
   record.results["rounds"].append(row);
   return row;
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "federation/metrics/metrics.hpp"
-#include "federation/streaming_fedavg.hpp"
+#include "federation/trainers/streaming_trainer.hpp"
 #include "record/record.hpp"
 #include "suites/symptoms/corpus.hpp"
 #include "suites/symptoms/options.hpp"
@@ -15,17 +15,9 @@ namespace fedbench::symptoms {
 /// The tables `corpus` and `left_out`.
 void write_corpus(Record& record, const Corpus& corpus);
 
-/// One federation after one round.
-struct Outcome {
-  const Experiment& experiment;
-  int round;
-  const StreamedRound& work;
-  std::span<const float> scores;  ///< For each row of the corpus.
-};
-
-/// Appends to `symptoms`, and returns the row for `rounds`, which it also appends.
-Row write_round(Record& record, const Corpus& corpus, std::string_view method,
-                const Outcome& outcome);
+/// Appends one federation's round to `symptoms`, and returns the row for `rounds`, which it also appends.
+/// `symptoms` has the method too, unless the study is of FedAvg alone.
+Row write_round(Record& record, const Corpus& corpus, const Options& options, const StreamedRound& outcome);
 
 /// The true symptoms, those with a prevalence, are the positive class.
 Metrics measure_against_corpus(std::span<const float> scores,

@@ -1,5 +1,5 @@
-#include "suites/symptoms/study.hpp"
-
+// Clients report symptoms, and a classifier finds the disease's. docs/symptoms.md describes the
+// study.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,17 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "federation/streaming_fedavg.hpp"
+#include "federation/trainers/streaming_trainer.hpp"
 #include "models/mlp.hpp"
 #include "models/safetensors.hpp"
-#include "suites/idle_settings.hpp"
+#include "suites/averaging.hpp"
+#include "suites/presets.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/reading_settings.hpp"
-#include "suites/symptoms/forecast.hpp"
 #include "suites/symptoms/options.hpp"
 #include "suites/symptoms/results_writer.hpp"
 #include "suites/symptoms/summary.hpp"
 #include "suites/target.hpp"
+#include "suites/training_settings.hpp"
 
 namespace fedbench::symptoms {
 namespace {
@@ -58,124 +59,109 @@ void describe_data(RunContext& context, const Options& options, const Corpus& co
   write_corpus(record, corpus);
 }
 
-/// Federations of one simulation share their people and their orders of examples, so that they
-/// differ only by their reporting. Their privacy noise is independent.
-StreamedFederation federation_of(const Experiment& experiment, const Survey& survey,
-                                 RandomKey key) {
-  const Reporting& reporting = experiment.reporting;
-  return {.source = &survey,
-          .training_key = key.with("order").with(experiment.simulation.name),
+/// Federations of one simulation share their people, their orders of examples and their sampling,
+/// so that they differ only by their reporting and their method. Each reporting has its own privacy
+/// noise.
+Federation federation_of(const Experiment& experiment, const Corpus& corpus, RandomKey key) {
+  const auto& [simulation, reporting] = experiment;
+  return {.clients = std::make_shared<Survey>(corpus, simulation, reporting,
+                                              key.with("survey").with(simulation.name)),
+          .order_key = key.with("order").with(simulation.name),
+          .sampling_key = key.with("sampling").with(simulation.name),
           .privacy_key = key.with("privacy")
-                             .with(experiment.simulation.name)
+                             .with(simulation.name)
                              .with(name_of(reporting.draw))
                              .with(std::bit_cast<std::int64_t>(reporting.noise))
                              .with(std::bit_cast<std::int64_t>(reporting.epsilon))};
 }
 
-void record_round(RunContext& context, const Options& options, const Corpus& corpus,
-                  const MlpShape& shape, const StreamingFedAvg& federations, int round) {
-  const std::string_view method = options.privacy.enabled() ? "dp_fedavg" : "fedavg";
-  for (int index = 0; index < std::ssize(options.experiments); ++index) {
-    const StreamedRound& work = federations.last_round(index);
-    const std::vector<float> scores = federations.predict(index);
-    const Row row = write_round(context.record, corpus, method,
-                                {options.experiments[index], round, work, scores});
-    if (const Target target(context.settings); index == 0 && target.is_for("fedavg", "test")) {
-      const Metrics metrics = measure_against_corpus(scores, corpus.prevalences());
-      target.reach(context, round, {&metrics, 1});
+class SymptomsStudy final : public Study {
+ public:
+  explicit SymptomsStudy(RunContext& context)
+      : context_(context),
+        options_(read_options(context.settings)),
+        corpus_(load_corpus({context.data, options_.prevalence, options_.corpus,
+                             read_reading_options(context.settings)},
+                            context.world)) {
+    describe_data(context, options_, corpus_);
+  }
+
+  void plan() override {
+    const RandomKey key{context_.settings.seed()};
+    const MlpPlan mlp = read_mlp(context_.settings, corpus_.dimension);
+    check_size(options_, context_.settings, corpus_, mlp.shape);
+    plan_ = {mlp, corpus_.features, initial_mlp(mlp.shape, key.with("start"), MlpStart::torch),
+             options_.protocols};
+    for (const Experiment& experiment : options_.experiments) {
+      const std::int64_t clients = experiment.simulation.clients;
+      for (const Protocol& protocol : plan_.protocols) {
+        check_protocol(context_, protocol, WeightLayout(mlp.shape), clients, clients);
+      }
+      plan_.federations.push_back(federation_of(experiment, corpus_, key));
+      plan_.labels.push_back("simulation " + experiment.simulation.name);
     }
-    if (round < options.rounds) continue;
-    const std::vector<float> model = federations.model(index);
+  }
+
+  [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
+    return {fmt::format("Federations of simulated people: {}, each of a {} network on {} symptoms.",
+                        federations(), fedbench::describe(plan_.mlp.shape), corpus_.size()),
+            "At worst, none diverges, and each has six standard deviations more reports than "
+            "expected."};
+  }
+
+  std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {
+    executor.need(table_need(1.0 * federations() * options_.rounds * (9 * corpus_.size() + 40),
+                             "lower rounds, or list fewer simulations or noise levels"));
+    const auto report = [this](const StreamedRound& round) { record_round(round); };
+    return std::make_unique<fedbench::Simulation>(
+        std::make_unique<StreamingTrainer>(plan_, report, executor), executor);
+  }
+
+  void describe() override {
+    context_.note(fmt::format("Federations: {}, of a {} network.", federations(),
+                              fedbench::describe(plan_.mlp.shape)));
+    describe_protocols(context_, plan_.protocols);
+    state_privacy(context_.record, plan_.protocols,
+                  plan_.protocols.size() == 1
+                      ? "the record's counts of clients, reports and steps"
+                      : "the record's counts, or several methods taken together");
+  }
+
+ private:
+  [[nodiscard]] int federations() const {
+    return static_cast<int>(plan_.federations.size() * plan_.protocols.size());
+  }
+
+  void record_round(const StreamedRound& round) const {
+    const Row row = write_round(context_.record, corpus_, options_, round);
+    const Metrics metrics = measure_against_corpus(round.scores, corpus_.prevalences());
+    const Target target(context_.settings);
+    if (round.federation == 0 && target.is_for(plan_.protocols[round.protocol].method, "test")) {
+      target.reach(context_, round.round, {&metrics, 1});
+    }
+    if (round.round < options_.rounds) return;
     const std::string file =
-        work.diverged ? "" : context.weights.put(write_safetensors(mlp_tensors(shape, model)));
-    context.record.results["final"].append(row + Row{{"sha256", file}});
+        metrics.diverged
+            ? ""
+            : context_.weights.put(write_safetensors(mlp_tensors(plan_.mlp.shape, round.weights)));
+    context_.record.results["final"].append(row + Row{{"sha256", file}});
   }
-}
 
-void check_settings(const Options& options, const RunContext& context) {
-  std::vector<Dependence> dependences;
-  for (const char* name : {"I", "II", "III", "IV"}) {
-    dependences.push_back(
-        needs_listed(context.settings, fmt::format("simulation.{}.", name), name, "simulations"));
-  }
-  refuse_idle_settings(context, dependences, {"fedavg"});
-  for (const Experiment& experiment : options.experiments) {
-    require_small_delta(context, options.privacy, experiment.simulation.clients);
-  }
-}
+  RunContext& context_;
+  Options options_;
+  Corpus corpus_;
+  StreamingPlan plan_;
+};
 
-void run(RunContext& context) {
-  PhaseLog& phases = context.phases;
-  phases.enter("load");
-  const RandomKey key{context.seed};
-  const Options options = read_options(context.settings);
-  check_settings(options, context);
-  context.world.set_deadline(options.deadline);
-  const Corpus corpus = load_corpus({.vectors = context.data,
-                                     .prevalence = options.prevalence,
-                                     .phrases = options.corpus,
-                                     .reading = read_reading_options(context.settings)},
-                                    context.world);
-  const MlpShape shape = mlp_shape(corpus.dimension, options.hidden);
-  check_size(options, context.settings, corpus, shape);
-  describe_data(context, options, corpus);
-  context.accept_inputs();
-  if (!go_ahead(context, options, corpus, shape)) return;
-
-  const ChosenCollectives server =
-      choose_collectives(options.collectives, context.world, context.device);
-  context.note(fmt::format("Federations: {}, of a {} network. Collectives: {}.",
-                           options.experiments.size(), describe(shape), server.description));
-  state_privacy(context.record, options.privacy, options.rounds,
-                "the record's counts of clients, reports and steps");
-
-  const std::vector<float> start = initial_mlp(shape, key.with("start"), MlpStart::torch);
-  StreamingPlan plan{.shape = shape,
-                     .schedule = options.schedule,
-                     .features = corpus.features,
-                     .start = start,
-                     .privacy = options.privacy};
-  std::vector<Survey> surveys;
-  surveys.reserve(options.experiments.size());  // The plan points into it.
-  for (const Experiment& experiment : options.experiments) {
-    surveys.emplace_back(corpus, experiment.simulation, experiment.reporting,
-                         key.with("survey").with(experiment.simulation.name));
-    plan.federations.push_back(federation_of(experiment, surveys.back(), key));
-  }
-  StreamingFedAvg federations(
-      std::move(plan),
-      {context.world, *server.collectives, context.device, phases, context.checkpoints,
-       chunk_limits(context.device.info(), server.ranks_on_device, context.threads, shape)});
-
-  phases.enter("save");
-  context.checkpoints.on_save([&] { federations.save_state(); });
-  context.begin();
-
-  for (int round = federations.rounds_done() + 1; round <= options.rounds; ++round) {
-    phases.enter_round(round);
-    const double work = federations.examples_per_round();
-    context.progress.begin(fmt::format("round {} of {}", round, options.rounds), work,
-                           work * (options.rounds - round));
-    federations.run_round([&](double examples) { context.progress.advance(examples); });
-    phases.enter("evaluate");
-    if (context.world.rank() == 0)
-      record_round(context, options, corpus, shape, federations, round);
-    phases.enter("save");
-    context.flush_timing();
-    if (round < options.rounds) context.checkpoints.offer();
-  }
-}
+const Registry<Suite> kSuite(
+    {.name = "symptoms",
+     .summary = "Up to 100,000 clients report symptoms, and a classifier finds the disease's",
+     .paper = "FedPandemic: a cross-device federated learning approach towards elementary "
+              "prognosis of diseases during a pandemic",
+     .declare = declare_settings,
+     .presets = embedded_presets("symptoms"),
+     .make = make_study<SymptomsStudy>,
+     .summarise = summarise});
 
 }  // namespace
-
-Suite suite() {
-  return {.name = "symptoms",
-          .summary = "Up to 100,000 clients report symptoms, and a classifier finds the disease's",
-          .paper =
-              "FedPandemic: a cross-device federated learning approach towards elementary "
-              "prognosis of diseases during a pandemic",
-          .run = run,
-          .summarise = summarise};
-}
-
 }  // namespace fedbench::symptoms

@@ -31,7 +31,7 @@ struct LastRound {
     return std::span(symptoms.reals(name)).subspan(federation * corpus.rows(), corpus.rows());
   }
   [[nodiscard]] bool diverged(std::size_t federation) const {
-    return federations.texts("status")[federation] == "diverged";
+    return federations.texts("status")[federation] != "ok";
   }
   [[nodiscard]] double noise(std::size_t federation) const {
     return federations.reals("noise")[federation];
@@ -68,16 +68,18 @@ std::string overview(const LastRound& last) {
     }
     cells.push_back(format_metric(1 - last.federations.reals("specificity")[federation]));
     cells.push_back(format_metric(last.federations.reals("auc")[federation]));
-    if (last.diverged(federation)) cells[3] = "diverged";
+    if (last.diverged(federation)) cells[3] = last.federations.texts("status")[federation];
     for (const std::size_t row : commonest) {
       cells.push_back(format_metric(last.column("score", federation)[row]));
     }
+    if (last.symptoms.has("method")) cells.insert(cells.begin(), last.federations.texts("method")[federation]);
   }
+  if (last.symptoms.has("method")) rows[0].insert(rows[0].begin(), "method");
   return fmt::format(
       "\nAfter round {}. Found is the share of the {} true symptoms that score above 0.5 (the "
       "paper's accuracy);\nthen the same for ideal scores, for symptoms above and below 10% "
       "prevalence, and for the corpus's other phrases;\nthen the commonest symptoms' scores.\n{}",
-      last.federations.integers("round").front(), true_symptoms, align_columns(rows, 2));
+      last.federations.integers("round").front(), true_symptoms, align_columns(rows, last.symptoms.has("method") ? 3 : 2));
 }
 
 std::string ranking(const LastRound& last, std::size_t federation) {
@@ -94,9 +96,10 @@ std::string ranking(const LastRound& last, std::size_t federation) {
                     prevalence > 0 ? format_metric(prevalence) : "-"});
   }
   return fmt::format(
-      "\nSimulation {}, noise {:g}, draw {}: the first of {} symptoms, and every true one\n{}",
+      "\nSimulation {}, noise {:g}, draw {}{}: the first of {} symptoms, and every true one\n{}",
       last.federations.texts("simulation")[federation], last.noise(federation),
-      last.draw(federation), scores.size(), align_columns(rows, 2));
+      last.draw(federation),
+      last.symptoms.has("method") ? ", " + last.federations.texts("method")[federation] : "", scores.size(), align_columns(rows, 2));
 }
 
 /// Of a simulation's federations with the study's own draw, the one nearest the usual noise.

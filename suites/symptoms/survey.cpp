@@ -69,7 +69,7 @@ void Survey::ask(std::int64_t client, const Answer& answer) const {
   }
 }
 
-std::int32_t Survey::count_examples(std::int64_t client) const {
+std::int32_t Survey::examples(std::int64_t client) const {
   std::int32_t reports = 0;
   ask(client, [&reports](const Question& question, std::uint32_t word) {
     reports += static_cast<std::int32_t>(word < question.any);
@@ -77,14 +77,30 @@ std::int32_t Survey::count_examples(std::int64_t client) const {
   return 2 * reports;
 }
 
-void Survey::append_examples(std::int64_t client, std::vector<std::int32_t>& examples) const {
+void Survey::append_examples(std::int64_t client, std::vector<std::int32_t>& list) const {
   WordSequence picks(pick_key_.with(client));
   const auto pick = [&] { return static_cast<std::int32_t>(picks.next() * corpus_size_ >> 32); };
   ask(client, [&](const Question& question, std::uint32_t word) {
     if (word >= question.any) return;
-    examples.push_back(2 * (word < question.truthful ? question.row : pick()) + 1);
-    examples.push_back(2 * pick());
+    list.push_back(2 * (word < question.truthful ? question.row : pick()) + 1);
+    list.push_back(2 * pick());
   });
+}
+
+/// A person gives two examples for each question that they answer.
+Survey::Size Survey::expected_size() const {
+  double mean = 0;
+  double variance = 0;
+  for (const Question& question : questions_) {
+    const double any = static_cast<double>(question.any) * 0x1p-32;
+    mean += 2 * any;
+    variance += 4 * any * (1 - any);
+  }
+  const double most = simulation_.most_people;
+  const double people = (simulation_.least_people + most) / 2;
+  const double sizes = most - simulation_.least_people + 1;
+  return {people * mean, people * variance + (sizes * sizes - 1) / 12 * mean * mean,
+          most * mean + 6 * std::sqrt(most * variance)};
 }
 
 std::vector<double> ideal_scores(const Corpus& corpus, const Reporting& reporting) {

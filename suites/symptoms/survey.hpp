@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "federation/streaming_fedavg.hpp"
+#include "federation/clients/client_source.hpp"
 #include "kernels/random.hpp"
 #include "suites/symptoms/corpus.hpp"
 
@@ -36,15 +36,16 @@ struct Reporting {
 
 /// A client's examples are its people's reports, labelled 1, and as many uniform draws from the
 /// corpus, labelled 0. They are the same in every round.
-class Survey final : public ClientSource {
+class Survey final : public GeneratedClients {
  public:
   /// Surveys with one key have the same people, who draw the same numbers.
   Survey(const Corpus& corpus, const Simulation& simulation, const Reporting& reporting,
          RandomKey key);
 
   [[nodiscard]] std::int64_t clients() const override { return simulation_.clients; }
-  [[nodiscard]] std::int32_t count_examples(std::int64_t client) const override;
-  void append_examples(std::int64_t client, std::vector<std::int32_t>& examples) const override;
+  [[nodiscard]] std::int32_t examples(std::int64_t client) const override;
+  void append_examples(std::int64_t client, std::vector<std::int32_t>& list) const override;
+  [[nodiscard]] Size expected_size() const override;
   [[nodiscard]] int people(std::int64_t client) const;
 
  private:

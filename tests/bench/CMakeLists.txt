@@ -1,9 +1,9 @@
 add_library(broken_variant OBJECT broken_variant.cpp)
-target_link_libraries(broken_variant PRIVATE fedbench_kernels)
+target_link_libraries(broken_variant PRIVATE fedbench::fedbench)
 target_compile_options(broken_variant PRIVATE -O0)
 
 add_executable(fedbench_broken)
-target_link_libraries(fedbench_broken PRIVATE fedbench_cli fedbench_suite_table broken_variant)
+target_link_libraries(fedbench_broken PRIVATE fedbench::fedbench broken_variant)
 
 set(programs FEDBENCH=$<TARGET_FILE:fedbench> FEDBENCH_BROKEN=$<TARGET_FILE:fedbench_broken>
              FEDBENCH_ON_STAND_IN=${PROJECT_BINARY_DIR}/tests/cuda_host/fedbench)

@@ -1,6 +1,6 @@
 # Its ensemble::run is found before the library's.
-add_executable(fedbench_scripted scripted_study.cpp)
-target_link_libraries(fedbench_scripted PRIVATE fedbench_cli fedbench_suite_table)
+add_executable(fedbench_scripted ${PROJECT_SOURCE_DIR}/cli/main.cpp scripted_study.cpp)
+target_link_libraries(fedbench_scripted PRIVATE fedbench::fedbench)
 
 add_library(old_driver SHARED old_driver.cpp)
 set_target_properties(old_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1

@@ -27,8 +27,7 @@ target_compile_options(cuda_host_device_sanitised PRIVATE -O1 -g1 ${sanitizers})
 # At a fixed address: older sanitizers crash at random under a new kernel's address randomisation.
 target_link_options(cuda_host_device_sanitised INTERFACE ${sanitizers} -no-pie)
 target_compile_options(cuda_host_tests PRIVATE -O0)
-target_link_libraries(cuda_host_tests PUBLIC fedbench_verify fedbench_reference fedbench_cpu
-                      fedbench_models GTest::gmock GTest::gtest_main)
+target_link_libraries(cuda_host_tests PUBLIC fedbench::fedbench GTest::gmock GTest::gtest_main)
 
 add_executable(cuda_host_test)
 target_link_libraries(cuda_host_test PRIVATE cuda_host_tests cuda_host_code cuda_host_device)

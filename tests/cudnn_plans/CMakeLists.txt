@@ -7,7 +7,7 @@ list(TRANSFORM shipped PREPEND ${PROJECT_SOURCE_DIR}/kernels/cuda/)
 add_executable(cudnn_plans_test plans_test.cpp ${shipped})
 set_target_properties(cudnn_plans_test PROPERTIES UNITY_BUILD ON)
 target_compile_options(cudnn_plans_test PRIVATE -O0)
-target_link_libraries(cudnn_plans_test PRIVATE fedbench_models fedbench_verify fedbench_reference
+target_link_libraries(cudnn_plans_test PRIVATE fedbench::fedbench
                       CUDA::cudart nvidia::cudnn GTest::gtest_main)
 # One process, since cuDNN takes seconds to load its engines.
 add_test(NAME cudnn-plans COMMAND cudnn_plans_test)

@@ -1,9 +1,9 @@
-fedbench_test(datasets LINK fedbench_datasets)
+fedbench_test(datasets LINK fedbench::fedbench)
 
 foreach(driver dump_dataset fetch_one)
   add_executable(${driver} ${driver}.cpp)
   target_compile_options(${driver} PRIVATE -O0)
-  target_link_libraries(${driver} PRIVATE fedbench_datasets fedbench_suites)
+  target_link_libraries(${driver} PRIVATE fedbench::fedbench)
 endforeach()
 add_test(NAME datasets_readers
          COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR})

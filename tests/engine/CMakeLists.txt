@@ -1,1 +1,1 @@
-fedbench_test(engine LINK fedbench_models fedbench_cpu fedbench_reference)
+fedbench_test(engine LINK fedbench::fedbench)

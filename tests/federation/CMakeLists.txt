@@ -1,1 +1,1 @@
-fedbench_test(federation LINK fedbench_federation fedbench_devices)
+fedbench_test(federation LINK fedbench::fedbench)

@@ -1,6 +1,6 @@
 # Never built: it shows the sources to the lint. fuzz.py builds program/ with Clang.
 add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL entry.cpp mutator.cpp file_targets.cpp text_targets.cpp)
-target_link_libraries(fuzz_sources PRIVATE fedbench_kernels)
+target_link_libraries(fuzz_sources PRIVATE fedbench::fedbench)
 target_include_directories(fuzz_sources SYSTEM PRIVATE ${zip_INCLUDE_DIR})
 
 foreach(target npz npy safetensors csv manifest folders image cohort symptoms vectors)

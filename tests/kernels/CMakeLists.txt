@@ -1,1 +1,1 @@
-fedbench_test(kernels LINK fedbench_verify fedbench_reference fedbench_cpu hwy::hwy)
+fedbench_test(kernels LINK fedbench::fedbench hwy::hwy)

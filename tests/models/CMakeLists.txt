@@ -1,4 +1,4 @@
-fedbench_test(models LINK fedbench_models)
+fedbench_test(models LINK fedbench::fedbench)
 
 add_test(NAME models.commands COMMAND ${FEDBENCH_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py)
 set_tests_properties(models.commands PROPERTIES LABELS models

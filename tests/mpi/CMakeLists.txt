@@ -1,4 +1,4 @@
-fedbench_test(mpi LINK fedbench_mpi fedbench_devices)
+fedbench_test(mpi LINK fedbench::fedbench)
 # Beside the CUDA module, so that it tests NCCL and pinned buffers where there is a GPU.
 set_target_properties(mpi_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

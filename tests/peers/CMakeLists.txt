@@ -4,7 +4,7 @@ set(FEDBENCH_PEER_PYTHON "" CACHE FILEPATH "A Python with the packages of tests/
 foreach(driver peer_driver mlp_driver)
   add_executable(${driver} ${driver}.cpp)
   set_target_properties(${driver} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  target_link_libraries(${driver} PRIVATE fedbench_models fedbench_devices)
+  target_link_libraries(${driver} PRIVATE fedbench::fedbench)
 endforeach()
 
 # The environment's FEDBENCH_PEER_PYTHON, when the test runs, comes before the cache's.

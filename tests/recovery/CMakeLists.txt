@@ -1,4 +1,4 @@
-fedbench_test(recovery LINK fedbench_suite_table fedbench_devices)
+fedbench_test(recovery LINK fedbench::fedbench)
 target_compile_definitions(recovery_test PRIVATE RELEASED_RECORDS="${CMAKE_CURRENT_SOURCE_DIR}/released")
 fedbench_mpirun_test(NAME recovery.three_ranks
   COMMAND ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root -n 3 $<TARGET_FILE:recovery_test>)

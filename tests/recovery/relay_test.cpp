@@ -6,7 +6,7 @@
 #include <set>
 
 #include "kernels/devices/devices.hpp"
-#include "suites/suite.hpp"
+#include "runtime/study.hpp"
 #include "tests/mpi/test_world.hpp"
 #include "tests/scratch_folder.hpp"
 

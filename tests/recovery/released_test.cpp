@@ -3,10 +3,10 @@
 
 #include <fstream>
 
-#include "federation/trainers/paused_job.hpp"
 #include "kernels/devices/devices.hpp"
 #include "models/safetensors.hpp"
-#include "suites/suite.hpp"
+#include "runtime/paused_job.hpp"
+#include "runtime/study.hpp"
 #include "tests/mpi/test_world.hpp"
 #include "tests/scratch_folder.hpp"
 

@@ -1,3 +1,3 @@
-fedbench_test(suites LINK fedbench_suites)
+fedbench_test(suites LINK fedbench::fedbench)
 fedbench_study_test(suites privacy)
 fedbench_study_test(suites trust)

@@ -1,4 +1,4 @@
-fedbench_test(surveillance LINK fedbench_surveillance fedbench_cpu)
+fedbench_test(surveillance LINK fedbench::fedbench)
 fedbench_study_test(surveillance study)
 fedbench_study_test(surveillance input)
 fedbench_study_test(surveillance full_size full)

@@ -1,4 +1,4 @@
-fedbench_test(symptoms LINK fedbench_symptoms fedbench_cpu)
+fedbench_test(symptoms LINK fedbench::fedbench)
 fedbench_study_test(symptoms study)
 fedbench_study_test(symptoms input)
 fedbench_study_test(symptoms cuda_host cuda-host)

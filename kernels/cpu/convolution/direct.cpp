@@ -59,9 +59,9 @@ void DirectCorrelation(const Correlation& work) {
         const Band left = reader.band(rows, terms, band, band_pitch);
         for (int r = 0; r < rows.count; ++r) {
           target_rows[r] = target_row(work, rows.first + r);
-          foresee(target, target_rows[r], columns, ahead);
+          queue_prefetch(target, target_rows[r], columns, ahead);
         }
-        for (int r = 0; r < kBandRows; ++r) reader.foresee(rows.end() + r, terms, ahead);
+        for (int r = 0; r < kBandRows; ++r) reader.queue_prefetch(rows.end() + r, terms, ahead);
         multiply_band(left, panels, terms.count, columns.count, {sums, sums_pitch}, ahead);
         for (int r = 0; r < rows.count; ++r) {
           deliver(target, target_rows[r], columns, sums + r * sums_pitch);
@@ -110,7 +110,7 @@ void DirectFilterGradient(const FilterGradient& work) {
         }
         const auto share = [&](Index filter) { return rows.end() + rows.count * filter / filters; };
         for (Index row = share(group.first); row < share(group.end()); ++row) {
-          reader.foresee(row, columns, ahead);
+          reader.queue_prefetch(row, columns, ahead);
         }
         for_blocks(group.count, kBandRows, [&](Range band) HWY_ATTR {
           multiply_band(in_place ? Band{dy + band.first, 1, filters}

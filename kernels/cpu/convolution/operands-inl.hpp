@@ -92,7 +92,7 @@ HWY_INLINE void deliver(const Target& target, int row, Range channels, const flo
 }
 
 /// Queues for prefetch the cache lines that `deliver` will touch.
-HWY_INLINE void foresee(const Target& target, int row, Range channels, Lookahead& ahead) {
+HWY_INLINE void queue_prefetch(const Target& target, int row, Range channels, Lookahead& ahead) {
   ahead.add(target.view.row<float>(row) + channels.first, channels.count);
   if (target.addend) ahead.add(target.addend.row<float>(row) + channels.first, channels.count);
 }

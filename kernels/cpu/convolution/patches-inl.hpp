@@ -53,7 +53,7 @@ class PatchReader {
   }
 
   /// Queues for prefetch roughly those cache lines of `row` that earlier rows have not read.
-  HWY_INLINE void foresee(int row, Range columns, Lookahead& ahead) const {
+  HWY_INLINE void queue_prefetch(int row, Range columns, Lookahead& ahead) const {
     if (row >= patches_.grid.rows()) return;
     if (same_pixel_) return ahead.add(view_.row<float>(row) + columns.first, columns.count);
     const Shape& input = patches_.input;

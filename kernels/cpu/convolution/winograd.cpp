@@ -62,7 +62,7 @@ class Tiling {
   }
 
   /// Queues for prefetch the input that the tiles above and to the left have not already read.
-  HWY_INLINE void foresee_input(int tile, Lookahead& ahead) const {
+  HWY_INLINE void queue_prefetch_input(int tile, Lookahead& ahead) const {
     const Window& window = patches_.window;
     for_rectangle<4, 4>(patches_.input, corner(tile, window.pad_height - 2, window.pad_width - 2),
                         [&](int /*place*/, int row) HWY_ATTR {
@@ -174,11 +174,12 @@ void WinogradCorrelation(const Correlation& work) {
         ahead.clear();
         if (filter_plane > kCachedPlane) ahead.add(filters + next * filter_plane, filter_plane);
         for_share(place, tiles.first, tiles.end(), [&](int tile) HWY_ATTR {
-          tiling.for_pixels(tile, [&](int /*place*/, int row)
-                                      HWY_ATTR { foresee(work.target, row, columns, ahead); });
+          tiling.for_pixels(tile, [&](int /*place*/, int row) HWY_ATTR {
+            queue_prefetch(work.target, row, columns, ahead);
+          });
         });
         for_share(place, tiles.end(), std::min(tiles.end() + block_tiles, tiling.count()),
-                  [&](int tile) HWY_ATTR { tiling.foresee_input(tile, ahead); });
+                  [&](int tile) HWY_ATTR { tiling.queue_prefetch_input(tile, ahead); });
         for (int t = 0; t < tiles.count; t += kBandRows) {
           multiply_band({inputs + place * input_plane + t * input_pitch, input_pitch, 1},
                         {filters + place * filter_plane, channels}, channels, columns.count,
@@ -231,7 +232,7 @@ void WinogradFilterGradient(const FilterGradient& work) {
         if (spills) ahead.add(gradients + next * gradient_plane, gradient_plane);
         for_share(place, tiles.end(), std::min(tiles.end() + block_tiles, tiling.count()),
                   [&](int tile) HWY_ATTR {
-                    tiling.foresee_input(tile, ahead);
+                    tiling.queue_prefetch_input(tile, ahead);
                     tiling.for_pixels(tile, [&](int /*place*/, int row) HWY_ATTR {
                       ahead.add(dy.row<float>(row), filters.count);
                     });

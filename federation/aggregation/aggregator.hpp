@@ -1,0 +1,157 @@
+// The server of one federation, or of many that have the same strategy:
+//   clip -> exact sum -> reduce over the ranks -> noise -> the strategy's server step
+// Every rank has a copy. Each adds its own clients' updates, and all end with the same models.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "federation/aggregation/privacy.hpp"
+#include "federation/aggregation/server_context.hpp"
+#include "federation/metrics/health.hpp"
+#include "mpi/exact_average.hpp"
+#include "mpi/spread_models.hpp"
+
+namespace fedbench {
+
+/// Where sums are reduced: over all ranks, or with LoneCollectives on this one. Aggregators share
+/// it, and use it from one thread.
+struct Reducer {
+  Reducer(Stream& queue, Collectives& ranks, int threads = 1, Reduction kind = Reduction::exact)
+      : stream(queue), collectives(ranks), averager(queue, ranks, threads), reduction(kind) {}
+
+  Stream& stream;
+  Collectives& collectives;
+  ExactAverager averager;
+  Reduction reduction;
+};
+
+/// Whose update a row is.
+struct Sender {
+  int model;  ///< The federation's row in the global models.
+  std::int64_t client;
+  double weight;  ///< In the average: usually its examples.
+};
+
+/// Who reports to one federation in a round.
+struct Turnout {
+  double weight = 0;  ///< Of them all. With none, and no privacy, the round changes nothing.
+  /// By client, with the rank that trains each. Only `every_model` needs these two.
+  std::vector<ClientReport> reports;
+  std::vector<int> ranks;
+};
+
+class Aggregator final : private ServerContext {
+ public:
+  /// What it refers to must outlive the aggregator.
+  struct Setup {
+    const WeightLayout& layout;
+    const StrategyNeeds& needs;
+    DeviceSpan global;                ///< [models, layout.size]
+    std::vector<double> all_weights;  ///< For payloads: each model's, over all its clients.
+    std::vector<PrivateAveraging> privacy = {};  ///< For each model, or empty.
+    int fraction_bits = kWeightFractionBits;
+    /// Worker i adds to partial sum i % this. With one for each worker, none waits for another.
+    int partial_sums = 1;
+  };
+
+  Aggregator(Setup setup, Reducer& reducer);
+
+  /// The device memory for one model, if this rank has so many of its senders in a round.
+  static double bytes(const WeightLayout& layout, const StrategyNeeds& needs, double senders,
+                      int partial_sums = 1);
+
+  /// For each model. Fill them before `open_round`; a report's loss may follow until `close_round`.
+  [[nodiscard]] std::span<Turnout> turnouts() { return turnouts_; }
+  void open_round(int round);
+
+  /// Takes this rank's updates, a row for each sender, from any thread. It may change `weights`,
+  /// and waits for the stream. An update that cannot be summed worsens its model's `health`.
+  void add(std::span<const Sender> senders, DeviceSpan weights,
+           std::span<const DeviceSpan> payloads, Stream& stream, int worker,
+           std::span<Health> health);
+
+  /// Calls `aggregate` for the models that are healthy, which every rank must agree on.
+  void close_round(const std::function<void(ServerContext&)>& aggregate, std::span<Health> health);
+  /// What this rank gave to collectives in the last round.
+  [[nodiscard]] std::size_t reduced_bytes() const { return reduced_bytes_; }
+
+  /// The strategy's server state, with a row for each model.
+  [[nodiscard]] DeviceArrays& server_state() { return state_; }
+  /// Whether this rank's sums have anything of the open round.
+  [[nodiscard]] bool has_sums() const { return has_sums_; }
+  /// Saves this rank's sums, or adds to them those that any rank saved in this round. Integer sums
+  /// are exact, so it does not matter which rank takes over which. Any thread may call it.
+  void sum_fields(Archive& archive, Stream& stream);
+  /// Under `every_model`, the models of this rank's senders, by federation and then by client.
+  [[nodiscard]] DeviceSpan held_models() const { return held_rows_.spans().front(); }
+  [[nodiscard]] DeviceSpan held_model(int model, std::size_t report) const {
+    return {held_[model][report].weights, setup_.layout.size};
+  }
+
+ private:
+  /// Updates so far, in fixed point.
+  struct PartialSum {
+    std::mutex mutex;
+    /// int64 [models, width]: the updates, unless every model is held, and then each payload.
+    std::vector<Buffer> sums;
+    Buffer refused;  ///< int32 [models], set by an update that cannot be summed.
+    Buffer senders;
+    Buffer shares;
+  };
+
+  [[nodiscard]] std::int64_t width(std::size_t sum) const;
+  [[nodiscard]] Encoding encoding(std::size_t sum, int first, int models) const;
+  [[nodiscard]] double share(std::size_t sum, const Sender& sender) const;
+  [[nodiscard]] double clip(const Sender& sender, DeviceSpan weights, Stream& stream) const;
+  void fold(PartialSum& partial, std::size_t sum, std::span<const Sender> senders, DeviceSpan rows,
+            double factor, Stream& stream);
+  void hold(std::span<const Sender> senders, DeviceSpan weights, Stream& stream);
+  /// Moves all partial sums into the first, and returns that.
+  std::vector<std::int64_t> merge(std::size_t sum, Stream& stream);
+
+  // The server's side, for the models [first_, first_ + models_). See server_step.cpp.
+  [[nodiscard]] VectorOps ops() const override { return VectorOps(reducer_.stream); }
+  [[nodiscard]] const WeightLayout& layout() const override { return setup_.layout; }
+  [[nodiscard]] int round() const override { return round_; }
+  [[nodiscard]] std::span<const ClientReport> reports() const override;
+  [[nodiscard]] DeviceSpan global() const override { return setup_.global.slice(first_, models_); }
+  [[nodiscard]] std::span<const DeviceSpan> state() const override { return state_slice_; }
+  void average(const ServerStep& step, std::span<const DeviceSpan> moments) override;
+  void add_payloads(int payload, DeviceSpan target) override;
+  void average_with(std::span<const double> weights) override;
+  void trimmed_mean(int trim) override;
+  std::vector<double> squared_distances() override;
+
+  std::int64_t* take(std::size_t sum);
+  void reduce(Average average, DeviceSpan target);
+  [[nodiscard]] std::vector<Contribution> held_contributions(std::span<const double> weights) const;
+  SpreadModels spread();
+  [[nodiscard]] std::vector<NoisyRange> noise() const;
+  void mend_after_noise() const;
+
+  Setup setup_;
+  Reducer& reducer_;
+  DeviceArrays state_;
+  std::deque<PartialSum> partials_;
+  Buffer zeros_;  ///< The base of the batched trainer's payloads.
+  DeviceArrays held_rows_;
+  std::vector<std::vector<HeldModel>> held_;  ///< [models, reports]
+  std::vector<Turnout> turnouts_;
+  int round_ = 0;
+  std::atomic<bool> has_sums_ = false;
+  std::size_t reduced_bytes_ = 0;
+
+  int first_ = 0;
+  int models_ = 0;
+  std::vector<DeviceSpan> state_slice_;
+  std::vector<bool> taken_;  ///< By sum: averaging uses one up.
+  Health step_health_ = Health::ok;
+};
+
+}  // namespace fedbench

@@ -1,0 +1,53 @@
+// Who takes part in a round. It follows from the keys alone, so every rank knows.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "federation/aggregation/privacy.hpp"
+#include "federation/clients/client_source.hpp"
+
+namespace fedbench {
+
+struct Participation {
+  /// The share of the enrolled clients that a round invites, rounded down, but at least one.
+  double sampling = 1;
+  double dropout = 0;  ///< The chance that an invited client does not report.
+
+  [[nodiscard]] std::int64_t invited_of(std::int64_t enrolled) const;
+};
+
+class Sampler {
+ public:
+  /// With `privacy`, each client is invited independently, in place of `sampling`.
+  Sampler(const ClientSource& source, Participation participation, RandomKey key,
+          std::optional<PrivateAveraging> privacy)
+      : source_(&source), participation_(participation), key_(key), privacy_(privacy) {}
+
+  /// Draws a round's clients, for the calls below.
+  void draw(int round);
+
+  [[nodiscard]] bool invites(std::int64_t client) const {
+    if (privacy_) return source_->is_enrolled(client) && privacy_->samples(round_, client);
+    return invited_.empty() ? source_->is_enrolled(client) : invited_[client];
+  }
+  /// Whether it is invited, and does not drop out.
+  [[nodiscard]] bool reports(std::int64_t client) const {
+    return invites(client) && (participation_.dropout == 0 ||
+                               dropout_key_.open_uniform(client) >= participation_.dropout);
+  }
+  /// Those that report, in ascending order; there may be none.
+  [[nodiscard]] std::vector<std::int32_t> reporting() const;
+
+ private:
+  const ClientSource* source_;
+  Participation participation_;
+  RandomKey key_;
+  std::optional<PrivateAveraging> privacy_;
+  int round_ = 0;
+  RandomKey dropout_key_;
+  std::vector<bool> invited_;  ///< Empty if all who are enrolled are.
+};
+
+}  // namespace fedbench

@@ -1,0 +1,95 @@
+// Independent federations that follow one protocol and go through their rounds in step, so that
+// small networks share their kernels. No bit of a federation's result depends on its batch.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "federation/aggregation/aggregator.hpp"
+#include "federation/clients/faults.hpp"
+#include "federation/clients/sampler.hpp"
+#include "federation/strategies/strategy.hpp"
+
+namespace fedbench {
+
+/// How a federation is trained. A baseline ignores the participation and the privacy.
+struct Protocol {
+  std::string method = "fedavg";
+  Hyperparameters hyperparameters;  ///< Those left out take the method's defaults.
+  int rounds = 1;
+  int epochs = 1;
+  Participation participation;
+  Faults faults;
+  PrivacyOptions privacy;
+  float sgd_rate = 0;  ///< Above 0, clients take plain SGD in place of the study's optimiser.
+
+  /// `fedsgd` aggregates rounds * epochs times, after one epoch each; `initial` has one empty
+  /// round.
+  [[nodiscard]] int aggregations() const;
+  [[nodiscard]] StrategyNeeds needs(const WeightLayout& layout) const;
+  /// Throws InputError, with the reason, if the method cannot run on this model and so many
+  /// enrolled clients. A record that an earlier release made is repeated despite a strategy's
+  /// obstacle.
+  void check(const WeightLayout& layout, std::int64_t clients, bool is_new = true) const;
+};
+
+struct Federation {
+  std::shared_ptr<const ClientSource> clients;
+  RandomKey order_key;     ///< For the order of examples, dropout layers and augmentation.
+  RandomKey sampling_key;  ///< For who is invited, and who drops out.
+  RandomKey privacy_key;   ///< Federations whose noise is to be independent need different ones.
+};
+
+/// Until `start`, it allocates nothing on the device, and so serves a dry run.
+struct Batch {
+  /// The protocol and the layout must outlive it.
+  Batch(int place, const Protocol& rules, std::vector<Federation> members,
+        const WeightLayout& tensors);
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+
+  /// `weights` is [models, layout.size], and `examples` has each federation's over all its clients.
+  /// Under privacy the sums' units suit as few as `fewest_clients`.
+  void start(std::span<const float> weights, std::vector<double> examples, Reducer& reducer,
+             std::int64_t fewest_clients, int partial_sums = 1);
+  /// Makes it the open round, and draws its clients.
+  void begin_round(int number);
+  /// Aggregates, unless that has been done.
+  void close_round();
+
+  [[nodiscard]] int models() const { return static_cast<int>(federations.size()); }
+  [[nodiscard]] DeviceSpan global() const { return {global_.as<float>(), layout.size, models()}; }
+  /// The share of the clients that is expected to report in a round.
+  [[nodiscard]] double reporting_share() const;
+  /// The protocol's round that the open one completes, which under `fedsgd` may be none: 0.
+  [[nodiscard]] int completed_round() const;
+  /// The global models and the server's state.
+  void server_fields(Archive& archive, Stream& stream);
+
+  const int index;  ///< Its place in the study's plan.
+  const Protocol& protocol;
+  const Method& method;
+  const WeightLayout& layout;
+  const std::vector<Federation> federations;
+  const std::unique_ptr<Strategy> strategy;
+  const StrategyNeeds needs;
+  const int rounds;  ///< Its aggregations.
+  const int epochs;  ///< Between two of them.
+
+  std::vector<Sampler> samplers;
+  std::optional<Aggregator> aggregator;  ///< None for a baseline.
+  std::vector<Health> health;            ///< A federation that is not healthy trains no more.
+  int round = 0;                         ///< From 1.
+  bool closed = false;                   ///< This round's aggregation is done.
+  bool last = false;                     ///< The batch ends with this round.
+  double aggregation_seconds = 0;        ///< Since a trainer last took them.
+
+ private:
+  [[nodiscard]] std::optional<PrivateAveraging> privacy_of(const Federation& federation) const;
+
+  Buffer global_;  ///< For a baseline, the starting model.
+};
+
+}  // namespace fedbench

@@ -1,0 +1,57 @@
+#include "federation/simulation/simulation.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fedbench {
+
+Simulation::Simulation(std::unique_ptr<DistributedTrainer> trainer, Executor& executor,
+                       double budget)
+    : trainer_(std::move(trainer)), executor_(executor) {
+  Batches batches = trainer_->make_batches();
+  const Checkpointer& checkpoints = executor.checkpoints();
+  // Release 0.1.0's symptoms study has one batch, and neither of these files.
+  const bool has_list = checkpoints.has("round_loop");
+  if (has_list) {
+    std::vector<std::int32_t> left;
+    checkpoints.load("round_loop", [&](Archive& archive) { archive.array("runs_left", left); });
+    checkpoints.load("study", [&](Archive& archive) { archive.int64("step", step_); });
+    batches.remove_if(
+        [&](const Batch& batch) { return !std::ranges::binary_search(left, batch.index); });
+  }
+  loop_.emplace(std::move(batches), *trainer_, budget);
+  if (!has_list && !done()) step_ = loop_->active().front().round;
+}
+
+void Simulation::step() {
+  double now = 0;
+  double later = 0;
+  int rounds_left = 0;
+  for (const Batch& batch : loop_->active()) {
+    now += trainer_->work(batch);
+    later += trainer_->work(batch) * (batch.rounds - batch.round);
+    rounds_left = std::max(rounds_left, batch.rounds - batch.round);
+  }
+  for (const Batch& batch : loop_->waiting()) later += trainer_->work(batch) * batch.rounds;
+  const std::size_t waiting = loop_->waiting().size();
+  executor_.progress().begin(waiting == 0
+                                 ? fmt::format("round {} of {}", step_, step_ + rounds_left)
+                                 : fmt::format("round {}, with {} runs to come", step_, waiting),
+                             now, later);
+  loop_->step();
+  ++step_;
+}
+
+void Simulation::save() {
+  trainer_->save(loop_->active(), loop_->waiting());
+  if (executor_.rank() != 0) return;
+  std::vector<std::int32_t> left;
+  for (const Batch& batch : loop_->active()) left.push_back(batch.index);
+  for (const Batch& batch : loop_->waiting()) left.push_back(batch.index);
+  executor_.checkpoints().put("round_loop",
+                              [&](Archive& archive) { archive.array("runs_left", left); });
+  executor_.checkpoints().put("study", [&](Archive& archive) { archive.int64("step", step_); });
+}
+
+}  // namespace fedbench

@@ -1,0 +1,84 @@
+// What the graph trainer is asked for, and what it reports: runs of one CNN, each one federation.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "federation/simulation/batch.hpp"
+#include "federation/trainers/network_jobs.hpp"
+
+namespace fedbench {
+
+struct EvaluatedShard {
+  int shard = 0;
+  int client = kServer;  ///< Whose images they are; kServer for the external test set.
+  bool along_way =
+      false;  ///< Evaluated every MethodRun::evaluate_every rounds, not only at the end.
+};
+
+struct MethodRun {
+  Protocol protocol;
+  std::vector<int> train;  ///< For each client, the shard that it trains on, which may be empty.
+  std::vector<EvaluatedShard> evaluated;
+  int start = 0;  ///< Which starting weights.
+  /// For the order of images, dropout, sampling and noise. Runs with one key see the same batches.
+  RandomKey key;
+  int evaluate_every = 1;  ///< In the protocol's rounds; 0 for never.
+  /// `local` and `central` restart their optimiser in each round, as a strategy's clients do.
+  bool restart_optimiser = false;
+};
+
+/// A client's shard is evaluated with that client's own model, where the method has one. The
+/// external test set is evaluated with the global model or, under `local`, once with each client's.
+struct ShardScore {
+  int evaluated = 0;                 ///< Its index in MethodRun::evaluated.
+  int model = kServer;               ///< The client whose own model this is, or kServer.
+  std::vector<float> probabilities;  ///< [the shard's images, classes]; all NaN unless healthy.
+};
+
+struct SavedModel {
+  int client = kServer;
+  std::string hash;
+};
+
+/// All but the times are the same on any number of ranks and workers.
+struct RoundReport {
+  int run = 0;    ///< Its index in the plan.
+  int round = 1;  ///< From 1.
+  /// The run's last report: it has the scores of every shard, and the models.
+  bool last = false;
+  /// Unless it is `ok`, the run ends here and saves no model. Under `local`, one client's
+  /// divergence ends it for all.
+  Health health = Health::ok;
+  std::vector<ClientReport> trained;  ///< By client: those that reported in this round.
+  std::vector<ShardScore> scores;
+  std::vector<SavedModel> models;  ///< The global one, if any, and then the clients' own.
+
+  // These cover the run so far.
+  /// What a real federation would send as float32, whatever the ranks exchange.
+  std::int64_t bytes_to_server = 0;
+  std::int64_t bytes_to_clients = 0;
+  double training_seconds = 0;  ///< Summed over the clients.
+  /// With the clients side by side: each round's slowest client, plus the aggregation.
+  double fit_seconds = 0;
+};
+
+struct GraphPlan {
+  DatasetIndex dataset;
+  std::vector<SampleIndices> shards;  ///< The lists of images that runs name.
+  NetworkPlan network;
+  Reduction reduction = Reduction::exact;
+  std::vector<MethodRun> runs;
+};
+
+struct GraphHooks {
+  /// Graph::size values for MethodRun::start, the same on every rank.
+  std::function<std::vector<float>(int start)> starting_weights;
+  /// Stores a final model, and returns its hash. Workers call it, several at a time.
+  std::function<std::string(std::span<const float> weights)> save;
+  /// Every rank calls it, for each run in each round.
+  std::function<void(const RoundReport&)> report;
+};
+
+}  // namespace fedbench

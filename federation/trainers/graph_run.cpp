@@ -1,0 +1,249 @@
+#include "federation/trainers/graph_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "federation/trainers/local_training.hpp"
+
+namespace fedbench {
+
+std::vector<Site> sites_of(const GraphPlan& plan, const MethodRun& run) {
+  const MethodKind kind = find_method(run.protocol.method).kind;
+  std::vector<Site> sites(kind == MethodKind::central ? 1 : 0);
+  for (int client = 0; client < std::ssize(run.train) && kind != MethodKind::initial; ++client) {
+    if (kind != MethodKind::central) sites.push_back({client});
+    sites.back().owners.push_back(client);
+    sites.back().images += std::ssize(plan.shards.at(run.train[client]));
+  }
+  return sites;
+}
+
+GraphRun::GraphRun(const GraphPlan& study, Batch& federation, const TrainingOptions& options)
+    : plan(study),
+      run(study.runs[federation.index]),
+      batch(federation),
+      training(options),
+      prefix(prefix_of(federation)),
+      sites(sites_of(plan, run)),
+      report{.run = federation.index, .round = 0} {}
+
+void GraphRun::begin_round() {
+  report.round = batch.round;
+  report.scores.clear();
+  reporting = batch.samplers.front().reporting();
+  results.assign(reporting.size(), std::nullopt);
+  own_jobs.clear();
+  pieces.clear();
+}
+
+std::string GraphRun::name_in_round(std::string_view part) const {
+  return fmt::format("{}round/{}/{}", prefix, batch.round, part);
+}
+
+void GraphRun::open_round(std::span<const int> ranks, Executor& executor) {
+  Turnout turnout{.reports = client_reports(), .ranks = {ranks.begin(), ranks.end()}};
+  for (std::size_t job = 0; job < ranks.size(); ++job) {
+    turnout.weight += static_cast<double>(turnout.reports[job].examples);
+    if (!batch.needs.client_state.empty()) sites[reporting[job]].rank = ranks[job];
+    if (ranks[job] != executor.rank()) continue;
+    own_jobs.try_emplace(job, executor.checkpoints(), name_in_round(fmt::format("job/{}", job)));
+  }
+  if (!batch.aggregator) return;
+  batch.aggregator->turnouts().front() = std::move(turnout);
+  batch.aggregator->open_round(batch.round);
+}
+
+std::vector<ClientReport> GraphRun::client_reports() const {
+  std::vector<ClientReport> reports;
+  reports.reserve(results.size());
+  for (const std::optional<SiteResult>& result : results) {
+    const Site& site = sites[reporting[reports.size()]];
+    reports.push_back({site.client, site.images, result.value_or(SiteResult{}).loss,
+                       batch.epochs * divide_up<std::int64_t>(site.images, training.batch)});
+  }
+  return reports;
+}
+
+ClientContext GraphRun::client_context(const Site& site, WorkerContext& worker,
+                                       ClientReport& own) const {
+  own = {site.client, site.images, 0,
+         batch.epochs * divide_up<std::int64_t>(site.images, training.batch)};
+  ClientContext client{.ops = VectorOps(worker.stream),
+                       .layout = batch.layout,
+                       .round = batch.round,
+                       .global = batch.global(),
+                       .weights = {worker.weights.as<float>(), batch.layout.size},
+                       .state = site.state.spans(),
+                       .reports = {&own, 1},
+                       .learning_rate = training.learning_rate};
+  if (batch.aggregator) client.server_state = batch.aggregator->server_state().spans();
+  client.ops.copy(client.weights, client.global);
+  if (site.trained() && batch.needs.personal_models) batch.strategy->personalise(client);
+  return client;
+}
+
+/// A network sets itself up in its first step at each batch size. Were that timed, it would count
+/// against whichever method comes first.
+void GraphRun::warm_up(const Site& site, WorkerContext& worker, const CachedImages& cached) const {
+  const std::int64_t full = training.batch;
+  const auto shard_of = [&](int owner) -> auto& { return plan.shards[run.train[owner]]; };
+  const int owner =
+      *std::ranges::find_if(site.owners, [&](int one) { return !shard_of(one).empty(); });
+  for (const std::size_t size : {std::min(full, site.images), site.images % full}) {
+    if (size == 0 || !worker.batches_run.insert(size).second) continue;
+    worker.network.set_device_weights(batch.global().data);
+    worker.network.train(cached.images(),
+                         cached.rows_of(SampleIndices(size, shard_of(owner).front())), {});
+  }
+}
+
+/// If an owner flips its labels, `images` gets labels of its own.
+std::vector<std::int32_t> GraphRun::training_rows(const Site& site, const CachedImages& cached,
+                                                  DeviceImages& images, Stream& stream) const {
+  std::vector<std::int32_t> rows;
+  std::vector<std::int32_t> flipped;
+  for (const int owner : site.owners) {
+    const std::vector<std::int32_t> own = cached.rows_of(plan.shards[run.train[owner]]);
+    rows.insert(rows.end(), own.begin(), own.end());
+    if (!run.protocol.faults.flip.has(owner, std::ssize(run.train))) continue;
+    flipped.insert(flipped.end(), own.begin(), own.end());
+  }
+  if (flipped.empty()) return rows;
+  auto labels = to_host(stream, images.labels.as<std::int32_t>(), images.count);
+  for (const std::int32_t row : flipped) labels[row] = images.classes - 1 - labels[row];
+  images.labels = to_device<std::int32_t>(stream, labels);
+  return rows;
+}
+
+/// A job that has paused goes through the strategy's first hooks again, on the same state, and then
+/// takes up its network where that was.
+std::optional<SiteResult> GraphRun::train(std::size_t job, WorkerContext& worker,
+                                          const CachedImages& cached, const Pause& pause,
+                                          const std::function<void()>& after_epoch) {
+  Site& site = sites[reporting[job]];
+  Network& network = worker.network;
+  warm_up(site, worker, cached);
+  const Stopwatch stopwatch;
+  if (!site.trained()) site.state.start(batch.needs.client_state, worker.stream);
+  worker.state_before.shape(batch.needs.client_state, worker.stream.device());
+  worker.state_before.copy_from(site.state, worker.stream);
+  worker.payloads.shape(batch.needs.payloads, worker.stream.device());
+  ClientReport own;
+  ClientContext client = client_context(site, worker, own);
+  client.payloads = worker.payloads.spans();
+  batch.strategy->before_training(client);
+
+  const bool keeps_optimiser = batch.method.is_baseline() && !run.restart_optimiser;
+  LocalProgress progress;
+  const Fields fields = [&](Archive& archive) { progress.fields(archive, network); };
+  if (const std::optional<Snapshot> state = own_jobs.at(job).take()) {
+    state->restore(fields);
+  } else {
+    network.set_device_weights(client.weights.data);
+    if (keeps_optimiser && site.trained()) network.restore_optimiser(site.optimiser);
+  }
+  network.correct_steps(client.correction);
+  // The keys count epochs over the whole run, and `central` has the first client's. So every method
+  // sees the same batches, however it groups the epochs into rounds.
+  const auto keys = [&](int epoch) {
+    const RandomKey key = run.key.with("epoch")
+                              .with(std::max(site.client, 0))
+                              .with((batch.round - 1) * batch.epochs + epoch);
+    return std::pair(key.with("order"), key.with("dropout"));
+  };
+  DeviceImages images = cached.images();
+  std::vector<std::int32_t> rows = training_rows(site, cached, images, worker.stream);
+  if (!train_locally(network, {images, std::move(rows), batch.epochs, keys, after_epoch, pause},
+                     progress)) {
+    site.state.copy_from(worker.state_before, worker.stream);
+    progress.seconds += stopwatch.elapsed().count();
+    own_jobs.at(job).hold(Snapshot::of(fields));
+    return std::nullopt;
+  }
+
+  own.loss = progress.loss;
+  if (keeps_optimiser && !batch.last) network.save_optimiser(site.optimiser);
+  worker.stream.copy(client.weights.data, network.device_weights(), worker.weights.bytes());
+  batch.strategy->after_training(client);
+  const Health health = send(client, worker.stream);
+  return SiteResult{own.loss, health, progress.seconds + stopwatch.elapsed().count()};
+}
+
+Health GraphRun::send(const ClientContext& client, Stream& stream) {
+  const ClientReport& own = client.reports.front();
+  if (!batch.aggregator) {
+    return client.ops.all_finite(client.weights) && std::isfinite(own.loss) ? Health::ok
+                                                                            : Health::diverged;
+  }
+  if (const Faults& faults = run.protocol.faults;
+      faults.scaled.has(own.client, std::ssize(sites))) {
+    const FlatRange trainable = batch.layout.trainable();
+    client.ops.scale_update(client.weights.part(trainable), faults.scale,
+                            client.global.part(trainable));
+  }
+  const Sender sender{0, own.client, static_cast<double>(own.examples)};
+  Health health = Health::ok;
+  batch.aggregator->add({&sender, 1}, client.weights, client.payloads, stream, 0, {&health, 1});
+  return health;
+}
+
+void GraphRun::count_results() {
+  double slowest = 0;
+  for (const std::optional<SiteResult>& result : results) {
+    report.training_seconds += result->seconds;
+    slowest = std::max(slowest, result->seconds);
+    worsen(batch.health.front(), result->health);
+  }
+  report.fit_seconds += slowest;
+  if (!batch.aggregator) return;
+  batch.aggregator->turnouts().front().reports = client_reports();
+  std::int64_t invited = 0;
+  for (std::int64_t site = 0; site < std::ssize(sites); ++site)
+    invited += batch.samplers.front().invites(site) ? 1 : 0;
+  constexpr std::int64_t kFloat = sizeof(float);
+  const std::int64_t model = batch.layout.values([](const Parameter& /*any*/) { return true; });
+  report.bytes_to_server += std::ssize(results) * (model + batch.needs.extra_to_server) * kFloat;
+  report.bytes_to_clients += invited * (model + batch.needs.extra_to_client) * kFloat;
+}
+
+std::vector<int> GraphRun::trained_sites() const {
+  std::vector<int> trained;
+  for (int site = 0; site < std::ssize(sites); ++site) {
+    if (sites[site].trained()) trained.push_back(site);
+  }
+  return trained;
+}
+
+std::vector<int> GraphRun::models_for(const EvaluatedShard& shard) const {
+  if (sites.empty() || !batch.needs.personal_models) return {kGlobalModel};
+  if (batch.method.kind == MethodKind::central) return {0};
+  if (shard.client != kServer)
+    return {sites.at(shard.client).trained() ? shard.client : kGlobalModel};
+  return batch.method.is_baseline() ? trained_sites() : std::vector{kGlobalModel};
+}
+
+void GraphRun::for_each_score(const std::function<void(int, int)>& each) const {
+  const int round = batch.completed_round();
+  const bool along_way = run.evaluate_every > 0 && round > 0 && round % run.evaluate_every == 0;
+  for (int index = 0; index < std::ssize(run.evaluated); ++index) {
+    if (!batch.last && !(along_way && run.evaluated[index].along_way)) continue;
+    for (const int model : models_for(run.evaluated[index])) each(index, model);
+  }
+}
+
+std::vector<int> GraphRun::final_models() const {
+  std::vector<int> models = batch.needs.personal_models ? trained_sites() : std::vector<int>();
+  if (!batch.method.is_baseline() || sites.empty()) models.insert(models.begin(), kGlobalModel);
+  return models;
+}
+
+void GraphRun::load(int model, WorkerContext& worker) const {
+  ClientReport own;
+  worker.network.set_device_weights(model == kGlobalModel
+                                        ? batch.global().data
+                                        : client_context(sites[model], worker, own).weights.data);
+}
+
+}  // namespace fedbench

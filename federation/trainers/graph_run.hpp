@@ -1,0 +1,126 @@
+// One run of the graph trainer while it is under way: its clients' state, as far as that is on this
+// rank, and the round so far.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "federation/trainers/graph_plan.hpp"
+#include "runtime/paused_job.hpp"
+
+namespace fedbench {
+
+/// A worker's network, and its memory for one client at a time.
+struct WorkerContext {
+  WorkerContext(Worker& worker, const Graph& graph, const TrainingOptions& options)
+      : stream(worker.stream()),
+        network(stream, graph, options),
+        weights(stream.device().allocate(graph.size * sizeof(float))) {}
+
+  Stream& stream;
+  Network network;
+  Buffer weights;
+  DeviceArrays payloads;
+  DeviceArrays state_before;          ///< The client's, for a job that pauses to start from again.
+  std::set<std::size_t> batches_run;  ///< The sizes that the network has set itself up for.
+};
+
+using WorkerTask = std::function<void(WorkerContext&)>;
+
+/// Where a model is trained: at a client or, under `central`, at the one place that has all images.
+struct Site {
+  int client = kServer;
+  std::vector<int> owners;  ///< The clients whose images it has.
+  std::int64_t images = 0;
+  int rank = -1;       ///< That holds its state, once it has any.
+  int last_round = 0;  ///< In which it has trained.
+  DeviceArrays state;
+  Buffer optimiser;
+
+  [[nodiscard]] bool trained() const { return last_round > 0; }
+};
+
+/// In the order of the federation's clients, which they are to the round loop.
+std::vector<Site> sites_of(const GraphPlan& plan, const MethodRun& run);
+
+/// Models are named by their site's index, or by this.
+inline constexpr int kGlobalModel = -1;
+
+struct SiteResult {
+  double loss = 0;
+  Health health = Health::ok;
+  double seconds = 0;
+};
+
+/// What one evaluation job gives.
+struct EvaluatedPiece {
+  std::vector<float> probabilities;  ///< Until it has ended, only its own rank has any.
+  bool ended = false;
+};
+
+/// Every rank makes the same calls, except for those that take a WorkerContext: workers make those,
+/// several at a time, for a site with state on its rank alone.
+struct GraphRun {
+  /// `options` are the plan's, or those with the protocol's SGD.
+  GraphRun(const GraphPlan& study, Batch& federation, const TrainingOptions& options);
+
+  /// Takes over the round that the batch has begun.
+  void begin_round();
+  /// With a rank for each site that reports: one that has state stays there.
+  void open_round(std::span<const int> ranks, Executor& executor);
+  /// Trains the site `reporting[job]`. Gives nothing if it paused.
+  std::optional<SiteResult> train(std::size_t job, WorkerContext& worker,
+                                  const CachedImages& cached, const Pause& pause,
+                                  const std::function<void()>& after_epoch);
+  /// Once every job has ended, adds them to the report and to the batch's health.
+  void count_results();
+  [[nodiscard]] std::vector<ClientReport> client_reports() const;
+
+  /// Calls `each(index in MethodRun::evaluated, model)` for the scores that this round is to have.
+  void for_each_score(const std::function<void(int, int)>& each) const;
+  [[nodiscard]] std::vector<int> final_models() const;
+  /// Gives that model to the worker's network.
+  void load(int model, WorkerContext& worker) const;
+
+  // For checkpoints: see graph_checkpoint.cpp.
+  /// The position is all but the arrays. It is small, and every rank knows it.
+  void position_fields(Archive& archive);
+  /// Lists the work of saving this rank's arrays or, after `open_round`, of restoring them.
+  void array_tasks(Executor& executor, bool restoring, std::vector<WorkerTask>& tasks);
+
+  const GraphPlan& plan;
+  const MethodRun& run;
+  Batch& batch;
+  const TrainingOptions& training;
+  const std::string prefix;  ///< What the names of its checkpoint files begin with.
+  std::vector<Site> sites;
+  RoundReport report;  ///< Its totals carry on from round to round.
+
+  // The round under way.
+  std::vector<std::int32_t> reporting;             ///< A job trains each of these sites.
+  std::vector<std::optional<SiteResult>> results;  ///< By job.
+  std::map<std::size_t, PausedJob> own_jobs;       ///< This rank's.
+  std::vector<EvaluatedPiece> pieces;
+  bool resumed = false;  ///< Its arrays are yet to be restored.
+
+ private:
+  [[nodiscard]] ClientContext client_context(const Site& site, WorkerContext& worker,
+                                             ClientReport& own) const;
+  void warm_up(const Site& site, WorkerContext& worker, const CachedImages& cached) const;
+  [[nodiscard]] std::vector<std::int32_t> training_rows(const Site& site,
+                                                        const CachedImages& cached,
+                                                        DeviceImages& images, Stream& stream) const;
+  [[nodiscard]] Health send(const ClientContext& client, Stream& stream);
+  [[nodiscard]] std::vector<int> trained_sites() const;
+  [[nodiscard]] std::vector<int> models_for(const EvaluatedShard& shard) const;
+  [[nodiscard]] std::string name_in_round(std::string_view part) const;
+};
+
+/// GraphRun::prefix, for a run that may not have started.
+inline std::string prefix_of(const Batch& batch) {
+  return "run/" + std::to_string(batch.index) + '/';
+}
+
+}  // namespace fedbench

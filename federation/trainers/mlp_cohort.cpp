@@ -1,0 +1,162 @@
+#include "federation/trainers/mlp_cohort.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace fedbench {
+
+MlpSchedule MlpPlan::schedule_of(const Protocol& protocol) const {
+  MlpSchedule own = schedule;
+  own.epochs = protocol.epochs * protocol.rounds / protocol.aggregations();
+  if (protocol.sgd_rate == 0) return own;
+  return {
+      .batch = own.batch, .epochs = own.epochs, .learning_rate = protocol.sgd_rate, .sgd = true};
+}
+
+double MlpPlan::training_flops(const Protocol& protocol, double examples, double steps) const {
+  const bool sgd = schedule_of(protocol).sgd;
+  const auto one_step = [&](int batch) {
+    return mlp_cost(op::TrainMlps{shape, {.batch = batch, .sgd = sgd}, 1, batch}).flops;
+  };
+  const double per_example = one_step(2) - one_step(1);
+  return examples * per_example + steps * (one_step(1) - per_example);
+}
+
+double MlpPlan::prediction_flops(double rows) const {
+  return rows * mlp_cost(op::PredictMlps{shape, 1, 1}).flops;
+}
+
+/// For each of up to 16 clients in a vector: six arrays of padded weights, a batch's activations
+/// and their gradients, and an epoch's order.
+double MlpPlan::kernel_bytes(double longest) const {
+  const double lanes = shape.parameters() <= 512 ? 16 : 1;
+  const double units = (std::ranges::max(shape.widths) + 16.0) * (shape.layers + 1);
+  const double batch = std::min<double>(schedule.batch, longest);
+  return lanes * (6 * (shape.parameters() + 16 * units) + 2 * batch * units + 4 * longest) *
+         sizeof(float);
+}
+
+MlpCohort::MlpCohort(const MlpPlan& plan, Batch& batch, const float* features,
+                     const DeviceArrays& states, Stream& stream, int worker)
+    : plan_{plan.shape, plan.schedule_of(batch.protocol)},
+      batch_(batch),
+      features_(features),
+      states_(states),
+      stream_(stream),
+      worker_(worker) {}
+
+double MlpCohort::client_bytes(const WeightLayout& layout, const StrategyNeeds& needs) {
+  const double model = static_cast<double>(layout.size) * sizeof(float);
+  if (needs.server_only) return model;
+  return 3 * model + DeviceArrays::bytes(needs.server_state) +
+         DeviceArrays::bytes(needs.client_state) + DeviceArrays::bytes(needs.payloads);
+}
+
+void MlpCohort::add(int model, std::int64_t client, std::int64_t first, std::int32_t count,
+                    std::int64_t state_row) {
+  clients_.push_back(
+      {model, count, first, batch_.federations[model].order_key.with(batch_.round).with(client)});
+  senders_.push_back({model, client, static_cast<double>(count)});
+  state_rows_.push_back(static_cast<std::int32_t>(state_row));
+}
+
+void MlpCohort::run_kernel(std::size_t first, std::size_t count, const std::int32_t* examples,
+                           const float* starts, const StepCorrection& correction) {
+  std::int64_t example_count = 0;
+  for (const MlpClient& client : std::span(clients_).subspan(first, count))
+    example_count += client.count;
+  stream_.run(op::TrainMlps{.shape = plan_.shape,
+                            .schedule = plan_.schedule,
+                            .client_count = static_cast<int>(count),
+                            .example_count = example_count,
+                            .clients = device_clients_.as<MlpClient>() + first,
+                            .examples = examples,
+                            .features = features_,
+                            .models = starts,
+                            .trained = models_.spans()[0].slice(first).data,
+                            .correction = correction});
+}
+
+/// Every client gets its own rows of the global model and the server's state, so that a hook is
+/// plain arithmetic on spans of one shape, once for the whole cohort.
+void MlpCohort::train_with_hooks(const std::int32_t* examples) {
+  const auto rows = static_cast<int>(size());
+  std::vector<std::int32_t> models(rows);
+  std::vector<ClientReport> reports(rows);
+  for (int row = 0; row < rows; ++row) {
+    MlpClient& client = clients_[row];
+    models[row] = std::exchange(client.start, row);
+    reports[row] = {senders_[row].client, client.count, 0,
+                    plan_.steps(client.count) * plan_.schedule.epochs};
+  }
+  refill(device_clients_, clients_, stream_);
+  const std::int32_t* model_of = refill(device_models_, models, stream_);
+  const std::int32_t* state_of = refill(device_state_rows_, state_rows_, stream_);
+  const auto copy_rows = [&](std::span<const DeviceSpan> sources, const std::int32_t* from,
+                             std::span<const DeviceSpan> targets, const std::int32_t* to) {
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      stream_.run(op::CopyRows{sources[i].count, rows, sources[i].data, from, targets[i].data, to});
+    }
+  };
+  copy_rows(std::array{batch_.global(), batch_.global()}, model_of, models_.spans().subspan(1),
+            nullptr);
+  copy_rows(batch_.aggregator->server_state().spans(), model_of, server_state_.spans(), nullptr);
+  copy_rows(states_.spans(), state_of, client_state_.spans(), nullptr);
+
+  const int together = batch_.needs.elementwise ? rows : 1;
+  for (int first = 0; first < rows; first += together) {
+    const std::vector<DeviceSpan> own = models_.slice(first, together);
+    const std::vector<DeviceSpan> server_state = server_state_.slice(first, together);
+    const std::vector<DeviceSpan> state = client_state_.slice(first, together);
+    const std::vector<DeviceSpan> payloads = payloads_.slice(first, together);
+    ClientContext client{VectorOps(stream_),
+                         batch_.layout,
+                         batch_.round,
+                         own[2],
+                         server_state,
+                         own[1],
+                         state,
+                         payloads,
+                         std::span(reports).subspan(first, together),
+                         plan_.schedule.learning_rate};
+    batch_.strategy->before_training(client);
+    run_kernel(first, together, examples, models_.spans()[1].data, client.correction);
+    client.weights = own[0];
+    batch_.strategy->after_training(client);
+  }
+  copy_rows(client_state_.spans(), nullptr, states_.spans(), state_of);
+}
+
+void MlpCohort::train(const std::int32_t* examples, std::span<Health> health) {
+  if (clients_.empty()) return;
+  const StrategyNeeds& needs = batch_.needs;
+  if (size() > capacity_) {
+    capacity_ = size();
+    Device& device = stream_.device();
+    models_.shape(std::vector<NamedArray>(needs.server_only ? 1 : 3, {"", batch_.layout.size}),
+                  device, capacity_);
+    if (!needs.server_only) server_state_.shape(needs.server_state, device, capacity_);
+    client_state_.shape(needs.client_state, device, capacity_);
+    payloads_.shape(needs.payloads, device, capacity_);
+  }
+  if (needs.server_only) {
+    refill(device_clients_, clients_, stream_);
+    run_kernel(0, clients_.size(), examples, batch_.global().data, {});
+  } else {
+    train_with_hooks(examples);
+  }
+
+  const DeviceSpan trained = models_.spans()[0].slice(0, size());
+  const Faults& faults = batch_.protocol.faults;
+  for (std::int64_t row = 0; row < size() && faults.scale != 1; ++row) {
+    const auto [model, client, weight] = senders_[row];
+    if (!faults.scaled.has(client, batch_.federations[model].clients->clients())) continue;
+    VectorOps(stream_).scale_update(trained.slice(row), faults.scale, batch_.global().slice(model));
+  }
+  batch_.aggregator->add(senders_, trained, payloads_.slice(0, size()), stream_, worker_, health);
+  clients_.clear();
+  senders_.clear();
+  state_rows_.clear();
+}
+
+}  // namespace fedbench

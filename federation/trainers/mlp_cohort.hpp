@@ -1,0 +1,72 @@
+// The batched trainer for small networks: many clients of one batch in each kernel, from the
+// strategy's hooks to the aggregator. A client's bits do not depend on the others in its cohort.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "federation/simulation/batch.hpp"
+#include "runtime/estimate.hpp"
+
+namespace fedbench {
+
+struct MlpPlan {
+  MlpShape shape;
+  MlpSchedule schedule;  ///< A protocol gives the epochs, and may replace the optimiser.
+
+  [[nodiscard]] MlpSchedule schedule_of(const Protocol& protocol) const;
+  /// The optimiser's steps in one epoch.
+  [[nodiscard]] std::int64_t steps(std::int64_t examples) const {
+    return divide_up<std::int64_t>(examples, schedule.batch);
+  }
+
+  // For resource estimates.
+  /// As the ops declare them, with the optimiser counted for each step, however short its batch.
+  [[nodiscard]] double training_flops(const Protocol& protocol, double examples,
+                                      double steps) const;
+  [[nodiscard]] double prediction_flops(double rows) const;
+  /// What the CPU's kernel allocates, for a longest client of so many examples.
+  [[nodiscard]] double kernel_bytes(double longest) const;
+};
+
+/// One worker's clients that wait to be trained together.
+class MlpCohort {
+ public:
+  /// `features` is [rows, inputs] on the device. `states` has a row for each client that this rank
+  /// trains, in each of the strategy's client arrays.
+  MlpCohort(const MlpPlan& plan, Batch& batch, const float* features, const DeviceArrays& states,
+            Stream& stream, int worker);
+
+  /// The device memory for each client of a cohort.
+  static double client_bytes(const WeightLayout& layout, const StrategyNeeds& needs);
+
+  /// Its examples are `count` from `first` on, among the examples that `train` will be given.
+  void add(int model, std::int64_t client, std::int64_t first, std::int32_t count,
+           std::int64_t state_row);
+  [[nodiscard]] std::int64_t size() const { return std::ssize(clients_); }
+  [[nodiscard]] std::span<const Sender> senders() const { return senders_; }
+  /// Trains the clients, and gives their updates to the aggregator, which may worsen `health`.
+  void train(const std::int32_t* examples, std::span<Health> health);
+
+ private:
+  void run_kernel(std::size_t first, std::size_t count, const std::int32_t* examples,
+                  const float* starts, const StepCorrection& correction);
+  void train_with_hooks(const std::int32_t* examples);
+
+  MlpPlan plan_;
+  Batch& batch_;
+  const float* features_;
+  const DeviceArrays& states_;
+  Stream& stream_;
+  int worker_;
+
+  std::vector<MlpClient> clients_;
+  std::vector<Sender> senders_;
+  std::vector<std::int32_t> state_rows_;
+  std::int64_t capacity_ = 0;  ///< The rows of the arrays below.
+  Buffer device_clients_, device_models_, device_state_rows_;
+  DeviceArrays models_;  ///< Each client's result; with hooks, then its start and the global model.
+  DeviceArrays server_state_, client_state_, payloads_;
+};
+
+}  // namespace fedbench

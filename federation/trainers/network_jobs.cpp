@@ -1,0 +1,149 @@
+#include "federation/trainers/network_jobs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/error.hpp"
+
+namespace fedbench {
+namespace {
+
+/// Each thread has the scratch memory of the largest convolution, which is most with Winograd's 36
+/// planes of filters and of tiles. Each thread but the first also has a weight gradient.
+double convolution_workspace(const Graph& graph, int threads) {
+  constexpr double kMaxOfAPlane = 96 * 1024;
+  constexpr double kMaxTiles = 128;
+  double scratch = 0;
+  double gradient = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.kind != NodeKind::convolution) continue;
+    const double channels = graph.nodes[node.inputs.front()].shape.channels + 48;
+    const double filters = node.shape.channels + 48;
+    const double plane = std::min(channels * filters, kMaxOfAPlane);
+    const bool tiled = node.window.height == 3 && node.window.width == 3;
+    scratch =
+        std::max(scratch, tiled ? 36 * (plane + kMaxTiles * (channels + filters)) : 2 * plane);
+    gradient =
+        std::max(gradient, static_cast<double>(graph.parameters[node.parameters.front()].count()));
+  }
+  return (threads * scratch + (threads - 1) * gradient) * sizeof(float);
+}
+
+double distinct_samples(const DatasetIndex& dataset, std::span<const SampleIndices> lists) {
+  std::vector<bool> used(dataset.samples.size());
+  for (const SampleIndices& list : lists) {
+    for (const std::int32_t sample : list) used[sample] = true;
+  }
+  return static_cast<double>(std::ranges::count(used, true));
+}
+
+}  // namespace
+
+NetworkCost::NetworkCost(const Graph& graph, const TrainingOptions& options,
+                         const StreamOptions& stream)
+    : batch(options.batch),
+      flops(network_flops(graph, options)),
+      training_bytes(fedbench::training_bytes(graph, options, stream.precision,
+                                              Network::recomputes(graph, options, stream))),
+      device_bytes(static_cast<double>(Network::device_bytes(graph, options, stream))),
+      cpu_workspace(convolution_workspace(graph, stream.threads)) {}
+
+Work NetworkCost::training(double images, double epochs) const {
+  const double steps = std::ceil(images / batch) * epochs;
+  return {1, steps, images * epochs * flops.per_image + steps * flops.per_step};
+}
+
+double NetworkCost::prediction_flops(double images) const {
+  return std::ceil(images / batch) * batch * flops.per_prediction;
+}
+
+double NetworkCost::least_bytes(double images) const {
+  return training_bytes.state + training_bytes.activations * std::min(1.0, images / batch);
+}
+
+NetworkJobs::NetworkJobs(const DatasetIndex& dataset, std::span<const SampleIndices> shards,
+                         const std::vector<const NetworkPlan*>& networks, double other_bytes,
+                         double most_jobs, Executor& executor)
+    : dataset_(dataset), executor_(executor), cache_(dataset) {
+  const Machine& machine = executor.machine();
+  const Layout& layout = machine.layout;
+  double each = 0;
+  std::set<int> sizes;
+  for (const NetworkPlan* network : networks) {
+    if (machine.stream_options.precision == Precision::bf16 && !network->graph.supports_bf16()) {
+      throw InputError("precision must be fp32 or tf32 for a model that flattens a feature map");
+    }
+    if (!network->cost)
+      network->cost.emplace(network->graph, network->training, machine.stream_options);
+    each = std::max(each, network->cost->device_bytes +
+                              (layout.on_gpu() ? kGpuJobMargin : network->cost->cpu_workspace));
+    sizes.insert(network->graph.input_size());
+  }
+  const double images = distinct_samples(dataset, shards);
+  for (const int size : sizes) image_bytes_ += images * size * size * dataset.channels;
+
+  double fit =
+      layout.threads / machine.stream_options.threads;  // NOLINT(bugprone-integer-division)
+  if (layout.on_gpu()) {
+    // By the GPU's total memory, never by what happens to be free.
+    const double share = static_cast<double>(layout.device.memory_bytes) / layout.ranks_on_device;
+    fit = std::min<double>((share - image_bytes_ - other_bytes - kGpuRankMargin) / each,
+                           machine.jobs_per_gpu);
+  }
+  const auto workers = static_cast<int>(std::max(1.0, std::min(fit, most_jobs)));
+  std::string remedy = "lower train.batch, model.size or model.width";
+  if (workers > 1) remedy += layout.on_gpu() ? ", or run.jobs_per_gpu" : ", or --threads";
+  executor.set_workers(workers, {Store::device, "the workers' networks", remedy, each});
+}
+
+NetworkJobs::Wanted NetworkJobs::wanted_by(const std::vector<ImageJob>& jobs) const {
+  Wanted wanted;
+  std::set<std::tuple<int, int, const std::int32_t*, std::size_t>> seen;  // Jobs share parts.
+  for (const ImageJob& job : jobs) {
+    const int rank = job.placement.rank;
+    if (rank != executor_.rank() && !executor_.dry()) continue;
+    for (const auto part : job.images) {
+      if (!seen.emplace(rank, job.size, part.data(), part.size()).second) continue;
+      SampleIndices& samples = wanted[{rank, job.size}];
+      samples.insert(samples.end(), part.begin(), part.end());
+    }
+  }
+  return wanted;
+}
+
+void NetworkJobs::declare_images(const std::vector<ImageJob>& first_jobs) {
+  std::vector<double> first(executor_.ranks());
+  for (const auto& [key, samples] : wanted_by(first_jobs)) {
+    const auto [rank, size] = key;
+    first[rank] += distinct_samples(dataset_, {&samples, 1}) * size * size * dataset_.channels;
+  }
+  // A cache that grows holds its old buffer beside one that is half as large again. On the CPU,
+  // what is not written takes no memory, so the old and the newly decoded images are one cache
+  // together.
+  const std::string remedy = "lower model.size, or use fewer images";
+  const double all = std::exchange(image_bytes_, 0);
+  executor_.need(
+      {Store::device, "images", remedy, (executor_.layout().on_gpu() ? 2.5 : 1) * all, first});
+  executor_.need({Store::host, "images being decoded", remedy, all});
+}
+
+void NetworkJobs::map(const std::string& phase, std::vector<ImageJob> jobs, bool pausable) {
+  const bool reads =
+      std::ranges::any_of(jobs, [](const ImageJob& job) { return !job.images.empty(); });
+  if (reads && executor_.dry() && image_bytes_ > 0) declare_images(jobs);
+  if (reads && !executor_.dry()) {
+    PhaseLog& phases = executor_.phases();
+    phases.enter("decode");
+    executor_.together([&] {
+      for (const auto& [key, samples] : wanted_by(jobs)) {
+        phases.count(cache_.load(key.second, samples, executor_.stream(), executor_.workers()));
+      }
+      phases.enter("wait");
+    });
+  }
+  executor_.map(phase, {std::make_move_iterator(jobs.begin()), std::make_move_iterator(jobs.end())},
+                pausable);
+}
+
+}  // namespace fedbench

@@ -1,0 +1,74 @@
+// An executor's jobs that run a graph on images: what they cost, how many fit a rank at once, and
+// the images that each needs.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "federation/trainers/image_cache.hpp"
+#include "models/network_cost.hpp"
+#include "runtime/executor.hpp"
+
+namespace fedbench {
+
+/// A network's own account of its arithmetic and memory.
+struct NetworkCost {
+  NetworkCost(const Graph& graph, const TrainingOptions& options, const StreamOptions& stream);
+
+  [[nodiscard]] Work training(double images, double epochs) const;
+  /// Prediction pads its last batch.
+  [[nodiscard]] double prediction_flops(double images) const;
+  /// What it is certain to hold once it has trained on so many images.
+  [[nodiscard]] double least_bytes(double images) const;
+
+  double batch;
+  NetworkFlops flops;
+  TrainingBytes training_bytes;
+  double device_bytes;
+  double cpu_workspace;
+};
+
+struct NetworkPlan {
+  Graph graph;
+  TrainingOptions training;
+  /// It takes as long as compiling the network, so NetworkJobs works it out once for all dry runs.
+  mutable std::optional<NetworkCost> cost;
+
+  [[nodiscard]] double weight_bytes() const {
+    return static_cast<double>(graph.size) * sizeof(float);
+  }
+};
+
+struct ImageJob : Job {
+  int size = 0;                                       ///< Of its network's input.
+  std::vector<std::span<const std::int32_t>> images;  ///< That it reads: parts of the shards.
+};
+
+class NetworkJobs {
+ public:
+  /// Gives the executor its workers: on a GPU, as many as fit beside the images and `other_bytes`,
+  /// and never more than `most_jobs`. The dataset and the executor must outlive it.
+  NetworkJobs(const DatasetIndex& dataset, std::span<const SampleIndices> shards,
+              const std::vector<const NetworkPlan*>& networks, double other_bytes, double most_jobs,
+              Executor& executor);
+
+  /// Decodes the images of this rank's placed jobs, and then does Executor::map.
+  void map(const std::string& phase, std::vector<ImageJob> jobs, bool pausable = true);
+  /// For a job's work.
+  [[nodiscard]] const CachedImages& images(int size) const { return cache_.cached(size); }
+
+ private:
+  /// The samples that the jobs read, by rank and input size. One may come twice.
+  using Wanted = std::map<std::pair<int, int>, SampleIndices>;
+
+  [[nodiscard]] Wanted wanted_by(const std::vector<ImageJob>& jobs) const;
+  void declare_images(const std::vector<ImageJob>& first_jobs);
+
+  const DatasetIndex& dataset_;
+  Executor& executor_;
+  ImageCache cache_;
+  double image_bytes_ = 0;  ///< Of all the shards at all sizes; 0 once a dry run has declared them.
+};
+
+}  // namespace fedbench

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "suites/suite.hpp"
-
-namespace fedbench::strategies {
-
-Suite suite();
-
-}  // namespace fedbench::strategies

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "suites/suite.hpp"
-
-namespace fedbench::symptoms {
-
-Suite suite();
-
-}  // namespace fedbench::symptoms
