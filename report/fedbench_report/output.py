@@ -11,6 +11,7 @@ from .compose import compose
 from .errors import InputError
 from .page import html
 from .record import Record
+from .shareable import ShareableRecord
 from .style import drawing
 
 
@@ -18,7 +19,7 @@ def _read(path: Path) -> Record | Benchmarks:
     if path.is_dir():
         raise InputError(f"{path} is a folder, and not a record or benchmark JSON")
     is_record = path.suffix == ".h5" or (os.access(path, os.R_OK) and h5py.is_hdf5(path))
-    return Record(path) if is_record else Benchmarks(path)
+    return ShareableRecord(path) if is_record else Benchmarks(path)
 
 
 def _check_target(target: Path, inputs: Sequence[Path]) -> None:

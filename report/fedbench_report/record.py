@@ -59,10 +59,13 @@ class Record(Mapping[str, pd.DataFrame]):
             self.suite: str = self.attrs["suite"]
             self.status: str = self.attrs["status"]
             self.synthetic = bool(self.attrs["synthetic"])
-            self.config_text: str = self._file["config"][()].decode(errors="replace")
-            self.config: dict[str, Any] = dict(_flatten(tomllib.loads(self.config_text)))
+            self._read_config(self._file["config"][()].decode(errors="replace"))
             self.notes: list[str] = list(_column(self._file["notes"]))
             self._names = [name for name, item in self._file.items() if "kind" in item.attrs]
+
+    def _read_config(self, text: str) -> None:
+        self.config_text = text
+        self.config: dict[str, Any] = dict(_flatten(tomllib.loads(text)))
 
     def _check_version(self) -> None:
         version = self.attrs.get("format_version")

@@ -13,6 +13,7 @@ import pandas as pd
 
 from .errors import InputError, RunError
 from .record import SERVER, Record, naming_gaps
+from .shareable import ShareableRecord
 from .words import label, setting
 
 _SCORES = ["accuracy", "precision", "recall", "specificity", "f1", "youden", "auc", "loss"]
@@ -165,7 +166,7 @@ def _copy(client: Any, experiment: str, record: Record, every: list[Child]) -> s
 
 def export(path: Path, uri: str) -> str:
     """Returns a line that says where the record went."""
-    record = Record(path)
+    record = ShareableRecord(path)
     if not uri.strip():
         raise InputError("the MLflow URI is empty; give one such as sqlite:///mlflow.db")
     if ":" not in uri and uri.endswith((".db", ".sqlite")):

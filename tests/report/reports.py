@@ -10,6 +10,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import h5py
+import numpy as np
 from fedbench_report import load
 from fedbench_report.cli import main
 from fedbench_report.compose import compose
@@ -82,3 +83,10 @@ def altered(source: Path, copy: Path) -> Iterator[h5py.File]:
     shutil.copy(source, copy)
     with h5py.File(copy, "r+") as record:
         yield record
+
+
+def put(record: h5py.File, name: str, values: Any) -> None:
+    """Adds or replaces a column."""
+    values = np.array(list(values))
+    record.pop(name, None)
+    record[name] = np.char.encode(values) if values.dtype.kind == "U" else values
