@@ -1,6 +1,6 @@
 """How a run differs from the paper that it follows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -18,6 +18,8 @@ class Paper:
     title: str
     # What it states, under our keys. What it leaves open is in the suite's page.
     settings: dict[str, object]
+    # How the keys start that had no effect on a run.
+    unused: Callable[[Record], tuple[str, ...]] = lambda _: ()
 
 
 def ours(record: Record) -> str:
@@ -37,7 +39,7 @@ def differences(record: Record, paper: Paper, data: Iterable[str]) -> Iterator[B
     rows = [
         {"Setting": key, "Paper": setting(value), "This run": setting(record.config[key])}
         for key, value in (paper.settings | _COMMON).items()
-        if record.config.get(key, value) != value
+        if record.config.get(key, value) != value and not key.startswith(paper.unused(record))
     ]
     choices = f"docs/{record.suite}.md has our choices where the paper is silent."
     if rows:

@@ -41,6 +41,11 @@ def _within(rows: pd.DataFrame, environment: Environment) -> pd.DataFrame:
     return where(rows, clients=environment[0], partition=environment[1])
 
 
+def _named(rows: pd.DataFrame) -> pd.DataFrame:
+    names = [_name(one) for one in zip(rows["clients"], rows["partition"], strict=True)]
+    return rows.assign(Environment=names)
+
+
 def _last_step(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["step"] == rows.groupby(ENVIRONMENT)["step"].transform("max")]
 
@@ -212,10 +217,7 @@ def _scores(rows: pd.DataFrame) -> Table:
         "diverged",
         np.char.add(texts, np.where(rows["diverged"] > 0, " †", "")),
     )
-    names = [
-        _name(environment) for environment in zip(rows["clients"], rows["partition"], strict=True)
-    ]
-    rows = rows.assign(text=texts, Environment=names)
+    rows = _named(rows).assign(text=texts)
     cells = crossed(rows, "Environment", "method", "text", "first")
     cells.insert(0, "Patients", rows.groupby("Environment")["patients"].first().map("{:,}".format))
     caption = "The mean ± the sample deviation of the repeats. † leaves out repeats that diverged."
@@ -228,8 +230,7 @@ def _scores(rows: pd.DataFrame) -> Table:
 
 def _aucs(record: Record) -> Table:
     rows = _last_step(record["final"])
-    names = [_name(one) for one in zip(rows["clients"], rows["partition"], strict=True)]
-    cells = crossed(rows.assign(Environment=names), "Environment", "method", "auc")
+    cells = crossed(_named(rows), "Environment", "method", "auc")
     texts = cells.apply(lambda column: column.map(score))
     return Table("Mean AUC at the last step run", texts.rename_axis("Environment").reset_index())
 
@@ -249,6 +250,26 @@ def _hospitals(record: Record) -> Table:
     return Table("Each method's worst hospital", pd.DataFrame(cells), caption, names=2)
 
 
+def _warm_ups(rows: pd.DataFrame) -> Iterator[Table]:
+    """Well below γ = 0.9, the physical tests' cost decides, and no method needs a warm-up."""
+    texts = rows["patients"].map(lambda patients: "never" if patients < 0 else f"{patients:,}")
+    caption = "The patients at all clients from which a method's TEP stays below the rival's."
+    if "share" in rows:
+        texts += rows["share"].map(" ({:.0%})".format)
+        caption += " In brackets, the share of the splits in which that holds."
+    else:
+        caption += " It rests on one split of the patients, and another may change it."
+    rows = _named(rows).assign(text=texts)
+    gammas = rows["gamma"].unique()
+    for gamma in sorted({min(gammas, key=lambda gamma: abs(gamma - 0.9)), max(gammas)}):
+        cells: dict[tuple[str, str], dict[str, str]] = {}
+        for row in where(rows, gamma=gamma).to_dict("records"):
+            names = {"Environment": row["Environment"], "Rival": row["rival"]}
+            cells.setdefault((row["Environment"], row["rival"]), names)[row["method"]] = row["text"]
+        title = f"Warm-up at γ = {gamma:g}" + " (Youden's index alone)" * bool(gamma == 1)
+        yield Table(title, pd.DataFrame(list(cells.values())), caption, names=2)
+
+
 def results(record: Record) -> Iterator[Block]:
     youden = record.rows("youden")
     if youden.empty:
@@ -264,5 +285,6 @@ def results(record: Record) -> Iterator[Block]:
     if not record.rows("tep").empty:
         yield _tep(record, environments)
         yield _best(record, environments)
+        yield from _warm_ups(record["warm_up"])
     elif record.status != "complete":
         yield "TEP and the best test are worked out when the run ends."

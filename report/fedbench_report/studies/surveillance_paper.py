@@ -43,6 +43,12 @@ YOUDEN: dict[tuple[int, str, int | str], tuple[tuple[float, float], ...]] = {
     (6, "10", ALL): ((0.5518, 0.08), (0.4067, 0.21), (0.6475, 0.02), (0.7462, 0.01)),
 }
 
+
+def _unused(record: Record) -> tuple[str, ...]:
+    by_site = record.config.get("data.site", "") not in ("", "none")
+    return ("clients", "partitions") if by_site else ("data.site",)
+
+
 PAPER = Paper(
     "Enhancing pandemic surveillance and testing: a simulation modeling study utilizing german "
     "multicenter data with federated machine learning",
@@ -72,6 +78,7 @@ PAPER = Paper(
         "tep.digital.cost": 2.6,
         "tep.digital.waste": 0,
     },
+    _unused,
 )
 
 
@@ -92,7 +99,8 @@ def data(record: Record) -> Iterator[str]:
             f"This run has {len(cohort):,} patients and {record['scaling']['feature'].nunique()} "
             f"features, from {record.attrs['data']}."
         )
-    yield "Dirichlet shares are random, so with the same α our clients differ from the paper's."
+    if set(record.rows("youden").get("partition", [])) - {"iid", "site"}:
+        yield "Dirichlet shares are random, so with the same α our clients differ from the paper's."
 
 
 def _own(record: Record) -> dict[tuple[int, str, int | str, str], str]:
@@ -108,20 +116,28 @@ def _own(record: Record) -> dict[tuple[int, str, int | str, str], str]:
 
 
 def tables(record: Record) -> Iterator[Block]:
+    if not record.synthetic and record.config.get("tep.rivals") != "covid":
+        yield "Its tables are of COVID-19, and are left out unless a run has tep.rivals = covid."
+        return
     own = _own(record)
     for title, column, is_iid in (
         ("Its Table 3: Youden's index of IID clients", "Patients each", True),
         ("Its Table 4: Youden's index of uneven clients, with all patients", "α", False),
     ):
-        keys = [key for key in YOUDEN if (key[1] == "iid") == is_iid]
+        ran = [key for key in YOUDEN if any((*key, method) in own for method in METHODS)]
+        keys = [key for key in ran if (key[1] == "iid") == is_iid]
+        if not keys:
+            continue
         cells = {
             ("", "Clients"): [str(key[0]) for key in keys],
             ("", column): [str(key[2] if is_iid else key[1]) for key in keys],
         }
         for place, method in enumerate(METHODS):
+            if not any((*key, method) in own for key in keys):
+                continue
             cells[method, "Paper"] = [spread(*YOUDEN[key][place]) for key in keys]
             cells[method, ours(record)] = [own.get((*key, method), UNDEFINED) for key in keys]
-        caption = f"{UNDEFINED} was not run, or diverged." + (
+        caption = "Only what this run has too." + (
             " “all” is 1,410, 705 and 470 patients each in the paper, and this run's whole share."
             * is_iid
         )
