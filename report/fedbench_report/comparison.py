@@ -83,7 +83,7 @@ def _scores(suite: str, study: Study, records: dict[str, Record]) -> Iterator[Bl
     chart = Chart(
         f"{suite}-scores",
         f"Scores in the {suite} study",
-        "A mark is missing where a run lacks that result, or diverged."
+        "A mark is missing where a run lacks that result, or has no scores for it."
         + (
             f" The first {len(shown)} of {len(cells)} are drawn." if len(shown) < len(cells) else ""
         ),

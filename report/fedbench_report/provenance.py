@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Context
 
 from .page import Block, Heading, Listing, Table, facts
 from .record import Record
-from .words import counted, duration
+from .words import counted, duration, failures
 
 SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about real patients."
 
@@ -13,7 +13,8 @@ SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about r
 def warnings(record: Record) -> list[str]:
     found = [f"The data is synthetic. {SYNTHETIC}"] if record.synthetic else []
     if record.status == "diverged":
-        found.append("Every model has diverged: none has finite scores.")
+        statuses = [*record.rows("final").get("status", []), *record.rows("runs").get("status", [])]
+        found.append(f"No trained model has scores: {failures(statuses) or record.status}.")
     elif record.status != "complete":
         reason = f" ({record.attrs['error']})" if record.attrs["error"] else ""
         found.append(
@@ -28,7 +29,7 @@ def stamp(records: Collection[Record]) -> str:
     flags = {
         "synthetic data": [record.synthetic for record in records],
         "unfinished": [record.status not in ("complete", "diverged") for record in records],
-        "diverged": [record.status == "diverged" for record in records],
+        "no scores": [record.status == "diverged" for record in records],
     }
     words = [name if all(each) else f"partly {name}" for name, each in flags.items() if any(each)]
     return ", ".join(words).capitalize()

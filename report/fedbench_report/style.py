@@ -20,6 +20,21 @@ GREY = "#8C8C8C"
 PALE = "#D9D9D9"
 PALETTE = [BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY]
 
+# Without the physical tests' orange and purple. From the fifth on, these are Paul Tol's.
+BESIDE_TESTS = [
+    BLUE,
+    VERMILION,
+    GREEN,
+    SKY,
+    "#332288",
+    "#999933",
+    "#882255",
+    "#44AA99",
+    "#661100",
+    "#AA4499",
+    "#117733",
+]
+
 Style = dict[str, Any]
 
 # What a study is measured against looks the same in every figure.
@@ -65,9 +80,9 @@ def drawing() -> Iterator[None]:
         yield
 
 
-def styles(names: Iterable[str]) -> dict[str, Style]:
-    """A line's look for each name. Colour and marker together repeat only after 42."""
-    looks = zip(itertools.cycle(PALETTE), itertools.cycle("os^DvPX"))
+def styles(names: Iterable[str], palette: Iterable[str] = PALETTE) -> dict[str, Style]:
+    """A line's look for each name. Colour and marker together repeat only after 42 or more."""
+    looks = zip(itertools.cycle(palette), itertools.cycle("os^DvPX"))
     chosen = {}
     for name in dict.fromkeys(names):
         if name in _REFERENCES:

@@ -14,7 +14,7 @@ import pandas as pd
 from .errors import InputError, RunError
 from .record import SERVER, Record, naming_gaps
 from .shareable import ShareableRecord
-from .words import label, setting
+from .words import failures, label, setting
 
 _SCORES = ["accuracy", "precision", "recall", "specificity", "f1", "youden", "auc", "loss"]
 _FOUND = ["found", "found_common", "found_rare"]
@@ -28,7 +28,7 @@ class Child:
     name: str
     params: dict[str, str]
     metrics: list[tuple[str, float, int]]  # Key, value and step.
-    diverged: bool
+    failure: str  # Its status, unless that is ok.
 
 
 def _outbreak(record: Record) -> pd.DataFrame:
@@ -39,8 +39,8 @@ def _outbreak(record: Record) -> pd.DataFrame:
         return youden
     means = final.groupby(keys)[_SCORES].mean().drop(columns="youden").reset_index()
     rows = youden.rename(columns={"mean": "youden", "deviation": "youden_deviation"})
-    status = rows["diverged"].map(lambda count: "diverged" if count else "ok")
-    return rows.assign(client=SERVER, split="test", status=status).merge(means, on=keys)
+    means["status"] = [words or "ok" for words in final.groupby(keys)["status"].agg(failures)]
+    return rows.assign(client=SERVER, split="test").merge(means, on=keys)
 
 
 def _layout(record: Record) -> tuple[pd.DataFrame, list[str], str]:
@@ -92,7 +92,7 @@ def children(record: Record) -> Iterator[Child]:
             for score in scores
             if math.isfinite(row[score])
         ]
-        yield Child(name, params, metrics, bool((own["status"] != "ok").any()))
+        yield Child(name, params, metrics, failures(own["status"]))
 
 
 def _tags(record: Record) -> dict[str, str]:
@@ -139,7 +139,7 @@ def _copy(client: Any, experiment: str, record: Record, every: list[Child]) -> s
             [Param(key, value) for key, value in run.params.items()],
             synchronous=True,
         )
-        client.set_terminated(made[-1], "FAILED" if run.diverged else status, end)
+        client.set_terminated(made[-1], "FAILED" if run.failure else status, end)
 
     settings = {
         key: value if isinstance(value, str) else setting(value)
@@ -156,10 +156,11 @@ def _copy(client: Any, experiment: str, record: Record, every: list[Child]) -> s
     mark = " (synthetic)" if record.synthetic else ""
     # As a block of code, since MLflow shows Markdown. It limits a tag's length.
     notes = {"mlflow.note.content": indent("\n".join(record.notes), "    ")[:5000]}
-    parent = Child(label(record.path.name, 200) + mark, settings, finite, False)
+    parent = Child(label(record.path.name, 200) + mark, settings, finite, "")
     log(parent, provenance | tags | notes)
     for child in every:
-        log(child, tags | notes | {"mlflow.parentRunId": made[0]})
+        own = {"mlflow.parentRunId": made[0], "fedbench.model_status": child.failure or "ok"}
+        log(child, tags | notes | own)
     client.set_tag(made[0], "fedbench.exported", "true")
     return made[0]
 

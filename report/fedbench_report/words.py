@@ -41,6 +41,11 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if every[most:] else "")
 
 
+def failures(statuses: Iterable[str]) -> str:
+    """The statuses that have no scores, each once, in their own words. Empty if all are ok."""
+    return ", ".join(dict.fromkeys(status for status in statuses if status != "ok"))
+
+
 def setting(value: object) -> str:
     """As it is written in a config file."""
     return json.dumps(value, ensure_ascii=False)

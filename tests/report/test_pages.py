@@ -102,12 +102,12 @@ def test_a_python_without_the_libraries_says_what_to_install(tmp_path):
     assert "lacks the library h5py" in done.stderr and "pip install" in done.stderr
 
 
-def test_epsilon_is_rounded_up_and_found_symptoms_stand_beside_false_ones(small_symptoms, tmp_path):
+def test_epsilon_is_rounded_up(small_symptoms, tmp_path):
     run = small_symptoms({"privacy.clip": 1, "privacy.noise_multiplier": 1})
     with altered(run.file, tmp_path / "a.h5") as record:
         record["privacy/epsilon"][0] = 1.00001
     page = report(tmp_path / "a.html", tmp_path / "a.h5")
-    assert "ε = 1.001 at" in page.text and "IV, round 2: others" in page.text
+    assert "ε = 1.001 at" in page.text
 
 
 def test_real_hospitals_have_their_worst_named(tmp_path_factory, tmp_path):

@@ -51,11 +51,15 @@ def _best_central(record: Record) -> str | None:
     return None if rows.empty else str(rows["accuracy"].idxmax())
 
 
+def _accuracies(rows: pd.DataFrame) -> pd.Series:
+    return rows["accuracy"].map(score).where(rows["status"] == "ok", rows["status"])
+
+
 def _scores(rows: pd.DataFrame) -> Table:
     cells = {"Model": rows.index, "Networks": rows["members"].astype(str)}
     for column in ("accuracy", "precision", "recall", "specificity", "f1", "auc"):
         cells[column.upper() if column == "auc" else column.capitalize()] = rows[column].map(score)
-    cells["Accuracy"] = cells["Accuracy"].where(rows["status"] == "ok", "diverged")
+    cells["Accuracy"] = _accuracies(rows)
     caption = (
         f"On all {rows['n'].max():,} test images. A model named by its architecture is trained on "
         "all the data in one place. “fedbench show” gives confidence intervals."
@@ -94,7 +98,7 @@ def _against_central(record: Record, scores: pd.DataFrame) -> Chart:
     ranked = scores["accuracy"].sort_values(na_position="first")
     colours = [BLUE if name == GLOBAL else PALE for name in ranked.index]
     bars = ranking.barh(range(len(ranked)), ranked.fillna(0).to_numpy(), color=colours, height=0.7)
-    texts = ["diverged" if np.isnan(value) else score(value) for value in ranked]
+    texts = list(_accuracies(scores)[ranked.index])
     ranking.bar_label(bars, texts, padding=3, size=8)
     name_ticks(ranking.yaxis, list(ranked.index), len(ranked))
     ranking.set(xlabel=MEASURE, xlim=(0, 1.1), xticks=np.linspace(0, 1, 6))
@@ -110,7 +114,9 @@ def _by_hospital(rows: pd.DataFrame) -> Chart:
         "In round 1: trained on that hospital's images alone, and scored on its test images.",
         height=1 + 0.3 * max(len(cells), 3),
     )
-    texts = cells.apply(lambda column: column.map(score)).where(cells.notna(), "diverged")
+    texts = crossed(rows.assign(text=_accuracies(rows)), "model", "client", "text", "first").fillna(
+        ""
+    )
     (axes,) = chart.axes
     image = heat_map(
         axes, cells, texts if cells.shape[1] <= _MOST_WRITTEN else None, vmin=0, vmax=1

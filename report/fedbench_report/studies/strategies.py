@@ -66,7 +66,7 @@ def pooled(rows: pd.DataFrame, split: str) -> pd.DataFrame:
 
 
 def outcomes(record: Record) -> pd.DataFrame:
-    """Each finished run, with its costs and its last scores, which are NaN if it diverged."""
+    """Each finished run, with its costs and its last scores, which are NaN unless it is ok."""
     runs = named(record, "runs")
     if runs.empty:
         return runs
@@ -119,7 +119,7 @@ def _scores(runs: pd.DataFrame) -> Iterator[Block]:
         frame = pd.DataFrame(cells)
         frame.columns = pd.MultiIndex.from_tuples(frame.columns)
         caption = (
-            "* predicts one class for every outsider. † diverged in a repeat, which is left out. "
+            "* predicts one class for every outsider. † leaves out repeats without scores. "
             + _LOCAL
         )
         yield Table(f"Scores: {case_name(*case)}", frame, caption, folded=place > 0)
@@ -145,7 +145,7 @@ def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) 
     chart = Chart(
         "convergence",
         "Convergence",
-        "After each round, as the mean of the repeats. A line ends where its run diverged. "
+        "After each round, as the mean of the repeats. A line ends where its run's scores do. "
         + _LOCAL,
         panels=len(cases) * len(curves),
         columns=len(curves),
@@ -250,14 +250,13 @@ def results(record: Record) -> Iterator[Block]:
     rounds, runs = named(record, "rounds"), outcomes(record)
     if not runs.empty:
         yield from _scores(runs)
-        diverged = where(runs, status="diverged").to_dict("records")
-        if diverged:
+        for status, rows in runs[runs["status"] != "ok"].groupby("status", sort=False):
             ends = (
                 f"{run['variant']} ({case_name(run['distribution'], run['filter'])}) "
                 f"in round {run['round']}"
-                for run in diverged
+                for run in rows.to_dict("records")
             )
-            yield f"Diverged: {listed(ends)}."
+            yield f"{str(status).capitalize()}: {listed(ends)}."
     if not rounds.empty:
         looks = styles([*rounds["variant"].unique(), *runs.get("variant", [])])
         yield _convergence(record, rounds, looks)

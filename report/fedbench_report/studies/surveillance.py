@@ -12,13 +12,12 @@ from ..chart import Chart
 from ..marks import crossed, line, name_ticks
 from ..page import Block, Table
 from ..record import Record, where
-from ..style import Style, styles
-from ..words import counted, label, score, spread
+from ..style import BESIDE_TESTS, Style, styles
+from ..words import counted, failures, label, score, spread
 
 MEASURE = "Youden's index at the last step"
 ENVIRONMENT = ["clients", "partition"]
 _PHYSICAL = ["antigen", "pcr"]
-_LOOKS = styles(["local", "central", "fedavg", "fedadam", "fedyogi", *_PHYSICAL])
 _PATIENTS = "Patients at all clients"
 _YOUDEN = "Youden's index"
 _GAMMA = "Weight γ of Youden's index"
@@ -31,6 +30,14 @@ def _name(environment: Environment) -> str:
     clients, partition = environment
     how = {"iid": "IID", "site": "by site"}.get(partition, f"α = {partition}")
     return f"{counted(clients, 'client')}, {label(how)}"
+
+
+def _looks(record: Record) -> dict[str, Style]:
+    """The paper's methods look the same in every run that has them all."""
+    paper = ["fedavg", "fedadam", "fedyogi"]
+    methods = record["youden"]["method"].unique()
+    ordered = [*(name for name in paper if name in methods), *methods]
+    return styles([*ordered, *_PHYSICAL], BESIDE_TESTS)
 
 
 def _environments(rows: pd.DataFrame) -> list[Environment]:
@@ -73,8 +80,9 @@ def headline(record: Record) -> dict[str, float]:
 
 def _draw_youden(axes: Axes, record: Record, environment: Environment) -> None:
     rows = _within(record["youden"], environment)
+    looks = _looks(record)
     for method, own in rows.groupby("method", sort=False):
-        look = _LOOKS[str(method)]
+        look = looks[str(method)]
         mean, deviation = own["mean"].to_numpy(), own["deviation"].to_numpy()
         patients = own["patients"].to_numpy()
         line(axes, pd.Series(mean, patients), str(method), look | {"markersize": 4})
@@ -97,7 +105,7 @@ def _draw_youden(axes: Axes, record: Record, environment: Environment) -> None:
                 linewidth=4,
             )
     for test in _PHYSICAL if "tep" in record else []:
-        axes.axhline(record.config[f"tep.{test}.youden"], label=test, linewidth=1.3, **_LOOKS[test])
+        axes.axhline(record.config[f"tep.{test}.youden"], label=test, linewidth=1.3, **looks[test])
     axes.set_title(_name(environment))
 
 
@@ -116,11 +124,12 @@ def _name_region(axes: Axes, inside: Any, name: str) -> None:
 
 def _draw_best(axes: Axes, record: Record, environment: Environment) -> None:
     rows = _within(record["best"], environment)
-    names = list(_LOOKS)
+    looks = _looks(record)
+    names = list(looks)
     cells = crossed(
         rows.assign(code=rows["method"].map(names.index)), "gamma", "patients", "code"
     ).sort_index()
-    colours = ListedColormap([look["color"] for look in _LOOKS.values()])
+    colours = ListedColormap([look["color"] for look in looks.values()])
     axes.imshow(
         cells.to_numpy(),
         colours,
@@ -135,7 +144,7 @@ def _draw_best(axes: Axes, record: Record, environment: Environment) -> None:
     axes.grid(False)
     axes.set_title(_name(environment))
     for method in rows["method"].unique():
-        axes.fill([], [], color=_LOOKS[method]["color"], label=method)
+        axes.fill([], [], color=looks[method]["color"], label=method)
         _name_region(axes, cells.to_numpy() == names.index(method), method)
 
 
@@ -179,11 +188,11 @@ def _tep(record: Record, environments: list[Environment]) -> Chart:
         "and waste by 1 − γ. Lower is better."
     )
     chart = _grid("tep", "Testing Evaluation for Pandemics (TEP) by γ", caption, largest)
-    last = _last_step(record["tep"])
+    last, looks = _last_step(record["tep"]), _looks(record)
     for axes, environment in zip(chart.axes, largest, strict=False):
         cells = crossed(_within(last, environment), "gamma", "method", "tep").sort_index()
         for method, values in cells.items():
-            line(axes, values, str(method), _LOOKS[str(method)] | {"markersize": 2.5})
+            line(axes, values, str(method), looks[str(method)] | {"markersize": 2.5})
         axes.set_title(_name(environment))
     chart.name_axes("Weight γ", "TEP (0 is best)")
     return chart
@@ -206,33 +215,38 @@ def _best(record: Record, environments: list[Environment]) -> Chart:
     return chart
 
 
-def _scores(rows: pd.DataFrame) -> Table:
-    rows = _last_step(rows)
-    texts = [
-        spread(mean, deviation)
-        for mean, deviation in zip(rows["mean"], rows["deviation"], strict=True)
-    ]
-    texts = np.where(
-        rows["repeats"] == 0,
-        "diverged",
-        np.char.add(texts, np.where(rows["diverged"] > 0, " †", "")),
-    )
-    rows = _named(rows).assign(text=texts)
+def _written(record: Record, rows: pd.DataFrame) -> list[str]:
+    """Each row's mean and deviation, with the status of the models that have no scores."""
+    keys = [*ENVIRONMENT, "step", "method"]
+    final = record["final"]
+    failed = final[final["status"] != "ok"].groupby(keys)["status"].agg(failures).to_dict()
+    texts = []
+    for row in rows.to_dict("records"):
+        text, words = spread(row["mean"], row["deviation"]), failed.get(tuple(map(row.get, keys)))
+        texts.append(text if not words else words if np.isnan(row["mean"]) else f"{text} † {words}")
+    return texts
+
+
+def youden_texts(record: Record) -> pd.DataFrame:
+    rows = record.rows("youden")
+    return rows if rows.empty else rows.assign(text=_written(record, rows))
+
+
+def _by_method(title: str, rows: pd.DataFrame) -> Table:
+    rows = _named(_last_step(rows))
     cells = crossed(rows, "Environment", "method", "text", "first")
     cells.insert(0, "Patients", rows.groupby("Environment")["patients"].first().map("{:,}".format))
-    caption = "The mean ± the sample deviation of the repeats. † leaves out repeats that diverged."
-    return Table(
-        "Youden's index at the last step run",
-        cells.rename_axis("Environment").reset_index(),
-        caption,
-    )
+    caption = "The mean ± the sample deviation of the repeats. † leaves out those without scores."
+    return Table(title, cells.rename_axis("Environment").reset_index(), caption)
 
 
-def _aucs(record: Record) -> Table:
-    rows = _last_step(record["final"])
-    cells = crossed(_named(rows), "Environment", "method", "auc")
-    texts = cells.apply(lambda column: column.map(score))
-    return Table("Mean AUC at the last step run", texts.rename_axis("Environment").reset_index())
+def _aucs(record: Record) -> pd.DataFrame:
+    """As in the table youden, a repeat of local is its clients' mean, and needs them all."""
+    keys = [*ENVIRONMENT, "step", "patients", "method"]
+    models = _last_step(record["final"]).groupby([*keys, "repeat"], sort=False)["auc"]
+    repeats = models.mean().where(models.count() == models.size()).groupby(keys, sort=False)
+    rows = repeats.agg(mean="mean", deviation="std").reset_index()
+    return rows.assign(text=_written(record, rows))
 
 
 def _hospitals(record: Record) -> Table:
@@ -278,8 +292,8 @@ def results(record: Record) -> Iterator[Block]:
     yield _overview(record, environments)
     if len(environments) > 1:
         yield _youden(record, environments)
-    yield _scores(youden)
-    yield _aucs(record)
+    yield _by_method("Youden's index at the last step run", youden_texts(record))
+    yield _by_method("AUC at the last step run", _aucs(record))
     if "sites" in record:
         yield _hospitals(record)
     if not record.rows("tep").empty:

@@ -8,6 +8,7 @@ from ..page import Block, Table
 from ..record import SERVER, Record, where
 from ..words import UNDEFINED, spread
 from .paper import Paper, ours
+from .surveillance import youden_texts
 
 METHODS = ("fedavg", "fedadam", "fedyogi", "central")
 ALL = "all"
@@ -107,10 +108,8 @@ def _own(record: Record) -> dict[tuple[int, str, int | str, str], str]:
     cohort = _cohort(record)
     trained_on = 0 if cohort.empty else len(cohort) - len(where(cohort, client=SERVER))
     return {
-        (row["clients"], row["partition"], size, row["method"]): spread(
-            row["mean"], row["deviation"]
-        )
-        for row in record.rows("youden").to_dict("records")
+        (row["clients"], row["partition"], size, row["method"]): row["text"]
+        for row in youden_texts(record).to_dict("records")
         for size in [row["per_client"], *([ALL] if row["patients"] == trained_on else [])]
     }
 

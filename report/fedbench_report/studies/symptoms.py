@@ -1,5 +1,6 @@
 """The figures of the symptoms study."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,8 @@ from ..style import BLACK, BLUE, PALE, styles
 from ..words import label, score
 
 MEASURE = "AUC of the true symptoms against the rest"
-FEDERATION = ["simulation", "noise", "draw", "epsilon"]
+POPULATION = ["simulation", "noise", "draw", "epsilon"]
+FEDERATION = ["method", *POPULATION]
 _SHOWCASE_NOISE = 0.5  # The Laplace sweep's too.
 _MOST_RANKED = 20
 _QUANTITIES = {
@@ -27,11 +29,13 @@ _QUANTITIES = {
 def _name(federation: dict[str, object]) -> str:
     draw = {"uniform": "", "laplace": f", Laplace ε = {federation['epsilon']:g}"}
     how = draw.get(str(federation["draw"]), f", {federation['draw']}")
-    return f"{federation['simulation']}, noise {federation['noise']:g}{how}"
+    return f"{federation['method']}: {federation['simulation']}, noise {federation['noise']:g}{how}"
 
 
 def _with_prevalence(record: Record) -> pd.DataFrame:
     scores = record["symptoms"]
+    if "method" not in scores:  # The run has only one.
+        scores = scores.assign(method=record["rounds"]["method"].iloc[0])
     prevalence = record["corpus"].groupby("symptom")["prevalence"].max()
     return scores.assign(prevalence=scores["symptom"].map(prevalence))
 
@@ -42,7 +46,8 @@ def _rounds(record: Record) -> pd.DataFrame:
     scores = _with_prevalence(record)
     means = scores[scores["prevalence"] > 0].groupby(keys, dropna=False)["score"].mean()
     rows = record["rounds"].merge(means.rename("true_score").reset_index(), on=keys, how="left")
-    return rows.assign(others=1 - rows["specificity"])
+    rows["others"] = 1 - rows["specificity"]
+    return rows.assign(**{name: rows[name].where(rows["status"] == "ok") for name in _QUANTITIES})
 
 
 def latest(rounds: pd.DataFrame) -> pd.DataFrame:
@@ -66,16 +71,16 @@ def headline(record: Record) -> dict[str, float]:
     return (
         {}
         if rounds.empty
-        else {_name(row): row["auc"] for row in latest(rounds).to_dict("records")}
+        else {_name(row): row["auc"] for row in latest(_rounds(record)).to_dict("records")}
     )
 
 
 def _showcases(record: Record, last: pd.DataFrame) -> pd.DataFrame:
-    """For each simulation, the federation whose noise is nearest 0.5."""
+    """For each simulation, the one population whose noise is nearest 0.5."""
     rows = noise_sweep(record, last)
     rows = last if rows.empty else rows
     order = (rows["noise"] - _SHOWCASE_NOISE).abs().sort_values(kind="stable").index
-    return rows.loc[order].drop_duplicates("simulation").sort_index()
+    return rows.loc[order].drop_duplicates("simulation").sort_index()[POPULATION]
 
 
 def _ranking(record: Record, showcases: pd.DataFrame) -> Chart:
@@ -128,12 +133,27 @@ def _ranking(record: Record, showcases: pd.DataFrame) -> Chart:
 def _sweep(
     record: Record, rows: pd.DataFrame, column: str, title: str, axis: str, caption: str
 ) -> Chart:
-    chart = Chart(column, title, caption, panels=len(_QUANTITIES), columns=4, height=2.9)
-    looks = styles(record.config["simulations"])
-    for axes, (quantity, name) in zip(chart.axes, _QUANTITIES.items(), strict=True):
-        for simulation, own in rows.groupby("simulation", sort=False):
-            values = own.set_index(column)[quantity].sort_index()
-            line(axes, values, f"simulation {simulation}", looks[str(simulation)])
+    """A line for each simulation or, with several methods, a row of panels for each."""
+    methods = record["rounds"]["method"].unique()
+    if len(methods) > 1:
+        by, looks, prefix = "method", styles(methods), ""
+        groups = [
+            (f"simulation {name}", own) for name, own in rows.groupby("simulation", sort=False)
+        ]
+    else:
+        by, looks, prefix = "simulation", styles(record.config["simulations"]), "simulation "
+        groups, title = [("", rows)], f"{title}: {methods[0]}"
+    chart = Chart(column, title, caption, len(groups) * len(_QUANTITIES), columns=4, height=2.9)
+    panels = itertools.product(groups, _QUANTITIES.items())
+    for axes, ((heading, group), (quantity, name)) in zip(chart.axes, panels, strict=False):
+        for key, own in group.groupby(by, sort=False):
+            line(
+                axes,
+                own.set_index(column)[quantity].sort_index(),
+                f"{prefix}{key}",
+                looks[str(key)],
+            )
+        axes.set_title(heading)
         axes.set(xlabel=axis, ylabel=name, ylim=(-0.04, 1.04))
         if column == "round":
             whole_ticks(axes.xaxis)
@@ -169,11 +189,11 @@ def results(record: Record) -> Iterator[Block]:
         return
     rounds = _rounds(record)
     last = latest(rounds)
-    if diverged := int((last["status"] != "ok").sum()):
-        yield f"Of {len(last)} federations, {diverged} diverged, and are left out of the figures."
+    for status, count in last["status"][last["status"] != "ok"].value_counts().items():
+        yield f"Of {len(last)} federations, {count} ended as “{status}”, and without scores."
     showcases = _showcases(record, where(last, status="ok"))
     if not showcases.empty:
-        yield _ranking(record, showcases)
+        yield _ranking(record, where(showcases.merge(last), status="ok"))
         caption = (
             "After the last round. A model that scores everything high finds every true symptom, "
             "so read the panels together."
@@ -195,13 +215,13 @@ def results(record: Record) -> Iterator[Block]:
                 "no privacy guarantee."
             )
             yield _sweep(record, by_epsilon, "epsilon", "Scores against ε", "ε", caption)
-        history = rounds.merge(showcases[FEDERATION])
+        history = rounds.merge(showcases)
         yield _sweep(
             record,
             history,
             "round",
             "Scores by round",
             "Round",
-            "Of the federations that are ranked above.",
+            "At the noise level of the ranking above.",
         )
     yield _scores(last)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ..page import Block, Table
-from ..record import Record
+from ..record import Record, where
 from ..words import score
 from .paper import Paper, ours
 from .symptoms import latest, noise_sweep
@@ -56,14 +56,22 @@ def tables(record: Record) -> Iterator[Block]:
         ("", "Noise"): [f"{noise:.0%}" for noise in FOUND],
         ("Paper", f"round {ROUND}"): [score(found) for found in FOUND.values()],
     }
-    rounds = noise_sweep(record, record.rows("rounds"))
-    if not rounds.empty:
-        last = latest(rounds[rounds["round"] <= ROUND])
-        for (simulation, number), own in last.groupby(["simulation", "round"], sort=False):
-            means = own.groupby("noise")[["found", "specificity"]].mean().reindex(list(FOUND))
-            name = f"{simulation}, round {number}"
-            cells[ours(record), name] = list(means["found"].map(score))
-            cells[ours(record), f"{name}: others"] = list((1 - means["specificity"]).map(score))
+    rounds = where(noise_sweep(record, record.rows("rounds")), method="fedavg")
+    if rounds.empty:
+        yield "Its Table 2 is of fedavg, for which this run has no results."
+        return
+    for simulation, own in latest(rounds[rounds["round"] <= ROUND]).groupby(
+        "simulation", sort=False
+    ):
+        number = own["round"].max()
+        own = own[(own["round"] == number) | (own["status"] != "ok")].set_index("noise")
+        name = f"{simulation}, round {number}"
+        for heading, values in {
+            name: own["found"],
+            f"{name}: others": 1 - own["specificity"],
+        }.items():
+            texts = values.map(score).where(own["status"] == "ok", own["status"])
+            cells[f"{ours(record)}, fedavg", heading] = list(texts.reindex(list(FOUND)))
     caption = (
         "We read its accuracy as the share of true symptoms that score above 0.5. The paper does "
         "not say which simulation the table is of. Others is the share of all other phrases that "
