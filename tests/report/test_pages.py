@@ -7,7 +7,7 @@ from pathlib import Path
 import fedbench_report
 from fedbench_report.cli import main
 from PIL import Image
-from reports import ODD_NAME, RELEASED, SUITES, altered, report
+from reports import ODD_NAME, RELEASED, SUITES, altered, put, report
 from studies import study_runner
 
 RECORD = RELEASED / "symptoms-interrupted.h5"
@@ -115,3 +115,11 @@ def test_real_hospitals_have_their_worst_named(tmp_path_factory, tmp_path):
     sites = run.table("sites")
     worst = min(set(sites.site), key=lambda name: sites.youden[sites.site == name].mean())
     assert ["fedavg", worst] in [row[:2] for row in report(tmp_path / "a.html", run.file).rows]
+
+
+def test_the_external_test_set_is_called_that(strategies, tmp_path):
+    with altered(strategies.file, tmp_path / "a.h5") as record:
+        put(record, "notes", ["These are the program's words."])
+    page = report(tmp_path / "a.html", tmp_path / "a.h5")
+    text = " ".join([page.text.partition("Every setting")[0], *page.figure_texts().values()])
+    assert "External test set" in text and "outsider" not in text.lower()

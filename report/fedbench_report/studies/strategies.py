@@ -26,11 +26,12 @@ from ..style import (
 )
 from ..words import amount, duration, label, listed, spread
 
-MEASURE = "Accuracy on the outsiders (fraction)"
+MEASURE = "Accuracy on the external test set (fraction)"
 # A *case* is the data that methods are compared on.
 CASE = ["distribution", "filter"]
-_OUTSIDERS = "Outsiders' accuracy (fraction)"
-_LOCAL = "Under local, the outsiders' score is that of the best client's model, as in the paper."
+EXTERNAL = "External test set"
+_EXTERNAL_ACCURACY = "Accuracy, external test set (fraction)"
+_LOCAL = "On the external test set, local is the most accurate client's model, as in the paper."
 
 
 def case_name(distribution: str, quality_filter: str) -> str:
@@ -55,7 +56,7 @@ def named(record: Record, table: str) -> pd.DataFrame:
 
 
 def pooled(rows: pd.DataFrame, split: str) -> pd.DataFrame:
-    """One row for each run and round: all clients' images together, or the outsiders'."""
+    """One row for each run and round: all clients' images together, or the external test set."""
     rows = where(rows, split=split)
     if rows.empty:
         return rows
@@ -109,7 +110,7 @@ def _scores(runs: pd.DataFrame) -> Iterator[Block]:
                 "F1": "f1",
                 "AUC": "auc",
             }.items():
-                row["Outsiders", name] = spread(own[column].mean(), own[column].std())
+                row[EXTERNAL, name] = spread(own[column].mean(), own[column].std())
             row["Clients' test", "Accuracy"] = spread(
                 own["test_accuracy"].mean(), own["test_accuracy"].std()
             )
@@ -119,8 +120,8 @@ def _scores(runs: pd.DataFrame) -> Iterator[Block]:
         frame = pd.DataFrame(cells)
         frame.columns = pd.MultiIndex.from_tuples(frame.columns)
         caption = (
-            "* predicts one class for every outsider. † leaves out repeats without scores. "
-            + _LOCAL
+            "* predicts one class for the whole external test set. † leaves out repeats "
+            f"without scores. {_LOCAL}"
         )
         yield Table(f"Scores: {case_name(*case)}", frame, caption, folded=place > 0)
 
@@ -138,7 +139,7 @@ def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) 
         "Validation accuracy (fraction)": pooled(rounds, "val").assign(
             value=lambda rows: rows["accuracy"]
         ),
-        _OUTSIDERS: pooled(rounds, "outsider").assign(value=lambda rows: rows["accuracy"]),
+        _EXTERNAL_ACCURACY: pooled(rounds, "outsider").assign(value=lambda rows: rows["accuracy"]),
     }
     curves = {name: rows for name, rows in curves.items() if not rows.empty}
     cases = list(rounds[CASE].drop_duplicates().itertuples(index=False))
@@ -184,7 +185,7 @@ def _draw_quality(axes: Axes, rows: pd.DataFrame) -> None:
 
 def _mix(images: pd.DataFrame) -> Chart:
     images = where(images, repeat=images["repeat"].min())
-    names = ["outsiders" if one == SERVER else f"client {one}" for one in images["client"]]
+    names = [EXTERNAL.lower() if one == SERVER else f"client {one}" for one in images["client"]]
     groups = images.assign(who=names).groupby("distribution", sort=False)
     # A study grades its images only if its distributor or its filter needs that.
     is_graded = "good" in images
@@ -207,7 +208,7 @@ def _mix(images: pd.DataFrame) -> Chart:
 def _against(
     runs: pd.DataFrame, looks: dict[str, Style], chart: Chart, across: dict[str, pd.Series]
 ) -> Chart:
-    """The outsiders' accuracy against each quantity of `across`, for each case."""
+    """The external test set's accuracy against each quantity of `across`, for each case."""
     panels = itertools.product(runs.groupby(CASE, sort=False), across.items())
     for axes, ((case, rows), (quantity, values)) in zip(chart.axes, panels, strict=False):
         means = rows.assign(x=values).groupby("variant", sort=False)[["x", "accuracy"]].mean()
@@ -215,15 +216,16 @@ def _against(
             look = looks[str(variant)] | {"linestyle": "", "markersize": 8, "alpha": 0.85}
             axes.plot(point["x"], point["accuracy"], label=label(variant), **look)
         axes.margins(0.08)
-        axes.set(title=label(case_name(*case)), xlabel=quantity, ylabel=_OUTSIDERS)
+        axes.set(title=label(case_name(*case)), xlabel=quantity, ylabel=_EXTERNAL_ACCURACY)
     return chart
 
 
 def _trade_offs(runs: pd.DataFrame, looks: dict[str, Style]) -> Iterator[Block]:
     cases = runs.groupby(CASE).ngroups
     if runs["test_accuracy"].notna().any():
-        caption = "Below the dotted line, a model does better at home than on outsiders. " + _LOCAL
-        chart = Chart("outsiders", "Local against outsider accuracy", caption, cases, columns=2)
+        caption = f"Below the dotted line, a model does worse on the external test set. {_LOCAL}"
+        title = "The clients' test images against the external test set"
+        chart = Chart("outsiders", title, caption, cases, columns=2)
         _against(
             runs,
             looks,

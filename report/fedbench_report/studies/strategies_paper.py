@@ -9,9 +9,10 @@ from ..page import Block, Table
 from ..record import SERVER, Record, where
 from ..words import counted, score
 from .paper import Paper, ours
-from .strategies import named, outcomes
+from .strategies import EXTERNAL, named, outcomes
 
-# Table 3, by method and filter: accuracy at clients 1, 2, 3 and the outsiders, under HD and QD.
+# Table 3, by method and filter: accuracy at clients 1, 2, 3 and on the external test set,
+# under HD and then QD.
 ACCURACY = {
     ("initial", "none"): (0.368, 0.522, 0.530, 0.468, 0.368, 0.472, 0.407, 0.459),
     ("local", "none"): (0.825, 0.752, 0.738, 0.776, 0.827, 0.817, 0.850, 0.754),
@@ -29,7 +30,7 @@ ACCURACY = {
     ("fedyogi", "none"): (0.705, 0.613, 0.485, 0.580, 0.772, 0.740, 0.752, 0.534),
     ("fedyogi", "reject"): (0.700, 0.610, 0.468, 0.569, 0.767, 0.735, 0.740, 0.528),
 }
-_PLACES = {"Client 0": 0, "Client 1": 1, "Client 2": 2, "Outsiders": SERVER}
+_PLACES = {"Client 0": 0, "Client 1": 1, "Client 2": 2, EXTERNAL: SERVER}
 
 PAPER = Paper(
     "Federated Learning for Computer-Aided Diagnosis of Glaucoma Using Retinal Fundus Images",
@@ -69,7 +70,7 @@ def data(record: Record) -> Iterator[str]:
         held = first[first["client"] != SERVER]
         yield (
             f"This run has {counted(held['client'].nunique(), 'client')} with {held['n'].sum():,} "
-            f"images in all, and {first['n'].sum() - held['n'].sum():,} outsiders, "
+            f"images in all, and an external test set of {first['n'].sum() - held['n'].sum():,}, "
             f"from {record.attrs['data']}."
         )
     config = record.config
@@ -83,8 +84,8 @@ def data(record: Record) -> Iterator[str]:
 def _own_accuracy(record: Record, distribution: str) -> pd.Series:
     """By method, filter and client: the best of the method's variants, as in the paper."""
     rows = where(named(record, "final"), distribution=distribution, split="test")
-    outsiders = where(outcomes(record), distribution=distribution)
-    parts = [outsiders.assign(client=SERVER)]
+    external = where(outcomes(record), distribution=distribution)
+    parts = [external.assign(client=SERVER)]
     if not rows.empty:
         parts.append(rows[rows["client"] != SERVER])
     keys = ["method", "filter", "client"]
