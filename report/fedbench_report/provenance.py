@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from decimal import ROUND_CEILING, Context
 
 from .page import Block, Heading, Listing, Table, facts
-from .record import Record
+from .record import Record, privacy
 from .words import counted, duration, failures
 
 SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about real patients."
@@ -43,9 +43,11 @@ def summary(record: Record) -> Iterator[Block]:
         "Run": f"{record.status}, in {duration(attrs['wall_seconds'])} on "
         f"{counted(attrs['ranks'], attrs['device'].upper() + ' rank')}",
     }
-    for spent in record.rows("privacy").to_dict("records"):
+    for spent in privacy(record):
         epsilon = Context(prec=4, rounding=ROUND_CEILING).create_decimal(spent["epsilon"])
-        pairs["DP-FedAvg"] = f"ε = {float(epsilon):.4g} at δ = {spent['delta']:g}"
+        pairs["DP"] = f"ε = {float(epsilon):.4g} at δ = {spent['delta']:g}, for one federation"
+        if {"local", "central"} & set(record.config.get("methods", [])):
+            pairs["DP"] += "; local and central are not private"
     yield facts("", pairs)
     if record.notes:
         yield " ".join(record.notes)

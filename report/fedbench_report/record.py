@@ -119,6 +119,11 @@ def where(rows: pd.DataFrame, **wanted: object) -> pd.DataFrame:
     return rows
 
 
+def privacy(record: Record) -> list[dict[str, float]]:
+    """The largest ε, if there is any: methods may differ in their rounds."""
+    return sorted(record.rows("privacy").to_dict("records"), key=lambda row: row["epsilon"])[-1:]
+
+
 @contextmanager
 def naming_gaps(records: Iterable[Record]) -> Iterator[None]:
     """Turns the look-up of a column, setting or attribute that is missing into bad input."""

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from .errors import InputError, RunError
-from .record import SERVER, Record, naming_gaps
+from .record import SERVER, Record, naming_gaps, privacy
 from .shareable import ShareableRecord
 from .words import failures, label, setting
 
@@ -146,7 +146,7 @@ def _copy(client: Any, experiment: str, record: Record, every: list[Child]) -> s
         for key, value in record.config.items()
     }
     totals = {"wall_seconds": record.attrs["wall_seconds"]}
-    for spent in record.rows("privacy").to_dict("records"):
+    for spent in privacy(record):
         totals |= {f"privacy/{name}": spent[name] for name in ("epsilon", "delta")}
     finite = [(key, value, 0) for key, value in totals.items() if math.isfinite(value)]
     provenance = {

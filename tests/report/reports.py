@@ -90,3 +90,12 @@ def put(record: h5py.File, name: str, values: Any) -> None:
     values = np.array(list(values))
     record.pop(name, None)
     record[name] = np.char.encode(values) if values.dtype.kind == "U" else values
+
+
+def rewritten(source: Path, copy: Path, change: Any) -> Path:
+    """With `change(name, frame)` in place of each table."""
+    with altered(source, copy) as record:
+        for name, frame in load(source).items():
+            for column, values in change(name, frame.copy()).items():
+                put(record, f"{name}/{column}", values)
+    return copy

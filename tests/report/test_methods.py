@@ -7,18 +7,9 @@ from fedbench_report import load
 from fedbench_report.studies import STUDIES
 from fedbench_report.tracking import children
 from matplotlib.colors import to_hex
-from reports import SUITES, altered, lines, panels, put, report
+from reports import SUITES, lines, panels, report, rewritten
 
 SCORES = ["accuracy", "recall", "specificity", "youden", "auc", "found", "score", "mean"]
-
-
-def rewritten(source, copy, change):
-    """With `change(name, frame)` in place of each table."""
-    with altered(source, copy) as record:
-        for name, frame in load(source).items():
-            for column, values in change(name, frame.copy()).items():
-                put(record, f"{name}/{column}", values)
-    return copy
 
 
 def with_method(source, copy, first, second):
@@ -93,6 +84,6 @@ def test_a_status_is_shown_in_its_own_word(suite, request, tmp_path):
 
     file = rewritten(request.getfixturevalue(suite).file, tmp_path / "a.h5", change)
     page = report(tmp_path / "a.html", file)
-    assert "overflow" in page.text.partition("Results")[2].lower()
+    assert any("overflow" in row for row in page.rows)
     assert "diverged" not in " ".join([page.text, *page.figure_texts().values()]).lower()
     assert {child.failure for child in children(load(file))} == {"", "overflow"}

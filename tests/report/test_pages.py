@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import fedbench_report
+import numpy as np
 from fedbench_report.cli import main
 from PIL import Image
 from reports import ODD_NAME, RELEASED, SUITES, altered, put, report
@@ -102,10 +103,11 @@ def test_a_python_without_the_libraries_says_what_to_install(tmp_path):
     assert "lacks the library h5py" in done.stderr and "pip install" in done.stderr
 
 
-def test_epsilon_is_rounded_up(small_symptoms, tmp_path):
+def test_epsilon_is_the_largest_and_rounded_up(small_symptoms, tmp_path):
     run = small_symptoms({"privacy.clip": 1, "privacy.noise_multiplier": 1})
     with altered(run.file, tmp_path / "a.h5") as record:
-        record["privacy/epsilon"][0] = 1.00001
+        for name, column in list(record["privacy"].items()):
+            put(record, f"privacy/{name}", [1.00001, 0.5] if name == "epsilon" else [column[0]] * 2)
     page = report(tmp_path / "a.html", tmp_path / "a.h5")
     assert "ε = 1.001 at" in page.text
 
@@ -113,6 +115,7 @@ def test_epsilon_is_rounded_up(small_symptoms, tmp_path):
 def test_real_hospitals_have_their_worst_named(tmp_path_factory, tmp_path):
     run = study_runner("surveillance", tmp_path_factory)({"data.site": "site", "methods": "fedavg"})
     sites = run.table("sites")
+    sites = sites[~np.isnan(sites.youden)]
     worst = min(set(sites.site), key=lambda name: sites.youden[sites.site == name].mean())
     assert ["fedavg", worst] in [row[:2] for row in report(tmp_path / "a.html", run.file).rows]
 

@@ -12,6 +12,7 @@ from ..page import Block, Table
 from ..record import SERVER, Record, where
 from ..style import BLACK, BLUE, GREY, PALE, PALETTE, SKY, Style
 from ..words import label, score
+from .classes import TRIVIAL, trivial_accuracy, yardstick
 
 MEASURE = "Accuracy on the whole test set (fraction)"
 GLOBAL = "global ensemble"
@@ -22,6 +23,7 @@ _VOTES = {
 }
 _MOST_WRITTEN = 12  # The hospitals or classes whose cells have room for a number.
 _MOST_PAIRS = 6
+_ONE_CLASS = "* predicts one class for every image."
 
 
 def _named(rows: pd.DataFrame) -> pd.DataFrame:
@@ -46,24 +48,34 @@ def headline(record: Record) -> dict[str, float]:
     return {} if rows.empty else dict(rows["accuracy"])
 
 
-def _best_central(record: Record) -> str | None:
+def _best_central(record: Record, metric: str = "accuracy") -> str | None:
+    """On the test set, and then by loss, as the terminal's output picks it."""
     rows = where(whole_test(record), method="central", status="ok")
-    return None if rows.empty else str(rows["accuracy"].idxmax())
+    return (
+        None if rows.empty else rows.sort_values([metric, "loss"], ascending=[False, True]).index[0]
+    )
 
 
 def _accuracies(rows: pd.DataFrame) -> pd.Series:
-    return rows["accuracy"].map(score).where(rows["status"] == "ok", rows["status"])
+    # A class that is never predicted has no precision.
+    one_class = rows.filter(regex=r"^precision_\d+$").count(axis=1) == 1
+    texts = rows["accuracy"].map(score) + one_class.map({True: " *", False: ""})
+    return texts.where(rows["status"] == "ok", rows["status"])
 
 
-def _scores(rows: pd.DataFrame) -> Table:
+def _scores(record: Record, rows: pd.DataFrame) -> Table:
     cells = {"Model": rows.index, "Networks": rows["members"].astype(str)}
     for column in ("accuracy", "precision", "recall", "specificity", "f1", "auc"):
         cells[column.upper() if column == "auc" else column.capitalize()] = rows[column].map(score)
     cells["Accuracy"] = _accuracies(rows)
+    images = record.rows("clients", split="test")
     caption = (
-        f"On all {rows['n'].max():,} test images. A model named by its architecture is trained on "
-        "all the data in one place. “fedbench show” gives confidence intervals."
+        f"On all {rows['n'].max():,} test images. {yardstick(images)} "
+        f"{_ONE_CLASS} A model named by its architecture is trained on all the data in one place. "
+        "“fedbench show” gives confidence intervals."
     )
+    if record.config["selection"] == "test":
+        caption += " The models were selected on these images, which flatters their scores."
     return Table("Scores", pd.DataFrame(cells), caption)
 
 
@@ -71,7 +83,8 @@ def _against_central(record: Record, scores: pd.DataFrame) -> Chart:
     chart = Chart(
         "global",
         "The global ensemble against central training",
-        "A local ensemble is scored on its hospital's test images, and the others on all of them.",
+        "A local ensemble is scored on its hospital's test images, and the others on all of them. "
+        + _ONE_CLASS,
         panels=2,
     )
     by_round, ranking = chart.axes
@@ -88,10 +101,12 @@ def _against_central(record: Record, scores: pd.DataFrame) -> Chart:
     rounds = record.rows("rounds", method="global_ensemble", split="test")
     line(by_round, rounds.set_index("round")["accuracy"], GLOBAL, {"color": BLUE, "marker": "s"})
     if best := _best_central(record):
-        name = f"best central model ({label(best)})"
+        name = f"most accurate central model ({label(best)})"
         by_round.axhline(
             scores["accuracy"][best], color=BLACK, linestyle="--", linewidth=1.2, label=name
         )
+    for draw in (by_round.axhline, ranking.axvline):
+        draw(trivial_accuracy(record.rows("clients", split="test")), **TRIVIAL)
     whole_ticks(by_round.xaxis)
     by_round.set(xlabel="Round", ylabel="Test accuracy (fraction)")
 
@@ -111,7 +126,8 @@ def _by_hospital(rows: pd.DataFrame) -> Chart:
     chart = Chart(
         "hospitals",
         "Accuracy of each model at each hospital",
-        "In round 1: trained on that hospital's images alone, and scored on its test images.",
+        "In round 1: trained on that hospital's images alone, and scored on its test images. "
+        + _ONE_CLASS,
         height=1 + 0.3 * max(len(cells), 3),
     )
     texts = crossed(rows.assign(text=_accuracies(rows)), "model", "client", "text", "first").fillna(
@@ -174,7 +190,10 @@ def _roc(
 ) -> Iterator[Block]:
     curves: list[tuple[str, pd.DataFrame, int, Style]] = []
     if len(classes) == 2:
-        caption = f"“{classes[1]}” is positive."
+        caption = (
+            f"“{classes[1]}” is positive."
+            + " Dashed: the central model with the best AUC." * bool(best)
+        )
         looks: dict[str | None, Style] = {
             GLOBAL: {"color": BLUE, "linewidth": 2.2, "zorder": 4},
             best: {"color": BLACK, "linestyle": "--", "zorder": 3},
@@ -245,8 +264,8 @@ def _by_prediction(record: Record) -> Iterator[Block]:
         for name, rows in _named(record["predictions"]).groupby("who", sort=False)
         if np.isfinite(_probabilities(rows, len(classes))).all()
     }
+    yield from _roc(predictions, classes, _best_central(record, "auc"))
     best = _best_central(record)
-    yield from _roc(predictions, classes, best)
     if chosen := {
         name: predictions[name] for name in (GLOBAL, best) if name and name in predictions
     }:
@@ -258,7 +277,7 @@ def results(record: Record) -> Iterator[Block]:
     if GLOBAL in scores.index:
         yield _against_central(record, scores)
     if not scores.empty:
-        yield _scores(scores)
+        yield _scores(record, scores)
     local = record.rows("rounds", method="local", split="test")
     if not local.empty:
         yield _by_hospital(local)

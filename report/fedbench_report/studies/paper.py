@@ -32,7 +32,7 @@ def differences(record: Record, paper: Paper, data: Iterable[str]) -> Iterator[B
         "This run's data is synthetic, so it is not a reproduction: the published values are "
         "here for reference alone."
         if record.synthetic
-        else "Read the published values beside this run's with these differences in mind."
+        else "Read any of its values beside this run's with these differences in mind."
     )
     yield f"The paper is “{paper.title}”. {verdict}"
     yield " ".join(data)

@@ -24,18 +24,23 @@ from ..style import (
     Style,
     styles,
 )
-from ..words import amount, duration, label, listed, spread
+from ..words import amount, counted, duration, failures, label, listed, spread
+from .classes import TRIVIAL, trivial_accuracy, yardstick
 
 MEASURE = "Accuracy on the external test set (fraction)"
 # A *case* is the data that methods are compared on.
 CASE = ["distribution", "filter"]
 EXTERNAL = "External test set"
-_EXTERNAL_ACCURACY = "Accuracy, external test set (fraction)"
+_EXTERNAL_ACCURACY = "External test accuracy (fraction)"
 _LOCAL = "On the external test set, local is the most accurate client's model, as in the paper."
 
 
 def case_name(distribution: str, quality_filter: str) -> str:
-    return distribution + ("" if quality_filter == "none" else ", without Reject images")
+    return distribution + ("" if quality_filter == "none" else ", trained without Reject images")
+
+
+def _external(record: Record, distribution: str) -> pd.DataFrame:
+    return record.rows("clients", distribution=distribution, split="outsider")
 
 
 def named(record: Record, table: str) -> pd.DataFrame:
@@ -67,12 +72,12 @@ def pooled(rows: pd.DataFrame, split: str) -> pd.DataFrame:
 
 
 def outcomes(record: Record) -> pd.DataFrame:
-    """Each finished run, with its costs and its last scores, which are NaN unless it is ok."""
+    """Each finished run, with its costs and its last scores, all NaN unless it is ok."""
     runs = named(record, "runs")
     if runs.empty:
         return runs
     runs = runs.set_index("run")
-    costs = record["costs"].set_index("run")
+    costs = record["costs"].set_index("run").reindex(runs.index[runs["status"] == "ok"])
     runs["seconds"] = costs["fit_seconds"]
     runs["bytes"] = costs["bytes_to_server"] + costs["bytes_to_clients"]
     metrics = ["accuracy", "precision", "recall", "specificity", "f1", "auc", "single_class"]
@@ -95,7 +100,7 @@ def headline(record: Record) -> dict[str, float]:
     }
 
 
-def _scores(runs: pd.DataFrame) -> Iterator[Block]:
+def _scores(record: Record, runs: pd.DataFrame) -> Iterator[Block]:
     for place, (case, rows) in enumerate(runs.groupby(CASE, sort=False)):
         cells = []
         for variant, own in rows.groupby("variant", sort=False):
@@ -111,6 +116,8 @@ def _scores(runs: pd.DataFrame) -> Iterator[Block]:
                 "AUC": "auc",
             }.items():
                 row[EXTERNAL, name] = spread(own[column].mean(), own[column].std())
+            if (own["status"] != "ok").all():
+                row[EXTERNAL, "Accuracy"] = failures(own["status"])
             row["Clients' test", "Accuracy"] = spread(
                 own["test_accuracy"].mean(), own["test_accuracy"].std()
             )
@@ -119,9 +126,14 @@ def _scores(runs: pd.DataFrame) -> Iterator[Block]:
             cells.append(row)
         frame = pd.DataFrame(cells)
         frame.columns = pd.MultiIndex.from_tuples(frame.columns)
+        images = _external(record, case[0])
+        repeats = rows["repeat"].nunique()
         caption = (
-            "* predicts one class for the whole external test set. † leaves out repeats "
-            f"without scores. {_LOCAL}"
+            f"The external test set has {where(images, repeat=0)['n'].sum():,} images. "
+            f"{yardstick(images)} From {counted(repeats, 'seed')}"
+            f"{', as the mean ± the sample deviation' * (repeats > 1)}. * predicts one class for "
+            f"the whole set, with some seed. † leaves out seeds without scores. {_LOCAL} "
+            "Sent lacks the images that central collects."
         )
         yield Table(f"Scores: {case_name(*case)}", frame, caption, folded=place > 0)
 
@@ -146,7 +158,7 @@ def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) 
     chart = Chart(
         "convergence",
         "Convergence",
-        "After each round, as the mean of the repeats. A line ends where its run's scores do. "
+        "After each round, as the mean of the repeats. A line ends where any of them does. "
         + _LOCAL,
         panels=len(cases) * len(curves),
         columns=len(curves),
@@ -156,15 +168,18 @@ def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) 
     for axes, (case, (quantity, rows)) in zip(chart.axes, panels, strict=False):
         rows = where(rows, distribution=case.distribution, filter=case.filter)
         for variant, style in looks.items():
-            values = where(rows, variant=variant).groupby("epochs")["value"].mean()
+            repeats = where(rows, variant=variant).groupby("epochs")["value"]
+            values = repeats.mean().where(repeats.count() == repeats.count().max())
             if not values.empty:
                 line(axes, values, variant, style | {"linewidth": 1.2})
+        if quantity == _EXTERNAL_ACCURACY:
+            axes.axhline(trivial_accuracy(_external(record, case.distribution)), **TRIVIAL)
         # A run on its way to diverging would flatten the others.
         known = rows["value"].dropna()
         if "loss" in quantity and not known.empty and known.max() > 10 * known.median() > 0:
             axes.set_ylim(0, 4 * known.median())
         whole_ticks(axes.xaxis)
-        axes.set(title=label(case_name(*case)), xlabel="Local epochs", ylabel=quantity)
+        axes.set(title=label(case_name(*case), 48), xlabel="Local epochs", ylabel=quantity)
     return chart
 
 
@@ -206,7 +221,11 @@ def _mix(images: pd.DataFrame) -> Chart:
 
 
 def _against(
-    runs: pd.DataFrame, looks: dict[str, Style], chart: Chart, across: dict[str, pd.Series]
+    record: Record,
+    runs: pd.DataFrame,
+    looks: dict[str, Style],
+    chart: Chart,
+    across: dict[str, pd.Series],
 ) -> Chart:
     """The external test set's accuracy against each quantity of `across`, for each case."""
     panels = itertools.product(runs.groupby(CASE, sort=False), across.items())
@@ -215,25 +234,28 @@ def _against(
         for variant, point in means.dropna().iterrows():
             look = looks[str(variant)] | {"linestyle": "", "markersize": 8, "alpha": 0.85}
             axes.plot(point["x"], point["accuracy"], label=label(variant), **look)
+        axes.axhline(trivial_accuracy(_external(record, case[0])), **TRIVIAL)
         axes.margins(0.08)
-        axes.set(title=label(case_name(*case)), xlabel=quantity, ylabel=_EXTERNAL_ACCURACY)
+        axes.set(title=label(case_name(*case), 48), xlabel=quantity, ylabel=_EXTERNAL_ACCURACY)
     return chart
 
 
-def _trade_offs(runs: pd.DataFrame, looks: dict[str, Style]) -> Iterator[Block]:
+def _trade_offs(record: Record, runs: pd.DataFrame, looks: dict[str, Style]) -> Iterator[Block]:
     cases = runs.groupby(CASE).ngroups
     if runs["test_accuracy"].notna().any():
         caption = f"Below the dotted line, a model does worse on the external test set. {_LOCAL}"
         title = "The clients' test images against the external test set"
         chart = Chart("outsiders", title, caption, cases, columns=2)
         _against(
+            record,
             runs,
             looks,
             chart,
             {"Accuracy on the clients' test images (fraction)": runs["test_accuracy"]},
         )
         for axes in chart.axes:
-            axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+            limits = [*axes.get_xlim(), *axes.get_ylim()]
+            axes.set(xlim=(min(limits), max(limits)), ylim=(min(limits), max(limits)))
             axes.plot([0, 1], [0, 1], ":", color="grey", linewidth=1)
         yield chart
     caption = (
@@ -244,25 +266,29 @@ def _trade_offs(runs: pd.DataFrame, looks: dict[str, Style]) -> Iterator[Block]:
         "costs", "Accuracy against bytes and time", caption, 2 * cases, columns=2, height=2.8
     )
     yield _against(
-        runs, looks, chart, {"Sent (MB)": runs["bytes"] / 1e6, "Fit time (s)": runs["seconds"]}
+        record,
+        runs,
+        looks,
+        chart,
+        {"Sent (MB)": runs["bytes"] / 1e6, "Fit time (s)": runs["seconds"]},
     )
 
 
 def results(record: Record) -> Iterator[Block]:
     rounds, runs = named(record, "rounds"), outcomes(record)
     if not runs.empty:
-        yield from _scores(runs)
+        yield from _scores(record, runs)
         for status, rows in runs[runs["status"] != "ok"].groupby("status", sort=False):
             ends = (
                 f"{run['variant']} ({case_name(run['distribution'], run['filter'])}) "
                 f"in round {run['round']}"
                 for run in rows.to_dict("records")
             )
-            yield f"{str(status).capitalize()}: {listed(ends)}."
+            yield f"{str(status).capitalize()}: {listed(dict.fromkeys(ends))}."
     if not rounds.empty:
         looks = styles([*rounds["variant"].unique(), *runs.get("variant", [])])
         yield _convergence(record, rounds, looks)
         if not runs.empty and runs["accuracy"].notna().any():
-            yield from _trade_offs(runs, looks)
+            yield from _trade_offs(record, runs, looks)
     if not record.rows("clients").empty:
         yield _mix(record["clients"])

@@ -32,6 +32,15 @@ ACCURACY = {
 }
 _PLACES = {"Client 0": 0, "Client 1": 1, "Client 2": 2, EXTERNAL: SERVER}
 
+
+def _unused(record: Record) -> tuple[str, ...]:
+    keys = [f"{name}." for name in ("fedprox", "fedyogi") if name not in record.config["methods"]]
+    return (
+        *keys,
+        *["distributions", "distributor."] * (record.config["partition"] != "distributor"),
+    )
+
+
 PAPER = Paper(
     "Federated Learning for Computer-Aided Diagnosis of Glaucoma Using Retinal Fundus Images",
     {
@@ -54,6 +63,7 @@ PAPER = Paper(
         "faults.flip": [],
         "faults.scaled": [],
     },
+    _unused,
 )
 
 
@@ -96,22 +106,25 @@ def _own_accuracy(record: Record, distribution: str) -> pd.Series:
 
 def tables(record: Record) -> Iterator[Block]:
     runs = outcomes(record)
-    ran = [] if runs.empty else list(runs["distribution"].unique())
-    # A partition has no counterpart in the paper, and stands beside its first distribution.
-    pairs = [(own if own in ("hd", "qd") else "hd", own) for own in ran or ["hd"]]
-    for published, own in pairs:
-        accuracy = _own_accuracy(record, own) if ran else {}
+    for own in [] if runs.empty else runs["distribution"].unique():
+        # A partition has no counterpart in the paper, and stands beside its first distribution.
+        published = own if own in ("hd", "qd") else "hd"
+        accuracy = _own_accuracy(record, own)
+        rows = {key: row for key, row in ACCURACY.items() if (*key, SERVER) in accuracy.index}
+        if not rows:
+            continue
         cells = {
-            ("", "Method"): [method for method, _ in ACCURACY],
-            ("", "Filter"): [how for _, how in ACCURACY],
+            ("", "Method"): [method for method, _ in rows],
+            ("", "Filter"): [how for _, how in rows],
         }
         for place, (name, client) in enumerate(_PLACES.items(), 4 * (published == "qd")):
-            cells[name, "Paper"] = [score(row[place]) for row in ACCURACY.values()]
+            cells[name, "Paper"] = [score(row[place]) for row in rows.values()]
             cells[name, ours(record)] = [
-                score(accuracy.get((*key, client), math.nan)) for key in ACCURACY
+                score(accuracy.get((*key, client), math.nan)) for key in rows
             ]
         caption = (
-            "Our client 0 is its client 1. Of a method's values of μ or η, both show the best."
+            "Our client 0 is its client 1. Of a method's values of μ or η, both show the best "
+            "in each cell, which flatters it."
         )
         if own != published:
             caption += f" This run's partition is {own}, so its clients are not like the paper's."

@@ -13,7 +13,7 @@ from ..marks import crossed, line, name_ticks
 from ..page import Block, Table
 from ..record import Record, where
 from ..style import BESIDE_TESTS, Style, styles
-from ..words import counted, failures, label, score, spread
+from ..words import counted, failures, label, listed, score, spread
 
 MEASURE = "Youden's index at the last step"
 ENVIRONMENT = ["clients", "partition"]
@@ -22,6 +22,10 @@ _PATIENTS = "Patients at all clients"
 _YOUDEN = "Youden's index"
 _GAMMA = "Weight γ of Youden's index"
 _BAND = "A line is the mean of the repeats, and its band one sample deviation to either side."
+_RIVALS = (
+    " antigen and pcr were not measured on these patients: their values are settings, by default "
+    "those for COVID-19."
+)
 
 Environment = tuple[int, str]
 
@@ -55,6 +59,22 @@ def _named(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _last_step(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["step"] == rows.groupby(ENVIRONMENT)["step"].transform("max")]
+
+
+def _splits(record: Record) -> str:
+    if record.config.get("redraw_split"):
+        return ""
+    return " The repeats share one split of the patients, so they leave out the luck of that split."
+
+
+def _certainty(rows: pd.DataFrame) -> str:
+    """Of rows of the table `best`."""
+    if "share" not in rows:
+        return " The map rests on one split."
+    return (
+        f" A cell of the map holds in {rows['share'].mean():.0%} of the splits on average, and "
+        f"the least certain in {rows['share'].min():.0%}."
+    )
 
 
 def _grid(name: str, title: str, caption: str, environments: list[Environment]) -> Chart:
@@ -157,8 +177,7 @@ def _overview(record: Record, environments: list[Environment]) -> Chart:
     chart = Chart(
         "overview",
         "A federated test over an outbreak" + has_best * ", against the antigen and the PCR test",
-        _BAND
-        + has_best * " The physical tests' values are settings, and the map has the best test.",
+        _BAND + _splits(record),
         panels=len(chosen) + has_best,
     )
     for axes, environment in zip(chart.axes, chosen, strict=False):
@@ -166,13 +185,19 @@ def _overview(record: Record, environments: list[Environment]) -> Chart:
         _draw_youden(axes, record, environment)
         axes.set(xlabel=_PATIENTS, ylabel=_YOUDEN)
     if has_best:
+        chart.caption += (
+            _RIVALS
+            + " The best test has the lowest TEP, in which cost, time and waste weigh 1 − γ."
+            + _certainty(_within(record["best"], chosen[-1]))
+        )
         _draw_best(chart.axes[-1], record, chosen[-1])
         chart.axes[-1].set(title=f"Best test: {_name(chosen[-1])}", xlabel=_PATIENTS, ylabel=_GAMMA)
     return chart
 
 
 def _youden(record: Record, environments: list[Environment]) -> Chart:
-    caption = f"{_BAND} local is the mean over the clients."
+    caption = f"{_BAND} local is the mean over the clients.{_splits(record)}"
+    caption += _RIVALS * ("tep" in record)
     chart = _grid("youden", "Youden's index over the outbreak", caption, environments)
     for axes, environment in zip(chart.axes, environments, strict=False):
         _draw_youden(axes, record, environment)
@@ -185,7 +210,8 @@ def _tep(record: Record, environments: list[Environment]) -> Chart:
     largest = [one for one in environments if one[0] == most]
     caption = (
         "At the last step, for the most clients. TEP weighs Youden's index by γ, and cost, time "
-        "and waste by 1 − γ. Lower is better."
+        "and waste by 1 − γ, each scaled to its range in the environment. Lower is better, but at "
+        "a low γ even a model that detects nobody scores well."
     )
     chart = _grid("tep", "Testing Evaluation for Pandemics (TEP) by γ", caption, largest)
     last, looks = _last_step(record["tep"]), _looks(record)
@@ -202,12 +228,9 @@ def _best(record: Record, environments: list[Environment]) -> Chart:
     caption = (
         "The physical or federated test with the lowest TEP. A column is one step of the outbreak."
     )
-    if "share" in record["best"]:
-        shares = record["best"]["share"]
-        caption += (
-            f" A cell holds in {shares.mean():.0%} of the splits on average, and the least "
-            f"certain in {shares.min():.0%}."
-        )
+    caption += _certainty(record["best"])
+    if record.config.get("tep.rank_all", True):
+        caption += " In this run, a model that is no better than chance can win by its cost."
     chart = _grid("best-test", "The best test", caption, environments)
     for axes, environment in zip(chart.axes, environments, strict=False):
         _draw_best(axes, record, environment)
@@ -232,12 +255,12 @@ def youden_texts(record: Record) -> pd.DataFrame:
     return rows if rows.empty else rows.assign(text=_written(record, rows))
 
 
-def _by_method(title: str, rows: pd.DataFrame) -> Table:
+def _by_method(record: Record, title: str, rows: pd.DataFrame) -> Table:
     rows = _named(_last_step(rows))
     cells = crossed(rows, "Environment", "method", "text", "first")
     cells.insert(0, "Patients", rows.groupby("Environment")["patients"].first().map("{:,}".format))
     caption = "The mean ± the sample deviation of the repeats. † leaves out those without scores."
-    return Table(title, cells.rename_axis("Environment").reset_index(), caption)
+    return Table(title, cells.rename_axis("Environment").reset_index(), caption + _splits(record))
 
 
 def _aucs(record: Record) -> pd.DataFrame:
@@ -251,7 +274,12 @@ def _aucs(record: Record) -> pd.DataFrame:
 
 def _hospitals(record: Record) -> Table:
     means = record["sites"].groupby(["method", "site"], sort=False).mean().reset_index()
-    worst = means.sort_values(["youden", "auc"], kind="stable").groupby("method").head(1)
+    worst = (
+        means.dropna(subset="youden")
+        .sort_values(["youden", "auc"], kind="stable")
+        .groupby("method")
+        .head(1)
+    )
     cells = {
         "Method": worst["method"],
         "Hospital": worst["site"],
@@ -261,6 +289,8 @@ def _hospitals(record: Record) -> Table:
         "AUC": worst["auc"].map(score),
     }
     caption = "At the last step run, by Youden's index and then by AUC, as the mean of the repeats."
+    if unscored := list(means["site"][means["youden"].isna()].unique()):
+        caption += f" Not scored, as their test patients are of one class: {listed(unscored)}."
     return Table("Each method's worst hospital", pd.DataFrame(cells), caption, names=2)
 
 
@@ -292,8 +322,8 @@ def results(record: Record) -> Iterator[Block]:
     yield _overview(record, environments)
     if len(environments) > 1:
         yield _youden(record, environments)
-    yield _by_method("Youden's index at the last step run", youden_texts(record))
-    yield _by_method("AUC at the last step run", _aucs(record))
+    yield _by_method(record, "Youden's index at the last step run", youden_texts(record))
+    yield _by_method(record, "AUC at the last step run", _aucs(record))
     if "sites" in record:
         yield _hospitals(record)
     if not record.rows("tep").empty:

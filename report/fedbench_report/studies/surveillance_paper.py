@@ -100,6 +100,8 @@ def data(record: Record) -> Iterator[str]:
             f"This run has {len(cohort):,} patients and {record['scaling']['feature'].nunique()} "
             f"features, from {record.attrs['data']}."
         )
+    if record.config.get("threshold") == "auto":
+        yield "Each model here chooses its threshold, which the preset paper keeps at 0.5."
     if set(record.rows("youden").get("partition", [])) - {"iid", "site"}:
         yield "Dirichlet shares are random, so with the same α our clients differ from the paper's."
 

@@ -88,8 +88,9 @@ def _ranking(record: Record, showcases: pd.DataFrame) -> Chart:
     keys = [*FEDERATION, "round"]
     chart = Chart(
         "ranking",
-        "The highest-scoring symptoms",
-        "The ideal score is the one at which the loss is least, given how often each is reported.",
+        "The highest-scoring symptoms of simulated people",
+        "The ideal score is the one at which the loss is least, given how often each is reported. "
+        "In a tie, a true symptom comes last.",
         panels=len(showcases),
         columns=2,
         height=1 + 0.16 * min(_MOST_RANKED, len(record["corpus"])),
@@ -98,7 +99,7 @@ def _ranking(record: Record, showcases: pd.DataFrame) -> Chart:
         federation = showcases.iloc[[place]]
         top = (
             scores.merge(federation[keys])
-            .sort_values("score", ascending=False, kind="stable")
+            .sort_values(["score", "prevalence"], ascending=[False, True])
             .head(_MOST_RANKED)
         )
         places = np.arange(len(top))
@@ -205,7 +206,7 @@ def results(record: Record) -> Iterator[Block]:
                 by_noise,
                 "noise",
                 "Scores against noise",
-                "Noise level (probability)",
+                "Noise level",
                 caption,
             )
         by_epsilon = where(last, draw="laplace", noise=_SHOWCASE_NOISE)

@@ -33,6 +33,11 @@ PAPER = Paper(
         "train.batch": 32,
         "train.epochs": 5,
     },
+    lambda record: tuple(
+        f"simulation.{name}."
+        for name in ("I", "II", "III", "IV")
+        if name not in record.config["simulations"]
+    ),
 )
 
 
