@@ -22,7 +22,9 @@ def shared_warnings(records: dict[str, Record]) -> list[str]:
     found = []
     if synthetic := [title for title, record in records.items() if record.synthetic]:
         found.append(f"The data is synthetic in {listed(synthetic)}. {provenance.SYNTHETIC}")
-    if unfinished := [title for title, record in records.items() if record.status != "complete"]:
+    if unfinished := [
+        title for title, record in records.items() if record.status not in ("complete", "diverged")
+    ]:
         found.append(f"Unfinished, so with part of the time and results: {listed(unfinished)}.")
     return found
 
@@ -83,7 +85,7 @@ def _scores(suite: str, study: Study, records: dict[str, Record]) -> Iterator[Bl
     chart = Chart(
         f"{suite}-scores",
         f"Scores in the {suite} study",
-        "A mark is missing where a run lacks that result, or diverged."
+        "A mark is missing where a run lacks that result, or has no scores for it."
         + (
             f" The first {len(shown)} of {len(cells)} are drawn." if len(shown) < len(cells) else ""
         ),

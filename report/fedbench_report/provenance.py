@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from decimal import ROUND_CEILING, Context
 
 from .page import Block, Heading, Listing, Table, facts
-from .record import Record
-from .words import counted, duration
+from .record import Record, privacy
+from .words import counted, duration, failures
 
 SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about real patients."
 
@@ -13,7 +13,8 @@ SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about r
 def warnings(record: Record) -> list[str]:
     found = [f"The data is synthetic. {SYNTHETIC}"] if record.synthetic else []
     if record.status == "diverged":
-        found.append("Every model has diverged: none has finite scores.")
+        statuses = [*record.rows("final").get("status", []), *record.rows("runs").get("status", [])]
+        found.append(f"No trained model has scores: {failures(statuses) or record.status}.")
     elif record.status != "complete":
         reason = f" ({record.attrs['error']})" if record.attrs["error"] else ""
         found.append(
@@ -28,7 +29,7 @@ def stamp(records: Collection[Record]) -> str:
     flags = {
         "synthetic data": [record.synthetic for record in records],
         "unfinished": [record.status not in ("complete", "diverged") for record in records],
-        "diverged": [record.status == "diverged" for record in records],
+        "no scores": [record.status == "diverged" for record in records],
     }
     words = [name if all(each) else f"partly {name}" for name, each in flags.items() if any(each)]
     return ", ".join(words).capitalize()
@@ -42,9 +43,11 @@ def summary(record: Record) -> Iterator[Block]:
         "Run": f"{record.status}, in {duration(attrs['wall_seconds'])} on "
         f"{counted(attrs['ranks'], attrs['device'].upper() + ' rank')}",
     }
-    for spent in record.rows("privacy").to_dict("records"):
+    for spent in privacy(record):
         epsilon = Context(prec=4, rounding=ROUND_CEILING).create_decimal(spent["epsilon"])
-        pairs["DP-FedAvg"] = f"ε = {float(epsilon):.4g} at δ = {spent['delta']:g}"
+        pairs["DP"] = f"ε = {float(epsilon):.4g} at δ = {spent['delta']:g}, for one federation"
+        if {"local", "central"} & set(record.config.get("methods", [])):
+            pairs["DP"] += "; local and central are not private"
     yield facts("", pairs)
     if record.notes:
         yield " ".join(record.notes)

@@ -12,8 +12,9 @@ from typing import Any
 import pandas as pd
 
 from .errors import InputError, RunError
-from .record import SERVER, Record, naming_gaps
-from .words import label, setting
+from .record import SERVER, Record, naming_gaps, privacy
+from .shareable import ShareableRecord
+from .words import failures, label, setting
 
 _SCORES = ["accuracy", "precision", "recall", "specificity", "f1", "youden", "auc", "loss"]
 _FOUND = ["found", "found_common", "found_rare"]
@@ -27,7 +28,7 @@ class Child:
     name: str
     params: dict[str, str]
     metrics: list[tuple[str, float, int]]  # Key, value and step.
-    diverged: bool
+    failure: str  # Its status, unless that is ok.
 
 
 def _outbreak(record: Record) -> pd.DataFrame:
@@ -38,8 +39,8 @@ def _outbreak(record: Record) -> pd.DataFrame:
         return youden
     means = final.groupby(keys)[_SCORES].mean().drop(columns="youden").reset_index()
     rows = youden.rename(columns={"mean": "youden", "deviation": "youden_deviation"})
-    status = rows["diverged"].map(lambda count: "diverged" if count else "ok")
-    return rows.assign(client=SERVER, split="test", status=status).merge(means, on=keys)
+    means["status"] = [words or "ok" for words in final.groupby(keys)["status"].agg(failures)]
+    return rows.assign(client=SERVER, split="test").merge(means, on=keys)
 
 
 def _layout(record: Record) -> tuple[pd.DataFrame, list[str], str]:
@@ -91,7 +92,7 @@ def children(record: Record) -> Iterator[Child]:
             for score in scores
             if math.isfinite(row[score])
         ]
-        yield Child(name, params, metrics, bool((own["status"] != "ok").any()))
+        yield Child(name, params, metrics, failures(own["status"]))
 
 
 def _tags(record: Record) -> dict[str, str]:
@@ -138,14 +139,14 @@ def _copy(client: Any, experiment: str, record: Record, every: list[Child]) -> s
             [Param(key, value) for key, value in run.params.items()],
             synchronous=True,
         )
-        client.set_terminated(made[-1], "FAILED" if run.diverged else status, end)
+        client.set_terminated(made[-1], "FAILED" if run.failure else status, end)
 
     settings = {
         key: value if isinstance(value, str) else setting(value)
         for key, value in record.config.items()
     }
     totals = {"wall_seconds": record.attrs["wall_seconds"]}
-    for spent in record.rows("privacy").to_dict("records"):
+    for spent in privacy(record):
         totals |= {f"privacy/{name}": spent[name] for name in ("epsilon", "delta")}
     finite = [(key, value, 0) for key, value in totals.items() if math.isfinite(value)]
     provenance = {
@@ -155,17 +156,18 @@ def _copy(client: Any, experiment: str, record: Record, every: list[Child]) -> s
     mark = " (synthetic)" if record.synthetic else ""
     # As a block of code, since MLflow shows Markdown. It limits a tag's length.
     notes = {"mlflow.note.content": indent("\n".join(record.notes), "    ")[:5000]}
-    parent = Child(label(record.path.name, 200) + mark, settings, finite, False)
+    parent = Child(label(record.path.name, 200) + mark, settings, finite, "")
     log(parent, provenance | tags | notes)
     for child in every:
-        log(child, tags | notes | {"mlflow.parentRunId": made[0]})
+        own = {"mlflow.parentRunId": made[0], "fedbench.model_status": child.failure or "ok"}
+        log(child, tags | notes | own)
     client.set_tag(made[0], "fedbench.exported", "true")
     return made[0]
 
 
 def export(path: Path, uri: str) -> str:
     """Returns a line that says where the record went."""
-    record = Record(path)
+    record = ShareableRecord(path)
     if not uri.strip():
         raise InputError("the MLflow URI is empty; give one such as sqlite:///mlflow.db")
     if ":" not in uri and uri.endswith((".db", ".sqlite")):

@@ -9,9 +9,10 @@ from ..page import Block, Table
 from ..record import SERVER, Record, where
 from ..words import counted, score
 from .paper import Paper, ours
-from .strategies import named, outcomes
+from .strategies import EXTERNAL, named, outcomes
 
-# Table 3, by method and filter: accuracy at clients 1, 2, 3 and the outsiders, under HD and QD.
+# Table 3, by method and filter: accuracy at clients 1, 2, 3 and on the external test set,
+# under HD and then QD.
 ACCURACY = {
     ("initial", "none"): (0.368, 0.522, 0.530, 0.468, 0.368, 0.472, 0.407, 0.459),
     ("local", "none"): (0.825, 0.752, 0.738, 0.776, 0.827, 0.817, 0.850, 0.754),
@@ -29,7 +30,16 @@ ACCURACY = {
     ("fedyogi", "none"): (0.705, 0.613, 0.485, 0.580, 0.772, 0.740, 0.752, 0.534),
     ("fedyogi", "reject"): (0.700, 0.610, 0.468, 0.569, 0.767, 0.735, 0.740, 0.528),
 }
-_PLACES = {"Client 0": 0, "Client 1": 1, "Client 2": 2, "Outsiders": SERVER}
+_PLACES = {"Client 0": 0, "Client 1": 1, "Client 2": 2, EXTERNAL: SERVER}
+
+
+def _unused(record: Record) -> tuple[str, ...]:
+    keys = [f"{name}." for name in ("fedprox", "fedyogi") if name not in record.config["methods"]]
+    return (
+        *keys,
+        *["distributions", "distributor."] * (record.config["partition"] != "distributor"),
+    )
+
 
 PAPER = Paper(
     "Federated Learning for Computer-Aided Diagnosis of Glaucoma Using Retinal Fundus Images",
@@ -53,6 +63,7 @@ PAPER = Paper(
         "faults.flip": [],
         "faults.scaled": [],
     },
+    _unused,
 )
 
 
@@ -69,7 +80,7 @@ def data(record: Record) -> Iterator[str]:
         held = first[first["client"] != SERVER]
         yield (
             f"This run has {counted(held['client'].nunique(), 'client')} with {held['n'].sum():,} "
-            f"images in all, and {first['n'].sum() - held['n'].sum():,} outsiders, "
+            f"images in all, and an external test set of {first['n'].sum() - held['n'].sum():,}, "
             f"from {record.attrs['data']}."
         )
     config = record.config
@@ -83,8 +94,8 @@ def data(record: Record) -> Iterator[str]:
 def _own_accuracy(record: Record, distribution: str) -> pd.Series:
     """By method, filter and client: the best of the method's variants, as in the paper."""
     rows = where(named(record, "final"), distribution=distribution, split="test")
-    outsiders = where(outcomes(record), distribution=distribution)
-    parts = [outsiders.assign(client=SERVER)]
+    external = where(outcomes(record), distribution=distribution)
+    parts = [external.assign(client=SERVER)]
     if not rows.empty:
         parts.append(rows[rows["client"] != SERVER])
     keys = ["method", "filter", "client"]
@@ -95,22 +106,25 @@ def _own_accuracy(record: Record, distribution: str) -> pd.Series:
 
 def tables(record: Record) -> Iterator[Block]:
     runs = outcomes(record)
-    ran = [] if runs.empty else list(runs["distribution"].unique())
-    # A partition has no counterpart in the paper, and stands beside its first distribution.
-    pairs = [(own if own in ("hd", "qd") else "hd", own) for own in ran or ["hd"]]
-    for published, own in pairs:
-        accuracy = _own_accuracy(record, own) if ran else {}
+    for own in [] if runs.empty else runs["distribution"].unique():
+        # A partition has no counterpart in the paper, and stands beside its first distribution.
+        published = own if own in ("hd", "qd") else "hd"
+        accuracy = _own_accuracy(record, own)
+        rows = {key: row for key, row in ACCURACY.items() if (*key, SERVER) in accuracy.index}
+        if not rows:
+            continue
         cells = {
-            ("", "Method"): [method for method, _ in ACCURACY],
-            ("", "Filter"): [how for _, how in ACCURACY],
+            ("", "Method"): [method for method, _ in rows],
+            ("", "Filter"): [how for _, how in rows],
         }
         for place, (name, client) in enumerate(_PLACES.items(), 4 * (published == "qd")):
-            cells[name, "Paper"] = [score(row[place]) for row in ACCURACY.values()]
+            cells[name, "Paper"] = [score(row[place]) for row in rows.values()]
             cells[name, ours(record)] = [
-                score(accuracy.get((*key, client), math.nan)) for key in ACCURACY
+                score(accuracy.get((*key, client), math.nan)) for key in rows
             ]
         caption = (
-            "Our client 0 is its client 1. Of a method's values of μ or η, both show the best."
+            "Our client 0 is its client 1. Of a method's values of μ or η, both show the best "
+            "in each cell, which flatters it."
         )
         if own != published:
             caption += f" This run's partition is {own}, so its clients are not like the paper's."
