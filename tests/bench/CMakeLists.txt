@@ -2,7 +2,7 @@ add_library(broken_variant OBJECT broken_variant.cpp)
 target_link_libraries(broken_variant PRIVATE fedbench::fedbench)
 target_compile_options(broken_variant PRIVATE -O0)
 
-add_executable(fedbench_broken)
+add_executable(fedbench_broken ${PROJECT_SOURCE_DIR}/cli/main.cpp)
 target_link_libraries(fedbench_broken PRIVATE fedbench::fedbench broken_variant)
 
 set(programs FEDBENCH=$<TARGET_FILE:fedbench> FEDBENCH_BROKEN=$<TARGET_FILE:fedbench_broken>

@@ -1,4 +1,3 @@
-# Its ensemble::run is found before the library's.
 add_executable(fedbench_scripted ${PROJECT_SOURCE_DIR}/cli/main.cpp scripted_study.cpp)
 target_link_libraries(fedbench_scripted PRIVATE fedbench::fedbench)
 

@@ -10,13 +10,14 @@
 #include "core/text.hpp"
 #include "datasets/images/images.hpp"
 #include "datasets/images/scan.hpp"
+#include "runtime/study.hpp"
 #include "suites/reading_settings.hpp"
 
 namespace fedbench {
 namespace {
 
 ReadingOptions options_from_environment() {
-  Settings settings = Settings::preset("ensemble", "smoke");
+  Settings settings = find_suite("ensemble").settings("smoke");
   const char* lines = std::getenv("DUMP_SETTINGS");
   for (const std::string& line : split_at(lines == nullptr ? "" : lines, '\n')) {
     if (!line.empty()) settings.apply_assignment(line);

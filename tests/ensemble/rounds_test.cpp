@@ -74,7 +74,9 @@ class Replay final : public Hospitals {
 
 Conclusion run_from_start(Hospitals& hospitals, int max_rounds) {
   RoundState standing;
-  return run_rounds(hospitals, max_rounds, standing);
+  while (true) {
+    if (auto conclusion = run_round(hospitals, max_rounds, standing)) return std::move(*conclusion);
+  }
 }
 
 TEST(Table4, GivesThePapersKeptPairsAndStopsAtRound7) {

@@ -26,20 +26,23 @@ class LocalTrainingTest : public testing::Test {
     Network network(*stream_, graph, {.batch = 2});
     network.set_weights(initial_weights(graph, {1}));
     const SampleIndices samples{0, 1, 2};
-    bank_.load(32, samples, *stream_, workers_);
+    cache_.load(32, samples, *stream_, workers_);
     std::vector<std::vector<float>> history;
     const auto next_loss = [&] {
       history.push_back(network.weights());
       return losses.at(history.size() - 1);
     };
     LocalProgress progress;
-    train_locally(network,
-                  {.images = bank_.cached(32).images(),
-                   .rows = bank_.cached(32).rows_of(samples),
-                   .stopping = {static_cast<int>(losses.size()), patience},
-                   .selection_loss = next_loss,
-                   .on_best_epoch = [] {}},
-                  progress);
+    train_locally(
+        network,
+        {.images = cache_.cached(32).images(),
+         .rows = cache_.cached(32).rows_of(samples),
+         .epochs = static_cast<int>(losses.size()),
+         .keys = [](int epoch) { return std::pair(RandomKey{1}.with(epoch), RandomKey{2}); },
+         .selection_loss = next_loss,
+         .on_best_epoch = [] {},
+         .patience = patience},
+        progress);
     const auto left_with = std::ranges::find(history, network.weights());
     return {progress.epochs, static_cast<int>(left_with - history.begin()) + 1};
   }
@@ -48,7 +51,7 @@ class LocalTrainingTest : public testing::Test {
   std::unique_ptr<Stream> stream_ = device_->open_stream();
   WorkerPool workers_{*device_, {}, 2};
   DatasetIndex dataset_ = phantom_dataset(10, 2, {3});
-  ImageCache bank_{dataset_};
+  ImageCache cache_{dataset_};
 };
 
 TEST_F(LocalTrainingTest, StopsWhenPatienceRunsOutAndGoesBackToTheBestEpoch) {
@@ -61,15 +64,15 @@ TEST_F(LocalTrainingTest, ALossThatIsNotFiniteEndsTheTraining) {
   EXPECT_EQ(train_with({0.5, std::numeric_limits<double>::quiet_NaN(), 0.1}, 5), (Ending{2, 1}));
 }
 
-TEST_F(LocalTrainingTest, TheBankDecodesOnlyWhatIsNewAndKeepsWhatItHad) {
-  EXPECT_EQ(bank_.load(8, SampleIndices{7, 2, 7}, *stream_, workers_), 2 * 64);
-  EXPECT_EQ(bank_.load(8, SampleIndices{2, 11, 0, 5}, *stream_, workers_), 3 * 64);
-  EXPECT_EQ(bank_.load(8, SampleIndices{5}, *stream_, workers_), 0);
+TEST_F(LocalTrainingTest, TheCacheDecodesOnlyWhatIsNewAndKeepsWhatItHad) {
+  EXPECT_EQ(cache_.load(8, SampleIndices{7, 2, 7}, *stream_, workers_), 2 * 64);
+  EXPECT_EQ(cache_.load(8, SampleIndices{2, 11, 0, 5}, *stream_, workers_), 3 * 64);
+  EXPECT_EQ(cache_.load(8, SampleIndices{5}, *stream_, workers_), 0);
 
   const SampleIndices samples{7, 2, 11, 0, 5};
   const Images expected = decode_images(dataset_, samples, 8);
-  const DeviceImages& held = bank_.cached(8).images();
-  EXPECT_THAT(bank_.cached(8).rows_of(samples), testing::ElementsAre(0, 1, 2, 3, 4));
+  const DeviceImages& held = cache_.cached(8).images();
+  EXPECT_THAT(cache_.cached(8).rows_of(samples), testing::ElementsAre(0, 1, 2, 3, 4));
   EXPECT_EQ(to_host(*stream_, held.pixels.as<std::uint8_t>(), expected.pixels.size()),
             expected.pixels);
   EXPECT_EQ(to_host(*stream_, held.labels.as<std::int32_t>(), held.count), expected.labels);

@@ -60,12 +60,5 @@ TEST_F(WorkerPoolTest, AFailureStopsTheQueueAndReachesTheCaller) {
   EXPECT_EQ(started, 1);
 }
 
-TEST(JobsThatFit, GoesByMemoryBetweenOneAndTheLimit) {
-  constexpr std::size_t kGiB = std::size_t{1} << 30;
-  EXPECT_EQ(jobs_that_fit(80 * kGiB, kGiB, 4 * kGiB, 8), 8);
-  EXPECT_EQ(jobs_that_fit(16 * kGiB, kGiB, 4 * kGiB, 8), 2);
-  EXPECT_EQ(jobs_that_fit(kGiB, 2 * kGiB, 4 * kGiB, 8), 1);
-}
-
 }  // namespace
 }  // namespace fedbench

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <set>
 
-#include "models/zoo/zoo.hpp"
+#include "models/graph_builder.hpp"
 #include "tests/refusal.hpp"
 
 namespace fedbench {
@@ -23,7 +23,7 @@ TEST(Architectures, HaveTimmsParameterCounts) {
                                   {"mobilenetv2", 2'226'434},  {"xception", 20'811'050},
                                   {"inceptionv3", 21'789'666}, {"resnet50", 23'512'130},
                                   {"resnet152v2", 58'140'226}, {"vgg16", 14'715'714}};
-  EXPECT_EQ(counts, expected);
+  EXPECT_THAT(counts, testing::UnorderedElementsAreArray(expected));
 }
 
 TEST(Architectures, KeepTheirTensorsAndStagesAtAnyWidthAndSize) {
@@ -55,14 +55,14 @@ TEST(Architectures, KeepTheirTensorsAndStagesAtAnyWidthAndSize) {
 TEST(Architectures, WidthRoundsUpToEightAsDecimalArithmeticDoes) {
   for (int percent = 1; percent <= 200; ++percent) {
     for (const int channels : {16, 80, 160, 728, 1280}) {
-      ASSERT_EQ(zoo::scaled(channels, percent / 100.0), (channels * percent + 799) / 800 * 8);
+      ASSERT_EQ(scaled(channels, percent / 100.0), (channels * percent + 799) / 800 * 8);
     }
   }
 }
 
 TEST(Architectures, AnswerToTimmsNamesAndListTheChoices) {
   EXPECT_EQ(find_architecture("resnetv2_152").name, "resnet152v2");
-  EXPECT_THAT(refusal_of([] { find_architecture("alexnet"); }), HasSubstr("resnet50, resnet152v2"));
+  EXPECT_THAT(refusal_of([] { find_architecture("alexnet"); }), HasSubstr("resnet152v2, resnet50"));
 }
 
 TEST(Architectures, BinaryLossHasOneLogit) {

@@ -113,17 +113,13 @@ TEST(World, AWaitEndsAtItsDeadline) {
   world.barrier();
 }
 
-TEST(Message, GivesBackWhatWasWrittenAndNoMore) {
-  const std::vector<std::vector<float>> nested{{1, 2}, {}, {3}};
-  const std::string bytes = MessageWriter().write(7, std::string("name"), nested).bytes();
-  int number = 0;
-  std::string name;
-  std::vector<std::vector<float>> copy;
-  MessageReader reader(bytes);
-  reader.read(number, name, copy);
-  EXPECT_EQ(std::tie(number, name, copy), std::tuple(7, "name", nested));
-  EXPECT_TRUE(reader.done());
-  EXPECT_THROW(reader.read(number), std::runtime_error);
+TEST(Message, GivesBackWhatWasWrittenAndRefusesACutOne) {
+  const std::tuple<int, std::string, std::vector<std::vector<float>>> values{
+      7, "name", {{1, 2}, {}, {3}}};
+  using Values = std::remove_const_t<decltype(values)>;
+  const std::string bytes = to_bytes(values);
+  EXPECT_EQ(from_bytes<Values>(bytes), values);
+  EXPECT_THROW(from_bytes<Values>(bytes.substr(0, bytes.size() - 1)), std::runtime_error);
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ def random_rounds():
     sizes = 10 ** random.uniform(-6, -1, VALUES)
     rounds = {
         "start": random.normal(0, 0.3, VALUES),
-        "learnt": np.array([VALUES]),
+        "trainable": np.array([VALUES]),
         "images": random.integers(1, 2000, CLIENTS) * (random.random((ROUNDS, CLIENTS)) < 0.85),
         "changes": sizes * random.normal(0.3, 1, (ROUNDS, CLIENTS, VALUES)),
     }

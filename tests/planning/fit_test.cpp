@@ -25,13 +25,11 @@ Fit fit_of(const std::vector<Limit>& limits) {
       {Store::host, "the large part", "lower large", 30 * kMiB, std::vector(9, 10 * kMiB)},
       {Store::host, "the record", "", 10 * kMiB, {}, true},
       {Store::disk, "elsewhere", "", 1e15, {1e15}}};
-  std::vector<std::string> messages;
-  for (const Limit& limit : limits) {
-    const auto rank = static_cast<int>(messages.size());
-    messages.push_back(
-        encode_claims(std::array{claim_on(limit, needs, std::array{Store::host}, rank)}));
-  }
-  return judge(decode_claims(messages));
+  std::vector<Claim> claims;
+  claims.reserve(limits.size());
+  for (int rank = 0; const Limit& limit : limits)
+    claims.push_back(claim_on(limit, needs, std::array{Store::host}, rank++));
+  return judge(claims);
 }
 
 TEST(Fit, RanksOfOnePoolShareIt) {

@@ -5,19 +5,21 @@
 #include <algorithm>
 
 #include "kernels/random.hpp"
+#include "mpi/placement.hpp"
 
 namespace fedbench {
 namespace {
 
-Schedule schedule_of(const std::vector<std::vector<double>>& stages, int ranks, int lanes = 1) {
-  Schedule schedule(ranks, lanes);
+Schedule schedule_of(const std::vector<std::vector<double>>& stages, int ranks, int workers = 1) {
+  Schedule schedule(ranks, workers);
   for (const std::vector<double>& costs : stages) {
     std::vector<JobCost> jobs;
     jobs.reserve(costs.size());
     for (const double cost : costs) jobs.push_back({static_cast<int>(jobs.size()), cost});
     const std::vector<int> placed = place_jobs(jobs, 0, ranks);
-    for (std::size_t job = 0; job < jobs.size(); ++job) jobs[job].rank = placed[job];
-    schedule.add_stage(jobs);
+    std::vector<RankShare> shares(ranks);
+    for (std::size_t job = 0; job < jobs.size(); ++job) shares[placed[job]].add(costs[job]);
+    schedule.add_stage(shares, jobs.size());
   }
   return schedule;
 }
@@ -56,7 +58,7 @@ TEST(Schedule, TheSearchSaysWhenItGivesUp) {
     RankShare share;
     share.add(1, 1e12 / ranks);
     Schedule schedule(ranks, 1);
-    schedule.add_stage(std::vector(ranks, share));
+    schedule.add_stage(std::vector(ranks, share), ranks);
     return schedule;
   });
   EXPECT_FALSE(found.reached);

@@ -5,10 +5,10 @@
 #include <atomic>
 #include <set>
 
-#include "kernels/devices/devices.hpp"
 #include "runtime/study.hpp"
 #include "tests/mpi/test_world.hpp"
 #include "tests/scratch_folder.hpp"
+#include "tests/support/test_machine.hpp"
 
 namespace fedbench {
 namespace {
@@ -17,7 +17,7 @@ class Relay {
  public:
   Relay(std::string_view suite, std::initializer_list<std::string_view> assignments)
       : suite_(find_suite(suite)),
-        settings_(Settings::preset(suite, "smoke")),
+        settings_(suite_.settings("smoke")),
         store_(test_world().broadcast_text(folder_.path() / "run.h5")) {
     for (const std::string_view assignment : assignments) settings_.apply_assignment(assignment);
     std::filesystem::create_directories(store_.folder());
@@ -33,35 +33,24 @@ class Relay {
   /// Returns whether the study came to its end.
   bool run_leg(int checkpoints, int threads) {
     Record record{.suite = std::string(suite_.name), .preset = "smoke"};
-    PhaseLog phases;
-    Progress progress;
+    TestMachine test(test_world(), threads);
+    test.machine.scratch = folder_.path();
     std::atomic<int> taken = 0;
-    Checkpointer checkpointer(test_world(), phases,
-                              {.store = checkpoints == 0 ? nullptr : &store_,
-                               .resumed = files_,
-                               .shortest_work = {},
-                               .stop_requested = [&] { return taken + 1 == checkpoints; },
-                               .commit =
-                                   [&](const CheckpointFiles& files, bool) {
-                                     saved_ = record;
-                                     files_ = files;
-                                     ++taken;
-                                   }});
-    RunContext context{.world = test_world(),
-                       .device = *device_,
-                       .settings = settings_,
-                       .threads = threads,
-                       .scratch = folder_.path(),
-                       .record = record,
-                       .weights = store_,
-                       .progress = progress,
-                       .phases = phases,
-                       .checkpoints = checkpointer,
-                       .accept_inputs = [] {},
-                       .go_ahead = [](const Forecast&) { return true; },
-                       .begin = [&] { take_up(record); }};
+    test.checkpoints.enable({.store = checkpoints == 0 ? nullptr : &store_,
+                             .resumed = files_,
+                             .shortest_work = {},
+                             .stop_requested = [&] { return taken + 1 == checkpoints; },
+                             .commit =
+                                 [&](const CheckpointFiles& files, bool) {
+                                   saved_ = record;
+                                   files_ = files;
+                                   ++taken;
+                                 }});
+    RunContext context{test.machine, settings_, record, store_};
     try {
-      suite_.run(context);
+      const std::unique_ptr<Study> study = suite_.make(context);
+      study->plan();
+      run_rounds(*study, context, [&] { take_up(record); });
     } catch (const Interrupted&) {
       return false;
     }
@@ -102,7 +91,6 @@ class Relay {
   Settings settings_;
   ScratchFolder folder_;
   WeightStore store_;
-  std::unique_ptr<Device> device_ = choose_device("cpu").device;
   Record saved_;
   CheckpointFiles files_;
   std::string digest_;
@@ -151,7 +139,8 @@ TEST(Relay, StrategiesWithSamplingFaultsAndPrivacy) {
 }
 
 TEST(Relay, Surveillance) {
-  for (const char* variant : {"privacy.clip=0", "privacy.clip=0.1", "fedadam.eta=1e30"}) {
+  for (const char* variant : {"privacy.clip=0", "privacy.clip=0.1", "fedadam.eta=1e30",
+                              "methods=fedprox,scaffold,median"}) {
     Relay relay("surveillance",
                 {variant, "clients=2", "partitions=iid", "rounds=16", "data.synthetic_patients=400",
                  "step_patients=50", "run.steps_between_saves=1000"});
@@ -161,9 +150,10 @@ TEST(Relay, Surveillance) {
 }
 
 TEST(Relay, Symptoms) {
-  for (const char* privacy : {"privacy.clip=0", "privacy.clip=0.1"}) {
-    Relay relay("symptoms", {privacy, "simulations=IV", "epsilons=[]", "rounds=2", "train.epochs=1",
-                             "simulation.IV.clients=1500"});
+  for (const char* variant :
+       {"privacy.clip=0", "privacy.clip=0.1", "methods=fedprox,scaffold,median"}) {
+    Relay relay("symptoms", {variant, "simulations=IV", "epsilons=[]", "rounds=2", "train.epochs=1",
+                             "simulation.IV.clients=1000"});
     relay.expect_unbroken_digest(2);
   }
 }

@@ -3,12 +3,14 @@
 
 #include <fstream>
 
-#include "kernels/devices/devices.hpp"
+#include "federation/trainers/local_training.hpp"
+#include "models/architectures.hpp"
 #include "models/safetensors.hpp"
 #include "runtime/paused_job.hpp"
 #include "runtime/study.hpp"
 #include "tests/mpi/test_world.hpp"
 #include "tests/scratch_folder.hpp"
+#include "tests/support/test_machine.hpp"
 
 namespace fedbench {
 namespace {
@@ -28,10 +30,10 @@ std::string job_saved_again(const WeightStore& store, const std::string& sha256,
   const auto stream = device.open_stream({});
   const Graph graph = build_model({"vgg16", 2, 32, 0.01});
   Network network(*stream, graph, {.batch = 8, .optimiser = OptimiserKind::sgd, .momentum = 0.9F});
-  Snapshot state = Snapshot::load(store, sha256);
-  const EpochPlace place = restore_training(state, network);
-  put_training(state, network, place);
-  return state.store(store);
+  LocalProgress progress;
+  const Fields fields = [&](Archive& archive) { progress.fields(archive, network); };
+  Snapshot::load(store, sha256).restore(fields);
+  return Snapshot::of(fields).store(store);
 }
 
 class Released : public testing::TestWithParam<const char*> {};
@@ -44,7 +46,7 @@ TEST_P(Released, IsRestoredExactly) {
   const WeightStore store(folder.path() / "run.h5");
   std::filesystem::copy(WeightStore(file).folder(), store.folder());
   std::ofstream(folder.path() / "settings.toml") << earlier.config;
-  Settings settings = Settings::unrecorded(earlier.suite, earlier.preset);
+  Settings settings(find_suite(earlier.suite).schema(), true);
   settings.apply_file(folder.path() / "settings.toml");
   CheckpointFiles stored;
   const Table& names = earlier.table("checkpoint");
@@ -54,31 +56,19 @@ TEST_P(Released, IsRestoredExactly) {
 
   CheckpointFiles saved;
   Record record{.suite = earlier.suite, .preset = earlier.preset};
-  PhaseLog phases;
-  Progress progress;
-  Checkpointer checkpointer(test_world(), phases,
-                            {.store = &store,
-                             .resumed = stored,
-                             .stop_requested = [] { return true; },
-                             .commit = [&](const CheckpointFiles& files, bool) { saved = files; }});
-  const auto device = choose_device("cpu").device;
-  RunContext context{.world = test_world(),
-                     .device = *device,
-                     .settings = settings,
-                     .scratch = folder.path(),
-                     .is_new = false,
-                     .record = record,
-                     .weights = store,
-                     .progress = progress,
-                     .phases = phases,
-                     .checkpoints = checkpointer,
-                     .accept_inputs = [] {},
-                     .go_ahead = [](const Forecast&) { return true; },
-                     .begin = [&] { checkpointer.take(); }};
-  EXPECT_THROW(find_suite(earlier.suite).run(context), Interrupted);
+  TestMachine test(test_world());
+  test.machine.scratch = folder.path();
+  test.checkpoints.enable({.store = &store,
+                           .resumed = stored,
+                           .stop_requested = [] { return true; },
+                           .commit = [&](const CheckpointFiles& files, bool) { saved = files; }});
+  RunContext context{test.machine, settings, record, store, {}, false};
+  const std::unique_ptr<Study> study = find_suite(earlier.suite).make(context);
+  study->plan();
+  EXPECT_THROW(run_rounds(*study, context, [&] { test.checkpoints.take(); }), Interrupted);
   for (const auto& [name, sha256] : stored) {
     SCOPED_TRACE(name);
-    if (name.starts_with("training/")) saved[name] = job_saved_again(store, sha256, *device);
+    if (name.starts_with("training/")) saved[name] = job_saved_again(store, sha256, *test.device);
     ASSERT_TRUE(saved.contains(name));
     // A later release may add arrays.
     const auto arrays = arrays_of(store.checked_file(saved[name]));

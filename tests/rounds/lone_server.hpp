@@ -4,7 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "federation/rounds/server.hpp"
+#include "federation/aggregation/aggregator.hpp"
+#include "federation/strategies/strategy.hpp"
 
 namespace fedbench {
 
@@ -18,30 +19,36 @@ class LoneServer {
       : world_(world),
         stream_(device.open_stream()),
         ranks_(choose_collectives("auto", world, device)),
-        tools_(*stream_, *ranks_.collectives, 1, Reduction::exact),
-        needs_(strategy.declare(WeightLayout(graph))),
+        reducer_(*stream_, *ranks_.collectives),
+        strategy_(strategy),
+        layout_(graph),
+        needs_(strategy.declare(layout_)),
         global_(to_device<float>(*stream_, start)),
-        server_({graph, strategy, needs_, {global_.as<float>(), graph.size}, 1}, tools_) {}
+        aggregator_({layout_, needs_, {global_.as<float>(), graph.size}, {1}}, reducer_) {}
 
-  /// A client with no images is absent. Returns false if the model has diverged.
+  /// A client with no images is absent. Returns whether the model is still healthy.
   bool round(std::span<const float> images, const std::function<Model(int client)>& model_of) {
-    std::vector<ClientTraining> reports;
-    std::vector<Sender> senders;
+    Turnout& turnout = aggregator_.turnouts().front() = {};
     for (int client = 0; client < std::ssize(images); ++client) {
       if (images[client] == 0) continue;
-      reports.push_back({client, static_cast<std::int64_t>(images[client])});
-      senders.push_back({reports.back().images, client % world_.size()});
+      turnout.weight += images[client];
+      turnout.reports.push_back({client, static_cast<std::int64_t>(images[client])});
+      turnout.ranks.push_back(client % world_.size());
     }
-    server_.open_round(++round_, senders);
-    bool summed = true;
-    for (std::size_t i = 0; i < senders.size(); ++i) {
-      if (senders[i].rank != world_.rank()) continue;
-      const Model model = model_of(reports[i].client);
+    aggregator_.open_round(++round_);
+    Health health = Health::ok;
+    for (int client = world_.rank(); client < std::ssize(images); client += world_.size()) {
+      if (images[client] == 0) continue;
+      const Model model = model_of(client);
       const Buffer sent = to_device<float>(*stream_, model);
-      summed &=
-          server_.receive(i, {sent.as<float>(), std::ssize(model)}, {}, *stream_, tools_.norm);
+      const Sender sender{0, client, images[client]};
+      aggregator_.add({&sender, 1}, {sent.as<float>(), std::ssize(model)}, {}, *stream_, 0,
+                      {&health, 1});
     }
-    return ranks_.collectives->all_agree(summed) && server_.close_round(reports);
+    if (!ranks_.collectives->all_agree(health == Health::ok)) return false;
+    aggregator_.close_round([this](ServerContext& server) { strategy_.aggregate(server); },
+                            {&health, 1});
+    return health == Health::ok;
   }
 
   [[nodiscard]] Model global() const {
@@ -52,10 +59,12 @@ class LoneServer {
   const World& world_;
   std::unique_ptr<Stream> stream_;
   ChosenCollectives ranks_;
-  ServerTools tools_;
+  Reducer reducer_;
+  const Strategy& strategy_;
+  WeightLayout layout_;
   StrategyNeeds needs_;
   Buffer global_;
-  Server server_;
+  Aggregator aggregator_;
   int round_ = 0;
 };
 

@@ -4,26 +4,26 @@
 namespace fedbench {
 namespace {
 
-MethodRun& add_private_round(RoundPlan& plan, const PrivacyOptions& privacy) {
+MethodRun& add_private_round(GraphPlan& plan, const PrivacyOptions& privacy) {
   MethodRun& run = add_run(plan, "fedavg");
-  run.rounds = 1;
-  run.privacy = privacy;
+  run.protocol.rounds = 1;
+  run.protocol.privacy = privacy;
   return run;
 }
 
 TEST(PrivateRounds, WithoutClippingOrNoiseEqualClientsGiveFedAvg) {
-  RoundPlan plan = tiny_plan({6, 6, 6});
+  GraphPlan plan = tiny_plan({6, 6, 6});
   add_run(plan, "fedyogi");
-  add_run(plan, "fedyogi").privacy = {.clip = 1000};
+  add_run(plan, "fedyogi").protocol.privacy = {.clip = 1000};
   const auto runs = run_plan(plan);
   EXPECT_LT(distance_between(runs[0].model(), runs[1].model()), 1e-6);
 }
 
 TEST(PrivateRounds, NoClientMovesTheModelFurtherThanItsShareOfTheClip) {
   constexpr double kClip = 0.05;
-  RoundPlan plan = tiny_plan({6, 0});
+  GraphPlan plan = tiny_plan({6, 0});
   add_private_round(plan, {.clip = kClip});
-  add_private_round(plan, {.clip = kClip}).faults = {{.scale = -1e12F}};
+  add_private_round(plan, {.clip = kClip}).protocol.faults = {.scaled = {{0}}, .scale = -1e12F};
   add_private_round(plan, {.clip = kClip, .weight_cap = 24});
   const auto runs = run_plan(plan);
   EXPECT_NEAR(distance_between(runs[0].model(), tiny_start()), kClip / 2, 1e-6);
@@ -32,17 +32,17 @@ TEST(PrivateRounds, NoClientMovesTheModelFurtherThanItsShareOfTheClip) {
 }
 
 TEST(PrivateRounds, EvenAnEmptyRoundGetsFreshNoiseOnEveryTrainedValue) {
-  RoundPlan plan = tiny_plan({4, 4, 4, 4});
-  plan.training.first_trained_stage = 1;
+  GraphPlan plan = tiny_plan({4, 4, 4, 4});
+  plan.network.training.first_trained_stage = 1;
   const PrivacyOptions privacy{.clip = 0.1, .noise_multiplier = 2, .sampling_rate = 0.5};
-  add_private_round(plan, privacy).participation.dropout = 1;
-  add_private_round(plan, privacy).participation.dropout = 1;
-  plan.runs[1].rounds = 4;
+  add_private_round(plan, privacy).protocol.participation.dropout = 1;
+  add_private_round(plan, privacy).protocol.participation.dropout = 1;
+  plan.runs[1].protocol.rounds = 4;
   const auto runs = run_plan(plan);
 
   const Weights start = tiny_start();
   std::vector<bool> trained(start.size());
-  for (const Parameter& tensor : plan.graph.parameters) {
+  for (const Parameter& tensor : plan.network.graph.parameters) {
     std::fill_n(trained.begin() + tensor.offset, tensor.count(), tensor.stage >= 1);
   }
   for (std::size_t i = 0; i < start.size(); ++i) {
@@ -54,10 +54,10 @@ TEST(PrivateRounds, EvenAnEmptyRoundGetsFreshNoiseOnEveryTrainedValue) {
 }
 
 TEST(PrivateRounds, NoiseLeavesNoVarianceNegative) {
-  RoundPlan plan = tiny_plan({4});
+  GraphPlan plan = tiny_plan({4});
   add_private_round(plan, {.clip = 1, .noise_multiplier = 3});
   const Weights model = run_plan(plan).front().model();
-  for (const Parameter& tensor : plan.graph.parameters) {
+  for (const Parameter& tensor : plan.network.graph.parameters) {
     if (tensor.part != Part::variance) continue;
     EXPECT_EQ(std::ranges::min(std::span(model).subspan(tensor.offset, tensor.count())), 3);
   }
@@ -65,11 +65,12 @@ TEST(PrivateRounds, NoiseLeavesNoVarianceNegative) {
 
 TEST(PrivateRounds, ClientsAreSampledIndependently) {
   constexpr int kRounds = 4000;
-  const MethodRun run{.key = {2}, .privacy = {.clip = 1, .sampling_rate = 0.5}};
+  const StoredClients clients = clients_with({5, 0, 5});
+  Sampler sampler(clients, {}, {}, PrivateAveraging({.clip = 1, .sampling_rate = 0.5}, 3, {2}));
   std::vector<double> by_count(3);
   for (int round = 1; round <= kRounds; ++round) {
-    by_count.at(attendance(run, std::vector<std::int64_t>{5, 0, 5}, round).invited) +=
-        1.0 / kRounds;
+    sampler.draw(round);
+    by_count.at(sampler.reporting().size()) += 1.0 / kRounds;
   }
   EXPECT_THAT(by_count, testing::Pointwise(testing::DoubleNear(0.03), {0.25, 0.5, 0.25}));
 }

@@ -14,11 +14,11 @@
 
 #include "core/sha256.hpp"
 #include "datasets/images/images.hpp"
-#include "kernels/devices/devices.hpp"
 #include "models/safetensors.hpp"
 #include "mpi/message.hpp"
 #include "tests/rounds/lone_server.hpp"
 #include "tests/rounds/tiny_federation.hpp"
+#include "tests/support/test_machine.hpp"
 
 namespace fedbench {
 namespace {
@@ -34,36 +34,38 @@ void save(const fs::path& file, const std::string& bytes) {
 }
 
 /// SGD, because Adam turns the rounding in a gradient near zero into a whole step.
-RoundPlan plan_of_every_method(bool mixed) {
-  RoundPlan plan = mixed ? tiny_plan({3, 0, 6, 2, 4, 3}, 4) : tiny_plan({5, 12, 7, 9});
-  plan.training = {.batch = mixed ? 4 : 12,
-                   .optimiser = OptimiserKind::sgd,
-                   .learning_rate = 0.05F,
-                   .momentum = 0.5F};
+GraphPlan plan_of_every_method(bool mixed) {
+  GraphPlan plan = mixed ? tiny_plan({3, 0, 6, 2, 4, 3}, 4) : tiny_plan({5, 12, 7, 9});
+  plan.network.training = {.batch = mixed ? 4 : 12,
+                           .optimiser = OptimiserKind::sgd,
+                           .learning_rate = 0.05F,
+                           .momentum = 0.5F};
   const std::map<std::string_view, Hyperparameters> settings{
       {"fedprox", {{"mu", 2}}},
       {"fedavgm", {{"beta1", 0.9}}},
       {"fedadam", {{"eta", 0.01}, {"tau", 1e-3}, {"bias_correction", 1}}},
       {"fedadagrad", {{"eta", 0.01}, {"tau", 1e-3}}},
       {"trimmed_mean", {{"trim", 0.3}}}};
-  for (const Method& method : methods()) {
+  for (const Method& method : Registry<Method>::all()) {
     MethodRun& run = add_run(plan, std::string(method.name));
-    if (settings.contains(method.name)) run.hyperparameters = settings.at(method.name);
-    run.faults = {{.client = 2, .flip_labels = true}, {.client = 3, .scale = -2}};
+    if (settings.contains(method.name)) run.protocol.hyperparameters = settings.at(method.name);
+    run.protocol.faults = {.flip = {{2}}, .scaled = {{3}}, .scale = -2};
     if (!mixed) continue;
-    run.participation = {0.8, 0.2};
-    run.epochs = method.kind == MethodKind::strategy_by_epoch ? 1 : 2;
+    run.protocol.participation = {0.8, 0.2};
+    run.protocol.epochs = method.kind == MethodKind::strategy_by_epoch ? 1 : 2;
   }
   if (!mixed) return plan;
-  add_run(plan, "fedyogi").privacy = {.clip = 0.1, .noise_multiplier = 0.5, .sampling_rate = 0.5};
-  add_run(plan, "fedavg").faults = {{.client = 4, .scale = 1e30F}};
+  add_run(plan, "fedyogi").protocol.privacy = {
+      .clip = 0.1, .noise_multiplier = 0.5, .sampling_rate = 0.5};
+  add_run(plan, "fedavg").protocol.faults = {.scaled = {{4}}, .scale = HUGE_VALF};
   return plan;
 }
 
-void save_inputs(const RoundPlan& plan, const fs::path& folder) {
+void save_inputs(const GraphPlan& plan, const fs::path& folder) {
   std::map<std::string, std::vector<float>> arrays;
   for (std::size_t shard = 0; shard < plan.shards.size(); ++shard) {
-    const Images images = decode_images(plan.dataset, plan.shards[shard], plan.graph.input_size());
+    const Images images =
+        decode_images(plan.dataset, plan.shards[shard], plan.network.graph.input_size());
     arrays[fmt::format("pixels{}", shard)].assign(images.pixels.begin(), images.pixels.end());
     arrays[fmt::format("labels{}", shard)].assign(images.labels.begin(), images.labels.end());
   }
@@ -71,35 +73,38 @@ void save_inputs(const RoundPlan& plan, const fs::path& folder) {
   tensors.reserve(arrays.size());
   for (const auto& [name, values] : arrays) tensors.push_back({name, {std::ssize(values)}, values});
   save(folder / "data", write_safetensors(tensors));
-  save(folder / "start", to_safetensors(plan.graph, tiny_start()));
+  save(folder / "start", to_safetensors(plan.network.graph, tiny_start()));
 }
 
-void drive_loop(const RoundPlan& plan, const fs::path& folder, const World& world, Device& device) {
+void drive_loop(const GraphPlan& plan, const fs::path& folder, const Machine& machine) {
+  const World& world = machine.world;
   const auto save_model = [&](std::span<const float> weights) {
-    const std::string bytes = to_safetensors(plan.graph, weights);
+    const std::string bytes = to_safetensors(plan.network.graph, weights);
     std::string hash = Sha256().add(bytes).finish();
     save(folder / hash, bytes);
     return hash;
   };
-  PhaseLog phases("start");
-  Checkpointer checkpoints(world, phases);
-  RoundLoop loop(plan, {.jobs_per_gpu = 2}, {tiny_start, save_model}, world, device, phases,
-                 checkpoints);
-  std::vector<MessageWriter> reported(plan.runs.size());
-  while (!loop.done()) {
-    for (const RoundReport& report : loop.step()) {
-      MessageWriter& all = reported[report.run].write(report.round, report.bytes_to_server);
-      for (const ClientTraining& client : report.trained) all.write(client.client, client.loss);
-      for (const ShardScore& score : report.scores) all.write(score.model, score.probabilities);
-      if (!report.last || world.rank() != world.size() - 1) continue;
-      const std::string hash = Sha256().add(all.bytes()).finish();
-      const std::string& method = plan.runs[report.run].method;
-      if (report.diverged) fmt::print("{} {} diverged {}\n", method, kServer, hash);
-      for (const SavedModel& model : report.models) {
-        fmt::print("{} {} {} {}\n", method, model.client, model.hash, hash);
-      }
-    }
-  }
+  std::vector<std::string> reported(plan.runs.size());
+  const auto print = [&](const RoundReport& report) {
+    std::string& all = reported[report.run];
+    all += fmt::format("{} {}", report.round, report.bytes_to_server);
+    for (const ClientReport& client : report.trained)
+      all += fmt::format(" {} {}", client.client, client.loss);
+    for (const ShardScore& score : report.scores)
+      all += std::to_string(score.model) + to_bytes(score.probabilities);
+    if (!report.last || world.rank() != world.size() - 1) return;
+    const std::string hash = Sha256().add(all).finish();
+    const std::string& method = plan.runs[report.run].protocol.method;
+    if (report.health != Health::ok)
+      fmt::print("{} {} {} {}\n", method, kServer, name_of(report.health), hash);
+    for (const SavedModel& model : report.models)
+      fmt::print("{} {} {} {}\n", method, model.client, model.hash, hash);
+  };
+  Executor executor(machine);
+  Simulation simulation(std::make_unique<GraphTrainer>(
+                            plan, GraphHooks{tiny_start, save_model, print}, executor, HUGE_VAL),
+                        executor);
+  while (!simulation.done()) simulation.step();
   if (world.rank() == 0) save_inputs(plan, folder);
 }
 
@@ -115,7 +120,7 @@ void drive_server(std::span<const std::string> words, const fs::path& folder, co
   const std::vector<float> changes = file.read("changes");
   const std::vector<std::int64_t> shape = file.entries().at("changes").shape;
   const std::int64_t clients = shape.at(1);
-  const Graph graph{.trainable_end = static_cast<std::int64_t>(file.read("learnt").at(0)),
+  const Graph graph{.trainable_end = static_cast<std::int64_t>(file.read("trainable").at(0)),
                     .size = shape.at(2)};
   LoneServer server(graph, *strategy, file.read("start"), world, device);
 
@@ -141,14 +146,14 @@ void drive_server(std::span<const std::string> words, const fs::path& folder, co
 
 int main(int count, char** arguments) {
   using namespace fedbench;
-  const World world;
+  World world;
   try {
     const std::vector<std::string> words(arguments, arguments + count);
-    const ChosenDevice chosen = choose_device(words.at(1), world.local_rank());
+    const TestMachine chosen(world, 1, words.at(1));
     if (words.at(3) == "server") {
       drive_server(std::span(words).subspan(4), words[2], world, *chosen.device);
     } else {
-      drive_loop(plan_of_every_method(words[3] == "mixed"), words[2], world, *chosen.device);
+      drive_loop(plan_of_every_method(words[3] == "mixed"), words[2], chosen.machine);
     }
   } catch (const std::exception& error) {
     std::fprintf(stderr, "rounds_driver: %s\n", error.what());

@@ -8,9 +8,9 @@
 #include <mutex>
 
 #include "core/sha256.hpp"
-#include "kernels/devices/devices.hpp"
 #include "tests/mpi/test_world.hpp"
 #include "tests/rounds/tiny_federation.hpp"
+#include "tests/support/test_machine.hpp"
 
 namespace fedbench {
 
@@ -24,54 +24,69 @@ struct RunHistory {
   [[nodiscard]] const RoundReport& end() const { return rounds.back(); }
 };
 
+struct Resources {
+  int threads = 1;
+  double state_bytes = HUGE_VAL;
+};
+
 class PlanRunner {
  public:
-  explicit PlanRunner(const RoundPlan& plan, const RoundResources& resources = {})
+  explicit PlanRunner(const GraphPlan& plan, const Resources& resources = {},
+                      Estimate* dry = nullptr)
       : histories(plan.runs.size()),
-        loop(plan, resources,
-             {.starting_weights = tiny_start,
-              .save = [this](auto weights) { return save(weights); },
-              .advance = [this](double fraction) { add_progress(fraction); }},
-             test_world(), *device_, phases_, checkpoints_) {}
+        machine_(test_world(), resources.threads),
+        executor_(machine_.machine, dry),
+        simulation_(std::make_unique<GraphTrainer>(plan, hooks(), executor_, resources.state_bytes),
+                    executor_, resources.state_bytes) {}
 
-  void step() {
-    for (const RoundReport& report : loop.step()) {
-      histories[report.run].rounds.push_back(report);
-      for (const auto& [client, hash] : report.models) {
-        histories[report.run].models[client] = saved_.at(hash);
-      }
-    }
+  [[nodiscard]] bool done() const { return simulation_.done(); }
+  /// Returns how many runs reported.
+  int step() {
+    reports_ = 0;
+    simulation_.step();
+    return reports_;
   }
 
+  std::vector<RunHistory> histories;  ///< Emptied, it keeps no more.
+
  private:
+  GraphHooks hooks() {
+    return {tiny_start, [this](std::span<const float> weights) { return save(weights); },
+            [this](const RoundReport& report) { keep(report); }};
+  }
   std::string save(std::span<const float> weights) {
     std::string hash = Sha256().add(std::as_bytes(weights)).finish();
     const std::lock_guard lock(mutex_);
     saved_[hash].assign(weights.begin(), weights.end());
     return hash;
   }
-  void add_progress(double fraction) {
-    const std::lock_guard lock(mutex_);
-    progress += fraction;
+  void keep(const RoundReport& report) {
+    ++reports_;
+    if (histories.empty()) return;
+    histories[report.run].rounds.push_back(report);
+    for (const auto& [client, hash] : report.models)
+      histories[report.run].models[client] = saved_.at(hash);
   }
 
-  std::unique_ptr<Device> device_ = choose_device("cpu").device;
-  PhaseLog phases_{"start"};
-  Checkpointer checkpoints_{test_world(), phases_};
   std::mutex mutex_;
   std::map<std::string, Weights> saved_;
-
- public:
-  std::vector<RunHistory> histories;
-  double progress = 0;
-  RoundLoop loop;
+  int reports_ = 0;
+  TestMachine machine_;
+  Executor executor_;
+  Simulation simulation_;
 };
 
-inline std::vector<RunHistory> run_plan(const RoundPlan& plan,
-                                        const RoundResources& resources = {}) {
+inline std::vector<RunHistory> run_plan(const GraphPlan& plan, const Resources& resources = {}) {
   PlanRunner runner(plan, resources);
-  while (!runner.loop.done()) runner.step();
+  while (!runner.done()) runner.step();
   return runner.histories;
+}
+
+/// Clients with so many examples each.
+inline StoredClients clients_with(const std::vector<int>& examples) {
+  StoredClients clients({});
+  for (const int count : examples) clients.rows.push_back({0, count});
+  return clients;
 }
 
 inline double distance_between(const Weights& one, const Weights& other) {

@@ -8,8 +8,8 @@ using testing::ElementsAre;
 using testing::FloatNear;
 using testing::Pointwise;
 
-/// On the outsiders, at the end.
-double accuracy_of(const RunHistory& run, const RoundPlan& plan) {
+/// On the external test set, at the end.
+double accuracy_of(const RunHistory& run, const GraphPlan& plan) {
   const std::vector<float>& probabilities = run.end().scores.back().probabilities;
   double right = 0;
   for (std::size_t row = 0; const int sample : plan.shards.back()) {
@@ -19,7 +19,7 @@ double accuracy_of(const RunHistory& run, const RoundPlan& plan) {
 }
 
 TEST(Strategies, FedProxIsFedAvgAtMuZeroAndNotAbove) {
-  RoundPlan plan = tiny_plan({9, 4, 14});
+  GraphPlan plan = tiny_plan({9, 4, 14});
   add_run(plan, "fedavg");
   for (const double mu : {0.0, 0.01, 10.0}) add_run(plan, "fedprox", {{"mu", mu}});
   const auto runs = run_plan(plan);
@@ -33,24 +33,25 @@ TEST(Strategies, FedProxIsFedAvgAtMuZeroAndNotAbove) {
 
 TEST(Strategies, FedProxPullsTowardsAFrozenCopyOfTheGlobalModel) {
   constexpr double kMu = 3;
-  RoundPlan plan = tiny_plan({4});
-  plan.training.optimiser = OptimiserKind::sgd;
-  add_run(plan, "fedavg").epochs = 1;
+  GraphPlan plan = tiny_plan({4});
+  plan.network.training.optimiser = OptimiserKind::sgd;
+  add_run(plan, "fedavg").protocol.epochs = 1;
   add_run(plan, "fedavg");
   add_run(plan, "fedprox", {{"mu", kMu}});
-  for (MethodRun& run : plan.runs) run.rounds = 1;
+  for (MethodRun& run : plan.runs) run.protocol.rounds = 1;
   const auto runs = run_plan(plan);
   // Only the second of the two steps feels the pull.
   const Weights start = tiny_start();
-  for (std::int64_t i = 0; i < plan.graph.trainable_end; ++i) {
-    const double proximal = plan.training.learning_rate * kMu * (runs[0].model()[i] - start[i]);
+  for (std::int64_t i = 0; i < plan.network.graph.trainable_end; ++i) {
+    const double proximal =
+        plan.network.training.learning_rate * kMu * (runs[0].model()[i] - start[i]);
     EXPECT_NEAR(runs[2].model()[i], runs[1].model()[i] - proximal, 2e-7) << i;
   }
   EXPECT_GT(distance_between(runs[2].model(), runs[1].model()), 1e-4);
 }
 
 TEST(Strategies, OneClientUnderFedAvgIsCentralIfTheOptimiserRestartsAlike) {
-  RoundPlan plan = tiny_plan({13});
+  GraphPlan plan = tiny_plan({13});
   add_run(plan, "fedavg");
   add_run(plan, "central").restart_optimiser = true;
   add_run(plan, "central");
@@ -61,27 +62,27 @@ TEST(Strategies, OneClientUnderFedAvgIsCentralIfTheOptimiserRestartsAlike) {
 }
 
 TEST(Strategies, ABaselineTrainsStraightThroughItsRounds) {
-  RoundPlan plan = tiny_plan({9, 0, 6});
+  GraphPlan plan = tiny_plan({9, 0, 6});
   for (const char* method : {"local", "central"}) {
     add_run(plan, method);
     MethodRun& unbroken = add_run(plan, method);
-    unbroken.epochs *= std::exchange(unbroken.rounds, 1);
+    unbroken.protocol.epochs *= std::exchange(unbroken.protocol.rounds, 1);
   }
   const auto runs = run_plan(plan, {.threads = 2});
   EXPECT_THAT(runs[0].models, ElementsAre(testing::Key(0), testing::Key(2)));
   EXPECT_EQ(runs[0].models, runs[1].models);
   EXPECT_EQ(runs[2].models, runs[3].models);
-  EXPECT_EQ(runs[2].end().trained.at(0).images, 15);
+  EXPECT_EQ(runs[2].end().trained.at(0).examples, 15);
   EXPECT_EQ(runs[0].end().bytes_to_server + runs[2].end().bytes_to_clients, 0);
 }
 
 TEST(Strategies, FedAvgWeighsTheClientsModelsByTheirImages) {
-  RoundPlan plan = tiny_plan({3, 12});
-  add_run(plan, "local").rounds = 1;
-  add_run(plan, "fedavg").rounds = 1;
+  GraphPlan plan = tiny_plan({3, 12});
+  add_run(plan, "local").protocol.rounds = 1;
+  add_run(plan, "fedavg").protocol.rounds = 1;
   add_run(plan, "initial");
   const auto runs = run_plan(plan);
-  for (std::int64_t i = 0; i < plan.graph.size; ++i) {
+  for (std::int64_t i = 0; i < plan.network.graph.size; ++i) {
     EXPECT_NEAR(runs[1].model()[i], 0.2 * runs[0].model(0)[i] + 0.8 * runs[0].model(1)[i], 2e-7);
   }
   EXPECT_EQ(runs[2].model(), tiny_start());
@@ -89,10 +90,10 @@ TEST(Strategies, FedAvgWeighsTheClientsModelsByTheirImages) {
 }
 
 TEST(Strategies, FedSgdAveragesAfterEveryEpoch) {
-  RoundPlan plan = tiny_plan({9, 6});
+  GraphPlan plan = tiny_plan({9, 6});
   add_run(plan, "fedsgd");
   MethodRun& same = add_run(plan, "fedavg");
-  same.rounds *= std::exchange(same.epochs, 1);
+  same.protocol.rounds *= std::exchange(same.protocol.epochs, 1);
   const auto runs = run_plan(plan);
   EXPECT_EQ(runs[0].model(), runs[1].model());
   std::vector<std::size_t> scores;
@@ -100,12 +101,12 @@ TEST(Strategies, FedSgdAveragesAfterEveryEpoch) {
   EXPECT_THAT(scores, ElementsAre(0, 1, 0, 1, 0, 2));
 }
 
-TEST(Strategies, FedBnKeepsNormLayersAndScoresOutsidersWithTheirMean) {
-  RoundPlan plan = tiny_plan({3, 12});
+TEST(Strategies, FedBnKeepsNormLayersAndEvaluatesExternalImagesWithTheirMean) {
+  GraphPlan plan = tiny_plan({3, 12});
   add_run(plan, "fedbn");
   const RunHistory run = run_plan(plan).front();
   std::int64_t shared = 0;
-  for (const Parameter& tensor : plan.graph.parameters) {
+  for (const Parameter& tensor : plan.network.graph.parameters) {
     if (tensor.role() == Role::weight) shared += tensor.count();
     for (auto i = tensor.offset; i < tensor.offset + tensor.count(); ++i) {
       EXPECT_EQ(run.model(0)[i] == run.model(1)[i], tensor.role() == Role::weight) << tensor.name;
@@ -118,10 +119,10 @@ TEST(Strategies, FedBnKeepsNormLayersAndScoresOutsidersWithTheirMean) {
 }
 
 TEST(Strategies, RunningStatisticsNeverPassThroughAServerOptimiser) {
-  RoundPlan plan = tiny_plan({9, 4, 14});
-  add_run(plan, "fedavg").rounds = 1;
+  GraphPlan plan = tiny_plan({9, 4, 14});
+  add_run(plan, "fedavg").protocol.rounds = 1;
   for (const char* method : {"fedavgm", "fedadam", "fedyogi", "fedadagrad"}) {
-    add_run(plan, method, {{"eta", 2}}).rounds = 1;
+    add_run(plan, method, {{"eta", 2}}).protocol.rounds = 1;
   }
   const auto runs = run_plan(plan);
   for (const RunHistory& run : std::span(runs).subspan(1)) {
@@ -131,26 +132,27 @@ TEST(Strategies, RunningStatisticsNeverPassThroughAServerOptimiser) {
 }
 
 TEST(Strategies, ScaffoldsCorrectionsCancelOverOneStepAndNotOverSeveral) {
-  RoundPlan plan = tiny_plan({4, 2, 3});
-  plan.training.optimiser = OptimiserKind::sgd;
+  GraphPlan plan = tiny_plan({4, 2, 3});
+  plan.network.training.optimiser = OptimiserKind::sgd;
   for (const int epochs : {1, 4}) {
-    for (const char* method : {"fedavg", "scaffold"}) add_run(plan, method).epochs = epochs;
+    for (const char* method : {"fedavg", "scaffold"})
+      add_run(plan, method).protocol.epochs = epochs;
   }
   const auto runs = run_plan(plan);
   EXPECT_LT(distance_between(runs[0].model(), runs[1].model()), 1e-5);
   EXPECT_GT(distance_between(runs[2].model(), runs[3].model()), 1e-4);
   EXPECT_EQ(runs[1].end().bytes_to_server - runs[0].end().bytes_to_server,
-            plan.graph.parameter_count() * 3 * 3 * 4);
+            plan.network.graph.parameter_count() * 3 * 3 * 4);
 }
 
 TEST(Strategies, TheRobustOnesSurviveAClientThatBreaksFedAvg) {
-  RoundPlan plan = tiny_plan({24, 24, 24, 24, 24}, 60);
-  plan.training.batch = 8;
+  GraphPlan plan = tiny_plan({24, 24, 24, 24, 24}, 60);
+  plan.network.training.batch = 8;
   add_run(plan, "fedavg");
   for (const char* method : {"fedavg", "median", "trimmed_mean", "krum"}) {
-    add_run(plan, method).faults = {{.client = 1, .scale = -10}};
+    add_run(plan, method).protocol.faults = {.scaled = {{1}}, .scale = -10};
   }
-  for (MethodRun& run : plan.runs) run.rounds = 12;
+  for (MethodRun& run : plan.runs) run.protocol.rounds = 12;
   const auto runs = run_plan(plan);
   EXPECT_GT(accuracy_of(runs[0], plan), 0.8);
   EXPECT_LT(accuracy_of(runs[1], plan), 0.6);
@@ -158,11 +160,11 @@ TEST(Strategies, TheRobustOnesSurviveAClientThatBreaksFedAvg) {
 }
 
 TEST(Strategies, AFlippedClientLearnsTheOppositeAndNobodyElseDoes) {
-  RoundPlan plan = tiny_plan({8, 80}, 60);
-  plan.training.batch = 8;
-  add_run(plan, "local").faults = {{.client = 1, .flip_labels = true}};
+  GraphPlan plan = tiny_plan({8, 80}, 60);
+  plan.network.training.batch = 8;
+  add_run(plan, "local").protocol.faults = {.flip = {{1}}};
   add_run(plan, "local");
-  for (MethodRun& run : plan.runs) run.rounds = 6;
+  for (MethodRun& run : plan.runs) run.protocol.rounds = 6;
   const auto runs = run_plan(plan);
   EXPECT_EQ(runs[0].model(0), runs[1].model(0));
   EXPECT_LT(accuracy_of(runs[0], plan), 0.25);

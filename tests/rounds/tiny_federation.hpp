@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "federation/round_loop.hpp"
+#include "federation/trainers/graph_trainer.hpp"
 #include "models/graph_builder.hpp"
 #include "models/weights.hpp"
 
@@ -34,12 +34,11 @@ inline DatasetIndex two_cameras(int count) {
 }
 
 /// Shard i is client i's, with so many images. The last two are client 0's test images and the
-/// outsiders.
-inline RoundPlan tiny_plan(std::vector<int> images, int external_test = 8) {
+/// external test set.
+inline GraphPlan tiny_plan(std::vector<int> images, int external_test = 8) {
   images.insert(images.end(), {4, external_test});
-  RoundPlan plan{.dataset = two_cameras(std::reduce(images.begin(), images.end())),
-                 .graph = tiny_graph(),
-                 .training = {.batch = 4, .learning_rate = 0.01F}};
+  GraphPlan plan{.dataset = two_cameras(std::reduce(images.begin(), images.end())),
+                 .network = {tiny_graph(), {.batch = 4, .learning_rate = 0.01F}}};
   SampleIndices all(plan.dataset.samples.size());
   std::iota(all.begin(), all.end(), 0);
   all = shuffled(all, {4});
@@ -51,16 +50,13 @@ inline RoundPlan tiny_plan(std::vector<int> images, int external_test = 8) {
 }
 
 /// The reference is good until the next run is added.
-inline MethodRun& add_run(RoundPlan& plan, const std::string& method,
+inline MethodRun& add_run(GraphPlan& plan, const std::string& method,
                           const Hyperparameters& hyperparameters = {}) {
   const int clients = static_cast<int>(plan.shards.size()) - 2;
-  MethodRun run{.method = method,
-                .hyperparameters = hyperparameters,
+  MethodRun run{.protocol = {method, hyperparameters, 3, 2},
                 .train = std::vector<int>(clients),
-                .scored = {{clients, 0}, {clients + 1, kServer, true}},
-                .key = {7},
-                .rounds = 3,
-                .epochs = 2};
+                .evaluated = {{clients, 0}, {clients + 1, kServer, true}},
+                .key = {7}};
   std::iota(run.train.begin(), run.train.end(), 0);
   return plan.runs.emplace_back(run);
 }

@@ -4,7 +4,8 @@
 
 #include "core/error.hpp"
 #include "kernels/random.hpp"
-#include "suites/presets.hpp"
+#include "runtime/common_settings.hpp"
+#include "runtime/study.hpp"
 #include "tests/refusal.hpp"
 
 namespace fedbench {
@@ -61,6 +62,7 @@ TEST(Settings, AnUnknownKeySuggestsTheNearest) {
   EXPECT_THAT(refusal("MODELS=a"), HasSubstr("\"models\""));
   EXPECT_THAT(refusal("width=1"), HasSubstr("\"model.width\""));
   EXPECT_THAT(refusal("model.epochs=1"), HasSubstr("\"train.epochs\""));
+  EXPECT_THAT(refusal("train.weight_decay=1"), testing::Not(HasSubstr("did you mean")));
 }
 
 TEST(Settings, AWrongTypeNamesTheKeyTheValueAndItsOrigin) {
@@ -75,17 +77,24 @@ TEST(Settings, AWrongTypeNamesTheKeyTheValueAndItsOrigin) {
   EXPECT_THAT(refusal("model.weights=\xE9"), HasSubstr("UTF-8"));
 }
 
-TEST(Settings, GettersEnforceTheirLimits) {
-  const Settings settings = assigned("train.epochs=4294967297");
-  EXPECT_EQ(settings.integer("max_rounds", 10, 10), 10);
-  EXPECT_THAT(refusal_of([&] { return settings.integer("max_rounds", 11); }),
-              HasSubstr("at least 11"));
-  EXPECT_THAT(refusal_of([&] { return settings.integer("train.epochs", 1); }),
-              HasSubstr("from 1 to"));
-  EXPECT_THAT(refusal_of([&] { return settings.real("model.width", 0, 0.5); }),
-              HasSubstr("0 to 0.5"));
-  EXPECT_THAT(refusal_of([&] { return settings.choice("model.weights", {"a", "b"}); }),
-              HasSubstr("one of: a, b"));
+TEST(Settings, DeclaredLimitsAreEnforcedWithTheirCause) {
+  for (const auto& [assignment, cause] : {std::pair{"rounds=0", "rounds = 0"},
+                                          {"train.epochs=4294967297", "from 1 to"},
+                                          {"fedprox.mu=-1", "fedprox.mu = -1"},
+                                          {"fedyogi.tau=0", "above 0"},
+                                          {"fedadam.beta2=1", "below 1"},
+                                          {"trimmed_mean.trim=0.6", "0.5"},
+                                          {"krum.keep=1.5", "whole number"},
+                                          {"sampling=0", "above 0"},
+                                          {"train.optimiser=lion", "sgd"},
+                                          {"faults.flip=[1,1]", "twice"}}) {
+    Settings settings = find_suite("strategies").settings("smoke");
+    EXPECT_THAT(refusal_of([&, typed = assignment] {
+                  settings.apply_assignment(typed);
+                  settings.check();
+                }),
+                HasSubstr(cause));
+  }
 }
 
 TEST(Settings, AnyValueSurvivesTheRecord) {
@@ -103,24 +112,27 @@ TEST(Settings, AnyValueSurvivesTheRecord) {
     }
   }
   const Settings thirds(assigned("model.width=0.3333333333333333").toml());
-  EXPECT_EQ(thirds.real("model.width", 0), 1.0 / 3);
+  EXPECT_EQ(thirds.real("model.width"), 1.0 / 3);
 }
 
-TEST(Settings, EveryPresetFitsItsDefaults) {
-  ASSERT_GE(presets_of("ensemble").size(), 3);
-  for (const Preset& preset : presets_of("ensemble")) {
-    EXPECT_FALSE(preset.summary.empty());
-    EXPECT_EQ(Settings::preset("ensemble", preset.name).seed(), 0);
+TEST(Settings, EveryPresetIsWithinItsLimitsAndEverySettingHasHelp) {
+  for (const Suite& suite : Registry<Suite>::all()) {
+    ASSERT_GE(suite.presets.size(), 3);
+    for (const Preset& preset : suite.presets) {
+      EXPECT_FALSE(preset.summary().empty());
+      EXPECT_NO_THROW(suite.settings(preset.name).check()) << suite.name << " " << preset.name;
+    }
+    for (const auto& [key, setting] : suite.schema().settings) EXPECT_NE(setting.help, "") << key;
   }
 }
 
 TEST(Settings, CommonKeysGiveTheStreamOptions) {
-  Settings settings = Settings::preset("ensemble", "smoke");
+  Settings settings = find_suite("ensemble").settings("smoke");
   for (const char* assignment :
        {"precision=bf16", "deterministic=false", "threads_per_job=3", "run.recompute=false"}) {
     settings.apply_assignment(assignment);
   }
-  const StreamOptions options = settings.stream_options();
+  const StreamOptions options = stream_options_of(settings);
   EXPECT_EQ(options.precision, Precision::bf16);
   EXPECT_FALSE(options.deterministic);
   EXPECT_TRUE(options.cuda_graphs);
@@ -137,21 +149,21 @@ TEST(Settings, AutoPrecisionFollowsTheDeviceAndTheSuite) {
                                               {"strategies", "scale", Precision::bf16},
                                               {"surveillance", "scale", Precision::fp32},
                                               {"symptoms", "scale", Precision::fp32}}) {
-    Settings settings = Settings::preset(suite, preset);
-    EXPECT_EQ(settings.precision(DeviceKind::cpu), Precision::fp32);
-    EXPECT_EQ(settings.precision(DeviceKind::cuda), on_gpu) << suite << " " << preset;
+    Settings settings = find_suite(suite).settings(preset);
+    EXPECT_EQ(precision_of(settings, DeviceKind::cpu), Precision::fp32);
+    EXPECT_EQ(precision_of(settings, DeviceKind::cuda), on_gpu) << suite << " " << preset;
     settings.apply_assignment("precision=fp32");
-    EXPECT_EQ(settings.precision(DeviceKind::cuda), Precision::fp32);
+    EXPECT_EQ(precision_of(settings, DeviceKind::cuda), Precision::fp32);
   }
 }
 
 TEST(Settings, AutoRecomputationSharesHalfOfAGpuAmongItsJobs) {
   const DeviceInfo gpu{.kind = DeviceKind::cuda, .memory_bytes = 3200};
-  Settings settings = Settings::preset("ensemble", "smoke");
-  EXPECT_EQ(settings.stream_options(gpu, 2).ample_bytes, 100U);
-  EXPECT_EQ(settings.stream_options().ample_bytes, 0U);
+  Settings settings = find_suite("ensemble").settings("smoke");
+  EXPECT_EQ(stream_options_of(settings, gpu, 2).ample_bytes, 100U);
+  EXPECT_EQ(stream_options_of(settings).ample_bytes, 0U);
   settings.apply_assignment("run.recompute=true");
-  EXPECT_EQ(settings.stream_options(gpu).ample_bytes, 0U);
+  EXPECT_EQ(stream_options_of(settings, gpu).ample_bytes, 0U);
 }
 
 }  // namespace

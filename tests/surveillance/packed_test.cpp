@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "datasets/tables/pooled_scaling.hpp"
-#include "federation/packed_loop.hpp"
+#include "federation/trainers/packs.hpp"
 #include "kernels/cpu/cpu_device.hpp"
 #include "models/mlp.hpp"
 
@@ -39,7 +39,7 @@ TEST(BinaryScorer, AgreesWithTheGeneralMetrics) {
     }
   }
   const std::vector<float> broken{0.5F, std::nanf("")};
-  EXPECT_TRUE(scorer.measure(std::vector{0, 1}, broken).diverged());
+  EXPECT_TRUE(scorer.measure(std::vector{0, 1}, broken).health != Health::ok);
 }
 
 TEST(PooledScaling, HandlesColumnsThatAreLackingOrConstant) {
@@ -64,13 +64,10 @@ TEST(PooledScaling, HandlesColumnsThatAreLackingOrConstant) {
 
 constexpr int kPoisonedData = 2;
 
-/// Federations of 1 to 5 clients of 0 to 11 rows, on three data sets, under three servers.
-PackedPlan random_plan(int federations, const PrivacyOptions& privacy = {}) {
-  PackedPlan plan{.shape = mlp_shape(3, std::vector{4}),
-                  .courses = {{{.batch = 4}, 3, privacy}, {{.batch = 4, .epochs = 5}}},
-                  .servers = {{},
-                              ServerOptimiser::defaults(ServerRule::adam),
-                              ServerOptimiser::defaults(ServerRule::yogi)}};
+/// Federations of 1 to 5 clients of 0 to 11 rows, on three data sets.
+PackedPlan random_plan(int federations, const Protocol& protocol = {.rounds = 3}) {
+  PackedPlan plan{.mlp = {mlp_shape(3, std::vector{4}), {.batch = 4}},
+                  .protocols = {protocol, {.epochs = 5}}};
   plan.make_data = [](int data) {
     LabelledRows rows;
     for (int i = 0; i < 80; ++i) rows.labels.push_back(i % 2);
@@ -80,16 +77,16 @@ PackedPlan random_plan(int federations, const PrivacyOptions& privacy = {}) {
   };
   for (int index = 0; index < federations; ++index) {
     const RandomKey key = RandomKey{2}.with(index);
-    SmallFederation federation{.server = index / 3 % 3,
-                               .data = index % 3,
-                               .clients = {{0, 5}},
-                               .test = {60, 20},
-                               .start_key = key,
-                               .key = key};
+    std::vector<RowRange> clients{{0, 5}};
     for (int client = 1; client <= index % 5; ++client) {
-      federation.clients.push_back({12 * client, static_cast<int>(key.below(12, client))});
+      clients.push_back(
+          {clients.back().first + clients.back().count, static_cast<int>(key.below(12, client))});
     }
-    plan.federations.push_back(federation);
+    plan.federations.push_back(
+        {.federation = {std::make_shared<StoredClients>(clients), key, key, key},
+         .data = index % 3,
+         .test = {60, 20},
+         .start_key = key});
   }
   return plan;
 }
@@ -103,8 +100,15 @@ bool same_bits(const std::vector<T>& a, const std::vector<T>& b) {
 TEST(Pack, GivesEachFederationTheBitsThatItHasAloneThoughOthersDiverge) {
   const auto device = open_cpu_device();
   const auto stream = device->open_stream();
-  for (const PrivacyOptions& privacy : {PrivacyOptions{}, PrivacyOptions{0.001, 1, 0.6, 8}}) {
-    const PackedPlan plan = random_plan(30, privacy);
+  std::vector<Protocol> protocols{
+      {.method = "fedyogi", .rounds = 3, .privacy = {0.001, 1, 0.6, 8}},
+      {.method = "scaffold", .rounds = 3, .participation = {0.7, 0.2}, .sgd_rate = 0.1F}};
+  for (const char* method :
+       {"fedavg", "fedadam", "fedprox", "scaffold", "fedsgd", "median", "krum"})
+    protocols.push_back({.method = method, .rounds = 3, .epochs = 2});
+  for (const Protocol& protocol : protocols) {
+    SCOPED_TRACE(protocol.method);
+    const PackedPlan plan = random_plan(30, protocol);
     std::vector<int> all(30);
     std::iota(all.begin(), all.end(), 0);
     std::vector<FederationOutcome> together(30);
@@ -115,24 +119,28 @@ TEST(Pack, GivesEachFederationTheBitsThatItHasAloneThoughOthersDiverge) {
       EXPECT_TRUE(same_bits(together[index].weights, alone[index].weights)) << index;
       EXPECT_TRUE(same_bits(together[index].scores, alone[index].scores)) << index;
       const bool poisoned = plan.federations[index].data == kPoisonedData;
-      if (poisoned && privacy.enabled()) continue;  // Its client may never be sampled.
-      EXPECT_EQ(together[index].scores.at(2).diverged(), poisoned) << index;
+      // Its client may never be sampled, or be outvoted.
+      if (poisoned && (protocol.privacy.enabled() || protocol.participation.sampling < 1 ||
+                       protocol.needs(WeightLayout(plan.mlp.shape)).every_model))
+        continue;
+      EXPECT_EQ(together[index].scores.at(2).health != Health::ok, poisoned) << index;
       EXPECT_EQ(std::isnan(together[index].weights.at(0)), poisoned) << index;
     }
   }
 }
 
-TEST(Pack, EveryFederationIsInOnePackOfItsCourse) {
+TEST(Pack, EveryFederationIsInOnePackOfItsProtocol) {
   PackedPlan plan = random_plan(2000);
-  for (std::size_t index = 0; index < 2000; index += 7) plan.federations[index].course = 1;
+  for (std::size_t index = 0; index < 2000; index += 7) plan.federations[index].protocol = 1;
   for (const int workers : {1, 3, 40}) {
-    const std::vector<Pack> packs = cut_into_packs(plan, workers, 256);
+    const std::vector<Pack> packs =
+        cut_into_packs(plan, workers, 256, std::vector<FederationOutcome>(2000));
     EXPECT_GE(packs.size(), 4 * workers);
     std::vector<int> seen(2000);
     for (const Pack& pack : packs) {
       for (const int index : pack.members) {
         ++seen[index];
-        ASSERT_EQ(plan.federations[index].course, plan.federations[pack.members[0]].course);
+        ASSERT_EQ(plan.federations[index].protocol, plan.federations[pack.members[0]].protocol);
       }
     }
     EXPECT_EQ(seen, std::vector(2000, 1));

@@ -97,7 +97,7 @@ TEST(Survey, AClientHasEverySizeInItsRangeAndCountsWhatItGenerates) {
     survey.append_examples(client, examples);
     survey.append_examples(client, again);
     EXPECT_EQ(examples, again);
-    EXPECT_EQ(survey.count_examples(client), std::ssize(examples));
+    EXPECT_EQ(survey.examples(client), std::ssize(examples));
   }
   EXPECT_THAT(sizes, testing::ElementsAre(2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12));
 }
