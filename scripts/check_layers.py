@@ -11,6 +11,19 @@ VENDOR_HOMES = {
     r"dnnl.*|(oneapi|hwy)/.*": ("kernels/cpu/",),
     r"hdf5\.h|H5.*": ("record/",),
 }
+# Like the layers, each may include only those before it.
+FEDERATION_PARTS = [
+    f"federation/{part}/"
+    for part in (
+        "metrics",
+        "aggregation",
+        "strategies",
+        "clients",
+        "simulation",
+        "trainers",
+        "ensemble",
+    )
+]
 SOURCE_SUFFIXES = {".cpp", ".hpp", ".h", ".cu", ".cuh"}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 
@@ -26,6 +39,9 @@ def objection(source: str, header: str, quoted: bool, allowed: list[str]) -> str
     for pattern, homes in VENDOR_HOMES.items():
         if re.fullmatch(pattern, header):
             return None if source.startswith(homes) else f"it belongs in {' or '.join(homes)}"
+    for depth, part in enumerate(FEDERATION_PARTS, start=1):
+        if source.startswith(part) and header.startswith(tuple(FEDERATION_PARTS[depth:])):
+            return f"it comes after {part}"
     # A bare name is a generated header, or one from the source's own folder.
     if quoted and "/" in header and (header.split("/")[0] not in allowed or ".." in header):
         return f"this layer may include only {', '.join(allowed)}, by paths from the root"

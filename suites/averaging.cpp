@@ -31,7 +31,8 @@ void declare_method(Schema& schema, const Method& method, bool sweeps) {
   const std::string name(method.name);
   for (Setting setting : method.hyperparameters) {
     setting.key = name + '.' + setting.key;
-    if (sweeps && setting.usual != "true" && setting.usual != "false") setting.axis().usual = '[' + setting.usual + ']';
+    if (sweeps && setting.usual != "true" && setting.usual != "false")
+      setting.axis().usual = '[' + setting.usual + ']';
     schema.add({setting.when("methods", name)});
   }
   if (method.sgd_rate == 0) return;
@@ -40,12 +41,16 @@ void declare_method(Schema& schema, const Method& method, bool sweeps) {
     return settings.lists("methods", name) || settings.real(key) == 0;
   };
   schema.add({Setting(key, fmt::format("{:#}", method.sgd_rate),
-                      "Of the plain SGD that its rule is for. 0, or a train.optimiser of yours, leaves it to train.*.")
-                  .range(0, 1e30).was("0.0").needs({name + " in methods", is_used})});
+                      "Of the plain SGD that its rule is for. 0, or a train.optimiser of yours, "
+                      "leaves it to train.*.")
+                  .range(0, 1e30)
+                  .was("0.0")
+                  .needs({name + " in methods", is_used})});
   schema.derivations.emplace_back([key](Settings& settings) {
     const bool overridden = settings.is_typed("train.optimiser") ||
                             (settings.is_given("train.optimiser") && !settings.is_given(key));
-    if (overridden && !settings.is_typed(key)) settings.apply_assignment(key + "=0", "train.optimiser");
+    if (overridden && !settings.is_typed(key))
+      settings.apply_assignment(key + "=0", "train.optimiser");
   });
 }
 
@@ -69,25 +74,31 @@ std::vector<Protocol> variants_of(Protocol base, const Method& method, const Set
   return variants;
 }
 
-void describe_faulty(const RunContext& context, const FaultyClients& clients, const std::string& deed) {
+void describe_faulty(const RunContext& context, const FaultyClients& clients,
+                     const std::string& deed) {
   for (const int client : clients.listed) context.note(fmt::format("Client {} {}.", client, deed));
   if (clients.share == 0) return;
-  context.note(fmt::format("Each of the first {:g}% of a federation's clients, rounded down, {}.", 100 * clients.share, deed));
+  context.note(fmt::format("Each of the first {:g}% of a federation's clients, rounded down, {}.",
+                           100 * clients.share, deed));
 }
 
 }  // namespace
 
-void declare_averaging(Schema& schema, const std::string& methods, const std::string& rounds, bool sweeps) {
-  const auto federated = any_method("a method that is not a baseline",
-                                    [](const Settings&, const Method& method) { return !method.is_baseline(); });
+void declare_averaging(Schema& schema, const std::string& methods, const std::string& rounds,
+                       bool sweeps) {
+  const auto federated =
+      any_method("a method that is not a baseline",
+                 [](const Settings&, const Method& method) { return !method.is_baseline(); });
   const auto trains = any_method(
-      "a method that trains by it; scaffold does only if you set train.optimiser and not scaffold.learning_rate",
+      "a method that trains by it; scaffold does only if you set train.optimiser and not "
+      "scaffold.learning_rate",
       [](const Settings& settings, const Method& method) {
         return method.kind != MethodKind::initial && sgd_rate_of(settings, method) == 0;
       });
-  const Setting::Condition has_scaled{"a client in faults.scaled, or faults.scaled_share", [](const Settings& settings, bool) {
-    return !settings.texts("faults.scaled").empty() || settings.real("faults.scaled_share") > 0;
-  }};
+  const Setting::Condition has_scaled{
+      "a client in faults.scaled, or faults.scaled_share", [](const Settings& settings, bool) {
+        return !settings.texts("faults.scaled").empty() || settings.real("faults.scaled_share") > 0;
+      }};
   // clang-format off
   schema.add({
     Setting("methods", methods, "The strategies and baselines; `fedbench list` names them.").axis(),
@@ -98,30 +109,33 @@ void declare_averaging(Schema& schema, const std::string& methods, const std::st
         .range(0, 0.99).needs(federated),
     Setting("faults.flip", "[]", "Clients, from 0, that flip their labels, in the baselines too.")
         .whole(0).distinct(),
-    Setting("faults.flip_share", "0.0", "This share of the clients, from the first, does so too.")
+    Setting("faults.flip_share", "0.0", "The share of the clients, from the first, that flip their labels.")
         .range(0, 1),
     Setting("faults.scaled", "[]", "Clients that multiply their updates by faults.scale.")
         .whole(0).distinct().needs(federated),
-    Setting("faults.scaled_share", "0.0", "This share of the clients, from the first, does so too.")
+    Setting("faults.scaled_share", "0.0", "The share of the clients, from the first, that scale their updates.")
         .range(0, 1).needs(federated),
     Setting("faults.scale", "-10.0", "What a scaled client multiplies its update by.")
         .range(-1e30, 1e30).needs(has_scaled)});
   // clang-format on
-  for (const char* key : {"train.optimiser", "train.learning_rate", "train.momentum"}) schema[key].needs(trains);
+  for (const char* key : {"train.optimiser", "train.learning_rate", "train.momentum"})
+    schema[key].needs(trains);
   for (const Method& method : Registry<Method>::all()) declare_method(schema, method, sweeps);
   declare_privacy(schema);
 }
 
 std::vector<Protocol> read_protocols(const Settings& settings, std::int64_t most_clients,
                                      const std::vector<std::string>& baselines) {
-  const Protocol base{.rounds = settings.integer("rounds"),
-                      .epochs = settings.integer("train.epochs"),
-                      .participation = {settings.real("sampling"), settings.real("dropout")},
-                      .faults = {{settings.integers("faults.flip"), settings.real("faults.flip_share")},
-                                 {settings.integers("faults.scaled"), settings.real("faults.scaled_share")},
-                                 static_cast<float>(settings.real("faults.scale"))},
-                      .privacy = read_privacy(settings, most_clients)};
-  if (1.0 * base.rounds * base.epochs > 1e9) settings.refuse("rounds", "times train.epochs must be at most 1e9");
+  const Protocol base{
+      .rounds = settings.integer("rounds"),
+      .epochs = settings.integer("train.epochs"),
+      .participation = {settings.real("sampling"), settings.real("dropout")},
+      .faults = {{settings.integers("faults.flip"), settings.real("faults.flip_share")},
+                 {settings.integers("faults.scaled"), settings.real("faults.scaled_share")},
+                 static_cast<float>(settings.real("faults.scale"))},
+      .privacy = read_privacy(settings, most_clients)};
+  if (1.0 * base.rounds * base.epochs > 1e9)
+    settings.refuse("rounds", "times train.epochs must be at most 1e9");
   std::vector<Protocol> protocols;
   bool any_federated = false;
   for (const std::string& name : settings.texts("methods")) {
@@ -139,14 +153,18 @@ std::vector<Protocol> read_protocols(const Settings& settings, std::int64_t most
 void check_protocol(const RunContext& context, const Protocol& protocol, const WeightLayout& layout,
                     std::int64_t clients, std::int64_t enrolled) {
   const Settings& settings = context.settings;
-  for (const auto& [key, faulty] : {std::pair<std::string, FaultyClients>{"faults.flip", protocol.faults.flip},
-                                    {"faults.scaled", protocol.faults.scaled}}) {
+  for (const auto& [key, faulty] :
+       {std::pair<std::string, FaultyClients>{"faults.flip", protocol.faults.flip},
+        {"faults.scaled", protocol.faults.scaled}}) {
     for (const int client : faulty.listed) {
       if (client < clients) continue;
-      settings.refuse(key, fmt::format("names client {}, but the clients are numbered from 0 to {}", client, clients - 1));
+      settings.refuse(key, fmt::format("names client {}, but the clients are numbered from 0 to {}",
+                                       client, clients - 1));
     }
     if (faulty.share > 0 && share_of_clients(faulty.share, clients) == 0) {
-      settings.refuse(key + "_share", fmt::format("would have no effect: it is less than one of {} clients", clients));
+      settings.refuse(
+          key + "_share",
+          fmt::format("would have no effect: it is less than one of {} clients", clients));
     }
   }
   // Every rank shuffles a list of them in each round.
@@ -166,7 +184,8 @@ void describe_protocols(const RunContext& context, std::span<const Protocol> pro
     if (protocol.sgd_rate > 0) rates[protocol.method] = protocol.sgd_rate;
   }
   for (const auto& [method, rate] : rates) {
-    context.note(fmt::format("The clients of {} take plain SGD at {:g}, which its rule is for.", method, rate));
+    context.note(fmt::format("The clients of {} take plain SGD at {:g}, which its rule is for.",
+                             method, rate));
   }
 }
 

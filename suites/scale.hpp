@@ -12,7 +12,8 @@ namespace fedbench {
 /// `what` ends the sentence "It multiplies ...".
 inline void declare_scale(Schema& schema, const std::string& what) {
   schema.add({Setting("scale.size", "1", "Multiplies " + what + ".").range(1),
-              Setting("scale.ranks", "1", "The same again. --weak sets it to the ranks.").range(1)});
+              Setting("scale.ranks", "1", "Multiplies scale.size. --weak sets it to the ranks.")
+                  .range(1)});
 }
 
 /// The setting `key` times scale.size and scale.ranks. No rank count enters here, so that a record

@@ -24,9 +24,11 @@ double trivial_score(const Metrics& metrics, std::string_view metric) {
 void declare_target(Schema& schema, const std::string& method, const std::string& value,
                     const std::vector<std::string>& splits) {
   const Setting::Condition is_run{
-      "a run.target_method that is run", [method](const Settings& settings, bool) {
+      "the target's method to be one that the study runs",
+      [method](const Settings& settings, bool) {
         const std::string named = settings.text("run.target_method");
-        return named.empty() || (settings.has("methods") ? settings.lists("methods", named) : named == method);
+        return named.empty() ||
+               (settings.has("methods") ? settings.lists("methods", named) : named == method);
       }};
   // clang-format off
   schema.add({

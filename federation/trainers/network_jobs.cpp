@@ -76,8 +76,8 @@ NetworkJobs::NetworkJobs(const DatasetIndex& dataset, std::span<const SampleIndi
     }
     if (!network->cost)
       network->cost.emplace(network->graph, network->training, machine.stream_options);
-    each = std::max(each, network->cost->device_bytes +
-                              (layout.on_gpu() ? kGpuJobMargin : network->cost->cpu_workspace));
+    each = std::max(
+        each, network->cost->device_bytes + (layout.on_gpu() ? 0 : network->cost->cpu_workspace));
     sizes.insert(network->graph.input_size());
   }
   const double images = distinct_samples(dataset, shards);
@@ -88,13 +88,18 @@ NetworkJobs::NetworkJobs(const DatasetIndex& dataset, std::span<const SampleIndi
   if (layout.on_gpu()) {
     // By the GPU's total memory, never by what happens to be free.
     const double share = static_cast<double>(layout.device.memory_bytes) / layout.ranks_on_device;
-    fit = std::min<double>((share - image_bytes_ - other_bytes - kGpuRankMargin) / each,
-                           machine.jobs_per_gpu);
+    fit = std::min<double>(
+        (share - image_bytes_ - other_bytes - kGpuRankMargin) / (each + kGpuJobMargin),
+        machine.jobs_per_gpu);
   }
   const auto workers = static_cast<int>(std::max(1.0, std::min(fit, most_jobs)));
   std::string remedy = "lower train.batch, model.size or model.width";
   if (workers > 1) remedy += layout.on_gpu() ? ", or run.jobs_per_gpu" : ", or --threads";
   executor.set_workers(workers, {Store::device, "the workers' networks", remedy, each});
+  if (layout.on_gpu()) {
+    executor.need({Store::device, "the workers' cuDNN workspaces", "lower run.jobs_per_gpu",
+                   workers * kGpuJobMargin});
+  }
 }
 
 NetworkJobs::Wanted NetworkJobs::wanted_by(const std::vector<ImageJob>& jobs) const {

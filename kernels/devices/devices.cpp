@@ -13,16 +13,17 @@
 namespace fedbench {
 namespace {
 
-/// A module lies beside the program or beside the library. It is never unloaded.
+/// The modules lie together, beside the program or else beside the library. Neither is unloaded.
 void* load_module(Module which) {
+  constexpr const char* kCuda = "libfedbench_cuda.so";
   const bool cuda = which == Module::cuda;
-  const auto beside = program_folder() / (cuda ? "libfedbench_cuda.so" : "libfedbench_nccl.so");
-  const auto installed = library_folder() / beside.filename();
-  const auto& path = std::filesystem::exists(beside) ? beside : installed;
+  const auto folder =
+      std::filesystem::exists(program_folder() / kCuda) ? program_folder() : library_folder();
+  const auto path = folder / (cuda ? kCuda : "libfedbench_nccl.so");
   if (!std::filesystem::exists(path)) {
     throw InputError(fmt::format(
-        "this build has no {} module ({} or {}): build it where NVIDIA's libraries are installed",
-        cuda ? "CUDA" : "NCCL", beside.string(), installed.string()));
+        "this build has no {} module ({}): build it where NVIDIA's libraries are installed",
+        cuda ? "CUDA" : "NCCL", path.string()));
   }
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) {

@@ -9,11 +9,11 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "datasets/names.hpp"
-#include "suites/imaging/model_settings.hpp"
 #include "suites/averaging.hpp"
-#include "suites/target.hpp"
+#include "suites/imaging/model_settings.hpp"
 #include "suites/scale.hpp"
 #include "suites/strategies/tables.hpp"
+#include "suites/target.hpp"
 
 namespace fedbench::strategies {
 namespace {
@@ -53,8 +53,8 @@ std::vector<std::string> sources_in(std::string_view base) {
 
 DistributorOptions read_distributor(const Settings& settings, const std::string& distribution,
                                     int clients) {
-  const auto sizes = for_each_client(settings, "distributor.size",
-                                     settings.integers("distributor.size"), clients);
+  const auto sizes =
+      for_each_client(settings, "distributor.size", settings.integers("distributor.size"), clients);
   const auto positive = read_shares(settings, "distributor." + distribution, clients);
   const auto good = read_shares(settings, "distributor.good", clients);
   const auto reject = read_shares(settings, "distributor.reject", clients);
@@ -100,8 +100,7 @@ DataOptions read_data(const Settings& settings) {
   }
   const int clients = read_scaled(settings, "clients");
   const double alpha = settings.real("dirichlet_alpha");
-  const std::string kind =
-      settings.text("partition");
+  const std::string kind = settings.text("partition");
   if (kind != "distributor") {
     options.partition = {.kind = parse_partition_kind(kind),
                          .clients = clients,
@@ -134,7 +133,7 @@ void declare_division(Schema& schema) {
     Setting("validation_fraction", "0.2", "The share of its images that a client holds out.")
         .range(0, 0.9),
     Setting("test_fraction", "0.2", "The share of its images that a client tests on.").range(0, 0.9),
-    of_distributor("distributions", "['hd', 'qd']", "Uneven in health, or in quality.")
+    of_distributor("distributions", "['hd', 'qd']", "hd is heavily diverse in its classes, and qd diverse in quality.")
         .one_of({"hd", "qd"}).axis(),
     of_distributor("distributor.size", "[2000]", "Each client's images. A short list repeats.")
         .whole(1, 2e6),
@@ -168,14 +167,18 @@ void declare_division(Schema& schema) {
 
 void declare_settings(Schema& schema) {
   declare_imaging(schema, "25");
-  declare_averaging(schema, "['initial', 'local', 'central', 'fedavg', 'fedsgd', 'fedbn', 'fedprox', 'fedyogi']", "5", true);
+  declare_averaging(
+      schema, "['initial', 'local', 'central', 'fedavg', 'fedsgd', 'fedbn', 'fedprox', 'fedyogi']",
+      "5", true);
   declare_target(schema, "fedavg", "0.7", {"outsider", "val", "test"});
   declare_division(schema);
   schema["fedprox.mu"].usual = "[1.0, 0.1, 0.01]";
-  schema["model.weights"].help = "A safetensors file, a folder of them, imagenet once fetched, or none.";
-  const Setting::Condition has_baseline{"local or central in methods", [](const Settings& settings, bool) {
-    return settings.lists("methods", "local") || settings.lists("methods", "central");
-  }};
+  schema["model.weights"].help =
+      "A safetensors file, a folder of them, imagenet once fetched, or none.";
+  const Setting::Condition has_baseline{
+      "local or central in methods", [](const Settings& settings, bool) {
+        return settings.lists("methods", "local") || settings.lists("methods", "central");
+      }};
   // clang-format off
   schema.add({
     Setting("filters", "['none', 'reject']", "reject leaves Reject images out of training.")
@@ -194,7 +197,8 @@ void declare_settings(Schema& schema) {
 
 Options read_options(const Settings& settings) {
   return {.data = read_data(settings),
-          .protocols = read_protocols(settings, read_scaled(settings, "clients"), {"initial", "local", "central"}),
+          .protocols = read_protocols(settings, read_scaled(settings, "clients"),
+                                      {"initial", "local", "central"}),
           .filters = settings.texts("filters"),
           .repeats = settings.integer("repeats"),
           .model = read_model_spec(settings, settings.text("model.name")),

@@ -8,9 +8,9 @@
 #include "core/text.hpp"
 #include "suites/averaging.hpp"
 #include "suites/reading_settings.hpp"
+#include "suites/scale.hpp"
 #include "suites/target.hpp"
 #include "suites/training_settings.hpp"
-#include "suites/scale.hpp"
 
 namespace fedbench::surveillance {
 namespace {
@@ -71,8 +71,9 @@ bool has_rivals(const Settings& settings, bool has_data) {
   if (settings.text("tep.rivals") == "covid" || !has_data) return true;
   const bool own_pcr = settings.real("tep.pcr.youden") != kPcrYouden;
   if ((settings.real("tep.antigen.youden") != kAntigenYouden) == own_pcr) return own_pcr;
-  settings.refuse(own_pcr ? "tep.antigen.youden" : "tep.pcr.youden",
-                  "is still that of a COVID-19 test: give both rivals, or keep it with tep.rivals=covid");
+  settings.refuse(
+      own_pcr ? "tep.antigen.youden" : "tep.pcr.youden",
+      "is still that of a COVID-19 test: give both rivals, or keep it with tep.rivals=covid");
 }
 
 void declare_tep(Schema& schema) {
@@ -89,14 +90,16 @@ void declare_tep(Schema& schema) {
     Setting("tep.pcr.youden", fmt::to_string(kPcrYouden), "Its Youden's index.").range(-1, 1)};
   // clang-format on
   for (const auto& [test, minutes, cost, waste] :
-       {std::array<std::string, 4>{"tep.antigen", "20.0", "15.0", "20.0"}, {"tep.pcr", "300.0", "15.0", "30.0"},
+       {std::array<std::string, 4>{"tep.antigen", "20.0", "15.0", "20.0"},
+        {"tep.pcr", "300.0", "15.0", "30.0"},
         {"tep.digital", "60.0", "2.6", "0.0"}}) {
     all.push_back(Setting(test + ".minutes", minutes, "The time that one test takes.").range(0));
     all.push_back(Setting(test + ".cost", cost, "One test's cost in euros.").range(0));
     all.push_back(Setting(test + ".waste", waste, "One test's waste in grams.").range(0));
   }
   for (Setting& setting : all) {
-    setting.needs({"rivals: tep.rivals=covid, or your own tep.antigen.youden and tep.pcr.youden", has_rivals});
+    setting.needs(
+        {"tep.rivals=covid, or your own tep.antigen.youden and tep.pcr.youden", has_rivals});
   }
   schema.add(all);
 }
@@ -123,8 +126,9 @@ void declare_settings(Schema& schema) {
   declare_target(schema, "fedyogi", "0.75");
   declare_tep(schema);
   const Setting::Condition no_sites{"a run without data.site", [](const Settings& settings, bool) {
-    return settings.text("data.site").empty() || settings.text("data.site") == kNoColumn;
-  }};
+                                      return settings.text("data.site").empty() ||
+                                             settings.text("data.site") == kNoColumn;
+                                    }};
   // clang-format off
   schema.add({
     Setting("clients", "[2, 4, 6]", "With partitions, the environments.")
@@ -148,26 +152,25 @@ void declare_settings(Schema& schema) {
 }
 
 Options read_options(const Settings& settings, bool synthetic) {
-  Options options{
-      .reading = read_reading_options(settings),
-      .test_fraction = settings.real("data.test_fraction"),
-      .synthetic_patients = settings.integer("data.synthetic_patients"),
-      .clients = settings.integers("clients"),
-      .partitions = read_partitions(settings),
-      .first_patients = settings.integer("first_patients"),
-      .step_patients = settings.integer("step_patients"),
-      .steps = read_steps(settings),
-      .methods = read_protocols(settings, kMaxClients, {"local", "central"}),
-      .repeats = read_scaled(settings, "repeats"),
-      .redraw_split = settings.flag("redraw_split"),
-      .rounds = settings.integer("rounds"),
-      .threshold = read_threshold(settings),
-      .gammas = settings.reals("tep.gammas"),
-      .physical_tests = {read_physical_test(settings, "antigen"),
-                         read_physical_test(settings, "pcr")},
-      .digital = read_burden(settings, "tep.digital"),
-      .has_rivals = has_rivals(settings, !synthetic),
-      .rank_all = settings.flag("tep.rank_all")};
+  Options options{.reading = read_reading_options(settings),
+                  .test_fraction = settings.real("data.test_fraction"),
+                  .synthetic_patients = settings.integer("data.synthetic_patients"),
+                  .clients = settings.integers("clients"),
+                  .partitions = read_partitions(settings),
+                  .first_patients = settings.integer("first_patients"),
+                  .step_patients = settings.integer("step_patients"),
+                  .steps = read_steps(settings),
+                  .methods = read_protocols(settings, kMaxClients, {"local", "central"}),
+                  .repeats = read_scaled(settings, "repeats"),
+                  .redraw_split = settings.flag("redraw_split"),
+                  .rounds = settings.integer("rounds"),
+                  .threshold = read_threshold(settings),
+                  .gammas = settings.reals("tep.gammas"),
+                  .physical_tests = {read_physical_test(settings, "antigen"),
+                                     read_physical_test(settings, "pcr")},
+                  .digital = read_burden(settings, "tep.digital"),
+                  .has_rivals = has_rivals(settings, !synthetic),
+                  .rank_all = settings.flag("tep.rank_all")};
   std::ranges::sort(options.gammas);
   return options;
 }

@@ -142,8 +142,11 @@ def test_python_gets_the_words_as_typed(fedbench, tmp_path, typed, passed):
     env = {"FEDBENCH_PYTHON": python, "PYTHONPATH": "mine"}
     words, path = json.loads(fedbench(*typed, env=env, code=7).stdout)
     assert words == [python, "-m", "fedbench_report", *passed]
-    folders = Path(fedbench.path).resolve().parents
-    assert path.split(":") == [*(f"{folders[up]}/share/fedbench/python" for up in (0, 1)), "mine"]
+    build = Path(fedbench.path).resolve().parent
+    assert path.split(":") == [
+        *(f"{build}{up}/share/fedbench/python" for up in ("", "/../..")),
+        "mine",
+    ]
 
 
 def test_the_python_on_the_path_is_taken_only_if_it_has_the_libraries(fedbench, tmp_path):

@@ -30,7 +30,7 @@ def files(program):
         ([*RUN, "--preset", "tiny"], "paper, scale, small, smoke"),
         ([*RUN, "--set", "max_round=2"], 'did you mean "max_rounds"'),
         ([*RUN, "--set", "precision=fp8"], "fp8"),
-        ([*RUN, "--seed", "-1"], "must not be negative"),
+        ([*RUN, "--seed", "-1"], "must be at least 0"),
         ([*RUN, "--threads", "0"], "--threads"),
         ([*RUN, "--data", ""], "the path is empty"),
         ([*RUN, "--config", "absent.toml"], "absent.toml: No such file"),

@@ -4,8 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import time
-from contextlib import suppress
 from dataclasses import dataclass
 
 from studies import Run
@@ -89,38 +87,20 @@ def plan(folder, suite, settings, *options, ranks=1, code=0, environment=None):
     return attempt(words, folder, code, environment)
 
 
-def bytes_below(folder):
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                total += os.stat(os.path.join(parent, name)).st_size
-    return total
-
-
 @dataclass
 class Measured:
     record: Run
     memory: int
     """The peak of the rank whose peak is highest."""
-    disk: int
-    """The most that was seen while it ran."""
-    final_disk: int
+    weights: int
+    """The bytes of its final weight files."""
 
 
 def measure(folder, suite, settings, *options, ranks=1):
     out = folder / "out"
     words = command(suite, settings, "--out", out / "run.h5", *options, ranks=ranks)
-    process = subprocess.Popen(
-        [sys.executable, "-S", "-c", PRINT_PEAK, *words],
-        env=os.environ | ENVIRONMENT,
-        stdout=subprocess.PIPE,
+    peak = subprocess.check_output(
+        [sys.executable, "-S", "-c", PRINT_PEAK, *words], env=os.environ | ENVIRONMENT
     )
-    disk = 0
-    while process.poll() is None:
-        disk = max(disk, bytes_below(out))
-        time.sleep(0.01)
-    assert process.returncode == 0
-    final = bytes_below(out)
-    peak = int(process.communicate()[0])
-    return Measured(Run(out / "run.h5", "", ""), peak, max(disk, final), final)
+    weights = sum(file.stat().st_size for file in out.glob("run.h5.d/*.safetensors"))
+    return Measured(Run(out / "run.h5", "", ""), int(peak), weights)

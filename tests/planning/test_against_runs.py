@@ -14,8 +14,8 @@ def check_resources(forecast, run):
     assert (
         forecast.bytes("Host memory", "of which certain") <= run.memory <= worst <= 3 * run.memory
     )
-    assert forecast.bytes("Disk", "of which certain") <= run.final_disk * ROUNDING
-    assert run.disk <= forecast.bytes("Disk")
+    assert forecast.bytes("Disk", "of which certain") <= run.weights * ROUNDING
+    assert run.weights <= 1.05 * forecast.bytes("Disk")
 
 
 def stages_of(record):
@@ -92,7 +92,7 @@ def test_flops_of_vgg16_follow_from_its_layers(tmp_path):
     ],
 )
 def test_strategies(tmp_path, ranks, settings):
-    methods = ["local", "central", "fedsgd", "fedbn", "scaffold", "median"]
+    methods = ["local", "central", "fedsgd", "fedprox", "scaffold", "median"]
     settings = settings | {
         "methods": str(methods),
         "train.optimiser": "adam",

@@ -43,5 +43,5 @@ def test_it_takes_real_images(study, tmp_path):
 
 
 def test_what_the_network_cannot_do_is_refused(study):
-    assert "128 pixels at most" in study({"model.size": 224}, *PRESET, code=2).stderr
+    assert "from 1 to 128" in study({"model.size": 224}, *PRESET, code=2).stderr
     assert "at least 10 images" in study({"data.synthetic_images": 9}, *PRESET, code=2).stderr

@@ -140,7 +140,7 @@ TEST(Relay, StrategiesWithSamplingFaultsAndPrivacy) {
 
 TEST(Relay, Surveillance) {
   for (const char* variant : {"privacy.clip=0", "privacy.clip=0.1", "fedadam.eta=1e30",
-                              "methods=fedprox,scaffold,median"}) {
+                              "methods=local,central,fedprox,scaffold,median"}) {
     Relay relay("surveillance",
                 {variant, "clients=2", "partitions=iid", "rounds=16", "data.synthetic_patients=400",
                  "step_patients=50", "run.steps_between_saves=1000"});

@@ -31,7 +31,11 @@ std::string job_saved_again(const WeightStore& store, const std::string& sha256,
   const Graph graph = build_model({"vgg16", 2, 32, 0.01});
   Network network(*stream, graph, {.batch = 8, .optimiser = OptimiserKind::sgd, .momentum = 0.9F});
   LocalProgress progress;
-  const Fields fields = [&](Archive& archive) { progress.fields(archive, network); };
+  std::vector<float> best_predictions;
+  const Fields fields = [&](Archive& archive) {
+    progress.fields(archive, network);
+    archive.array("best/0", best_predictions);
+  };
   Snapshot::load(store, sha256).restore(fields);
   return Snapshot::of(fields).store(store);
 }
@@ -73,6 +77,8 @@ TEST_P(Released, IsRestoredExactly) {
     // A later release may add arrays.
     const auto arrays = arrays_of(store.checked_file(saved[name]));
     for (const auto& [array, bytes] : arrays_of(store.checked_file(sha256))) {
+      // The counts of a round that has ended are in the record, and no longer read from here.
+      if (bytes.empty() || (name == "streaming" && array == "tally")) continue;
       EXPECT_TRUE(arrays.contains(array) && arrays.at(array) == bytes) << array;
     }
   }

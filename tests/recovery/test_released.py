@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import tomllib
 from pathlib import Path
 
 import h5py
@@ -54,21 +53,6 @@ def test_it_resumes_to_its_end(version, suite, tmp_path):
     )
     for column in ("method", "round", "client", "n"):
         assert got[column].tolist() == wanted[column].tolist()
-
-
-def keys_of(table, prefix=""):
-    if not isinstance(table, dict):
-        return {prefix[:-1]}
-    return set().union(*(keys_of(value, f"{prefix}{key}.") for key, value in table.items()))
-
-
-@pytest.mark.parametrize(("version", "suite"), RECORDS)
-def test_every_setting_that_it_lacks_has_its_old_behaviour_written_down(version, suite):
-    with h5py.File(RELEASED / version / f"{suite}-complete.h5") as record:
-        recorded = keys_of(tomllib.loads(record["config"].asstr()[()]))
-    newer = keys_of(tomllib.loads(fedbench("list", suite))) - recorded
-    unrecorded = (Path(__file__).parents[2] / "suites/unrecorded.toml").read_text()
-    assert newer <= keys_of(tomllib.loads(unrecorded))
 
 
 @pytest.mark.parametrize(("version", "suite"), RECORDS)

@@ -1,8 +1,11 @@
 """What is written from a record of release 0.1.0 names no file, user or account."""
 
+import os
+import subprocess
 import sys
 from unittest.mock import MagicMock
 
+import h5py
 import pytest
 from fedbench_report import load
 from fedbench_report.cli import main
@@ -41,6 +44,20 @@ def test_a_page_has_no_names_and_load_has_all(old, tmp_path, error):
     record = load(file)
     assert record.attrs["error"] == error and "alice" in set(record["provenance"]["value"])
     assert record["predictions"]["name"][0] == "Jane Roe.png"
+
+
+def test_a_csv_export_has_no_names(old, tmp_path):
+    folder = tmp_path / "tables"
+    file = old()
+    with h5py.File(file, "r+") as record:  # The program reads only its own kind of string.
+        for name in ("notes", "provenance/key", "provenance/value", "predictions/name"):
+            texts = [text.decode() for text in record.pop(name)[:]]
+            record.create_dataset(name, data=texts, dtype=h5py.string_dtype())
+        del record["sessions"]
+    subprocess.run([os.environ["FEDBENCH"], "export", file, "--csv", folder], check=True)
+    text = "".join(file.read_text() for file in folder.iterdir())
+    assert [name for name in PRIVATE if name in text] == []
+    assert "/scratch/$ACCOUNT/$USER/xray" in text and "4711" in text
 
 
 def test_mlflow_gets_no_names(old, monkeypatch):

@@ -12,8 +12,7 @@ TEST(NetworkJobs, AGpuGetsTheWorkersThatFitItsMemoryFromOneToTheLimit) {
     Estimate estimate;
     Executor executor(test.machine, &estimate);
     const NetworkJobs jobs(plan.dataset, plan.shards, {&plan.network}, 0, 100, executor);
-    estimate.schedule.add_stage(std::array{RankShare{80, 80, 1}}, 80);
-    EXPECT_EQ(estimate.schedule.time(), 80.0 / workers) << gibibytes;
+    EXPECT_EQ(executor.workers().size(), workers) << gibibytes;
   }
 }
 

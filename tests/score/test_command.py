@@ -92,7 +92,7 @@ def test_a_bad_baseline_is_refused_before_the_work(tmp_path, content, complaint)
         (["--baseline=/dev/zero"], 1, "too large"),
         (["--baseline=b.json", "--tolerance=10"], 2, "below 1"),
         (["--tolerance=0.2"], 1, "requires --baseline"),
-        (["--set=rounds=1"], 1, "frozen"),
+        (["--set=rounds=1"], 1, "takes only kernel.OP=NAME"),
         (["--set=kernel.adam=absent"], 1, "absent"),
     ],
 )

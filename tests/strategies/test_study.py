@@ -117,12 +117,12 @@ def test_median_survives_a_client_that_breaks_fedavg(study):
     faulty = {"faults.scaled": 1, "faults.scale": 1e9}
     run = study({"methods": "fedavg,median"} | faulty)
     assert run.table("runs")[["method", "round", "status"]].tolist() == [
-        ("fedavg", 1, "diverged"),
+        ("fedavg", 1, "overflow"),
         ("median", 2, "ok"),
     ]
-    assert "fedavg (hd, filter none) diverged in round 1." in run.stdout
+    assert "diverged" not in run.stdout and "in round 1" in run.stdout
     assert "Client 1 scales its updates by 1e+09." in run.stdout
-    assert set(run.table("final", method="fedavg").status) == {"diverged"}
+    assert set(run.table("final", method="fedavg").status) == {"overflow"}
     assert run.row("models")["method"] == "median"
 
 

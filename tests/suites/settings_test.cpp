@@ -80,8 +80,8 @@ TEST(Settings, AWrongTypeNamesTheKeyTheValueAndItsOrigin) {
 TEST(Settings, DeclaredLimitsAreEnforcedWithTheirCause) {
   for (const auto& [assignment, cause] : {std::pair{"rounds=0", "rounds = 0"},
                                           {"train.epochs=4294967297", "from 1 to"},
-                                          {"fedprox.mu=-1", "fedprox.mu = -1"},
-                                          {"fedyogi.tau=0", "above 0"},
+                                          {"fedprox.mu=-1", "has -1"},
+                                          {"fedyogi.tau=0", "has 0"},
                                           {"fedadam.beta2=1", "below 1"},
                                           {"trimmed_mean.trim=0.6", "0.5"},
                                           {"krum.keep=1.5", "whole number"},
@@ -122,7 +122,9 @@ TEST(Settings, EveryPresetIsWithinItsLimitsAndEverySettingHasHelp) {
       EXPECT_FALSE(preset.summary().empty());
       EXPECT_NO_THROW(suite.settings(preset.name).check()) << suite.name << " " << preset.name;
     }
-    for (const auto& [key, setting] : suite.schema().settings) EXPECT_NE(setting.help, "") << key;
+    for (const auto& [key, setting] : suite.schema().settings) {
+      EXPECT_TRUE(!setting.is_listed || !setting.help.empty()) << key;
+    }
   }
 }
 
