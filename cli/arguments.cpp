@@ -269,7 +269,8 @@ void declare_list(CLI::App& list, ListOptions& options) {
   CLI::Option* suite =
       add_text(list, "suite", options.suite, "", "Print its settings instead, as a config file");
   add_text(list, "--preset", options.preset, "NAME", "Whose settings")->needs(suite);
-  list.add_flag("--reference", options.reference, "Print all suites' settings, as Markdown")->excludes(suite);
+  list.add_flag("--reference", options.reference, "Print all suites' settings, as Markdown")
+      ->excludes(suite);
   list.footer("Examples:\n  fedbench list\n  fedbench list ensemble --preset small > my.toml");
 }
 

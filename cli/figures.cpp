@@ -68,6 +68,7 @@ std::optional<Figures> figures_of(const Record& record) {
   const auto peak = [&](const char* column) {
     return static_cast<double>(std::ranges::max(work.integers(column)));
   };
+  const Settings settings(record.config);
   Figures figures{
       .samples_per_second = total_of(work.integers("samples")) / record.wall_seconds,
       .client_updates_per_second = total_of(work.integers("client_updates")) / record.wall_seconds,
@@ -75,7 +76,8 @@ std::optional<Figures> figures_of(const Record& record) {
       .load_imbalance = load_imbalance(record),
       .peak_memory_bytes = peak("peak_memory_bytes"),
       .peak_device_bytes = peak("peak_device_bytes"),
-      .target_accuracy = Settings(record.config).real("run.target_accuracy"),
+      .target_accuracy =
+          settings.has("run.target_accuracy") ? settings.real("run.target_accuracy") : kUndefined,
       .seconds_to_target = kUndefined};
   find_milestone(record, figures);
   return figures;

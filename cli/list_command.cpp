@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "cli/settings_text.hpp"
 #include "core/error.hpp"
 #include "core/number_text.hpp"
 #include "core/text_table.hpp"
@@ -12,7 +13,6 @@
 #include "kernels/devices/devices.hpp"
 #include "models/architectures.hpp"
 #include "runtime/study.hpp"
-#include "cli/settings_text.hpp"
 
 namespace fedbench {
 namespace {
@@ -49,7 +49,8 @@ std::vector<TextRow> variant_rows() {
 
 void list_command(const ListOptions& options) {
   if (options.reference) return fmt::print("{}", settings_reference());
-  if (!options.suite.empty()) return fmt::print("{}", config_text(find_suite(options.suite), options.preset));
+  if (!options.suite.empty())
+    return fmt::print("{}", config_text(find_suite(options.suite), options.preset));
   std::vector<TextRow> studies;
   std::vector<TextRow> presets;
   for (const Suite& suite : Registry<Suite>::all()) {

@@ -37,9 +37,9 @@ std::string record_text(const Record& record, const std::filesystem::path& file)
   const Suite& suite = find_suite(record.suite);
   std::string text = fmt::format("{}, preset {}\n", suite.name, record.preset);
   std::vector<TextRow> rows{{"data", record.data},
-                         {"device", device_text(record)},
-                         {"status", status_text(record)},
-                         {"time", format_duration(record.wall_seconds)}};
+                            {"device", device_text(record)},
+                            {"status", status_text(record)},
+                            {"time", format_duration(record.wall_seconds)}};
   if (!suite.paper.empty()) rows.insert(rows.begin(), {"paper", std::string(suite.paper)});
   text += align_columns(rows, 2);
   text += '\n';

@@ -15,7 +15,8 @@ std::string help_of(const Setting& setting) {
   if (const std::string limits = setting.limits(); !limits.empty()) {
     text += fmt::format(" {} is {}.", setting.usual.starts_with('[') ? "Each" : "It", limits);
   }
-  for (const auto& condition : setting.conditions) text += fmt::format(" It needs {}.", condition.text);
+  for (const auto& condition : setting.conditions)
+    text += fmt::format(" It needs {}.", condition.text);
   return setting.changes_results ? text : text + " It changes no result.";
 }
 
@@ -29,7 +30,8 @@ std::string config_text(const Suite& suite, const std::string& preset) {
       suite.name, preset);
   for (const auto& [key, setting] : settings.schema().settings) {
     if (!setting.is_listed) continue;
-    text += fmt::format("\n# {}\n{} = {}\n", help_of(setting), key, to_toml(settings.entries().at(key)));
+    text += fmt::format("\n# {}\n{} = {}\n", help_of(setting), key,
+                        to_toml(settings.entries().at(key)));
   }
   return text;
 }
@@ -40,19 +42,25 @@ std::string settings_reference() {
   for (const Suite& suite : Registry<Suite>::all()) {
     const Settings settings(suite.schema());
     for (const auto& [key, setting] : settings.schema().settings) {
-      if (setting.is_listed) rows[{key, help_of(setting), to_toml(settings.entries().at(key))}].push_back(suite.name);
+      if (setting.is_listed)
+        rows[{key, help_of(setting), to_toml(settings.entries().at(key))}].push_back(suite.name);
     }
   }
   std::string text =
       "# Settings\n\n<!-- Made by `fedbench list --reference`. -->\n\n"
-      "Give one as `--set KEY=VALUE`, or many in a TOML file as `--config FILE`. A preset changes some\n"
-      "of these defaults, and `fedbench list SUITE --preset NAME` prints them all as it has them. A new\n"
-      "run refuses a changed setting that lacks what it needs. Each op also has a key `kernel.OP`, for\n"
-      "[its variants](adding-a-kernel.md).\n\n| Setting | Default | Suites | Meaning |\n|---|---|---|---|\n";
+      "Give one as `--set KEY=VALUE`, or many in a TOML file as `--config FILE`. A preset changes "
+      "some\n"
+      "of these defaults, and `fedbench list SUITE --preset NAME` prints them all as it has them. "
+      "A new\n"
+      "run refuses a changed setting that lacks what it needs. Each op also has a key `kernel.OP`, "
+      "for\n"
+      "[its variants](adding-a-kernel.md).\n\n| Setting | Default | Suites | Meaning "
+      "|\n|---|---|---|---|\n";
   for (const auto& [row, suites] : rows) {
     const auto& [key, help, usual] = row;
     const bool in_all = suites.size() == Registry<Suite>::all().size();
-    text += fmt::format("| `{}` | `{}` | {} | {} |\n", key, usual, in_all ? "all" : fmt::to_string(fmt::join(suites, ", ")), help);
+    text += fmt::format("| `{}` | `{}` | {} | {} |\n", key, usual,
+                        in_all ? "all" : fmt::to_string(fmt::join(suites, ", ")), help);
   }
   return text;
 }

@@ -19,7 +19,7 @@ namespace fedbench {
 struct TraceEvent {
   std::string name;
   std::string_view op;  ///< Empty for a range. An op's `name` is its layer's, if it has one.
-  int thread = 0;         ///< The trace's row; 0 is the thread that called begin_profile.
+  int thread = 0;       ///< The trace's row; 0 is the thread that called begin_profile.
   double start = 0;     ///< Seconds since the profile began.
   double seconds = 0;
 };

@@ -1,5 +1,5 @@
-// The settings of every suite that averages: the methods and their hyperparameters, sampling, dropout,
-// faulty clients and privacy.
+// The settings of every suite that averages: the methods and their hyperparameters, sampling,
+// dropout, faulty clients and privacy.
 #pragma once
 
 #include <string>
@@ -10,9 +10,10 @@
 
 namespace fedbench {
 
-/// `methods` and `rounds` are the defaults, as TOML. With `sweeps`, each hyperparameter is a list, and
-/// its method runs once for each combination. The schema must have `train.*` already.
-void declare_averaging(Schema& schema, const std::string& methods, const std::string& rounds, bool sweeps = false);
+/// `methods` and `rounds` are the defaults, as TOML. With `sweeps`, each hyperparameter is a list,
+/// and its method runs once for each combination. The schema must have `train.*` already.
+void declare_averaging(Schema& schema, const std::string& methods, const std::string& rounds,
+                       bool sweeps = false);
 
 /// One for each method and each combination of its hyperparameters. The default delta suits a
 /// federation of `most_clients`. Of the baselines, only those in `baselines` are accepted.

@@ -21,7 +21,7 @@ double rounded_up(double epsilon) {
 }
 
 void state_guarantee(Record& record, const PrivacyOptions& options, std::int64_t rounds,
-                   std::string_view uncovered) {
+                     std::string_view uncovered) {
   const PrivacySpent spent = privacy_spent(options, rounds);
   record.results["privacy"].append({{"epsilon", spent.epsilon},
                                     {"delta", options.delta},
@@ -110,13 +110,15 @@ void refuse_privacy(const Settings& settings, std::string_view why) {
   }
 }
 
-void state_privacy(Record& record, std::span<const Protocol> protocols, std::string_view uncovered) {
+void state_privacy(Record& record, std::span<const Protocol> protocols,
+                   std::string_view uncovered) {
   std::map<int, PrivacyOptions> by_rounds;
   for (const Protocol& protocol : protocols) {
     if (!protocol.privacy.enabled() || find_method(protocol.method).is_baseline()) continue;
     by_rounds[protocol.aggregations()] = protocol.privacy;
   }
-  for (const auto& [rounds, options] : by_rounds) state_guarantee(record, options, rounds, uncovered);
+  for (const auto& [rounds, options] : by_rounds)
+    state_guarantee(record, options, rounds, uncovered);
   record.notes = distinct(record.notes);
 }
 

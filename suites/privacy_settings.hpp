@@ -20,9 +20,9 @@ void require_small_delta(const RunContext& context, const PrivacyOptions& option
 /// Throws InputError if DP-FedAvg is asked for. `why` ends "privacy.clip = 1 cannot be used: ".
 void refuse_privacy(const Settings& settings, std::string_view why);
 
-/// Where DP-FedAvg is on, writes the result table "privacy", and a note that `run` and `show` print, for
-/// each length of federation. `uncovered` names what else the suite releases, and ends "It does not
-/// cover ", without a full stop.
+/// Where DP-FedAvg is on, writes the result table "privacy", and a note that `run` and `show`
+/// print, for each length of federation. `uncovered` names what else the suite releases, and ends
+/// "It does not cover ", without a full stop.
 void state_privacy(Record& record, std::span<const Protocol> protocols, std::string_view uncovered);
 
 }  // namespace fedbench

@@ -55,7 +55,8 @@ void declare_reading(Schema& schema, Reads kind) {
         .was("false")});
   // clang-format on
   for (Setting& setting : all) {
-    // A value for earlier records also tells `compare` that release 0.1.0 read without this setting.
+    // A value for earlier records also tells `compare` that release 0.1.0 read without this
+    // setting.
     if (setting.earlier.empty() && setting.key != "data.features") setting.was(setting.usual);
     if (kind == Reads::images) setting.with_data();
   }

@@ -239,7 +239,8 @@ class Trainer {
 };
 
 template <int tile_rows, Home home, class Steps = AdamSteps>
-__global__ void __launch_bounds__(kBlockThreads, home == Home::shared && std::is_same_v<Steps, AdamSteps> ? 2 : 1)
+__global__ void __launch_bounds__(kBlockThreads,
+                                  home == Home::shared && std::is_same_v<Steps, AdamSteps> ? 2 : 1)
     train_mlps(const __grid_constant__ MlpLayout layout, const __grid_constant__ op::TrainMlps op,
                float* scratch) {
   const Trainer<tile_rows, Steps> trainer(op, layout, block_memory<home>(layout, scratch));

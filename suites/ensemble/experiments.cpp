@@ -12,7 +12,8 @@
 
 namespace fedbench::ensemble {
 
-std::vector<TrainingJob> Design::jobs(std::span<const Member> starts, int round, RandomKey seed) const {
+std::vector<TrainingJob> Design::jobs(std::span<const Member> starts, int round,
+                                      RandomKey seed) const {
   std::vector<Site> places = sites.hospitals;
   if (round == 1 && options.baselines) places.push_back(sites.all);
   std::vector<TrainingJob> all;
@@ -20,7 +21,8 @@ std::vector<TrainingJob> Design::jobs(std::span<const Member> starts, int round,
     const RandomKey key = seed.with("train").with(round).with(site.client);
     for (std::int64_t index = 0; const Member& start : starts) {
       // In round 1 a network trains alike whichever others are listed beside it.
-      const RandomKey own = round == 1 ? key.with(options.models[start.model].architecture) : key.with(index++);
+      const RandomKey own =
+          round == 1 ? key.with(options.models[start.model].architecture) : key.with(index++);
       all.push_back({site.client, start, site.train, site.selection, site.test, own});
     }
   }
@@ -31,11 +33,13 @@ Experiments::Experiments(const Design& design, RunContext& context, Executor& ex
     : design_(design),
       context_(context),
       trainer_(design.plan, design.options.member_bytes, HUGE_VAL, executor),
-      writer_(context.record, design.plan, design.sites, trainer_.scores(), context.settings.flag("record.names")) {
+      writer_(context.record, design.plan, design.sites, trainer_.scores(),
+              context.settings.flag("record.names")) {
   starts_ = trainer_.create([&](int index) {
     const FederatedModel& model = design.plan.models[index];
-    return starting_weights(model.graph, design.checkpoints[index],
-                            RandomKey{context.settings.seed()}.with("start").with(model.spec.architecture));
+    return starting_weights(
+        model.graph, design.checkpoints[index],
+        RandomKey{context.settings.seed()}.with("start").with(model.spec.architecture));
   });
   if (!context.checkpoints.resumes()) return;
   trainer_.restore_state();
@@ -133,8 +137,8 @@ std::vector<Candidate> Experiments::fine_tune(const Ensemble& global, int round)
       losses.push_back(trainer_.scores().metrics(model, site.selection).loss);
     }
     candidates.push_back(
-        writer_.write_candidate({kFineTuned, fmt::format("global_r{}", round - 1), round,
-                                       site, trim(tuned, losses, design_.members_per_slot)}));
+        writer_.write_candidate({kFineTuned, fmt::format("global_r{}", round - 1), round, site,
+                                 trim(tuned, losses, design_.members_per_slot)}));
   }
   return candidates;
 }
@@ -173,14 +177,18 @@ void Experiments::conclude(const Conclusion& conclusion) {
     writer_.write_final({kLocalEnsemble, std::string(kVote), round, site, local_[site.client]});
   }
   const Ensemble& global = conclusion.global;
-  writer_.write_final({kGlobalEnsemble, std::string(kVote), round, design_.sites.all, global, -1, health_});
+  writer_.write_final(
+      {kGlobalEnsemble, std::string(kVote), round, design_.sites.all, global, -1, health_});
   writer_.write_final_models(global, trainer_.save(global, context_.weights));
   if (conclusion.ending == Ending::diverged) {
-    return context_.note(fmt::format("The global ensemble {} in round {}, so there are no final weights.",
-                                     health_ == Health::overflow ? "overflowed the exact sum" : "diverged", round));
+    return context_.note(
+        fmt::format("The global ensemble {} in round {}, so there are no final weights.",
+                    health_ == Health::overflow ? "overflowed the exact sum" : "diverged", round));
   }
   context_.note(fmt::format("Stopped after round {}: {}.", round,
-                            conclusion.ending == Ending::no_change ? "no hospital changed its models" : "max_rounds was reached"));
+                            conclusion.ending == Ending::no_change
+                                ? "no hospital changed its models"
+                                : "max_rounds was reached"));
 }
 
 }  // namespace fedbench::ensemble

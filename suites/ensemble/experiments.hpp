@@ -21,8 +21,10 @@ struct Design {
   std::vector<std::filesystem::path> checkpoints;  ///< For each model; empty to start from scratch.
   std::size_t members_per_slot = 0;
 
-  /// A job for each start at each hospital, and in round 1 at the centre too if there are baselines.
-  [[nodiscard]] std::vector<TrainingJob> jobs(std::span<const Member> starts, int round, RandomKey seed) const;
+  /// A job for each start at each hospital, and in round 1 at the centre too if there are
+  /// baselines.
+  [[nodiscard]] std::vector<TrainingJob> jobs(std::span<const Member> starts, int round,
+                                              RandomKey seed) const;
 };
 
 class Experiments final : public Algorithm, private Hospitals {
@@ -43,7 +45,8 @@ class Experiments final : public Algorithm, private Hospitals {
 
   std::vector<Trained> train(std::span<const Member> starts, int round);
   [[nodiscard]] double later_cost(std::span<const TrainingJob> jobs, int round) const;
-  std::vector<Candidate> write_architectures(std::string_view method, const Site& site, std::span<const Trained> trained);
+  std::vector<Candidate> write_architectures(std::string_view method, const Site& site,
+                                             std::span<const Trained> trained);
   void write_baselines(std::span<const Trained> trained);
   /// Writes the last round to "final", and the global ensemble's weights beside the record.
   void conclude(const Conclusion& conclusion);

@@ -31,7 +31,8 @@ std::vector<ModelSpec> read_models(const Settings& settings) {
   std::vector<ModelSpec> models;
   for (const std::string& name : settings.texts("models")) {
     const ModelSpec spec = read_model_spec(settings, name);
-    if (std::ranges::count(models, spec) > 0) settings.refuse("models", fmt::format("names {} twice", spec.architecture));
+    if (std::ranges::count(models, spec) > 0)
+      settings.refuse("models", fmt::format("names {} twice", spec.architecture));
     models.push_back(spec);
   }
   if (models.empty()) settings.refuse("models", "must name at least one architecture");

@@ -75,9 +75,12 @@ std::optional<Conclusion> run_round(Hospitals& hospitals, int max_rounds, RoundS
   if (!state.trained) train_round(hospitals, state);
   const int round = state.round;
   Ensemble global = hospitals.close_round(round, state.kept, vote_of_hospitals(state.kept));
-  const auto changed = [round](const Kept& own) { return std::ranges::count(own, round, &Candidate::round) > 0; };
+  const auto changed = [round](const Kept& own) {
+    return std::ranges::count(own, round, &Candidate::round) > 0;
+  };
   if (global.empty()) return Conclusion{global, round, Ending::diverged};
-  if (std::ranges::none_of(state.kept, changed)) return Conclusion{global, round, Ending::no_change};
+  if (std::ranges::none_of(state.kept, changed))
+    return Conclusion{global, round, Ending::no_change};
   if (round == max_rounds) return Conclusion{global, round, Ending::max_rounds};
   state = {round + 1, false, std::move(state.kept), std::move(global)};
   return std::nullopt;

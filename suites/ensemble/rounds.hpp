@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -62,8 +62,8 @@ struct Conclusion {
   Ending ending = Ending::max_rounds;
 };
 
-/// One round from `state`, which is up to date whenever the hospitals are called. Gives the conclusion
-/// if that round was the last.
+/// One round from `state`, which is up to date whenever the hospitals are called. Gives the
+/// conclusion if that round was the last.
 std::optional<Conclusion> run_round(Hospitals& hospitals, int max_rounds, RoundState& state);
 
 }  // namespace fedbench::ensemble

@@ -81,19 +81,23 @@ void describe_models(RunContext& context, const Options& options, const WeightFi
 
 class EnsembleStudy final : public Study {
  public:
-  explicit EnsembleStudy(RunContext& context) : context_(context), design_{read_options(context.settings)} {
+  explicit EnsembleStudy(RunContext& context)
+      : context_(context), design_{read_options(context.settings)} {
     Options& options = design_.options;
     context.world.together([&] { design_.checkpoints = find_checkpoints(options); });
-    const std::vector<std::string> left_out = leave_out_models_without_weights(options, design_.checkpoints);
+    const std::vector<std::string> left_out =
+        leave_out_models_without_weights(options, design_.checkpoints);
     if (!left_out.empty()) {  // Here, so that a dry run says it too.
-      context.note(fmt::format("Left out, since model.weights has no checkpoint for them: {}. "
-                               "`fedbench list` names the weights that can be fetched.",
-                               fmt::join(left_out, ", ")));
+      context.note(
+          fmt::format("Left out, since model.weights has no checkpoint for them: {}. "
+                      "`fedbench list` names the weights that can be fetched.",
+                      fmt::join(left_out, ", ")));
     }
     require_weights_to_freeze(context, design_.checkpoints);
     const DatasetIndex& dataset = design_.plan.dataset = load_dataset(context, options.data);
     if (std::ranges::count(dataset.samples, Split::test, &Sample::split) > 0) {
-      refuse_if_changed(context, "data.test_fraction", "data with no test split of its own, or data.split=none");
+      refuse_if_changed(context, "data.test_fraction",
+                        "data with no test split of its own, or data.split=none");
     }
     name_data(context, dataset);
     name_starting_weights(context, design_.checkpoints);
@@ -119,12 +123,15 @@ class EnsembleStudy final : public Study {
   [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
     const EnsemblePlan& plan = design_.plan;
     std::vector<std::string> notes{
-        fmt::format("{} hospitals have {:.0f} training and {:.0f} test images of {} classes.", plan.clients,
-                    plan.images_in(design_.sites.all.train), plan.images_in(design_.sites.all.test), plan.dataset.classes.size()),
-        fmt::format("At worst, every job runs {} epochs, and all {} rounds are run.", plan.max_epochs, design_.options.max_rounds)};
+        fmt::format("{} hospitals have {:.0f} training and {:.0f} test images of {} classes.",
+                    plan.clients, plan.images_in(design_.sites.all.train),
+                    plan.images_in(design_.sites.all.test), plan.dataset.classes.size()),
+        fmt::format("At worst, every job runs {} epochs, and all {} rounds are run.",
+                    plan.max_epochs, design_.options.max_rounds)};
     if (design_.options.max_rounds == 1) return notes;
-    notes.push_back(fmt::format("From round 2, each hospital trains up to {} members, taken to be the costliest.",
-                                count_text(WorstCase::growth_of(design_).end()[-2].members)));
+    notes.push_back(fmt::format(
+        "From round 2, each hospital trains up to {} members, taken to be the costliest.",
+        count_text(WorstCase::growth_of(design_).end()[-2].members)));
     return notes;
   }
 
@@ -140,7 +147,8 @@ class EnsembleStudy final : public Study {
   void describe() override {
     const DataOptions& data = design_.options.data;
     describe_data(context_, design_.plan, data);
-    if (data.partition.kind == PartitionKind::by_source) name_sources(context_, design_.plan, design_.sites);
+    if (data.partition.kind == PartitionKind::by_source)
+      name_sources(context_, design_.plan, design_.sites);
     describe_models(context_, design_.options, design_.checkpoints);
   }
 
@@ -149,10 +157,14 @@ class EnsembleStudy final : public Study {
   Design design_;
 };
 
-const Registry<Suite> kSuite({.name = "ensemble",
-    .summary = "Hospitals train eight CNNs each, and the best two of each vote",
-    .paper = "Ensemble Federated Learning: an approach for collaborative pneumonia diagnosis",
-    .declare = declare_settings, .presets = embedded_presets("ensemble"), .make = make_study<EnsembleStudy>, .summarise = summarise});
+const Registry<Suite> kSuite(
+    {.name = "ensemble",
+     .summary = "Hospitals train eight CNNs each, and the best two of each vote",
+     .paper = "Ensemble Federated Learning: an approach for collaborative pneumonia diagnosis",
+     .declare = declare_settings,
+     .presets = embedded_presets("ensemble"),
+     .make = make_study<EnsembleStudy>,
+     .summarise = summarise});
 
 }  // namespace
 }  // namespace fedbench::ensemble

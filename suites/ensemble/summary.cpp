@@ -17,7 +17,7 @@ std::string hospital_name(std::int64_t client) { return fmt::format("hospital {}
 
 std::string metric_cell(const Table& table, std::size_t row, std::string_view metric) {
   return table.texts("status")[row] != "ok" ? table.texts("status")[row]
-                                                  : format_metric(table.reals(metric)[row]);
+                                            : format_metric(table.reals(metric)[row]);
 }
 
 std::string hospitals(const Table& clients) {

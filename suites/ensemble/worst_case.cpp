@@ -35,7 +35,8 @@ WorstCase::WorstCase(const Design& design, Executor& executor)
       executor_(executor),
       growth_(growth_of(design)),
       trainer_(design.plan, 0,
-               std::max((design.plan.clients + 1.0) * std::ssize(design.plan.models), design.plan.clients * most_tuned().members),
+               std::max((design.plan.clients + 1.0) * std::ssize(design.plan.models),
+                        design.plan.clients * most_tuned().members),
                executor) {
   declare_needs();
 }
@@ -50,9 +51,12 @@ void WorstCase::step() {
   if (step_ > 0) {
     executor_.repeat(growth_[step_ - 1].rounds);
     members = growth_[step_ - 1].members;
-    std::ranges::sort(starts, std::greater(), [&](const Member& one) { return plan.models[one.model].cost->flops.per_image; });
+    std::ranges::sort(starts, std::greater(), [&](const Member& one) {
+      return plan.models[one.model].cost->flops.per_image;
+    });
     if (!design_.options.average) starts.resize(1);
-    starts.resize(std::clamp<std::size_t>(kMaxPlacedJobs / plan.clients, 1, members), Member(starts.front()));
+    starts.resize(std::clamp<std::size_t>(kMaxPlacedJobs / plan.clients, 1, members),
+                  Member(starts.front()));
   }
   std::vector<TrainingJob> jobs = design_.jobs(starts, round(), {});
   for (TrainingJob& job : jobs) job.copies = members / static_cast<double>(starts.size());
@@ -61,7 +65,8 @@ void WorstCase::step() {
   Work evaluation{.jobs = growth_[step_].members};
   for (const FederatedModel& model : plan.models) {
     double flops = 0;
-    for (const int shard : design_.sites.all.test) flops += model.cost->prediction_flops(plan.images_in({shard}));
+    for (const int shard : design_.sites.all.test)
+      flops += model.cost->prediction_flops(plan.images_in({shard}));
     evaluation.flops = std::max(evaluation.flops, evaluation.jobs * flops);
   }
   executor_.repeat(growth_[step_++].rounds);
@@ -79,30 +84,37 @@ void WorstCase::declare_needs() const {
     largest = std::max(largest, model.weight_bytes());
     smallest = std::min(smallest, 1.0 * model.graph.parameter_count() * sizeof(float));
   }
-  // A rank may hold every start or voter, and its even share of a round's new members, and one more.
+  // A rank may hold every start or voter, and its even share of a round's new members, and one
+  // more.
   const double ranks = executor_.ranks();
   const double first = starts * (1 + (plan.clients + 1) / ranks);
-  const double later = largest * (most_tuned().voters + plan.clients * most_tuned().members / ranks);
+  const double later =
+      largest * (most_tuned().voters + plan.clients * most_tuned().members / ranks);
   const double members = (options.average ? starts : 0) + std::max(first, later) + largest;
   const auto budget = static_cast<double>(options.member_bytes);
   const std::string fewer = "lower max_members, clients or model.width";
-  executor_.need({Store::host, "members", "lower run.member_memory_mib", std::min(members, budget)});
+  executor_.need(
+      {Store::host, "members", "lower run.member_memory_mib", std::min(members, budget)});
   if (members > budget) {
     executor_.need({Store::scratch, "members that do not fit run.member_memory_mib",
                     fewer + ", or give another --scratch", members - budget});
   }
   // A worker holds a paused job's four models while it writes a member. Four may move at once.
-  executor_.need({Store::host, "models in transit", "lower model.width", largest * (6 * executor_.workers().size() + 4)});
-  if (options.average) executor_.need({Store::device, "averaging", "lower model.width", 7 * largest});
+  executor_.need({Store::host, "models in transit", "lower model.width",
+                  largest * (6 * executor_.workers().size() + 4)});
+  if (options.average)
+    executor_.need({Store::device, "averaging", "lower model.width", 7 * largest});
 
   const double models = 1.0 * std::ssize(plan.models);
   const double classes = 1.0 * std::ssize(plan.dataset.classes);
   const double tested = plan.images_in(design_.sites.all.test);
   const double predictions = (2 * growth_.back().voters + models + most_tuned().members) *
-                             (tested + plan.images_in(design_.sites.all.selection)) * classes * sizeof(float);
+                             (tested + plan.images_in(design_.sites.all.selection)) * classes *
+                             sizeof(float);
   executor_.need({Store::host, "the members' predictions", fewer, 3 * predictions});
   const double rows = (plan.clients + 1) * (2 * models + 6.0 * options.max_rounds);
-  executor_.need(table_need(rows * (24 + 3 * classes) + tested * (models + 3) * (8 + classes), "use fewer test images"));
+  executor_.need(table_need(rows * (24 + 3 * classes) + tested * (models + 3) * (8 + classes),
+                            "use fewer test images"));
   executor_.need(final_weights_need(growth_.back().members * largest, smallest, fewer));
 }
 

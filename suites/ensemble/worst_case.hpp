@@ -7,8 +7,8 @@
 
 namespace fedbench::ensemble {
 
-/// As if every hospital kept a new model in every round, no two members were equal, and each were of
-/// the costliest architecture.
+/// As if every hospital kept a new model in every round, no two members were equal, and each were
+/// of the costliest architecture.
 class WorstCase final : public Algorithm {
  public:
   WorstCase(const Design& design, Executor& executor);
@@ -29,7 +29,9 @@ class WorstCase final : public Algorithm {
 
  private:
   /// The largest global ensemble that is trained further.
-  [[nodiscard]] Growth most_tuned() const { return growth_.size() == 1 ? Growth{} : growth_.end()[-2]; }
+  [[nodiscard]] Growth most_tuned() const {
+    return growth_.size() == 1 ? Growth{} : growth_.end()[-2];
+  }
   void declare_needs() const;
 
   const Design& design_;

@@ -22,12 +22,15 @@ void serialize(auto& archive, ImageFacts& x) {
   archive(x.digest, x.pixels, x.patient, x.problem, x.colour, x.turned, x.deep);
 }
 
-void serialize(auto& archive, DatasetIndex& x) { archive(x.storage, x.location, x.classes, x.samples); }
+void serialize(auto& archive, DatasetIndex& x) {
+  archive(x.storage, x.location, x.classes, x.samples);
+}
 
 DatasetIndex scan_for_all_ranks(const RunContext& context) {
   const World& world = context.world;
   const ReadingOptions options = read_reading_options(context.settings);
-  DatasetIndex dataset = from_rank_0(world, [&] { return list_images(context.data, options, Labels::required); });
+  DatasetIndex dataset =
+      from_rank_0(world, [&] { return list_images(context.data, options, Labels::required); });
   utsname system{};
   uname(&system);
   dataset.reader = fmt::format("rank {} on {}", world.rank(), system.nodename);
@@ -36,8 +39,8 @@ DatasetIndex scan_for_all_ranks(const RunContext& context) {
   world.together([&] {
     const auto start_of = [&](int rank) { return dataset.samples.size() * rank / world.size(); };
     // A dry run makes no scratch folder.
-    own = examine_images(dataset, start_of(world.rank()), start_of(world.rank() + 1), context.layout.threads,
-                         nearest_existing(context.scratch));
+    own = examine_images(dataset, start_of(world.rank()), start_of(world.rank() + 1),
+                         context.layout.threads, nearest_existing(context.scratch));
   });
   std::vector<ImageFacts> facts;
   for (auto& part : gather(world, own)) std::ranges::move(part, std::back_inserter(facts));
@@ -63,11 +66,10 @@ void name_data(const RunContext& context, const DatasetIndex& dataset) {
 void note_size(const RunContext& context, std::span<const int> sizes, std::size_t used,
                std::size_t images) {
   const auto [least, most] = std::ranges::minmax(sizes);
-  context.note(
-      fmt::format("Networks of width {:g} at {}{} pixels, on {} of the {} images ({:.3g}%).",
-                  context.settings.real("model.width"), least,
-                  most > least ? fmt::format(" to {}", most) : "", used, images,
-                  100.0 * static_cast<double>(used) / static_cast<double>(images)));
+  context.note(fmt::format(
+      "Networks of width {:g} at {}{} pixels, on {} of the {} images ({:.3g}%).",
+      context.settings.real("model.width"), least, most > least ? fmt::format(" to {}", most) : "",
+      used, images, 100.0 * static_cast<double>(used) / static_cast<double>(images)));
   std::vector<std::string>& notes = context.record.notes;
   std::rotate(notes.begin(), notes.end() - 1, notes.end());
 }

@@ -93,8 +93,8 @@ void BenchmarkList::add_collectives(Device& device, const std::string& transport
 }
 
 Entry& BenchmarkList::add_joint(const std::string& stem, Device& device,
-                               const std::string& transport_name, std::size_t bytes,
-                               const std::function<Workload(Collectives&, Stream&)>& make) {
+                                const std::string& transport_name, std::size_t bytes,
+                                const std::function<Workload(Collectives&, Stream&)>& make) {
   const std::string name = fmt::format("{}/{}", stem, name_of(device.info().kind));
   Entry& entry = entries_.emplace_back();
   entry.name = entry.identity = name;

@@ -7,10 +7,10 @@
 #include <set>
 
 #include "federation/metrics/metrics.hpp"
-#include "suites/imaging/image_data.hpp"
-#include "suites/privacy_settings.hpp"
 #include "suites/averaging.hpp"
+#include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/privacy_settings.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
@@ -112,9 +112,10 @@ void note_division(const Design& design, const DataOptions& options, const RunCo
                              has_test ? "the data's test split" : "what the clients leave"));
     return;
   }
-  context.note(has_test ? "The external test set is the data's test split."
-                        : fmt::format("The external test set is {:g}% of the images, held out first.",
-                                      100 * options.outsider_fraction));
+  context.note(has_test
+                   ? "The external test set is the data's test split."
+                   : fmt::format("The external test set is {:g}% of the images, held out first.",
+                                 100 * options.outsider_fraction));
 }
 
 void note_share(const Design& design, const DataOptions& options, const RunContext& context) {
@@ -160,7 +161,8 @@ void describe_study(const Design& design, const Options& options, const RunConte
                                    record.data, dataset.samples.size(), dataset.classes.size(),
                                    design.divisions.front().clients.size(), design.places.size()));
   note_share(design, options.data, context);
-  state_privacy(record, options.protocols, "the baselines, the scores and image counts, or several runs taken together");
+  state_privacy(record, options.protocols,
+                "the baselines, the scores and image counts, or several runs taken together");
   context.note(fmt::format(
       "The model is {}, started from {}. The paper fine-tunes a fundus model of its own, which "
       "fedbench lacks.",

@@ -8,9 +8,9 @@
 #include "core/error.hpp"
 #include "datasets/synthetic/shapes.hpp"
 #include "models/weights.hpp"
+#include "suites/averaging.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
-#include "suites/averaging.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
@@ -44,8 +44,8 @@ int add_shard(Design& design, SampleIndices samples, std::string_view split) {
   return static_cast<int>(design.plan.shards.size()) - 1;
 }
 
-/// Nothing is chosen by a score, so the external test set may be evaluated along the way; the test splits are
-/// kept for the end.
+/// Nothing is chosen by a score, so the external test set may be evaluated along the way; the test
+/// splits are kept for the end.
 std::vector<EvaluatedShard> add_evaluated_shards(Design& design, const Division& division) {
   std::vector<EvaluatedShard> evaluated;
   for (const Split split : {Split::val, Split::test}) {
@@ -53,7 +53,8 @@ std::vector<EvaluatedShard> add_evaluated_shards(Design& design, const Division&
     for (int client = 0; client < std::ssize(division.clients); ++client) {
       const SampleIndices& images = division.clients[client][part];
       if (images.empty()) continue;
-      evaluated.push_back({add_shard(design, images, kSplitNames[part]), client, split == Split::val});
+      evaluated.push_back(
+          {add_shard(design, images, kSplitNames[part]), client, split == Split::val});
     }
   }
   evaluated.push_back({add_shard(design, division.external_test, kExternalTest), kServer, true});
@@ -79,7 +80,8 @@ std::vector<int> add_training_shards(Design& design, const Division& division,
   return shards;
 }
 
-void add_runs(Design& design, std::size_t index, const Options& options, const RunContext& context) {
+void add_runs(Design& design, std::size_t index, const Options& options,
+              const RunContext& context) {
   const Division& division = design.divisions[index];
   const WeightLayout layout(design.plan.network.graph);
   MethodRun run{.evaluated = add_evaluated_shards(design, division),
@@ -89,7 +91,8 @@ void add_runs(Design& design, std::size_t index, const Options& options, const R
                 .restart_optimiser = context.settings.flag("restart_optimiser")};
   for (const std::string& filter : options.filters) {
     run.train = add_training_shards(design, division, filter);
-    const auto enrolled = std::ranges::count_if(run.train, [&](int shard) { return !design.plan.shards[shard].empty(); });
+    const auto enrolled = std::ranges::count_if(
+        run.train, [&](int shard) { return !design.plan.shards[shard].empty(); });
     for (const Protocol& protocol : options.protocols) {
       // No filter changes a model that is not trained.
       if (protocol.method == "initial" && filter != options.filters.front()) continue;
@@ -115,7 +118,8 @@ Design read_inputs(const Options& options, const RunContext& context) {
 
 void lay_out_runs(Design& design, const Options& options, const RunContext& context) {
   GraphPlan& plan = design.plan;
-  plan.reduction = context.settings.text("reduction") == "exact" ? Reduction::exact : Reduction::float32;
+  plan.reduction =
+      context.settings.text("reduction") == "exact" ? Reduction::exact : Reduction::float32;
   design.model.classes = static_cast<int>(plan.dataset.classes.size());
   plan.network = {build_model(design.model), options.training};
   const Graph& graph = plan.network.graph;
@@ -129,7 +133,8 @@ void lay_out_runs(Design& design, const Options& options, const RunContext& cont
   if (options.needs_quality) design.qualities = grade_images(plan.dataset, options.data, context);
   context.phases.enter("initialise");
   design.divisions = divide_images(plan.dataset, design.qualities, options, context);
-  for (std::size_t index = 0; index < design.divisions.size(); ++index) add_runs(design, index, options, context);
+  for (std::size_t index = 0; index < design.divisions.size(); ++index)
+    add_runs(design, index, options, context);
 }
 
 }  // namespace fedbench::strategies

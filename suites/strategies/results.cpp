@@ -79,7 +79,8 @@ std::string Results::cell(const Repeats& repeats, const TestSet& set,
     const double value = final_.reals(metric)[row->second];
     if (!std::isnan(value)) values.push_back(value);
   }
-  if (values.empty() && any_diverged && !one_class) return runs_.texts("status")[repeats.front()] + ' ';
+  if (values.empty() && any_diverged && !one_class)
+    return runs_.texts("status")[repeats.front()] + ' ';
   std::string text = values.empty() ? "-" : fmt::format("{:.3f}", mean_of(values));
   if (values.size() > 1) text += fmt::format(" ±{:.3f}", deviation_of(values));
   if (any_diverged) text += "†";
@@ -112,7 +113,8 @@ std::string Results::footnotes() const {
   }
   if (std::ranges::count(runs_.texts("method"), "local") > 0) {
     text +=
-        "On the external test set, local is the most accurate of the clients' models, as in the paper.\n";
+        "On the external test set, local is the most accurate of the clients' models, as in the "
+        "paper.\n";
   }
   const auto flagged = [&](const auto& entry) {
     return std::get<1>(entry.first) != "val" && final_.integers("single_class")[entry.second] == 1;
@@ -124,12 +126,13 @@ std::string Results::footnotes() const {
   std::string divergences;
   for (std::size_t run = 0; run < runs_.rows(); ++run) {
     if (!diverged(run)) continue;
-    divergences +=
-        fmt::format("{} ({}, filter {}{}) {} in round {}.\n", variant_of_run_[run],
-                    runs_.texts("distribution")[run], runs_.texts("filter")[run],
-                    repeats > 1 ? fmt::format(", repeat {}", runs_.integers("repeat")[run]) : "",
-                    runs_.texts("status")[run] == "overflow" ? "sent an update too large for the exact sum" : "diverged",
-                    runs_.integers("round")[run]);
+    divergences += fmt::format(
+        "{} ({}, filter {}{}) {} in round {}.\n", variant_of_run_[run],
+        runs_.texts("distribution")[run], runs_.texts("filter")[run],
+        repeats > 1 ? fmt::format(", repeat {}", runs_.integers("repeat")[run]) : "",
+        runs_.texts("status")[run] == "overflow" ? "sent an update too large for the exact sum"
+                                                 : "diverged",
+        runs_.integers("round")[run]);
   }
   if (repeats > 1 && !divergences.empty()) text += "† Without the seeds that have no scores.\n";
   return text + divergences;

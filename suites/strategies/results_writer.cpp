@@ -30,7 +30,8 @@ bool predicts_one_class(const Metrics& metrics) {
   return metrics.n > 1 && std::ranges::count_if(metrics.per_class, predicted) == 1;
 }
 
-Row score_columns(int client, std::string_view split, const Metrics& metrics, Health health = Health::ok) {
+Row score_columns(int client, std::string_view split, const Metrics& metrics,
+                  Health health = Health::ok) {
   return Row{{"client", client}, {"split", split}, {"single_class", predicts_one_class(metrics)}} +
          metric_columns(metrics, health);
 }
@@ -44,8 +45,8 @@ int priority_of(const Method& method) {
 
 }  // namespace
 
-/// The hyperparameters of release 0.1.0 are always columns, and any other where its method is run. So a
-/// digest does not depend on which strategies are registered.
+/// The hyperparameters of release 0.1.0 are always columns, and any other where its method is run.
+/// So a digest does not depend on which strategies are registered.
 Row ResultsWriter::axes_of(std::size_t run) const {
   const RunPlace& place = design_.places[run];
   const Division& division = design_.divisions[place.division];
@@ -56,7 +57,8 @@ Row ResultsWriter::axes_of(std::size_t run) const {
            {"filter", place.filter},
            {"repeat", division.repeat}};
   Hyperparameters all = design_.plan.runs[run].protocol.hyperparameters;
-  for (const char* name : {"beta1", "beta2", "bias_correction", "eta", "keep", "mu", "tau", "tolerated", "trim"}) {
+  for (const char* name :
+       {"beta1", "beta2", "bias_correction", "eta", "keep", "mu", "tau", "tolerated", "trim"}) {
     all.emplace(name, kUndefined);
   }
   for (const auto& [name, value] : all) axes.emplace_back(name, value);
@@ -105,7 +107,9 @@ void ResultsWriter::write_scores(const RoundReport& report, const Row& axes) {
     const std::string& method = plan.runs[report.run].protocol.method;
     // Of several runs of the method, the first alone counts, and not the luckiest.
     if (place.second == kServer && target_.is_for(method, place.first) &&
-        &*std::ranges::find(plan.runs, method, [](const MethodRun& run) { return run.protocol.method; }) == &plan.runs[report.run]) {
+        &*std::ranges::find(plan.runs, method, [](const MethodRun& run) {
+          return run.protocol.method;
+        }) == &plan.runs[report.run]) {
       target_.reach(context_, report.round, {&metrics, 1});
     }
   }
@@ -164,7 +168,9 @@ void ResultsWriter::publish() {
 
 /// The first strategy that has ended well. A baseline stands in only in a study of baselines.
 void ResultsWriter::publish_product(Record& record) const {
-  const auto priority = [](const MethodRun& run) { return priority_of(find_method(run.protocol.method)); };
+  const auto priority = [](const MethodRun& run) {
+    return priority_of(find_method(run.protocol.method));
+  };
   const int best = priority(std::ranges::min(design_.plan.runs, {}, priority));
   record.results.erase("models");
   for (std::size_t run = 0; run < by_run_.size(); ++run) {

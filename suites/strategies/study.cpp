@@ -15,7 +15,9 @@ namespace {
 class StrategiesStudy final : public Study {
  public:
   explicit StrategiesStudy(RunContext& context)
-      : context_(context), options_(read_options(context.settings)), design_(read_inputs(options_, context)) {}
+      : context_(context),
+        options_(read_options(context.settings)),
+        design_(read_inputs(options_, context)) {}
 
   void plan() override {
     lay_out_runs(design_, options_, context_);
@@ -24,43 +26,53 @@ class StrategiesStudy final : public Study {
 
   [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
     const GraphPlan& plan = design_.plan;
-    return {fmt::format("{} runs of {} on {} clients draw on {} images of {} classes.", plan.runs.size(),
-                        design_.model.architecture, plan.runs.front().train.size(), plan.dataset.samples.size(),
-                        plan.dataset.classes.size()),
-            "At worst, no run diverges."};
+    return {
+        fmt::format("{} runs of {} on {} clients draw on {} images of {} classes.",
+                    plan.runs.size(), design_.model.architecture, plan.runs.front().train.size(),
+                    plan.dataset.samples.size(), plan.dataset.classes.size()),
+        "At worst, no run diverges."};
   }
 
   std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {
     const Graph& graph = design_.plan.network.graph;
-    const GraphHooks hooks{
-        .starting_weights = [this, &graph](int repeat) {
-          return starting_weights(graph, design_.checkpoint, repeat_key(context_, repeat).with("start"));
-        },
-        .save = [this, &graph](std::span<const float> weights) { return context_.weights.put(to_safetensors(graph, weights)); },
-        .report = [this](const RoundReport& report) {
-          if (context_.world.rank() == 0) writer_->write(report);
-        }};
+    const GraphHooks hooks{.starting_weights =
+                               [this, &graph](int repeat) {
+                                 return starting_weights(
+                                     graph, design_.checkpoint,
+                                     repeat_key(context_, repeat).with("start"));
+                               },
+                           .save =
+                               [this, &graph](std::span<const float> weights) {
+                                 return context_.weights.put(to_safetensors(graph, weights));
+                               },
+                           .report =
+                               [this](const RoundReport& report) {
+                                 if (context_.world.rank() == 0) writer_->write(report);
+                               }};
     executor.need(table_need(table_cells(), "lower rounds, repeats or clients"));
     const double budget = 0x1p20 * context_.settings.integer("run.state_memory_mib");
-    return std::make_unique<Simulation>(std::make_unique<GraphTrainer>(design_.plan, hooks, executor, budget), executor, budget);
+    return std::make_unique<Simulation>(
+        std::make_unique<GraphTrainer>(design_.plan, hooks, executor, budget), executor, budget);
   }
 
   void describe() override { describe_study(design_, options_, context_); }
   void publish() override { writer_->publish(); }
 
  private:
-  /// A run has a row for each client that trains and for each evaluation, which the writer holds twice.
-  /// Each division lists its images.
+  /// A run has a row for each client that trains and for each evaluation, which the writer holds
+  /// twice. Each division lists its images.
   [[nodiscard]] double table_cells() const {
     double rows = 0;
     for (const MethodRun& run : design_.plan.runs) {
       const Protocol& protocol = run.protocol;
       const int evaluations = run.evaluate_every > 0 ? protocol.rounds / run.evaluate_every + 2 : 2;
-      rows += protocol.aggregations() * protocol.participation.sampling * static_cast<double>(run.train.size()) +
+      rows += protocol.aggregations() * protocol.participation.sampling *
+                  static_cast<double>(run.train.size()) +
               evaluations * (static_cast<double>(run.evaluated.size()) + 2);
     }
     const auto images = static_cast<double>(design_.plan.dataset.samples.size());
-    return rows * (36 + 3 * design_.model.classes) + images * (10 + 5 * static_cast<double>(design_.divisions.size()));
+    return rows * (36 + 3 * design_.model.classes) +
+           images * (10 + 5 * static_cast<double>(design_.divisions.size()));
   }
 
   RunContext& context_;
@@ -69,10 +81,15 @@ class StrategiesStudy final : public Study {
   std::optional<ResultsWriter> writer_;
 };
 
-const Registry<Suite> kSuite({.name = "strategies",
-    .summary = "One CNN on uneven hospitals: FedAvg against FedProx, FedBN, FedYogi and more",
-    .paper = "Federated Learning for Computer-Aided Diagnosis of Glaucoma Using Retinal Fundus Images",
-    .declare = declare_settings, .presets = embedded_presets("strategies"), .make = make_study<StrategiesStudy>, .summarise = summarise});
+const Registry<Suite> kSuite(
+    {.name = "strategies",
+     .summary = "One CNN on uneven hospitals: FedAvg against FedProx, FedBN, FedYogi and more",
+     .paper =
+         "Federated Learning for Computer-Aided Diagnosis of Glaucoma Using Retinal Fundus Images",
+     .declare = declare_settings,
+     .presets = embedded_presets("strategies"),
+     .make = make_study<StrategiesStudy>,
+     .summarise = summarise});
 
 }  // namespace
 }  // namespace fedbench::strategies

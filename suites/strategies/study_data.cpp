@@ -109,7 +109,9 @@ ClientImages split_client(const DatasetIndex& dataset, const SampleIndices& imag
 
 }  // namespace
 
-RandomKey repeat_key(const RunContext& context, int repeat) { return {context.settings.seed() + repeat}; }
+RandomKey repeat_key(const RunContext& context, int repeat) {
+  return {context.settings.seed() + repeat};
+}
 
 std::vector<std::vector<std::string>> bases_of(const DatasetIndex& dataset,
                                                const DataOptions& options) {

@@ -157,8 +157,10 @@ void Outbreak::check_size(const Settings& settings) {
   };
   require(rows, kMaxRecordRows, "rows in its record");
   require(client_stages_ * methods * options_.repeats, kMaxTrainedClients, "clients to train");
-  require(models * mlp_shape(std::ssize(cohort_.features), settings.integers("model.hidden")).parameters(),
-          kMaxFinalWeights, "final weights");
+  require(
+      models *
+          mlp_shape(std::ssize(cohort_.features), settings.integers("model.hidden")).parameters(),
+      kMaxFinalWeights, "final weights");
 }
 
 int Outbreak::step_of(int place) const {
@@ -192,7 +194,8 @@ LabelledRows Outbreak::rows(const Stage& stage, int draw) const {
   result.features.reserve((stage.patients + test_.size()) * columns.size());
   const std::int64_t clients = std::ssize(parts) - 1;
   for (std::int64_t client = 0; const std::span<const std::int32_t> part : parts) {
-    const bool flips = client < clients && options_.methods.front().faults.flip.has(client, clients);
+    const bool flips =
+        client < clients && options_.methods.front().faults.flip.has(client, clients);
     ++client;
     for (const std::int32_t patient : part) {
       const double* value = &cohort_.values[drawn(draw, patient) * columns.size()];

@@ -1,5 +1,5 @@
-// Thousands of small federations diagnose from blood values as patients arrive. docs/surveillance.md
-// describes the study.
+// Thousands of small federations diagnose from blood values as patients arrive.
+// docs/surveillance.md describes the study.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,15 +7,15 @@
 
 #include "core/error.hpp"
 #include "federation/trainers/packs.hpp"
+#include "models/mlp.hpp"
 #include "suites/averaging.hpp"
 #include "suites/presets.hpp"
-#include "suites/training_settings.hpp"
-#include "models/mlp.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/reading_settings.hpp"
 #include "suites/surveillance/results_writer.hpp"
 #include "suites/surveillance/summary.hpp"
 #include "suites/target.hpp"
+#include "suites/training_settings.hpp"
 
 namespace fedbench {
 
@@ -118,10 +118,12 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
 
 void note_divergence(const RunContext& context, std::span<const FederationOutcome> outcomes) {
   for (const Health health : {Health::diverged, Health::overflow}) {
-    const auto count = std::ranges::count(outcomes, health, [](const auto& one) { return one.scores.back().health; });
+    const auto count = std::ranges::count(outcomes, health,
+                                          [](const auto& one) { return one.scores.back().health; });
     if (count == 0) continue;
-    context.note(fmt::format("{} of the {} models {}. Their repeats are left out of the means.", count, outcomes.size(),
-                             health == Health::diverged ? "diverged" : "had an update too large for the exact sum"));
+    context.note(fmt::format(
+        "{} of the {} models {}. Their repeats are left out of the means.", count, outcomes.size(),
+        health == Health::diverged ? "diverged" : "had an update too large for the exact sum"));
   }
 }
 
@@ -177,18 +179,21 @@ class SurveillanceStudy final : public Study {
 
   [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
     return {fmt::format("{} models of {} are trained, on up to {} patients.", trials_.list.size(),
-                        fedbench::describe(trials_.plan.mlp.shape), cohort_.patients() - std::ssize(outbreak_->test())),
+                        fedbench::describe(trials_.plan.mlp.shape),
+                        cohort_.patients() - std::ssize(outbreak_->test())),
             "At worst, none diverges, and every client trains in every round.",
             "Models are placed in packs, so a rank's jobs below are packs."};
   }
 
   std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {
-    executor.need(table_need(outbreak_->table_cells(), "lower repeats or rounds, or raise step_patients"));
+    executor.need(
+        table_need(outbreak_->table_cells(), "lower repeats or rounds, or raise step_patients"));
     const auto after_stage = [this] {
-      if (context_.world.rank() == 0) follow_target(context_, options_, *outbreak_, trials_, outcomes_);
+      if (context_.world.rank() == 0)
+        follow_target(context_, options_, *outbreak_, trials_, outcomes_);
     };
-    return std::make_unique<Packs>(trials_.plan, context_.settings.real("run.steps_between_saves"), outcomes_,
-                                   after_stage, executor);
+    return std::make_unique<Packs>(trials_.plan, context_.settings.real("run.steps_between_saves"),
+                                   outcomes_, after_stage, executor);
   }
 
   void describe() override {
@@ -215,11 +220,15 @@ class SurveillanceStudy final : public Study {
   std::vector<FederationOutcome> outcomes_;
 };
 
-const Registry<Suite> kSuite({.name = "surveillance",
-    .summary = "Thousands of small federations diagnose from blood values as patients arrive",
-    .paper = "Enhancing pandemic surveillance and testing: a simulation modeling study utilizing "
-             "german multicenter data with federated machine learning",
-    .declare = declare_settings, .presets = embedded_presets("surveillance"), .make = make_study<SurveillanceStudy>, .summarise = summarise});
+const Registry<Suite> kSuite(
+    {.name = "surveillance",
+     .summary = "Thousands of small federations diagnose from blood values as patients arrive",
+     .paper = "Enhancing pandemic surveillance and testing: a simulation modeling study utilizing "
+              "german multicenter data with federated machine learning",
+     .declare = declare_settings,
+     .presets = embedded_presets("surveillance"),
+     .make = make_study<SurveillanceStudy>,
+     .summarise = summarise});
 
 }  // namespace
 }  // namespace fedbench::surveillance

@@ -4,7 +4,8 @@ namespace fedbench::surveillance {
 namespace {
 
 /// `whole` has the stage's data, and all its clients. `key` is the method's own.
-void add_trials(Trials& trials, Trial trial, const Protocol& method, const SmallFederation& whole, RandomKey key) {
+void add_trials(Trials& trials, Trial trial, const Protocol& method, const SmallFederation& whole,
+                RandomKey key) {
   const auto add = [&](SmallFederation one, RandomKey own) {
     one.federation.order_key = own.with("order");
     one.federation.privacy_key = own.with("privacy");
@@ -21,18 +22,22 @@ void add_trials(Trials& trials, Trial trial, const Protocol& method, const Small
   if (method.method == kCentral) return add(alone({0, whole.test.first}, whole.start_key), key);
   for (trial.client = 0; trial.client < std::ssize(whole.clients()); ++trial.client) {
     const RowRange rows = whole.clients()[trial.client];
-    if (rows.count > 0) add(alone(rows, whole.start_key.with(trial.client)), key.with(trial.client));
+    if (rows.count > 0)
+      add(alone(rows, whole.start_key.with(trial.client)), key.with(trial.client));
   }
 }
 
 }  // namespace
 
 Trials plan_trials(const Outbreak& outbreak, const Options& options, const MlpPlan& mlp) {
-  Trials trials{.plan = {.mlp = mlp, .threshold = options.threshold, .make_data = [&outbreak](int data) {
-                           return outbreak.rows(outbreak.stages()[data / outbreak.draws()], data % outbreak.draws());
-                         }}};
+  Trials trials{
+      .plan = {.mlp = mlp, .threshold = options.threshold, .make_data = [&outbreak](int data) {
+                 return outbreak.rows(outbreak.stages()[data / outbreak.draws()],
+                                      data % outbreak.draws());
+               }}};
   for (const Protocol& method : options.methods) {
-    trials.plan.protocols.push_back(is_federated(method) ? method : Protocol{.epochs = method.epochs * method.rounds});
+    trials.plan.protocols.push_back(
+        is_federated(method) ? method : Protocol{.epochs = method.epochs * method.rounds});
     trials.plan.labels.push_back(method.method);
   }
 
@@ -40,7 +45,8 @@ Trials plan_trials(const Outbreak& outbreak, const Options& options, const MlpPl
     const Stage& stage = outbreak.stages()[index];
     std::vector<RowRange> clients;
     for (std::int32_t first = 0; const auto& holding : outbreak.holdings(stage)) {
-      first += clients.emplace_back(RowRange{first, static_cast<std::int32_t>(holding.size())}).count;
+      first +=
+          clients.emplace_back(RowRange{first, static_cast<std::int32_t>(holding.size())}).count;
     }
     SmallFederation whole{.federation = {std::make_shared<StoredClients>(clients)},
                           .test = {stage.patients, static_cast<int>(outbreak.test().size())}};

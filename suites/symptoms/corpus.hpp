@@ -37,7 +37,9 @@ struct Corpus {
   [[nodiscard]] std::vector<double> prevalences() const;
   [[nodiscard]] std::string checksum() const;
 
-  void serialize(auto& archive) { archive(names, dimension, features, table, left_out, merged, merged_into); }
+  void serialize(auto& archive) {
+    archive(names, dimension, features, table, left_out, merged, merged_into);
+  }
 };
 
 /// Throws InputError if no true symptom has a known word.

@@ -7,9 +7,9 @@
 #include "core/error.hpp"
 #include "suites/averaging.hpp"
 #include "suites/reading_settings.hpp"
+#include "suites/scale.hpp"
 #include "suites/target.hpp"
 #include "suites/training_settings.hpp"
-#include "suites/scale.hpp"
 
 namespace fedbench::symptoms {
 namespace {
@@ -28,11 +28,10 @@ Simulation read_simulation(const Settings& settings, const std::string& name) {
   if (people.empty() || people.size() > 2 || people.front() > people.back()) {
     settings.refuse(people_key(name), "must be one number, or the least and the most, as [2, 12]");
   }
-  return {
-      .name = name,
-      .clients = read_scaled(settings, fmt::format("simulation.{}.clients", name)),
-      .least_people = people.front(),
-      .most_people = people.back()};
+  return {.name = name,
+          .clients = read_scaled(settings, fmt::format("simulation.{}.clients", name)),
+          .least_people = people.front(),
+          .most_people = people.back()};
 }
 
 /// The noise sweep, then the Laplace sweep.
@@ -92,10 +91,16 @@ void declare_settings(Schema& schema) {
     Setting("data.corpus", "''", "A list of other symptoms; empty is the built-in one.").path()});
   // clang-format on
   for (const auto& [name, clients, people] :
-       {std::array<std::string, 3>{"I", "20", "[60000, 60000]"}, {"II", "80", "[10000, 20000]"},
-        {"III", "900", "[500, 2000]"}, {"IV", "100000", "[2, 12]"}}) {
-    schema.add({Setting("simulation." + name + ".clients", clients, "Its clients.").range(1, 1e9).when("simulations", name),
-                Setting(people_key(name), people, "The fewest and the most people at a client.").whole(1).when("simulations", name)});
+       {std::array<std::string, 3>{"I", "20", "[60000, 60000]"},
+        {"II", "80", "[10000, 20000]"},
+        {"III", "900", "[500, 2000]"},
+        {"IV", "100000", "[2, 12]"}}) {
+    schema.add({Setting("simulation." + name + ".clients", clients, "Its clients.")
+                    .range(1, 1e9)
+                    .when("simulations", name),
+                Setting(people_key(name), people, "The fewest and the most people at a client.")
+                    .whole(1)
+                    .when("simulations", name)});
   }
 }
 
@@ -121,7 +126,8 @@ void check_size(const Options& options, const Settings& settings, const Corpus& 
         fmt::format("must be at most {} with a table of {} symptoms; add clients instead",
                     most_people, corpus.table.size()));
   }
-  const auto federations = static_cast<double>(options.experiments.size() * options.protocols.size());
+  const auto federations =
+      static_cast<double>(options.experiments.size() * options.protocols.size());
   if (federations * options.rounds * corpus.size() > kMaxScores) {
     throw InputError(
         fmt::format("{} federations, {} rounds and {} symptoms make more than the limit of {:.0f} "

@@ -55,7 +55,8 @@ void write_corpus(Record& record, const Corpus& corpus) {
   }
 }
 
-Row write_round(Record& record, const Corpus& corpus, const Options& options, const StreamedRound& outcome) {
+Row write_round(Record& record, const Corpus& corpus, const Options& options,
+                const StreamedRound& outcome) {
   const Protocol& protocol = options.protocols[outcome.protocol];
   const Row method{{"method", (protocol.privacy.enabled() ? "dp_" : "") + protocol.method}};
   const bool is_plain = options.protocols.size() == 1 && protocol.method == "fedavg";
@@ -70,13 +71,14 @@ Row write_round(Record& record, const Corpus& corpus, const Options& options, co
   const std::vector<double> ideal = ideal_scores(corpus, reporting);
   Table& symptoms = record.results["symptoms"];
   for (int row = 0; row < corpus.size(); ++row) {
-    symptoms.append(
-        (is_plain ? axes : method + axes) + Row{{"symptom", corpus.names[row]}, {"score", scores[row]}, {"ideal", ideal[row]}});
+    symptoms.append((is_plain ? axes : method + axes) + Row{{"symptom", corpus.names[row]},
+                                                            {"score", scores[row]},
+                                                            {"ideal", ideal[row]}});
   }
 
   const std::vector<double> prevalences = corpus.prevalences();
-  const Row row = method + Row{{"model", "mlp"}, {"client", -1}, {"split", "test"}} +
-                  axes + metric_columns(measure_against_corpus(scores, prevalences), outcome.health) +
+  const Row row = method + Row{{"model", "mlp"}, {"client", -1}, {"split", "test"}} + axes +
+                  metric_columns(measure_against_corpus(scores, prevalences), outcome.health) +
                   Row{{"found", share_found(scores, prevalences, 0, HUGE_VAL)},
                       {"found_common", share_found(scores, prevalences, kCommon, HUGE_VAL)},
                       {"found_rare", share_found(scores, prevalences, 0, kCommon)},

@@ -72,14 +72,16 @@ std::string overview(const LastRound& last) {
     for (const std::size_t row : commonest) {
       cells.push_back(format_metric(last.column("score", federation)[row]));
     }
-    if (last.symptoms.has("method")) cells.insert(cells.begin(), last.federations.texts("method")[federation]);
+    if (last.symptoms.has("method"))
+      cells.insert(cells.begin(), last.federations.texts("method")[federation]);
   }
   if (last.symptoms.has("method")) rows[0].insert(rows[0].begin(), "method");
   return fmt::format(
       "\nAfter round {}. Found is the share of the {} true symptoms that score above 0.5 (the "
       "paper's accuracy);\nthen the same for ideal scores, for symptoms above and below 10% "
       "prevalence, and for the corpus's other phrases;\nthen the commonest symptoms' scores.\n{}",
-      last.federations.integers("round").front(), true_symptoms, align_columns(rows, last.symptoms.has("method") ? 3 : 2));
+      last.federations.integers("round").front(), true_symptoms,
+      align_columns(rows, last.symptoms.has("method") ? 3 : 2));
 }
 
 std::string ranking(const LastRound& last, std::size_t federation) {
@@ -99,7 +101,8 @@ std::string ranking(const LastRound& last, std::size_t federation) {
       "\nSimulation {}, noise {:g}, draw {}{}: the first of {} symptoms, and every true one\n{}",
       last.federations.texts("simulation")[federation], last.noise(federation),
       last.draw(federation),
-      last.symptoms.has("method") ? ", " + last.federations.texts("method")[federation] : "", scores.size(), align_columns(rows, 2));
+      last.symptoms.has("method") ? ", " + last.federations.texts("method")[federation] : "",
+      scores.size(), align_columns(rows, 2));
 }
 
 /// Of a simulation's federations with the study's own draw, the one nearest the usual noise.

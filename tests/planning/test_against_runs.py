@@ -15,7 +15,7 @@ def check_resources(forecast, run):
         forecast.bytes("Host memory", "of which certain") <= run.memory <= worst <= 3 * run.memory
     )
     assert forecast.bytes("Disk", "of which certain") <= run.weights * ROUNDING
-    assert run.weights <= 1.05 * forecast.bytes("Disk")
+    assert run.weights <= 1.1 * forecast.bytes("Disk")  # The files have headers too.
 
 
 def stages_of(record):

@@ -40,7 +40,7 @@ def test_fedbn_is_refused_for_want_of_norm_layers(study):
 
 def test_state_for_a_million_clients_is_refused_if_it_does_not_fit(tmp_path_factory):
     study = study_runner("symptoms", tmp_path_factory, SMALL["symptoms"])
-    huge = {"methods": "scaffold", "simulation.IV.clients": 10**6, "model.hidden": "[1024, 1024]"}
+    huge = {"methods": "scaffold", "simulation.IV.clients": 10**6, "model.hidden": "[512, 512]"}
     assert "needs at least" in study(huge, code=2).stderr
 
 
