@@ -32,7 +32,7 @@ def read_targets(build: Path) -> dict[tuple[str, Flags], list[str]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source, words = entry["file"], shlex.split(entry["command"])
         generated = Path(source).is_relative_to(build) and "/Unity/" not in source
-        # clang-tidy 19 cannot parse CUDA 13; tests/cuda_host compiles those files as C++.
+        # clang-tidy 19 cannot parse CUDA 13; tests/support/cuda_host compiles those files as C++.
         if generated or source in seen or "-forward-unknown-to-host-compiler" in words:
             continue
         seen.add(source)

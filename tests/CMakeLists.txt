@@ -1,8 +1,8 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
+include(support/Tests.cmake)
+add_compile_definitions(FEDBENCH_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 
-file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(list IN LISTS lists)
-  cmake_path(GET list PARENT_PATH folder)
+foreach(folder support unit integration recovery peers fuzz)
   add_subdirectory(${folder})
 endforeach()

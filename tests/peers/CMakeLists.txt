@@ -1,11 +1,7 @@
 set(FEDBENCH_PEER_PYTHON "" CACHE FILEPATH "A Python with the packages of tests/peers/requirements.txt")
 
-# They lie beside the program, where the CUDA module is looked for.
-foreach(driver peer_driver mlp_driver)
-  add_executable(${driver} ${driver}.cpp)
-  set_target_properties(${driver} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  target_link_libraries(${driver} PRIVATE fedbench::fedbench)
-endforeach()
+fedbench_driver(peer_driver peer_driver.cpp)
+fedbench_driver(mlp_driver mlp_driver.cpp)
 
 # The environment's FEDBENCH_PEER_PYTHON, when the test runs, comes before the cache's.
 add_test(NAME peers

@@ -1,12 +1,12 @@
 """The batched trainer beside PyTorch in double precision, and the JAX peer beside PyTorch."""
 
 import itertools
-import subprocess
 
 import pytest
 import row_client_step
 import torch
-from harness import DEVICE, PROGRAM, loss_of
+from harness import DEVICE, loss_of
+from program import Program
 from safetensors.torch import load_file, save_file
 
 LEARNING_RATE = 1e-3
@@ -35,7 +35,7 @@ def test_weights_and_scores_follow_pytorch(widths, batch, batches, epochs, tmp_p
     labels = (features[:, 0] + torch.randn(len(features)) > 0).float()
     save_file({"features": features, "labels": labels}, tmp_path / "data")
     numbers = map(str, [batch, epochs, *widths[1:-1]])
-    subprocess.run([PROGRAM.with_name("mlp_driver"), tmp_path, DEVICE, *numbers], check=True)
+    Program(beside="mlp_driver")(tmp_path, DEVICE, *numbers)
     ours = load_file(tmp_path / "results")
 
     model = sequential(widths)

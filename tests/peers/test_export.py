@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 import timm
 import torch
-from harness import DEVICE, PROGRAM, lively_model, normalised, random_images
+from harness import DEVICE, lively_model, normalised, random_images
 from PIL import Image
+from program import fedbench
 from safetensors.torch import load_file, save_file
 
 MODELS = ["densenet121", "densenet169", "mobilenetv2", "xception", "inceptionv3"]
@@ -29,8 +30,8 @@ def probabilities_in(printed):
 
 def export_a_run(folder, suite, **settings):
     words = [f"--set={key.replace('__', '.')}={value}" for key, value in settings.items()]
-    output_of(PROGRAM, "run", suite, "--device", DEVICE, "--out", folder / "run.h5", *words)
-    output_of(PROGRAM, "export", folder / "run.h5", "--models", folder / "models")
+    fedbench("run", suite, "--device", DEVICE, "--out", folder / "run.h5", *words)
+    fedbench("export", folder / "run.h5", "--models", folder / "models")
     specification = importlib.util.spec_from_file_location("it", folder / "models/timm_models.py")
     loader = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(loader)
@@ -63,7 +64,7 @@ def test_each_thinned_model(tmp_path, images, model):
     loader = export_a_run(
         tmp_path, "ensemble", models=model, data__synthetic_train=200, model__width=0.2, **SHORT
     )
-    wanted = output_of(PROGRAM, "predict", "--run", tmp_path / "run.h5", tmp_path / "images")
+    wanted = fedbench("predict", "--run", tmp_path / "run.h5", tmp_path / "images").stdout
     assert_same_log_odds(loader.predict(images), probabilities_in(wanted))
 
 
@@ -72,7 +73,7 @@ def test_the_script_prints_the_vote_of_several_architectures(tmp_path, images):
     loader = export_a_run(tmp_path, "ensemble", models=models, data__synthetic_train=200, **SHORT)
     assert len({row["input_size"] for row in loader.index()}) == 2
     got = output_of(sys.executable, loader.__file__, *images)
-    wanted = output_of(PROGRAM, "predict", "--run", tmp_path / "run.h5", tmp_path / "images")
+    wanted = fedbench("predict", "--run", tmp_path / "run.h5", tmp_path / "images").stdout
     assert_same_log_odds(probabilities_in(got), probabilities_in(wanted))
 
 
@@ -94,5 +95,5 @@ def test_at_full_width_plain_timm_loads_it(tmp_path, images):
     with torch.no_grad():
         got = model(normalised(model, torch.from_numpy(np.stack(resized)))).softmax(1)
     chosen = ["--model", row["model"], "--weights", weights, "--size", row["input_size"]]
-    wanted = output_of(PROGRAM, "predict", *chosen, tmp_path / "images")
+    wanted = fedbench("predict", *chosen, tmp_path / "images").stdout
     assert_same_log_odds(got, probabilities_in(wanted))

@@ -10,7 +10,7 @@ from collections import OrderedDict
 import pytest
 import torch
 from flower_server import FlowerServer
-from rounds.driver import drive
+from rounds_driver import drive
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters

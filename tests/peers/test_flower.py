@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rounds.driver import drive
+from rounds_driver import drive
 from safetensors.numpy import load_file, save_file
 
 DEVICE = os.environ.get("FEDBENCH_PEER_DEVICE", "cpu")

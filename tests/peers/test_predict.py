@@ -2,16 +2,16 @@
 
 import csv
 import io
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
 import torch
-from harness import DEVICE, PROGRAM, lively_model, normalised, probabilities_of, random_images
+from harness import DEVICE, lively_model, normalised, probabilities_of, random_images
 from huggingface_hub import hf_hub_download
 from PIL import Image
+from program import fedbench
 from safetensors.torch import load_file, save_file
 
 
@@ -28,9 +28,8 @@ def write_images(folder, size):
 
 
 def error_of_predict(name, model, weights, folder, pixels):
-    command = [PROGRAM, "predict", "--model", name, "--weights", weights, "--device", DEVICE]
-    command += ["--size", str(pixels.shape[1]), folder]
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    words = ["predict", "--model", name, "--weights", weights, "--device", DEVICE]
+    output = fedbench(*words, "--size", pixels.shape[1], folder).stdout
     header, *rows = csv.reader(io.StringIO(output))
     with torch.no_grad():
         wanted = probabilities_of(model.eval()(normalised(model, pixels)))

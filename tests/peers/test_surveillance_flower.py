@@ -2,14 +2,13 @@
 scaler, PyTorch and Flower. A batch holds all of a client's patients, so their order is no matter.
 """
 
-import os
-import subprocess
-
 import h5py
 import numpy as np
 import pytest
 import torch
 from flower_mlp import Learner, federate
+from harness import DEVICE
+from program import fedbench, set_options
 from safetensors.numpy import load_file
 from sklearn.preprocessing import StandardScaler
 
@@ -32,12 +31,8 @@ SETTINGS = {
 
 def run(folder, name, **settings):
     file = folder / f"{name}.h5"
-    command = [os.environ["FEDBENCH"], "run", "surveillance", "--preset", "paper", "--out", file]
-    command += ["--data", folder / "patients.csv"]
-    command += ["--device", os.environ.get("FEDBENCH_PEER_DEVICE", "cpu")]
-    for key, value in (SETTINGS | settings).items():
-        command += ["--set", f"{key}={value}"]
-    subprocess.run(command, check=True, capture_output=True)
+    words = ["run", "surveillance", "--preset", "paper", "--out", file, "--device", DEVICE]
+    fedbench(*words, "--data", folder / "patients.csv", *set_options(SETTINGS | settings))
     record = h5py.File(file)
     stacks = load_file(f"{file}.d/{record['weights/sha256'].asstr()[0]}.safetensors")
     names = [f"{layer}.{kind}" for layer in (0, 2, 4) for kind in ("weight", "bias")]

@@ -1,13 +1,12 @@
 """Checkpoints that torchvision wrote, against torchvision's own predictions."""
 
-import subprocess
-
 import numpy as np
 import pytest
 import torch
 import torchvision
-from harness import PROGRAM, random_images
+from harness import random_images
 from PIL import Image
+from program import fedbench
 from safetensors.torch import save_file
 
 SIZE = 64
@@ -29,10 +28,8 @@ def test_a_wrapped_model_predicts_as_in_torchvision(name, tmp_path):
     )
     for number, image in enumerate(pixels):
         Image.fromarray(image.numpy()).save(tmp_path / f"{number}.png")
-    command = [PROGRAM, "predict", "--model", name.replace("_", ""), "--size", str(SIZE)]
-    printed = subprocess.check_output(
-        [*command, "--weights", tmp_path / "w.safetensors", tmp_path], text=True
-    )
+    words = ["predict", "--model", name.replace("_", ""), "--size", SIZE]
+    printed = fedbench(*words, "--weights", tmp_path / "w.safetensors", tmp_path).stdout
     got = np.array([line.split(",")[1:] for line in printed.splitlines()[1:]], float)
     assert wanted.std(0).max() > 5e-3
     np.testing.assert_allclose(got, wanted, atol=5e-4)

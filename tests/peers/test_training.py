@@ -2,9 +2,7 @@
 
 Rounding moves a ReLU or a maximum across its kink now and then, and a deep network magnifies that,
 so no fixed tolerance suits gradients or losses. The yardstick is how far PyTorch's own float32
-strays from its float64, in the worse of its two memory formats. One crossing can raise an error
-tenfold, ours or PyTorch's, so a trial beyond the margin is repeated with new weights and images:
-a fault in the engine is there at every seed.
+strays from its float64, in the worse of its two memory formats.
 """
 
 import statistics
@@ -17,7 +15,6 @@ from train_step_peer import LAYOUTS, TIMM_NAMES
 
 OUTPUT_TOLERANCE = 1e-4
 MARGIN = 3
-SEEDS = 3
 ROUNDING = 2e-6
 
 
@@ -57,9 +54,9 @@ def errors_of(outcome, exact, start):
     return errors
 
 
-def beyond_margin(trial, seed, folder, count=40, frozen=(), our_trial=None):
+def beyond_margin(trial, folder, count=40, frozen=(), our_trial=None):
     """The names of our errors that are too large beside PyTorch's."""
-    torch.manual_seed(seed)
+    torch.manual_seed(0)
     torch.set_num_threads(1)
     pixels = random_images(count, trial.size)
     labels = torch.randint(max(trial.outputs, 2), (count,))
@@ -76,7 +73,7 @@ def beyond_margin(trial, seed, folder, count=40, frozen=(), our_trial=None):
         for layout in LAYOUTS.values()
     ]
     peer = {name: max(errors[name] for errors in peers) for name in ours}
-    print(f"{trial.model}, seed {seed}, ours / PyTorch's float32:")
+    print(f"{trial.model}, ours / PyTorch's float32:")
     print(", ".join(f"{name} {ours[name]:.1e} / {peer[name]:.1e}" for name in ours))
 
     assert ours["outputs"] < OUTPUT_TOLERANCE
@@ -87,7 +84,7 @@ def beyond_margin(trial, seed, folder, count=40, frozen=(), our_trial=None):
 
 
 def compare(trial, folder, **settings):
-    assert any(not beyond_margin(trial, seed, folder, **settings) for seed in range(SEEDS))
+    assert beyond_margin(trial, folder, **settings) == []
 
 
 @pytest.mark.parametrize("name", TIMM_NAMES)
@@ -124,8 +121,7 @@ def test_precise_bn(tmp_path):
     compare(Trial("densenet121", precise_bn=3), tmp_path, count=16)
 
 
-def test_a_learning_rate_a_tenth_out_fails_at_every_seed(tmp_path):
+def test_a_learning_rate_a_tenth_out_fails(tmp_path):
     trial = Trial("mobilenetv2", gradient_batches=1)
     wrong = replace(trial, learning_rate=1.1 * trial.learning_rate)
-    for seed in range(SEEDS):
-        assert "losses" in beyond_margin(trial, seed, tmp_path, count=8, our_trial=wrong)
+    assert "losses" in beyond_margin(trial, tmp_path, count=8, our_trial=wrong)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+from program import fedbench, set_options
 
 SETTINGS: dict[str, dict[str, object]] = {
     "ensemble": {
@@ -78,39 +79,16 @@ class Job:
     def weights(self) -> Path:
         return self.folder / "run.h5.d"
 
-    def start(self, *options: object, ranks: int = 1, **how: Any) -> "subprocess.Popen[str]":
-        command = [os.environ["FEDBENCH"], "run", self.suite, "--out", self.file]
-        command += ["--device", self.device, "--scratch", self.folder]
-        command += [] if "--preset" in options else ["--preset", "smoke"]
-        for key, value in self.settings.items():
-            command += ["--set", f"{key}={value}"]
-        if ranks > 1:
-            command = [
-                "mpirun",
-                "--oversubscribe",
-                "--allow-run-as-root",
-                "-n",
-                str(ranks),
-                *command,
-            ]
+    def start(self, *options: object, **how: Any) -> "subprocess.Popen[str]":
+        words = ["run", self.suite, "--out", self.file, "--device", self.device]
+        words += ["--scratch", self.folder, *set_options(self.settings)]
+        words += [] if "--preset" in options else ["--preset", "smoke"]
         # A killed mpirun leaves its files behind.
         litter = self.folder.parent / f"{self.folder.name}-mpi"
         litter.mkdir(exist_ok=True)
-        transport = {
-            "OMPI_MCA_pml": "ob1",
-            "OMPI_MCA_btl": "self,vader",
-            "OMPI_MCA_btl_vader_backing_directory": str(litter),
-            "OMPI_MCA_orte_tmpdir_base": str(litter),
-        }
-        return subprocess.Popen(
-            [str(word) for word in (*how.pop("under", []), *command, *options)],
-            env=os.environ | transport | how.pop("env", {}),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-            **how,
-        )
+        folders = ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_orte_tmpdir_base"]
+        env = dict.fromkeys(folders, str(litter)) | how.pop("env", {})
+        return fedbench.start(*words, *options, env=env, start_new_session=True, **how)
 
     def run(self, *options: object, code: int = 0, **how: Any) -> str:
         """Returns what it wrote to stderr."""

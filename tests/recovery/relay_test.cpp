@@ -6,9 +6,9 @@
 #include <set>
 
 #include "runtime/study.hpp"
-#include "tests/mpi/test_world.hpp"
-#include "tests/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 #include "tests/support/test_machine.hpp"
+#include "tests/support/test_world.hpp"
 
 namespace fedbench {
 namespace {

@@ -8,9 +8,9 @@
 #include "models/safetensors.hpp"
 #include "runtime/paused_job.hpp"
 #include "runtime/study.hpp"
-#include "tests/mpi/test_world.hpp"
-#include "tests/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 #include "tests/support/test_machine.hpp"
+#include "tests/support/test_world.hpp"
 
 namespace fedbench {
 namespace {
@@ -44,7 +44,8 @@ class Released : public testing::TestWithParam<const char*> {};
 
 TEST_P(Released, IsRestoredExactly) {
   if (test_world().size() > 1) GTEST_SKIP() << "its files are those of one rank";
-  const std::string file = std::string(RELEASED_RECORDS) + "/1/" + GetParam() + "-interrupted.h5";
+  const std::string file =
+      std::string(FEDBENCH_TESTS "/recovery/released/1/") + GetParam() + "-interrupted.h5";
   const Record earlier = read_record(file);
   const ScratchFolder folder;
   const WeightStore store(folder.path() / "run.h5");

@@ -1,30 +1,21 @@
 """Records and checkpoints as a release wrote them. A new format adds files, and changes none."""
 
-import json
-import os
 import shutil
-import subprocess
-from pathlib import Path
 
 import h5py
 import pytest
 from jobs import SUITES, Job
+from program import RELEASED, fedbench
 from studies import Run
 
-RELEASED = Path(__file__).parent / "released"
 RECORDS = [(version.name, suite) for version in sorted(RELEASED.iterdir()) for suite in SUITES]
-
-
-def fedbench(*arguments):
-    command = [os.environ["FEDBENCH"], *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 @pytest.mark.parametrize("state", ["complete", "interrupted"])
 @pytest.mark.parametrize(("version", "suite"), RECORDS)
 def test_it_opens_whole(version, suite, state):
     file = RELEASED / version / f"{suite}-{state}.h5"
-    shown = json.loads(fedbench("show", file, "--json"))
+    shown = fedbench.shown(file)
     with h5py.File(file) as record:
         assert record.attrs["status"] == state
         assert dict(record.attrs).items() <= shown.items()
@@ -33,7 +24,7 @@ def test_it_opens_whole(version, suite, state):
                 assert [len(column) for column in table.values()] == [
                     len(shown["tables"][name])
                 ] * len(table)
-    assert shown["digest"] in fedbench("show", file)
+    assert shown["digest"] in fedbench("show", file).stdout
 
 
 @pytest.mark.parametrize(("version", "suite"), RECORDS)
@@ -59,4 +50,5 @@ def test_it_resumes_to_its_end(version, suite, tmp_path):
 def test_its_settings_are_still_a_valid_config(version, suite, tmp_path):
     with h5py.File(RELEASED / version / f"{suite}-complete.h5") as record:
         (tmp_path / "settings.toml").write_bytes(record["config"][()])
-    assert "fits" in fedbench("run", suite, "--config", tmp_path / "settings.toml", "--dry-run")
+    planned = fedbench("run", suite, "--config", tmp_path / "settings.toml", "--dry-run")
+    assert "fits" in planned.stdout

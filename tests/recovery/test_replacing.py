@@ -2,11 +2,11 @@
 
 import os
 import signal
-import subprocess
 import threading
 
 import pytest
 from jobs import finish
+from program import fedbench
 from studies import Run
 
 
@@ -39,10 +39,8 @@ def test_a_run_outlives_its_stderr(tmp_path):
     read, write = os.pipe()
     os.close(read)
     for name, how in {"a": {"stderr": write}, "b": {"preexec_fn": lambda: os.close(2)}}.items():
-        command = [os.environ["FEDBENCH"], "run", "surveillance", "--out", tmp_path / name]
-        assert (
-            b"complete" in subprocess.run(command, stdout=subprocess.PIPE, check=True, **how).stdout
-        )
+        done = fedbench("run", "surveillance", "--out", tmp_path / name, **how)
+        assert "complete" in done.stdout
 
 
 def test_a_run_on_another_node_holds_the_name_while_it_lives(new_job):

@@ -4,20 +4,19 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 
 import h5py
 import numpy as np
 import pytest
 from jobs import SUITES, finish, living_processes, wait_for
+from program import fedbench
 from studies import Run
 
 NEVER = ("--set", "checkpoint_seconds=1e6")
 
 
 def show(job, *options):
-    command = [os.environ["FEDBENCH"], "show", job.file, *options]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return fedbench("show", job.file, *options).stdout
 
 
 def begun(job, **how):
@@ -144,7 +143,7 @@ def test_a_checkpoint_that_outlived_its_run_is_dropped(stopped, unbroken, copy_o
 def test_a_command_with_nothing_to_save_ends_on_a_signal_as_usual(tmp_path):
     os.mkfifo(tmp_path / "settings.toml")
     command = ["run", "symptoms", "--dry-run", "--config", tmp_path / "settings.toml"]
-    process = subprocess.Popen([os.environ["FEDBENCH"], *command])
+    process = fedbench.start(*command)
     with open(tmp_path / "settings.toml", "w"):
         process.terminate()
         assert process.wait() == -signal.SIGTERM
@@ -192,12 +191,12 @@ def test_other_starting_weights_are_refused(new_job, unbroken, tmp_path):
     assert f"model.weights was checksum {one.stem[:12]}" in job.run("--resume", code=2)
 
     other = new_job("strategies", job.settings)
-    rerun = [os.environ["FEDBENCH"], "rerun", job.file, "--out", other.file]
-    assert "model.weights is not" in subprocess.run(rerun, capture_output=True, text=True).stderr
+    rerun = fedbench("rerun", job.file, "--out", other.file, code=2)
+    assert "model.weights is not" in rerun.stderr
     assert not other.file.exists()
     other.interrupt()
-    compare = [os.environ["FEDBENCH"], "compare", job.file, other.file]
-    assert another.stem[:12] in subprocess.run(compare, capture_output=True, text=True).stdout
+    compare = fedbench("compare", job.file, other.file, code=None)
+    assert another.stem[:12] in compare.stdout
 
 
 def test_another_fingerprint_warns_and_stays_in_the_record(stopped, copy_of):

@@ -1,1 +1,0 @@
-fedbench_test(engine LINK fedbench::fedbench)

@@ -1,1 +1,0 @@
-fedbench_test(federation LINK fedbench::fedbench)

@@ -1,0 +1,62 @@
+# Tests of the whole program, as its users start it.
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(main ${PROJECT_SOURCE_DIR}/cli/main.cpp)
+
+foreach(test bench.selection bench.reports bench.variants ensemble.digest ensemble.study install.prefix
+             install.examples models.commands planning.dry_run planning.against_runs presets.scale
+             presets.cross_device rounds.ranks strategies.study strategies.data strategies.tables
+             suites.privacy suites.trust suites.every_method surveillance.study surveillance.input
+             symptoms.study symptoms.input)
+  fedbench_test(${test})
+endforeach()
+foreach(test bench.stand_in cuda.program rounds.on_cuda strategies.cuda_host surveillance.cuda_host
+             symptoms.cuda_host)
+  fedbench_test(${test} LABELS cuda-host)
+endforeach()
+foreach(test bench.every_layer ensemble.full_size install.deb install.modules install.clone
+             presets.full_size report.browser score.full_size strategies.full_size
+             surveillance.full_size symptoms.full_size)
+  fedbench_test(${test} LABELS full)
+endforeach()
+
+fedbench_test(scripts COMMAND ${FEDBENCH_PYTEST} ${here}/scripts)
+fedbench_test(bundle LABELS full COMMAND ${here}/bundle/in_chroot ${PROJECT_BINARY_DIR})
+# One process, so that the libraries are imported and the studies are run once.
+fedbench_test(report.pages COMMAND ${FEDBENCH_PYTEST} ${here}/report --ignore-glob=*/test_browser.py)
+
+set(gpu_check ${FEDBENCH_PYTEST} ${here}/cuda/test_gpu_check.py)
+fedbench_test(cuda.gpu_check_deadline LABELS cuda-host COMMAND ${gpu_check} -k deadline)
+fedbench_test(cuda.gpu_check_every_step LABELS cuda-host full COMMAND ${gpu_check} -k every_step)
+
+fedbench_driver(fedbench_broken ${main})
+target_link_libraries(fedbench_broken PRIVATE broken_variant)
+
+fedbench_driver(fedbench_scripted ${main} cli/scripted_study.cpp)
+add_library(old_driver SHARED cli/old_driver.cpp)
+set_target_properties(old_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/old_driver)
+fedbench_test(cli COMMAND ${FEDBENCH_PYTEST} ${here}/cli
+              ENVIRONMENT OLD_DRIVER_FOLDER=$<TARGET_FILE_DIR:old_driver>)
+
+# Its frozen_workload is found before the library's.
+fedbench_driver(fedbench_small_score ${main} score/small_workload.cpp score/variants.cpp)
+target_link_libraries(fedbench_small_score PRIVATE broken_variant)
+set_target_properties(fedbench_small_score PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FEDBENCH_STAND_IN})
+set(small FEDBENCH=$<TARGET_FILE:fedbench_small_score>)
+fedbench_test(score.command ENVIRONMENT ${small})
+fedbench_test(score.cuda_host LABELS cuda-host ENVIRONMENT ${small})
+
+function(slurm_test name)
+  fedbench_test(slurm.${name} LABELS ${ARGN}
+    COMMAND ${here}/slurm/in-namespaces ${CMAKE_CURRENT_BINARY_DIR}/slurm/packages
+            ${FEDBENCH_PYTEST} ${here}/slurm/test_${name}.py)
+  set_tests_properties(slurm.${name} PROPERTIES RESOURCE_LOCK slurm TIMEOUT 900)
+endfunction()
+slurm_test(requeue)
+slurm_test(scripts)
+slurm_test(time_limit full)
+
+# Never built: it gives clang-tidy the examples' flags.
+file(GLOB examples ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+add_library(examples_for_lint OBJECT EXCLUDE_FROM_ALL ${examples})
+target_link_libraries(examples_for_lint PRIVATE fedbench::fedbench)

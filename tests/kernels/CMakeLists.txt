@@ -1,1 +1,0 @@
-fedbench_test(kernels LINK fedbench::fedbench hwy::hwy)

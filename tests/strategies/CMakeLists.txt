@@ -1,5 +1,0 @@
-fedbench_study_test(strategies study)
-fedbench_study_test(strategies data)
-fedbench_study_test(strategies tables)
-fedbench_study_test(strategies cuda_host cuda-host)
-fedbench_study_test(strategies full_size full)

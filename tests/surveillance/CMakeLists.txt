@@ -1,5 +1,0 @@
-fedbench_test(surveillance LINK fedbench::fedbench)
-fedbench_study_test(surveillance study)
-fedbench_study_test(surveillance input)
-fedbench_study_test(surveillance full_size full)
-fedbench_study_test(surveillance cuda_host cuda-host)

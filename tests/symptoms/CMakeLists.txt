@@ -1,5 +1,0 @@
-fedbench_test(symptoms LINK fedbench::fedbench)
-fedbench_study_test(symptoms study)
-fedbench_study_test(symptoms input)
-fedbench_study_test(symptoms cuda_host cuda-host)
-fedbench_study_test(symptoms full_size full)

@@ -1,0 +1,122 @@
+// One network and one federation on all three trainers. Batches are whole clients, so the order of
+// the examples does not matter.
+#include "datasets/images/images.hpp"
+#include "federation/trainers/pack_trainer.hpp"
+#include "federation/trainers/streaming_trainer.hpp"
+#include "models/mlp.hpp"
+#include "tests/support/run_plan.hpp"
+
+namespace fedbench {
+namespace {
+
+struct ListedClients final : GeneratedClients {
+  [[nodiscard]] std::int64_t clients() const override { return std::ssize(rows); }
+  [[nodiscard]] std::int32_t examples(std::int64_t client) const override {
+    return rows[client].count;
+  }
+  [[nodiscard]] Size expected_size() const override { return {6, 4, 9}; }
+  void append_examples(std::int64_t client, std::vector<std::int32_t>& list) const override {
+    for (int row = rows[client].first; row < rows[client].first + rows[client].count; ++row)
+      list.push_back(2 * row + labels[row]);
+  }
+
+  std::vector<RowRange> rows;
+  std::vector<std::int32_t> labels;
+};
+
+class AllTrainers : public testing::TestWithParam<const char*> {
+ protected:
+  AllTrainers() {
+    GraphBuilder net(1);
+    net.dense("2", net.relu(net.dense("0", net.global_pool(GraphBuilder::input()), 8)), 1);
+    plan_.network = {std::move(net).finish(LossKind::binary), {.batch = 16}};
+    add_run(plan_, GetParam()).protocol = protocol_;
+    for (const SampleIndices& shard : plan_.shards) {
+      const Images images = decode_images(plan_.dataset, shard, 1);
+      clients_->rows.push_back(
+          {static_cast<int>(data_.labels.size()), static_cast<int>(shard.size())});
+      for (const std::uint8_t value : images.pixels) data_.features.push_back(value / 255.0F);
+      data_.labels.insert(data_.labels.end(), images.labels.begin(), images.labels.end());
+    }
+    test_rows_ = clients_->rows.back();
+    clients_->rows.resize(plan_.shards.size() - 2);
+    clients_->labels = data_.labels;
+  }
+
+  Weights on_the_graph_engine() {
+    const Graph& graph = plan_.network.graph;
+    Weights padded(graph.size);
+    for (auto next = start_.begin(); const Parameter& tensor : graph.parameters) {
+      std::copy_n(next, tensor.count(), &padded[tensor.offset]);
+      next += tensor.count();
+    }
+    Weights model;
+    const auto save = [&](std::span<const float> weights) {
+      for (const Parameter& tensor : graph.parameters) {
+        std::copy_n(&weights[tensor.offset], tensor.count(), std::back_inserter(model));
+      }
+      return "saved";
+    };
+    const GraphHooks hooks{[&](int) { return padded; }, save, [](const RoundReport&) {}};
+    Executor executor(test_.machine);
+    Simulation simulation(std::make_unique<GraphTrainer>(plan_, hooks, executor, HUGE_VAL),
+                          executor);
+    while (!simulation.done()) simulation.step();
+    return model;
+  }
+
+  Weights streamed() {
+    const StreamingPlan plan{mlp_, data_.features, start_, {protocol_}, {{clients_}}, {"all"}};
+    Weights model;
+    const auto keep = [&](const StreamedRound& round) {
+      model.assign(round.weights.begin(), round.weights.begin() + mlp_.shape.parameters());
+    };
+    Executor executor(test_.machine);
+    Simulation simulation(std::make_unique<StreamingTrainer>(plan, keep, executor), executor);
+    while (!simulation.done()) simulation.step();
+    return model;
+  }
+
+  Weights packed() {
+    const PackedPlan plan{
+        .mlp = mlp_,
+        .protocols = {protocol_},
+        .federations = {{.federation = {std::make_shared<StoredClients>(clients_->rows)},
+                         .test = test_rows_,
+                         .start_key = {3}}},
+        .make_data = [this](int) { return data_; }};
+    std::array<FederationOutcome, 1> outcomes;
+    run_pack(plan, std::array{0}, *test_.device->open_stream(), outcomes, [](double) {});
+    return outcomes[0].weights;
+  }
+
+  Protocol protocol_{.method = GetParam(),
+                     .hyperparameters = GetParam() == std::string("fedprox")
+                                            ? Hyperparameters{{"mu", 1}}
+                                            : Hyperparameters{},
+                     .rounds = 3,
+                     .epochs = 4,
+                     .faults = {.scaled = {{1}}, .scale = -2},
+                     .sgd_rate = 0.3F};
+  GraphPlan plan_ = tiny_plan({5, 9, 3, 7, 4});
+  MlpPlan mlp_{mlp_shape(3, std::array{8}), {.batch = 16}};
+  Weights start_ = initial_mlp(mlp_.shape, {3});
+  LabelledRows data_;
+  RowRange test_rows_;
+  std::shared_ptr<ListedClients> clients_ = std::make_shared<ListedClients>();
+  TestMachine test_{test_world()};
+};
+
+TEST_P(AllTrainers, EndWithTheSameModel) {
+  const Weights expected = on_the_graph_engine();
+  ASSERT_GT(distance_between(expected, start_), 0.01);
+  EXPECT_THAT(streamed(), testing::Pointwise(testing::FloatNear(2e-5), expected));
+  EXPECT_THAT(packed(), testing::Pointwise(testing::FloatNear(2e-5), expected));
+}
+
+INSTANTIATE_TEST_SUITE_P(Methods, AllTrainers,
+                         testing::Values("fedavg", "fedprox", "scaffold", "median", "trimmed_mean",
+                                         "krum", "fedavgm", "fedsgd"));
+
+}  // namespace
+}  // namespace fedbench
