@@ -421,7 +421,7 @@ Command parse_arguments(int count, const char* const* arguments) {
   app.require_subcommand(1);
   app.footer(
       "`fedbench COMMAND --help` describes a command.\n"
-      "Exit codes: 0 done, 1 a check failed or all models diverged, 2 bad usage or input,\n"
+      "Exit codes: 0 done, 1 a check failed or no model has scores, 2 bad usage or input,\n"
       "3 failure while running, 75 stopped by a signal, with a checkpoint that `run --resume` "
       "continues.");
   Command command;

@@ -33,7 +33,7 @@ struct RerunOptions {
   RunOptions run{.device = ""};
   std::optional<double> tolerance;
 };
-/// As for compare_command on rank 0, and true on the others.
+/// Returns compare_command's verdict on rank 0, and true on the other ranks.
 bool rerun_command(const RerunOptions& options, RunCommand& run);
 
 struct ScoreOptions {
@@ -42,7 +42,7 @@ struct ScoreOptions {
   bool json = false;
   std::vector<std::string> assignments;
   std::string device = "auto";
-  int threads = 0;  ///< As for `run`.
+  int threads = 0;  ///< The option --threads, as in RunOptions.
 };
 /// On rank 0, whether the score is valid and meets its baseline. True on the others.
 bool score_command(const ScoreOptions& options, const World& world);
@@ -50,7 +50,7 @@ bool score_command(const ScoreOptions& options, const World& world);
 struct SlurmOptions {
   RunOptions run;
   int nodes = 1;
-  int gpus = 0;            ///< On each node.
+  int gpus = 0;            ///< GPUs on each node.
   int ranks_per_node = 0;  ///< 0 is one for each GPU, or one.
   std::string partition;
   std::string account;

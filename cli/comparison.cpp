@@ -159,7 +159,7 @@ const TableComparisons::value_type* first_to_differ(const TableComparisons& tabl
   return first;
 }
 
-/// For records of one suite whose digests do not settle the matter.
+/// Compares the rows of two records of one suite, where their digests do not settle the matter.
 Comparison judge_rows(const RecordFile& first, const RecordFile& second,
                       std::optional<double> tolerance) {
   const TableComparisons tables = compare_results(first.record, second.record, tolerance);

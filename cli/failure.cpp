@@ -13,7 +13,7 @@ namespace fedbench {
 namespace {
 
 constexpr Seconds kWaitForAll{3};
-/// Longer than a message takes, so that of ranks that fail together the lowest is heard first.
+/// A rank's time to report. It is longer than a message takes, so the lowest failing rank is first.
 constexpr Seconds kTurn{0.02};
 /// If the rank whose turn it is has not ended the run by then, it is stuck.
 constexpr Seconds kWaitForAbort{60};

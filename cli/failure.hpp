@@ -3,7 +3,6 @@
 
 #include <mpi.h>
 
-#include <cstdint>
 #include <exception>
 #include <string>
 #include <string_view>
@@ -30,8 +29,8 @@ class FailureChannel {
   /// Whether every rank fails within a few seconds, as all do on a bad setting. They can then end
   /// in good order.
   [[nodiscard]] bool all_ranks_fail() const;
-  /// Otherwise one rank must report and abort. This returns on that rank, and on the other failing
-  /// ranks waits to be ended by it.
+  /// Unless all ranks fail, one must report and abort. This returns on that rank; the other failing
+  /// ranks wait here to be ended by it.
   void wait_for_turn() const;
 
  private:

@@ -14,7 +14,7 @@ namespace fedbench {
 /// InputError, naming the choices, if no row matches.
 std::string pick_model(Record& record, std::span<const std::string> picks);
 
-/// Of an image study, in the order of its models' outputs.
+/// An image study's classes, in the order of its models' outputs.
 std::vector<std::string> class_names(const Record& record);
 
 }  // namespace fedbench

@@ -27,7 +27,7 @@
 namespace fedbench {
 namespace {
 
-/// For the pixels and probabilities of the images in hand.
+/// The memory for the pixels and probabilities of one chunk of images.
 constexpr std::size_t kChunkBytes = std::size_t{256} << 20;
 
 struct Voter {

@@ -19,6 +19,7 @@ std::string status_text(const Record& record) {
     return "interrupted: these results are partial, and --resume goes on";
   }
   if (record.status == RunStatus::diverged) return "diverged: no model has finite scores";
+  if (record.status == RunStatus::overflow) return "overflow: updates were too large to be summed";
   return std::string(name_of(record.status));
 }
 

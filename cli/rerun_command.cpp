@@ -36,7 +36,7 @@ std::string data_of(const Record& original, const fs::path& given) {
   return data;
 }
 
-/// As lines of KEY = VALUE.
+/// The record's settings, as lines of KEY = VALUE.
 std::string known_settings_of(const Record& original) {
   const Settings known = find_suite(original.suite).settings(original.preset);
   std::string lines;

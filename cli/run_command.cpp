@@ -16,7 +16,7 @@ bool RunCommand::execute(const RunOptions& options) {
   // No rank leaves while rank 0 may still fail: not every MPI can abort one that is finalising.
   world_.barrier();
   // Only rank 0 ends with the verdict, so that no launcher stops it before it has printed.
-  return record.status != RunStatus::diverged;
+  return !lacks_scores(record.status);
 }
 
 void RunCommand::report(const Failure& failure) {

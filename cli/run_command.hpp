@@ -12,7 +12,7 @@ namespace fedbench {
 /// `fedbench run`. Making one starts MPI.
 class RunCommand {
  public:
-  /// Returns false, on rank 0, if every model has diverged.
+  /// Returns false, on rank 0, if every model has diverged or overflowed.
   bool execute(const RunOptions& options);
 
   /// Reports what `execute` threw, once for all ranks, and marks the record as failed. If some rank

@@ -22,7 +22,7 @@ Baseline read_baseline(const std::filesystem::path& file, double tolerance);
 struct ScoreReport {
   score::Measurement measurement;
   std::string device;
-  Table ranks;  ///< From ranks_table.
+  Table ranks;  ///< The result of ranks_table.
   KernelChoice kernels;
   std::optional<Baseline> baseline;
 

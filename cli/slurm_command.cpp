@@ -8,7 +8,6 @@
 #include "cli/job_script.hpp"
 #include "cli/run_command.hpp"
 #include "core/error.hpp"
-#include "runtime/study.hpp"
 
 namespace fedbench {
 namespace {

@@ -152,7 +152,7 @@ class Matcher {
     return rows;
   }
 
-  /// Between two cells that differ.
+  /// The gap between two cells that differ.
   [[nodiscard]] double gap(const SharedColumn& column, RowOf left, RowOf right) const {
     if (std::holds_alternative<std::vector<double>>(*column.sides[0])) {
       const double first = column.at<double>(left);

@@ -22,7 +22,7 @@ struct RowDifference {
 
 struct TableComparison {
   std::size_t matched = 0;    ///< Rows that both tables have.
-  std::size_t different = 0;  ///< Those of them with a cell that differs in any bit.
+  std::size_t different = 0;  ///< Matched rows with a cell that differs in any bit.
   std::size_t only_first = 0;
   std::size_t only_second = 0;
   /// Columns that only one table has, or that differ in type. They are not compared.

@@ -33,7 +33,7 @@ struct OpResult {
   Precision precision;
   std::size_t cases;
   Verdict worst;
-  std::map<std::string, std::string> failures;  ///< By case.
+  std::map<std::string, std::string> failures;  ///< The messages, by case.
 };
 
 OpResult check_op(const std::string& op, const std::vector<const OpCase*>& cases, Stream& stream) {

@@ -12,7 +12,7 @@ namespace fedbench {
 struct WeightsDescription {
   ModelSpec spec{.input_size = 0, .width = 0};  ///< Empty or 0 where the file does not say.
   std::vector<std::string> classes;
-  std::string pixel_range;  ///< As pixel_range_of gives it.
+  std::string pixel_range;  ///< The text that pixel_range_of gives.
 };
 
 /// The bytes of that file, with this as its metadata. The normalisation is the architecture's.

@@ -10,7 +10,7 @@
 namespace fedbench {
 namespace {
 
-/// To three digits, in the first of `units` that needs no more. Each is `step` times the last.
+/// The value to three digits, in the first of `units` that fits. Each is `step` times the last.
 std::string in_units(double value, double step, std::span<const char* const> units) {
   std::size_t unit = 0;
   for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= step;

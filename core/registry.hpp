@@ -26,7 +26,7 @@ class Registry {
     }
   }
 
-  /// By name, so that the order does not depend on the linker.
+  /// All the parts, sorted by name, so that the order does not depend on the linker.
   static auto all() { return std::views::values(std::as_const(table())); }
 
   /// Throws InputError, naming the choices, for an unknown name.

@@ -40,7 +40,7 @@ Setting& Setting::with_data(bool wanted) {
 }
 
 std::string Setting::limits() const {
-  if (!choices.empty()) return fmt::format("one of: {}", fmt::join(choices, ", "));
+  if (!choices.empty()) return fmt::format(R"(one of "{}")", fmt::join(choices, R"(", ")"));
   if (std::isinf(least)) return "";
   std::string low = fmt::format("{} {:.10g}", excludes_least ? "above" : "at least", least);
   if (std::isinf(most)) return low;

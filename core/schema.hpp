@@ -26,9 +26,9 @@ struct Setting {
 
   // Limits hold for each value of a list.
   Setting& range(double low, double high = HUGE_VAL);
-  /// Above 0, and at most `high`.
+  /// Limits the value to (0, high].
   Setting& positive(double high = HUGE_VAL);
-  /// At least 0, and below 1.
+  /// Limits the value to [0, 1).
   Setting& below_one();
   /// A list of whole numbers.
   Setting& whole(double low, double high = HUGE_VAL);
@@ -77,11 +77,11 @@ struct Setting {
 /// A suite's settings.
 struct Schema {
   Schema& add(const std::vector<Setting>& more);
-  /// For a suite to give a shared setting its own default or limits.
+  /// Lets a suite give a shared setting its own default or limits.
   Setting& operator[](const std::string& key) { return settings.at(key); }
 
   std::map<std::string, Setting, std::less<>> settings;
-  /// These run once the user's values are in, for a default that follows from another setting.
+  /// Each runs once the user's values are in, and sets a default that follows from other settings.
   std::vector<std::function<void(Settings&)>> derivations;
 };
 

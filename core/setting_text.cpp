@@ -67,7 +67,7 @@ std::optional<Entry> parse_value(std::string_view text, const std::string& origi
   }
 }
 
-/// Also the spellings of other languages that TOML lacks: True, .5 and 007.
+/// A TOML value, or one spelt as other languages do: True, .5 and 007.
 Scalar parse_word(std::string_view word) {
   if (auto entry = parse_value(word, ""); entry && !entry->is_list) return entry->values.front();
   std::string text(word);

@@ -32,13 +32,13 @@ std::string text_of(const Scalar& value) {
   return std::visit([](const auto& held) { return fmt::format("{}", held); }, value);
 }
 
-/// NaN for anything but a number.
+/// The value as a double; NaN unless it is a number.
 double number_of(const Scalar& value) {
   if (const auto* whole = std::get_if<std::int64_t>(&value)) return static_cast<double>(*whole);
   return std::holds_alternative<double>(value) ? std::get<double>(value) : std::nan("");
 }
 
-/// In the declared type, so that 1, 1.0 and 1e0 make one configuration.
+/// The value in its declared type, so that 1, 1.0 and 1e0 make one configuration.
 Scalar converted(std::string_view key, const Entry& given, const Scalar& declared,
                  bool takes_flag) {
   if (given.is_list) refuse_entry(key, given, "must be one value, not a list");

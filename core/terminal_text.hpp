@@ -6,7 +6,7 @@
 
 namespace fedbench {
 
-/// With control characters as "?", so that a name from a file cannot command the terminal.
+/// The text with control characters as "?", so that a name from a file cannot command the terminal.
 std::string printable(std::string_view text);
 
 }  // namespace fedbench

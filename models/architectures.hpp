@@ -1,7 +1,6 @@
 // The CNNs, with timm's structure and tensor names.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 

@@ -14,7 +14,7 @@ enum class Role : std::uint8_t { weight, norm_weight, running_statistic };
 
 /// How a tensor is stored in the flat weights, given its shape in PyTorch.
 enum class Storage : std::uint8_t {
-  plain,      ///< As PyTorch does.
+  plain,      ///< PyTorch's own layout.
   filter,     ///< PyTorch's [out, in, height, width] as [out, height, width, in].
   depthwise,  ///< PyTorch's [channels, 1, 3, 3] as [3, 3, channels].
 };
@@ -23,12 +23,12 @@ enum class Storage : std::uint8_t {
 enum class Part : std::uint8_t { kernel, matrix, bias, gamma, beta, mean, variance };
 
 struct Parameter {
-  std::string name;                 ///< As in timm's state dict.
-  std::vector<std::int64_t> shape;  ///< As in PyTorch.
+  std::string name;                 ///< The key in timm's state dict.
+  std::vector<std::int64_t> shape;  ///< The shape in PyTorch.
   Part part = Part::kernel;
   Storage storage = Storage::plain;
   int stage = 0;
-  std::int64_t offset = 0;  ///< In the flat weights; a multiple of kParameterAlignment.
+  std::int64_t offset = 0;  ///< The start in the flat weights; a multiple of kParameterAlignment.
   bool starts_at_zero = false;
 
   [[nodiscard]] std::int64_t count() const;

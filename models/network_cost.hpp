@@ -9,9 +9,9 @@ namespace fedbench {
 
 /// The FLOPs that the ops declare, optimiser included.
 struct NetworkFlops {
-  double per_image = 0;       ///< For each image of a training step.
-  double per_step = 0;        ///< For each training step, whatever its batch.
-  double per_prediction = 0;  ///< For predicting one image.
+  double per_image = 0;       ///< The cost of each image of a training step.
+  double per_step = 0;        ///< The cost of a training step, whatever its batch.
+  double per_prediction = 0;  ///< The cost of predicting one image.
 };
 NetworkFlops network_flops(const Graph& graph, const TrainingOptions& options);
 

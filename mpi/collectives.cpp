@@ -89,7 +89,7 @@ std::string first_error(const World& world, const std::function<void()>& attempt
 }
 
 struct NcclAttempt {
-  std::unique_ptr<Collectives> collectives;  ///< On every rank, or on none.
+  std::unique_ptr<Collectives> collectives;  ///< Set on every rank, or on none.
   std::string obstacle;
 };
 

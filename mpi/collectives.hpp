@@ -59,7 +59,7 @@ class LoneCollectives final : public Collectives {
 
 struct ChosenCollectives {
   std::unique_ptr<Collectives> collectives;
-  std::string description;  ///< Which, and why, such as "MPI, through pinned host buffers: ...".
+  std::string description;  ///< Which library and why: "MPI, through pinned host buffers: ...".
   int ranks_on_device = 1;  ///< The ranks that use this rank's GPU, itself included.
 };
 

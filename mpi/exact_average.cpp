@@ -1,7 +1,6 @@
 #include "mpi/exact_average.hpp"
 
 #include <algorithm>
-#include <string>
 #include <thread>
 
 namespace fedbench {

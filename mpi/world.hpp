@@ -38,7 +38,7 @@ class World {
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
-  /// Among the ranks on this node.
+  /// This rank's index among the ranks on its node.
   [[nodiscard]] int local_rank() const { return local_rank_; }
   [[nodiscard]] int local_size() const { return local_size_; }
   /// The CPUs that this rank may run on.

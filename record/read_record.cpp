@@ -134,7 +134,7 @@ std::string read_config(hid_t file) {
 
 RunStatus parse_status(const std::string& name) {
   using enum RunStatus;
-  for (const RunStatus status : {running, interrupted, failed, complete, diverged}) {
+  for (const RunStatus status : {running, interrupted, failed, complete, diverged, overflow}) {
     if (name_of(status) == name) return status;
   }
   throw std::runtime_error(fmt::format("\"{}\" is not a status", name));

@@ -9,7 +9,8 @@
 namespace fedbench {
 
 std::string_view name_of(RunStatus status) {
-  constexpr std::array kNames{"running", "interrupted", "failed", "complete", "diverged"};
+  constexpr std::array kNames{"running",  "interrupted", "failed",
+                              "complete", "diverged",    "overflow"};
   return kNames.at(static_cast<std::size_t>(status));
 }
 
@@ -40,7 +41,7 @@ std::vector<FinalModel> final_models(const Record& record) {
   if (all == record.results.end() || all->second.rows() == 0) {
     throw InputError(fmt::format("the record has no final models: {}",
                                  is_finished(record.status)
-                                     ? "they diverged, or its study trains none for images"
+                                     ? "none has scores, or its study trains none for images"
                                      : fmt::format("its status is {}", name_of(record.status))));
   }
   const std::string& method = all->second.texts("method").front();

@@ -16,12 +16,12 @@ namespace fedbench {
 
 inline constexpr int kRecordFormatVersion = 1;
 
-enum class RunStatus : std::uint8_t { running, interrupted, failed, complete, diverged };
+enum class RunStatus : std::uint8_t { running, interrupted, failed, complete, diverged, overflow };
 std::string_view name_of(RunStatus status);
 /// Whether the run went to its end.
-inline bool is_finished(RunStatus status) {
-  return status == RunStatus::complete || status == RunStatus::diverged;
-}
+inline bool is_finished(RunStatus status) { return status >= RunStatus::complete; }
+/// Whether it did so with no trained model left that has scores.
+inline bool lacks_scores(RunStatus status) { return status > RunStatus::complete; }
 
 using Tables = std::map<std::string, Table, std::less<>>;
 
@@ -64,7 +64,7 @@ struct FinalModel {
   std::string method;  ///< The models of one method vote together.
   ModelSpec spec;      ///< Its `dropout` is not recorded.
   double vote = 1;     ///< This model's share of the method's mean probability.
-  std::string sha256;  ///< From WeightStore::put.
+  std::string sha256;  ///< The hash that WeightStore::put gave.
 };
 
 /// The first method added is the run's product, the one that `fedbench predict --run` uses.

@@ -63,8 +63,7 @@ fs::path draft_of(const fs::path& file) { return WeightStore(file).folder() / "n
 fs::path latest_record(const fs::path& file) {
   std::error_code ignored;
   const fs::path draft = draft_of(file);
-  return fs::exists(draft, ignored) && read_record(draft).status != RunStatus::diverged ? draft
-                                                                                        : file;
+  return fs::exists(draft, ignored) && !lacks_scores(read_record(draft).status) ? draft : file;
 }
 
 RecordClaim::RecordClaim(const fs::path& file, bool force) {

@@ -31,7 +31,7 @@ bool has_content(const std::filesystem::path& file);
 
 /// Where a run keeps its record until it is complete, if an older one has the name.
 std::filesystem::path draft_of(const std::filesystem::path& file);
-/// The record that --resume continues: the draft, if there is one that has not diverged.
+/// The record that --resume continues: the draft, if there is one that may yet have scores.
 std::filesystem::path latest_record(const std::filesystem::path& file);
 
 /// STEM.h5, or else STEM-2.h5 and so on. Runs that ask at the same moment get different names.

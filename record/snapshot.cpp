@@ -10,7 +10,7 @@
 namespace fedbench {
 namespace {
 
-/// In the order of Snapshot::Array.
+/// The safetensors type of each alternative of Snapshot::Array.
 constexpr std::array<std::string_view, 5> kTypes{"F64", "I64", "F32", "I32", "U8"};
 
 template <class Array>

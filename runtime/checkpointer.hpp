@@ -58,11 +58,11 @@ class Checkpointer {
   /// whether it came to its end. Returns whether all ranks' did; if not, `take` a checkpoint and go
   /// on. Errors are thrown as by World::together.
   bool work(const std::function<bool()>& part);
-  /// For `work`'s threads. Once true, it stays so until that returns.
+  /// The flag that `work`'s threads poll. Once true, it stays so until `work` returns.
   [[nodiscard]] Pause pause() const;
   /// Throws Interrupted if any rank has been asked to stop.
   void take();
-  /// Between rounds: takes one if it is due, or costs next to nothing.
+  /// Call it between rounds. It takes a checkpoint if one is due, or costs next to nothing.
   void offer();
 
   // These read the latest checkpoint, which at first is the resumed one. Any thread may call them.

@@ -11,15 +11,15 @@ namespace fedbench {
 
 Schema common_schema();
 
-/// From each `kernel.OP` that is not the default.
+/// The variants that the settings `kernel.OP` choose.
 KernelChoice kernels_of(const Settings& settings);
-/// The same from "kernel.OP=NAME", for a command that takes no other setting.
+/// The variants that "kernel.OP=NAME" choose, for a command that takes no other setting.
 KernelChoice kernels_of(std::span<const std::string> assignments);
 
 /// `precision = "auto"` is `gpu_precision` on a GPU, in the suites that have it, and else fp32.
 Precision precision_of(const Settings& settings, DeviceKind device);
 
-/// For a device that so many ranks share.
+/// The options of a stream on a device that several ranks may share.
 StreamOptions stream_options_of(const Settings& settings, const DeviceInfo& device = {},
                                 int ranks = 1);
 

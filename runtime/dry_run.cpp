@@ -73,8 +73,8 @@ std::vector<std::string> opening_lines(const RunOptions& options, const Study& s
   return lines;
 }
 
-/// For ranks that were not started: their nodes are unknown, but the record's disk is at hand, and
-/// so is a GPU unless it is imagined.
+/// The fit of ranks that were not started. Their nodes are unknown, but the record's disk is at
+/// hand, and so is a GPU unless it is assumed.
 Fit judge_planned(const Needs& needs, const Layout& layout, const RunPlaces& places) {
   std::vector claims{claim_on_disk(needs, places.record)};
   if (!layout.on_gpu()) return judge(claims);

@@ -37,11 +37,11 @@ struct Need {
   Store store = Store::host;
   std::string what;
   std::string remedy;  ///< Such as "lower train.batch".
-  double worst = 0;    ///< On the rank that needs most.
+  double worst = 0;    ///< The worst case, on the rank that needs most.
   /// What each rank is certain to hold; ranks past its end hold nothing. A run is refused on the
   /// sum over its needs, so all of them must be held at one moment.
   std::vector<double> least;
-  bool rank_0_only = false;  ///< Also for what all ranks write to the record's folder.
+  bool rank_0_only = false;  ///< Also true of what all ranks write to the record's folder.
 
   [[nodiscard]] double worst_on(int rank) const { return rank_0_only && rank != 0 ? 0 : worst; }
   [[nodiscard]] double least_on(int rank) const {
@@ -62,7 +62,7 @@ inline Need final_weights_need(double worst, double least, std::string remedy) {
 /// The work of some jobs, if none stops early.
 struct Work {
   double jobs = 0;
-  double steps = 0;  ///< Of the optimiser.
+  double steps = 0;  ///< Optimiser steps.
   double flops = 0;
 
   void add(const Work& more, double times = 1) {
@@ -76,7 +76,7 @@ struct Estimate {
   /// The stages and work from now on count so many times, for a round that repeats unchanged.
   double times = 1;
   Needs needs;
-  std::vector<std::pair<std::string, Work>> work;  ///< By label, in order of appearance.
+  std::vector<std::pair<std::string, Work>> work;  ///< Each label's work, in order of appearance.
   Schedule schedule{1, 1};
 };
 

@@ -30,8 +30,8 @@ struct Machine {
   Progress& progress;
   Layout layout;
   StreamOptions stream_options;
-  std::string collectives = "auto";  ///< For choose_collectives.
-  int jobs_per_gpu = 8;              ///< At most.
+  std::string collectives = "auto";  ///< The argument for choose_collectives.
+  int jobs_per_gpu = 8;              ///< The most jobs that share a GPU.
   std::filesystem::path scratch;     ///< An existing folder.
 };
 
@@ -87,7 +87,7 @@ class Executor {
   /// Such as "Rank 0 runs 2 jobs at a time. Collectives: MPI."
   [[nodiscard]] std::string description() const;
 
-  /// Before any job. `each` is one worker's memory; Job::bytes gives its certain part.
+  /// Call it before any job. `each` is one worker's memory; Job::bytes gives its certain part.
   void set_workers(int count, Need each);
 
   /// Gives each job a rank, as place_jobs does.
@@ -111,7 +111,7 @@ class Executor {
   void need(Need need) const;
   void expect(const std::string& label, const Work& work) const;
   void repeat(double times) const;
-  /// For Need::least.
+  /// The same bytes on every rank, for Need::least.
   [[nodiscard]] std::vector<double> on_each_rank(double bytes) const {
     return std::vector(ranks(), bytes);
   }
@@ -125,7 +125,7 @@ class Executor {
 
   Machine machine_;
   Estimate* estimate_;
-  std::size_t worker_need_ = 0;  ///< Its index among the estimate's needs.
+  std::size_t worker_need_ = 0;  ///< The workers' entry among the estimate's needs.
   std::unique_ptr<Stream> stream_;
   ChosenCollectives collectives_;
   std::optional<WorkerPool> workers_;

@@ -14,7 +14,7 @@ namespace fedbench {
 struct Claim {
   struct Amount {
     double bytes = 0;
-    /// Its largest part.
+    /// The claim's largest part.
     double part_bytes = 0;
     std::string part;
     std::string remedy;
@@ -31,7 +31,7 @@ struct Claim {
   }
 };
 
-/// Of those of the rank's needs that lie in one of `stores`.
+/// The sum of the rank's needs that lie in one of `stores`.
 Claim claim_on(const Limit& limit, const Needs& needs, std::span<const Store> stores, int rank);
 
 /// Sentences with the need, the limit and the remedy. Each kind of remedy is given once.

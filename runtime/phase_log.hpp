@@ -18,7 +18,7 @@ namespace fedbench {
 /// The phase of "timing" that an activity is part of.
 std::string_view phase_of(std::string_view activity);
 
-/// For a range in a profile: "client 3", or "central".
+/// The name of a client's range in a profile: "client 3", or "central".
 std::string client_name(int client);
 
 /// What one worker did within the current activity.
@@ -26,7 +26,7 @@ struct WorkDone {
   std::int64_t samples = 0;  ///< Trained on, once for each epoch.
   std::int64_t client_updates = 0;
   double seconds = 0;
-  /// Of those. That share of the activity's time counts as "evaluate".
+  /// The part of those seconds that was evaluation, which counts as the phase "evaluate".
   double scoring_seconds = 0;
 };
 

@@ -7,11 +7,11 @@
 
 namespace fedbench {
 
-/// In its paths, the home folder becomes "~" and the user's name "$USER". An error that names one
-/// of the data's files is left to the job's output.
+/// In the record's paths, the home folder becomes "~" and the user's name "$USER". An error that
+/// names one of the data's files is left to the job's output.
 void leave_out_private_names(Record& record);
 
-/// The same for a record of release 0.1.0, which kept every name. Its digest changes.
+/// Masks a record of release 0.1.0, which kept every name. Its digest changes.
 void leave_out_released_names(Record& record);
 
 /// Such a path, as it is for this user.

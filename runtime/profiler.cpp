@@ -50,33 +50,29 @@ void check_place(const std::filesystem::path& file, const std::filesystem::path&
 
 /// A rank is a process, and a trace row a thread. Each event has a comma before it.
 std::string events_json(const Profile& profile, int rank) {
+  using Json = nlohmann::json;
   std::string text;
-  const auto add_name = [&](const char* of, int row, const std::string& name) {
-    text += fmt::format(
-        ",\n"
-        R"({{"ph":"M","name":"{}_name","pid":{},"tid":{},"args":{{"name":"{}"}}}})",
-        of, rank, row, name);
+  const auto add = [&](const char* phase, int thread, const std::string& name, Json fields) {
+    fields.update({{"ph", phase}, {"pid", rank}, {"tid", thread}, {"name", name}});
+    text += ",\n" + fields.dump();
   };
   // A viewer gives thread 0 to the kernel's idle task, and takes one number for one thread.
   const auto thread_of = [rank](int row) { return 1 + row + 10'000 * rank; };
-  add_name("process", thread_of(0), fmt::format("rank {}", rank));
+  add("M", thread_of(0), "process_name", {{"args", {{"name", fmt::format("rank {}", rank)}}}});
   std::set<int> rows;
   for (const TraceEvent& event : profile.events) {
+    const int thread = thread_of(event.thread);
     if (rows.insert(event.thread).second) {
-      add_name("thread", thread_of(event.thread),
-               event.thread == 0 ? "main" : fmt::format("thread {}", event.thread));
+      const std::string name = event.thread == 0 ? "main" : fmt::format("thread {}", event.thread);
+      add("M", thread, "thread_name", {{"args", {{"name", name}}}});
     }
-    // Both ends are rounded, and not the length, so that what was nested stays so.
-    const double start = std::round(event.start * 1e9) / 1e3;
-    const double end = std::round((event.start + event.seconds) * 1e9) / 1e3;
-    const std::string name = nlohmann::json(event.name).dump();
-    text += fmt::format(
-        ",\n"
-        R"({{"ph":"X","pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)",
-        rank, thread_of(event.thread), start, end - start);
-    text += event.op.empty()
-                ? fmt::format(R"("cat":"range","name":{}}})", name)
-                : fmt::format(R"("cat":"op","name":"{}","args":{{"layer":{}}}}})", event.op, name);
+    // Both ends are rounded to nanoseconds, and not the length, so that what was nested stays so.
+    const double start = std::round(event.start * 1e9);
+    const double end = std::round((event.start + event.seconds) * 1e9);
+    const bool is_op = !event.op.empty();
+    Json fields{{"ts", start / 1e3}, {"dur", (end - start) / 1e3}, {"cat", is_op ? "op" : "range"}};
+    if (is_op) fields["args"]["layer"] = event.name;
+    add("X", thread, is_op ? std::string(event.op) : event.name, std::move(fields));
   }
   return text;
 }

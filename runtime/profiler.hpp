@@ -18,9 +18,9 @@ class Profiler {
   Profiler(const World& world, MeteredDevice& device, std::filesystem::path file,
            const std::filesystem::path& record);
 
-  /// Over all ranks, the costliest first: op, calls, seconds, flops and bytes.
+  /// Each op's totals over all ranks, the costliest first: op, calls, seconds, flops and bytes.
   [[nodiscard]] Table ops() const;
-  /// On rank 0 it returns a sentence about the file.
+  /// Writes the trace. On rank 0 it returns a sentence about the file.
   [[nodiscard]] std::string write_trace() const;
 
  private:

@@ -22,9 +22,9 @@ class Progress {
   /// Starts a stage, such as "round 2 of 3", of `work` units, and ends the one before it. `later`
   /// is the work expected after it, in the same units, for the time left in the whole run.
   void begin(std::string_view stage, double work, double later = 0);
-  /// So many more units of this stage are done.
+  /// Counts `work` more units of this stage as done.
   void advance(double work);
-  /// The same as a fraction of the stage's work.
+  /// Counts a further fraction of this stage's work as done.
   void advance_share(double share) { advance(share * work_); }
   /// Ends the stage, and takes the bar off the screen.
   void end();

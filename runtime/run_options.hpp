@@ -27,11 +27,11 @@ struct RunOptions {
   bool weak = false;  ///< See resolve_weak_scaling.
   std::filesystem::path profile;
   bool dry_run = false;
-  int planned_ranks = 0;  ///< For a dry run; 0 is the ranks that were started.
+  int planned_ranks = 0;  ///< A dry run's ranks; 0 is those that were started.
   bool repeats = false;   ///< It is a `rerun`.
   /// For `rerun`: data with another checksum is refused. Empty accepts any.
   std::string required_checksum;
-  std::string required_weights;        ///< The same for starting_weights_of.
+  std::string required_weights;        ///< For `rerun`: what starting_weights_of must give.
   bool repeats_first_readers = false;  ///< See has_first_readers.
 };
 /// If the options name none: that of the record to resume, or else `small` for real data and

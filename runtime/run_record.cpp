@@ -15,21 +15,22 @@
 #include "record/durable_file.hpp"
 #include "runtime/differences.hpp"
 #include "runtime/private_names.hpp"
-#include "runtime/progress.hpp"
 #include "runtime/resume.hpp"
 
 namespace fedbench {
 namespace {
 
 /// The method `initial` is not trained, so it cannot diverge.
-bool has_only_diverged(const Record& record) {
+RunStatus final_status(const Record& record) {
   const Table& table = record.result_so_far(record.results.contains("runs") ? "runs" : "final");
-  if (!table.has("status")) return false;
+  if (!table.has("status")) return RunStatus::complete;
   const std::vector<std::string>& statuses = table.texts("status");
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    if (statuses[row] == "ok" && table.texts("method")[row] != "initial") return false;
+    if (statuses[row] == "ok" && table.texts("method")[row] != "initial")
+      return RunStatus::complete;
   }
-  return std::ranges::count(statuses, "ok") < std::ssize(statuses);
+  if (std::ranges::count(statuses, "diverged") > 0) return RunStatus::diverged;
+  return std::ranges::count(statuses, "overflow") > 0 ? RunStatus::overflow : RunStatus::complete;
 }
 
 }  // namespace
@@ -183,7 +184,7 @@ void RunRecord::complete() {
   world_.barrier();
   set_checkpoint(record_, {});
   if (world_.rank() == 0) {
-    record_.status = has_only_diverged(record_) ? RunStatus::diverged : RunStatus::complete;
+    record_.status = final_status(record_);
     save();
   }
   finished_ = true;

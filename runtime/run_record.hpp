@@ -22,27 +22,28 @@ class RunRecord {
   [[nodiscard]] Record& record() { return record_; }
   [[nodiscard]] const Record& record() const { return record_; }
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
-  /// That file, or its draft while an older record has the name.
+  /// The record's file, or its draft while an older record has the name.
   [[nodiscard]] const std::filesystem::path& written_file() const { return written_; }
   /// Whether --resume has found a record.
   [[nodiscard]] bool resumes() const { return resumes_; }
 
-  /// Since the run started, over all its sessions.
+  /// The time since the run started, over all its sessions.
   [[nodiscard]] double seconds() const { return earlier_seconds_ + stopwatch_.elapsed().count(); }
 
-  /// Once the record has its settings. Returns the checkpoint to go on from, if any.
+  /// Claims the file, once the record has its settings. Returns the checkpoint to resume, if any.
   CheckpointFiles claim(const RunOptions& options);
   /// On rank 0: whether data is yet to be read that release 0.1.0 accepted.
   [[nodiscard]] bool awaits_corrected_data(const RunOptions& options) const;
-  /// Once it names its data. Returns false if the file is complete, and has become the record.
+  /// Call it once the record names its data. If the file is complete already, it becomes the record
+  /// and this returns false.
   [[nodiscard]] bool accept_inputs(const RunOptions& options);
   /// The first save. Returns what the user should be told of a resume.
   std::string begin();
   void save_checkpoint(const CheckpointFiles& files, bool stopping);
-  /// If every model has diverged, an older record stays.
+  /// Ends the record. If no model has scores, an older record stays.
   void complete();
 
-  /// On the one rank that reports a failure. The file keeps its last checkpoint.
+  /// Marks the record as failed, on the one rank that reports. The file keeps its last checkpoint.
   void fail(const std::string& message, bool bad_input);
   void release() { claim_.reset(); }
 
@@ -57,12 +58,12 @@ class RunRecord {
   Record record_;
   std::filesystem::path file_;  ///< Set once rank 0 has the claim to it.
   std::filesystem::path written_;
-  std::set<std::string> older_files_;  ///< Of the record that this one is to replace.
+  std::set<std::string> older_files_;  ///< The weight files of the record to be replaced.
   std::optional<RecordClaim> claim_;   ///< Rank 0's.
   std::optional<Record> earlier_;      ///< Rank 0's, from `claim` to `begin`, if it resumes.
   double earlier_seconds_ = 0;
   bool resumes_ = false;
-  bool awaits_rank_0_ = false;  ///< Which is writing the file, so that this rank must not.
+  bool awaits_rank_0_ = false;  ///< Rank 0 is writing the file, so this rank must not.
   bool begun_ = false;          ///< The file is now this run's.
   bool finished_ = false;       ///< It is complete, and stays so if the summary cannot be printed.
 };

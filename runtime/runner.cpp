@@ -195,9 +195,9 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
   if (profiler) record.measurements["ops"] = profiler->ops();
   record_.complete();
   write_trace();
-  if (record.status == RunStatus::diverged && record_.written_file() != record_.file()) {
+  if (lacks_scores(record.status) && record_.written_file() != record_.file()) {
     progress.say(
-        fmt::format("{} is not replaced, since this run has diverged", record_.file().string()));
+        fmt::format("{} is not replaced, since this run has no scores", record_.file().string()));
   }
 }
 

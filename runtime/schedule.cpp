@@ -9,7 +9,7 @@ constexpr double kNoGain = 1.01;
 constexpr int kMaxRanks = 1 << 16;
 /// Placing a job costs about so many looks at a rank's load, beside the look at each rank.
 constexpr double kJobEffort = 500;
-/// About a second.
+/// This much effort takes about a second.
 constexpr double kMaxEffort = 1e9;
 
 }  // namespace

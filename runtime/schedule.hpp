@@ -23,20 +23,20 @@ class Schedule {
   /// A rank works on `workers` jobs at once, each at full speed.
   Schedule(int ranks, int workers) : workers_(workers), totals_(ranks), first_jobs_(ranks) {}
 
-  /// With a share for each rank, from so many `placed` jobs. The stage comes `times` times.
+  /// Adds a stage of `placed` jobs, with a share for each rank. The stage comes `times` times.
   void add_stage(std::span<const RankShare> shares, std::size_t placed, double times = 1);
   /// Names a job of the first stage.
   void name_first_job(int rank, std::string name) { first_jobs_[rank].push_back(std::move(name)); }
 
-  /// In the unit of the costs. A stage lasts as long as its slowest rank, and a rank as long as its
-  /// longest job or as its jobs shared evenly among its workers, whichever is longer.
+  /// The run's time, in the unit of the costs. A stage lasts as long as its slowest rank, and a
+  /// rank as its longest job or its jobs shared evenly among its workers, whichever is longer.
   [[nodiscard]] double time() const { return time_; }
   [[nodiscard]] double stages() const { return stages_; }
   /// Whether no stage has more jobs than ranks, or all last about as long as their longest job.
   [[nodiscard]] bool has_ranks_to_spare() const;
   /// Proportional to the time that making it took.
   [[nodiscard]] double effort() const { return effort_; }
-  /// By rank.
+  /// Each rank's share, over all stages.
   [[nodiscard]] std::span<const RankShare> totals() const { return totals_; }
   [[nodiscard]] std::span<const std::vector<std::string>> first_jobs() const { return first_jobs_; }
 
@@ -53,7 +53,7 @@ class Schedule {
 
 struct Saturation {
   int ranks = 1;
-  double time = 0;      ///< On so many.
+  double time = 0;      ///< The schedule's time on that many ranks.
   bool reached = true;  ///< If not, the search ended at `ranks`, and more would still gain.
 };
 

@@ -6,7 +6,7 @@ namespace fedbench {
 /// A run that has not begun within a few seconds of one has nothing to save, and exits at once. A
 /// second Ctrl-C ends the process as usual.
 void catch_stop_signals();
-/// From now on there is work to save, and the run decides when to exit.
+/// After this call there is work to save, and the run decides when to exit.
 void work_begins();
 /// Any thread may ask.
 bool stop_requested();

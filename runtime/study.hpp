@@ -65,7 +65,7 @@ class Study {
   virtual void describe() {}
   /// On rank 0, before each checkpoint and at the end: brings the record's tables up to date.
   virtual void publish() {}
-  /// On rank 0, once the last round has been published.
+  /// Adds the last tables, on rank 0, once the last round has been published.
   virtual void finish() {}
 };
 
@@ -84,7 +84,7 @@ struct Suite {
 
   std::string_view name;
   std::string_view summary;
-  std::string_view paper;  ///< Its title; empty if there is none.
+  std::string_view paper;  ///< The paper's title; empty if there is none.
   /// Adds the suite's own settings to those that every suite has.
   void (*declare)(Schema& schema);
   /// A run that names no preset takes "small" with --data, and otherwise "smoke".
@@ -98,7 +98,7 @@ struct Suite {
   [[nodiscard]] Settings settings(std::string_view preset) const;
 };
 
-/// For Suite::make.
+/// A factory for Suite::make.
 template <class AnyStudy>
 std::unique_ptr<Study> make_study(RunContext& context) {
   return std::make_unique<AnyStudy>(context);

@@ -7,10 +7,10 @@
 
 namespace fedbench {
 
-/// By the conditions that the schema declares. Every rank calls it.
+/// Checks the conditions that the schema declares. Every rank calls it.
 void refuse_unused_settings(const RunContext& context);
 
-/// For a setting that has no effect on this data. `needs` ends the sentence "It needs ...".
+/// Refuses a setting that has no effect on this data. `needs` ends the sentence "It needs ...".
 void refuse_if_changed(const RunContext& context, const std::string& key, const std::string& needs);
 
 }  // namespace fedbench

@@ -18,7 +18,7 @@ float sgd_rate_of(const Settings& settings, const Method& method) {
   return method.sgd_rate > 0 ? static_cast<float>(settings.real(rate_key(method))) : 0;
 }
 
-/// That `methods` has one for which `holds`. An unknown name counts, since it has its own error.
+/// The condition that some method `holds`. An unknown name counts, since it has its own error.
 Setting::Condition any_method(std::string text, bool (*holds)(const Settings&, const Method&)) {
   return {std::move(text), [holds](const Settings& settings, bool) {
             return std::ranges::any_of(settings.texts("methods"), [&](const std::string& name) {

@@ -13,7 +13,7 @@
 namespace fedbench {
 namespace {
 
-/// To four digits, upwards: a guarantee is never printed as stronger than it is.
+/// Epsilon, rounded up to four digits: a guarantee is never printed as stronger than it is.
 double rounded_up(double epsilon) {
   if (epsilon == 0) return 0;
   const double unit = std::pow(10.0, std::floor(std::log10(epsilon)) - 3);
@@ -62,7 +62,7 @@ void declare_privacy(Schema& schema) {
         .range(1e-6, 1),
     Setting("privacy.weight_cap", "1.0", "A client's weight grows with its examples up to so many.")
         .range(1, 1e9),
-    Setting("privacy.delta", "0.0", "0 is the lesser of 1e-5 and 0.1 / clients.").below_one()});
+    Setting("privacy.delta", "0.0", "The guarantee's delta. 0 means min(1e-5, 0.1 / clients).").below_one()});
   // clang-format on
 }
 

@@ -15,7 +15,7 @@ enum class Reads : std::uint8_t { lists, images, tables };
 /// docs/reading.md explains the rules behind these.
 void declare_reading(Schema& schema, Reads kind);
 
-/// From those of the settings that the suite has.
+/// The options from those settings `data.*` that the suite has.
 ReadingOptions read_reading_options(const Settings& settings);
 
 /// Says the notes, and fills the measurement "reading", of key and value: `positive`, where there
@@ -25,7 +25,7 @@ void record_reading(const RunContext& context, const ReadingNotes& notes,
 
 /// The recorded `pixel_range`, as "LOW HIGH"; empty if there is none.
 std::string pixel_range_of(const Record& record);
-/// From that text. Throws InputError.
+/// Parses "LOW HIGH". Throws InputError.
 std::optional<PixelRange> parse_pixel_range(std::string_view text);
 
 }  // namespace fedbench

@@ -3,8 +3,6 @@
 
 #include <fmt/format.h>
 
-#include <string_view>
-
 #include "core/settings.hpp"
 
 namespace fedbench {

@@ -22,8 +22,8 @@ class Target {
   [[nodiscard]] bool is_for(std::string_view method, std::string_view split) const {
     return method == method_ && split == split_;
   }
-  /// Its model has just been scored, in one or more repeats. Each new best of their mean goes in
-  /// the table "milestones", unless calling every sample the commonest class would reach the
+  /// Takes the target model's latest scores, one for each repeat. Each new best of their mean goes
+  /// in the table "milestones", unless calling every sample the commonest class would reach the
   /// target.
   void reach(const RunContext& context, int round, std::span<const Metrics> repeats) const;
 

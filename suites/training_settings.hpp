@@ -17,7 +17,7 @@ struct TrainingDefaults {
 
 void declare_training(Schema& schema, const TrainingDefaults& usual);
 
-/// The same, and `model.hidden`.
+/// Declares those settings, and `model.hidden`.
 void declare_mlp(Schema& schema, const std::string& hidden, const TrainingDefaults& usual);
 
 /// Throws InputError for a network that is too large, or a precision other than fp32.

@@ -60,7 +60,7 @@ std::string sizes_text(std::span<const ImageFacts> facts) {
                      named(*largest), commonest->second, named(*commonest));
 }
 
-/// Of the optional columns that some rows fill.
+/// Counts the gaps in each optional column that some rows fill.
 std::string missing_text(const std::vector<Sample>& samples) {
   std::vector<std::string> gaps;
   const auto add = [&](std::string_view column, std::ptrdiff_t missing) {

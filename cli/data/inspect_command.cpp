@@ -31,7 +31,7 @@ struct KindNames {
   const char* suite;
   std::string_view heading;
 };
-/// In the order of DataKind.
+/// One entry for each DataKind, in its order.
 constexpr auto kKindNames = std::to_array<KindNames>({
     {"images", "ensemble", "Images, for --data in ensemble and strategies"},
     {"patients", "surveillance", "A table of patients, for --data in surveillance"},

@@ -13,7 +13,7 @@
 namespace fedbench {
 namespace {
 
-/// So that Python cannot take it for an option.
+/// The path, written so that Python cannot take it for an option.
 std::string as_operand(const std::string& path) {
   return path.starts_with('-') ? "./" + path : path;
 }

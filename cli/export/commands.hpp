@@ -21,8 +21,9 @@ struct ExportOptions {
   std::filesystem::path csv;
   std::filesystem::path models;
   std::string mlflow;
-  std::vector<std::string> picks;  ///< As for `predict`.
-  bool non_private = false;        ///< Also the models that a DP run's epsilon does not cover.
+  std::vector<std::string> picks;  ///< "COLUMN=VALUE", as for `predict`.
+  /// Whether to export the models that a DP run's epsilon does not cover.
+  bool non_private = false;
   bool force = false;
 };
 void export_command(const ExportOptions& options);

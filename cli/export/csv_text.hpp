@@ -8,7 +8,7 @@
 
 namespace fedbench {
 
-/// In quotation marks, if it holds one or anything that may be taken for a separator.
+/// The cell, quoted if it holds a quotation mark or anything that may be taken for a separator.
 std::string quoted_cell(std::string_view text);
 
 /// Reals read back exactly, and NaN is empty. Text that would be a formula gets an apostrophe.

@@ -147,7 +147,7 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
   return files;
 }
 
-/// Those entries of tensors that have one for each model.
+/// A weight file of the models `rows`, from a file whose tensors have one entry for each model.
 std::string stacked_models(const std::filesystem::path& path, std::span<const std::size_t> rows,
                            std::size_t models) {
   SafetensorsFile file(path);
@@ -202,7 +202,7 @@ std::vector<ExportFile> tiny_model_files(const Record& record, const WeightStore
   std::vector<ExportFile> files;
   Table index;
   for (const auto& [name, table] : record.results) {
-    if (!table.has("sha256") || record.status == RunStatus::diverged) continue;
+    if (!table.has("sha256") || lacks_scores(record.status)) continue;
     for (std::size_t row = 0; row < table.rows(); ++row) {
       const std::string& sha256 = table.texts("sha256")[row];
       if (sha256.empty()) continue;  // It diverged.
@@ -213,9 +213,8 @@ std::vector<ExportFile> tiny_model_files(const Record& record, const WeightStore
     }
   }
   if (files.empty()) {
-    throw InputError(fmt::format("the record has no final models: {}", is_finished(record.status)
-                                                                           ? "they diverged"
-                                                                           : "it is unfinished"));
+    const char* why = is_finished(record.status) ? "none has scores" : "it is unfinished";
+    throw InputError(fmt::format("the record has no final models: {}", why));
   }
   files.push_back(text_file("index.csv", csv_text(index)));
   files.push_back(text_file("README.md", readme + std::string(kAboutTinyModels)));

@@ -35,13 +35,13 @@ struct Reducer {
 struct Sender {
   int model;  ///< The federation's row in the global models.
   std::int64_t client;
-  double weight;  ///< In the average: usually its examples.
+  double weight;  ///< The weight in the average: usually the client's examples.
 };
 
 /// Who reports to one federation in a round.
 struct Turnout {
-  double weight = 0;  ///< Of them all. With none, and no privacy, the round changes nothing.
-  /// By client, with the rank that trains each. Only `every_model` needs these two.
+  double weight = 0;  ///< The sum of the senders' weights. At 0, without privacy, the model stays.
+  /// The reports, by client, and the rank that trains each. Only `every_model` needs these two.
   std::vector<ClientReport> reports;
   std::vector<int> ranks;
 };
@@ -53,8 +53,8 @@ class Aggregator final : private ServerContext {
     const WeightLayout& layout;
     const StrategyNeeds& needs;
     DeviceSpan global;                ///< [models, layout.size]
-    std::vector<double> all_weights;  ///< For payloads: each model's, over all its clients.
-    std::vector<PrivateAveraging> privacy = {};  ///< For each model, or empty.
+    std::vector<double> all_weights;  ///< Each model's weight over all clients, for payloads.
+    std::vector<PrivateAveraging> privacy = {};  ///< One for each model, or none.
     int fraction_bits = kWeightFractionBits;
     /// Worker i adds to partial sum i % this. With one for each worker, none waits for another.
     int partial_sums = 1;
@@ -66,7 +66,8 @@ class Aggregator final : private ServerContext {
   static double bytes(const WeightLayout& layout, const StrategyNeeds& needs, double senders,
                       int partial_sums = 1);
 
-  /// For each model. Fill them before `open_round`; a report's loss may follow until `close_round`.
+  /// Each model's turnout. Fill it before `open_round`; a report's loss may follow until
+  /// `close_round`.
   [[nodiscard]] std::span<Turnout> turnouts() { return turnouts_; }
   void open_round(int round);
 
@@ -150,7 +151,7 @@ class Aggregator final : private ServerContext {
   int first_ = 0;
   int models_ = 0;
   std::vector<DeviceSpan> state_slice_;
-  std::vector<bool> taken_;  ///< By sum: averaging uses one up.
+  std::vector<bool> taken_;  ///< Whether averaging has used up each sum.
   Health step_health_ = Health::ok;
 };
 

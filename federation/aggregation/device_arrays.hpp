@@ -22,7 +22,7 @@ T* refill(Buffer& buffer, const std::vector<T>& values, Stream& stream) {
 
 struct NamedArray {
   std::string name;
-  std::int64_t count = 0;  ///< Of floats; a multiple of 8.
+  std::int64_t count = 0;  ///< The floats in a row; a multiple of 8.
 };
 
 /// The arrays that a strategy declares, with a row for each client or federation.

@@ -1,7 +1,6 @@
 #include "federation/aggregation/privacy.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "mpi/exact_average.hpp"
 

@@ -38,7 +38,7 @@ class PrivateAveraging {
   [[nodiscard]] double clip() const { return options_.clip; }
   [[nodiscard]] double noise_deviation() const;
   [[nodiscard]] RandomKey noise_key(int round) const { return noise_key_.with(round); }
-  /// For the exact sum: 48, or fewer where every client at once, plus the noise, could wrap it.
+  /// The exact sum's fraction bits: 48, or fewer where all clients plus the noise could wrap it.
   [[nodiscard]] int fraction_bits() const;
 
  private:

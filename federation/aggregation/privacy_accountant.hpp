@@ -11,7 +11,7 @@ namespace fedbench {
 inline constexpr double kLeastNoiseMultiplier = 0.01;
 
 struct PrivacySpent {
-  double epsilon;  ///< At the options' delta. Infinite without noise.
+  double epsilon;  ///< Epsilon at the options' delta; infinite without noise.
   double order;    ///< The Renyi order that gave it; NaN without noise.
 };
 

@@ -21,7 +21,7 @@ struct StrategyNeeds {
   bool personal_models = false;
   /// The server looks at each client's model, so a round holds them all instead of their sum.
   bool every_model = false;
-  int fewest_clients = 1;  ///< That a round must invite.
+  int fewest_clients = 1;  ///< The fewest clients that a round may invite.
   /// The values that each message has beyond one model, or lacks of it.
   std::int64_t extra_to_server = 0;
   std::int64_t extra_to_client = 0;
@@ -42,7 +42,7 @@ struct ClientReport {
   std::int64_t examples = 0;
   /// The mean over its last epoch, without any proximal term. The batched trainer gives none.
   double loss = 0;
-  std::int64_t steps = 0;  ///< Of its optimiser.
+  std::int64_t steps = 0;  ///< The optimiser steps that it took.
 };
 
 /// The server in one round. Every rank runs it, and must make the same calls.
@@ -73,7 +73,7 @@ class ServerContext {
   virtual void average_with(std::span<const double> weights) = 0;
   /// Each value becomes its mean without the `trim` lowest and the `trim` highest.
   virtual void trimmed_mean(int trim) = 0;
-  /// Between the models, [reports, reports]. One that is not finite is +infinity.
+  /// Squared L2 distances between the models, [reports, reports]. One that is not finite is +inf.
   virtual std::vector<double> squared_distances() = 0;
 };
 

@@ -11,7 +11,7 @@
 
 namespace fedbench {
 
-/// Both numbers are multiples of 8.
+/// A range of the flat weights. Both numbers are multiples of 8.
 struct FlatRange {
   std::int64_t first = 0;
   std::int64_t count = 0;
@@ -78,7 +78,7 @@ class VectorOps {
   /// The L2 norm of x - y, which is not finite if any value is not.
   [[nodiscard]] double distance(DeviceSpan x, DeviceSpan y) const;
   [[nodiscard]] bool all_finite(DeviceSpan x) const;
-  /// To the host and back, for any other arithmetic.
+  /// `read` and `write` copy to the host and back, for any other arithmetic.
   [[nodiscard]] std::vector<float> read(DeviceSpan x) const;
   void write(DeviceSpan result, std::span<const float> values) const;
 

@@ -10,7 +10,7 @@
 
 namespace fedbench {
 
-/// Its calls take a federation's index, as `model`, and a client of that federation.
+/// The sharding of one batch. `model` is a federation's index, and `client` one of its clients.
 class ClientShards {
  public:
   /// `bounds` has the number of each federation's first client, and then the end of the last.
@@ -23,7 +23,7 @@ class ClientShards {
   [[nodiscard]] int rank_of(int model, std::int64_t client) const {
     return static_cast<int>(number(model, client) % ranks_);
   }
-  /// Its index among its rank's clients of all these federations.
+  /// The client's index among its rank's clients, over all the federations.
   [[nodiscard]] std::int64_t row_of(int model, std::int64_t client) const {
     return (number(model, client) - bounds_.front()) / ranks_;
   }

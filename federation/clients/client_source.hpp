@@ -47,7 +47,7 @@ class GeneratedClients : public ClientSource {
   };
 
   [[nodiscard]] bool is_enrolled(std::int64_t /*client*/) const final { return true; }
-  /// So many as `examples` says, each 2 * (a row of the features) + its label.
+  /// Appends the client's `examples`, each as 2 * (its row of the features) + its label.
   virtual void append_examples(std::int64_t client, std::vector<std::int32_t>& list) const = 0;
   [[nodiscard]] virtual Size expected_size() const = 0;
 };

@@ -12,7 +12,7 @@ inline std::int64_t share_of_clients(double share, std::int64_t clients) {
   return static_cast<std::int64_t>(share * static_cast<double>(clients) + 1e-9);
 }
 
-/// Those that are listed, and the first `share` of a federation's clients.
+/// The clients that are listed, and the first `share` of a federation's clients.
 struct FaultyClients {
   std::vector<int> listed;
   double share = 0;
@@ -23,8 +23,9 @@ struct FaultyClients {
 };
 
 struct Faults {
-  FaultyClients flip;    ///< These train on class (classes - 1 - label), in the baselines too.
-  FaultyClients scaled;  ///< These multiply their change to the trainable weights by `scale`.
+  FaultyClients flip;  ///< Clients that train on class (classes - 1 - label), in the baselines too.
+  /// Clients that multiply their change to the trainable weights by `scale`.
+  FaultyClients scaled;
   float scale = 1;
 };
 

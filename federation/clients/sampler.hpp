@@ -37,7 +37,7 @@ class Sampler {
     return invites(client) && (participation_.dropout == 0 ||
                                dropout_key_.open_uniform(client) >= participation_.dropout);
   }
-  /// Those that report, in ascending order; there may be none.
+  /// The clients that report, in ascending order; there may be none.
   [[nodiscard]] std::vector<std::int32_t> reporting() const;
 
  private:

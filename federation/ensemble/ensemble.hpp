@@ -14,7 +14,7 @@ namespace fedbench {
 /// One network's weights, wherever they are held.
 struct Member {
   MemberId id;
-  int model = 0;  ///< Its place in the federation's list of models.
+  int model = 0;  ///< An index into the federation's list of models.
 };
 
 struct Voter {

@@ -43,7 +43,7 @@ std::size_t MemberDirectory::deliver(const MemberNeeds& needs) {
     }
     entry.holders.insert(lacking.begin(), lacking.end());
   }
-  return received + move_in_waves(moves);
+  return received + move_in_stages(moves);
 }
 
 std::size_t MemberDirectory::broadcast(const MemberId& id) {
@@ -57,17 +57,17 @@ std::size_t MemberDirectory::broadcast(const MemberId& id) {
   return entry.count * sizeof(float);
 }
 
-std::size_t MemberDirectory::move_in_waves(const std::vector<Move>& moves) {
+std::size_t MemberDirectory::move_in_stages(const std::vector<Move>& moves) {
   // A rank's turns are numbered; a move takes the first turn that comes after those of both ends.
   std::vector<int> next_turn(collectives_.ranks());
-  std::map<int, std::vector<Move>> waves;
+  std::map<int, std::vector<Move>> stages;
   for (const Move& move : moves) {
     const int turn = std::max(next_turn[move.from], next_turn[move.to]);
     next_turn[move.from] = next_turn[move.to] = turn + 1;
-    waves[turn / kMovesOfARankAtOnce].push_back(move);
+    stages[turn / kMovesOfARankAtOnce].push_back(move);
   }
   std::size_t received = 0;
-  for (const auto& [number, wave] : waves) received += move_at_once(wave);
+  for (const auto& [number, stage] : stages) received += move_at_once(stage);
   return received;
 }
 

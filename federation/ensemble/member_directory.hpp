@@ -43,7 +43,7 @@ class MemberDirectory {
   };
 
   std::size_t broadcast(const MemberId& id);
-  std::size_t move_in_waves(const std::vector<Move>& moves);
+  std::size_t move_in_stages(const std::vector<Move>& moves);
   std::size_t move_at_once(const std::vector<Move>& moves);
 
   Collectives& collectives_;

@@ -45,7 +45,7 @@ class MemberStore {
   struct Entry {
     Weights weights;  ///< Null once it is on disk.
     std::size_t count;
-    std::size_t offset = 0;  ///< In the file, in bytes.
+    std::size_t offset = 0;  ///< The position in the spill file, in bytes.
   };
 
   std::size_t find_room(std::size_t bytes);

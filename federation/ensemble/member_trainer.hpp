@@ -31,7 +31,7 @@ struct EnsemblePlan {
   int clients = 1;
   std::vector<FederatedModel> models;
   int max_epochs = 1;
-  int patience = 1;  ///< As in LocalTraining.
+  int patience = 1;  ///< See LocalTraining::patience.
 
   [[nodiscard]] double images_in(const Shards& some) const;
 };
@@ -40,10 +40,10 @@ struct TrainingJob {
   int client = kServer;
   Member start;
   Shards train;
-  Shards selection;  ///< For early stopping.
+  Shards selection;  ///< The shards whose loss decides early stopping.
   Shards evaluated;  ///< The trained member's predictions are cached for these and for `selection`.
   RandomKey key;
-  double copies = 1;  ///< In a dry run, it stands for so many.
+  double copies = 1;  ///< How many jobs it stands for in a dry run.
 };
 
 struct Trained {
@@ -94,7 +94,7 @@ class MemberTrainer {
     int epochs = 0;
     double seconds = 0;
     Shards shards;
-    std::vector<std::vector<float>> probabilities;  ///< Of member `hash`, on each of `shards`.
+    std::vector<std::vector<float>> probabilities;  ///< Member `hash`'s, on each of `shards`.
 
     void serialize(auto& archive) { archive(hash, epochs, seconds, shards, probabilities); }
   };

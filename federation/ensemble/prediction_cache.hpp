@@ -2,7 +2,6 @@
 // twice. Every rank keeps the same cache, and so reaches the same decisions.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <set>
 #include <span>
@@ -28,11 +27,11 @@ class PredictionCache {
 
   /// The samples of those shards, one shard after another: the order of all rows below.
   [[nodiscard]] SampleIndices samples(const Shards& shards) const;
-  /// Of probabilities [samples, classes]. Any thread may call it.
+  /// The metrics of probabilities [samples, classes]. Any thread may call it.
   [[nodiscard]] Metrics metrics(std::span<const float> probabilities, const Shards& shards) const;
 
   void add(const MemberId& id, int shard, std::vector<float> probabilities);
-  /// Those of `shards` that the member has not been run on.
+  /// The ones among `shards` that the member has not been run on.
   [[nodiscard]] Shards missing(const MemberId& id, const Shards& shards) const;
   void keep_only(const std::set<MemberId>& wanted);
   void fields(Archive& archive);

@@ -69,7 +69,8 @@ class Scorer {
   bool diverged_;
   std::vector<std::int32_t> predicted_;
   std::vector<double> losses_;
-  std::vector<std::vector<std::int32_t>> ranking_;  ///< For each class, by rising probability.
+  /// Each class's samples, by rising probability.
+  std::vector<std::vector<std::int32_t>> ranking_;
 };
 
 Metrics measure(const Predictions& predictions);

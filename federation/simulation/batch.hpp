@@ -17,13 +17,14 @@ namespace fedbench {
 /// How a federation is trained. A baseline ignores the participation and the privacy.
 struct Protocol {
   std::string method = "fedavg";
-  Hyperparameters hyperparameters;  ///< Those left out take the method's defaults.
+  Hyperparameters hyperparameters;  ///< Any left out take the method's defaults.
   int rounds = 1;
   int epochs = 1;
   Participation participation;
   Faults faults;
   PrivacyOptions privacy;
-  float sgd_rate = 0;  ///< Above 0, clients take plain SGD in place of the study's optimiser.
+  /// If above 0, clients take plain SGD at this rate, not the study's optimiser.
+  float sgd_rate = 0;
 
   /// `fedsgd` aggregates rounds * epochs times, after one epoch each; `initial` has one empty
   /// round.
@@ -37,12 +38,12 @@ struct Protocol {
 
 struct Federation {
   std::shared_ptr<const ClientSource> clients;
-  RandomKey order_key;     ///< For the order of examples, dropout layers and augmentation.
-  RandomKey sampling_key;  ///< For who is invited, and who drops out.
+  RandomKey order_key;     ///< Seeds the order of examples, dropout layers and augmentation.
+  RandomKey sampling_key;  ///< Seeds who is invited, and who drops out.
   RandomKey privacy_key;   ///< Federations whose noise is to be independent need different ones.
 };
 
-/// Until `start`, it allocates nothing on the device, and so serves a dry run.
+/// A batch and its server. It allocates no device memory until `start`, and so serves a dry run.
 struct Batch {
   /// The protocol and the layout must outlive it.
   Batch(int place, const Protocol& rules, std::vector<Federation> members,
@@ -68,28 +69,28 @@ struct Batch {
   /// The global models and the server's state.
   void server_fields(Archive& archive, Stream& stream);
 
-  const int index;  ///< Its place in the study's plan.
+  const int index;  ///< The batch's index in the study's plan.
   const Protocol& protocol;
   const Method& method;
   const WeightLayout& layout;
   const std::vector<Federation> federations;
   const std::unique_ptr<Strategy> strategy;
   const StrategyNeeds needs;
-  const int rounds;  ///< Its aggregations.
-  const int epochs;  ///< Between two of them.
+  const int rounds;  ///< The number of aggregations.
+  const int epochs;  ///< Local epochs between two aggregations.
 
   std::vector<Sampler> samplers;
   std::optional<Aggregator> aggregator;  ///< None for a baseline.
   std::vector<Health> health;            ///< A federation that is not healthy trains no more.
-  int round = 0;                         ///< From 1.
+  int round = 0;                         ///< The open round, from 1.
   bool closed = false;                   ///< This round's aggregation is done.
   bool last = false;                     ///< The batch ends with this round.
-  double aggregation_seconds = 0;        ///< Since a trainer last took them.
+  double aggregation_seconds = 0;        ///< The time aggregating, until a trainer resets it.
 
  private:
   [[nodiscard]] std::optional<PrivateAveraging> privacy_of(const Federation& federation) const;
 
-  Buffer global_;  ///< For a baseline, the starting model.
+  Buffer global_;  ///< The global models; for a baseline, the starting model.
 };
 
 }  // namespace fedbench

@@ -16,7 +16,7 @@ class Trainer {
  public:
   virtual ~Trainer() = default;
 
-  /// About what a rank will hold for a batch once it has started.
+  /// Roughly the bytes that a rank will hold for a batch once it has started.
   [[nodiscard]] virtual double bytes(const Batch& /*batch*/) const { return 0; }
   /// Starts a batch, and begins its first round or that of a checkpoint.
   virtual void start(Batch& batch) = 0;

@@ -25,12 +25,12 @@ struct ClientContext {
   DeviceSpan weights;                        ///< The client's; at first, a copy of `global`.
   std::span<const DeviceSpan> state;
   std::span<const DeviceSpan> payloads;  ///< Not initialised; sent as `after_training` leaves them.
-  std::span<ClientReport> reports;       ///< For each row. A loss is known after the training.
+  std::span<ClientReport> reports;       ///< One for each row. A loss is known after the training.
   float learning_rate = 0;
-  StepCorrection correction = {};  ///< For `before_training` to set.
+  StepCorrection correction = {};  ///< `before_training` may set this.
 };
 
-/// By default, FedAvg. Several workers call the client's hooks at once.
+/// The hooks' defaults make FedAvg. Several workers call the client's hooks at once.
 class Strategy {
  public:
   virtual ~Strategy() = default;
@@ -48,7 +48,7 @@ class Strategy {
   virtual void aggregate(ServerContext& server) const { server.average({}, {}); }
 };
 
-/// By name, such as "mu" or "eta". A switch is 0 or 1.
+/// Values by name, such as "mu" or "eta". A switch is 0 or 1.
 using Hyperparameters = std::map<std::string, double, std::less<>>;
 
 enum class MethodKind : std::uint8_t {
@@ -71,7 +71,7 @@ struct Method {
   /// It gets every hyperparameter.
   std::unique_ptr<Strategy> (*make)(const Hyperparameters&) = nullptr;
   MethodKind kind = MethodKind::strategy;
-  /// Above 0, its rule is for clients that take plain SGD: the default of NAME.learning_rate.
+  /// The default of NAME.learning_rate, for a method whose clients take plain SGD; else 0.
   double sgd_rate = 0;
 
   [[nodiscard]] bool is_baseline() const { return kind >= MethodKind::initial; }
@@ -79,7 +79,7 @@ struct Method {
   [[nodiscard]] Hyperparameters completed(Hyperparameters given) const;
 };
 
-/// For Method::make.
+/// A factory for Method::make.
 template <class AnyStrategy>
 std::unique_ptr<Strategy> make_strategy(const Hyperparameters& given) {
   if constexpr (std::is_default_constructible_v<AnyStrategy>) {

@@ -22,7 +22,7 @@ class TrimmedMeanStrategy final : public Strategy {
   }
 
  private:
-  double share_;  ///< Of the clients, cut from each end.
+  double share_;  ///< The share of the clients that is cut from each end.
 };
 
 const Registry<Method> kMedian(

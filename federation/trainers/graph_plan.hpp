@@ -21,10 +21,10 @@ struct MethodRun {
   Protocol protocol;
   std::vector<int> train;  ///< For each client, the shard that it trains on, which may be empty.
   std::vector<EvaluatedShard> evaluated;
-  int start = 0;  ///< Which starting weights.
-  /// For the order of images, dropout, sampling and noise. Runs with one key see the same batches.
+  int start = 0;  ///< The argument for the plan's starting weights.
+  /// Seeds image order, dropout, sampling and noise. Runs with one key see the same batches.
   RandomKey key;
-  int evaluate_every = 1;  ///< In the protocol's rounds; 0 for never.
+  int evaluate_every = 1;  ///< The protocol's rounds between evaluations; 0 for never.
   /// `local` and `central` restart their optimiser in each round, as a strategy's clients do.
   bool restart_optimiser = false;
 };
@@ -32,7 +32,7 @@ struct MethodRun {
 /// A client's shard is evaluated with that client's own model, where the method has one. The
 /// external test set is evaluated with the global model or, under `local`, once with each client's.
 struct ShardScore {
-  int evaluated = 0;                 ///< Its index in MethodRun::evaluated.
+  int evaluated = 0;                 ///< An index into MethodRun::evaluated.
   int model = kServer;               ///< The client whose own model this is, or kServer.
   std::vector<float> probabilities;  ///< [the shard's images, classes]; all NaN unless healthy.
 };
@@ -44,14 +44,14 @@ struct SavedModel {
 
 /// All but the times are the same on any number of ranks and workers.
 struct RoundReport {
-  int run = 0;    ///< Its index in the plan.
-  int round = 1;  ///< From 1.
+  int run = 0;    ///< The run's index in the plan.
+  int round = 1;  ///< The round, from 1.
   /// The run's last report: it has the scores of every shard, and the models.
   bool last = false;
   /// Unless it is `ok`, the run ends here and saves no model. Under `local`, one client's
   /// divergence ends it for all.
   Health health = Health::ok;
-  std::vector<ClientReport> trained;  ///< By client: those that reported in this round.
+  std::vector<ClientReport> trained;  ///< The clients that reported in this round, in order.
   std::vector<ShardScore> scores;
   std::vector<SavedModel> models;  ///< The global one, if any, and then the clients' own.
 
@@ -60,7 +60,7 @@ struct RoundReport {
   std::int64_t bytes_to_server = 0;
   std::int64_t bytes_to_clients = 0;
   double training_seconds = 0;  ///< Summed over the clients.
-  /// With the clients side by side: each round's slowest client, plus the aggregation.
+  /// The time with clients side by side: each round's slowest client, plus the aggregation.
   double fit_seconds = 0;
 };
 

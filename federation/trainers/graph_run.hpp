@@ -34,15 +34,15 @@ struct Site {
   int client = kServer;
   std::vector<int> owners;  ///< The clients whose images it has.
   std::int64_t images = 0;
-  int rank = -1;       ///< That holds its state, once it has any.
-  int last_round = 0;  ///< In which it has trained.
+  int rank = -1;       ///< The rank that holds the site's state, once it has any.
+  int last_round = 0;  ///< The last round in which the site trained.
   DeviceArrays state;
   Buffer optimiser;
 
   [[nodiscard]] bool trained() const { return last_round > 0; }
 };
 
-/// In the order of the federation's clients, which they are to the round loop.
+/// A run's sites. The round loop sees site i as its client i.
 std::vector<Site> sites_of(const GraphPlan& plan, const MethodRun& run);
 
 /// Models are named by their site's index, or by this.
@@ -56,7 +56,7 @@ struct SiteResult {
 
 /// What one evaluation job gives.
 struct EvaluatedPiece {
-  std::vector<float> probabilities;  ///< Until it has ended, only its own rank has any.
+  std::vector<float> probabilities;  ///< Only the job's rank has these until the job has ended.
   bool ended = false;
 };
 
@@ -68,13 +68,13 @@ struct GraphRun {
 
   /// Takes over the round that the batch has begun.
   void begin_round();
-  /// With a rank for each site that reports: one that has state stays there.
+  /// `ranks` has a rank for each site that reports. A site that has state stays on its rank.
   void open_round(std::span<const int> ranks, Executor& executor);
   /// Trains the site `reporting[job]`. Gives nothing if it paused.
   std::optional<SiteResult> train(std::size_t job, WorkerContext& worker,
                                   const CachedImages& cached, const Pause& pause,
                                   const std::function<void()>& after_epoch);
-  /// Once every job has ended, adds them to the report and to the batch's health.
+  /// Adds the jobs' results to the report and to the batch's health, once all have ended.
   void count_results();
   [[nodiscard]] std::vector<ClientReport> client_reports() const;
 
@@ -100,10 +100,10 @@ struct GraphRun {
 
   // The round under way.
   std::vector<std::int32_t> reporting;             ///< A job trains each of these sites.
-  std::vector<std::optional<SiteResult>> results;  ///< By job.
+  std::vector<std::optional<SiteResult>> results;  ///< One for each job.
   std::map<std::size_t, PausedJob> own_jobs;       ///< This rank's.
   std::vector<EvaluatedPiece> pieces;
-  bool resumed = false;  ///< Its arrays are yet to be restored.
+  bool resumed = false;  ///< Whether its arrays are yet to be restored.
 
  private:
   [[nodiscard]] ClientContext client_context(const Site& site, WorkerContext& worker,

@@ -9,7 +9,7 @@
 namespace fedbench {
 namespace {
 
-/// Enough to outweigh loading the model, which each job does.
+/// This many images outweigh loading the model, which each job does.
 constexpr std::size_t kImagesInAnEvaluationJob = 128;
 
 const std::vector<RowRange>& sizes_of(const Batch& batch) {
@@ -143,7 +143,7 @@ WorkerContext& GraphTrainer::context_of(Worker& worker, const TrainingOptions* o
   return worker.keep<WorkerContext>(options, worker, plan_.network.graph, *options);
 }
 
-/// With the plan's optimiser, since a baseline's site saves its own through the network.
+/// Runs tasks with the plan's optimiser, since a baseline's site saves its own through the network.
 void GraphTrainer::run_here(const std::vector<WorkerTask>& tasks) {
   const TrainingOptions* options = &options_.at(0);
   std::vector<Task> all;

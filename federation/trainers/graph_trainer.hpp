@@ -26,7 +26,7 @@ class GraphTrainer final : public DistributedTrainer {
 
  private:
   void declare_needs(const Batches& batches);
-  /// With null options, whichever network the worker has will do.
+  /// The worker's context. With null options, whichever network the worker has will do.
   WorkerContext& context_of(Worker& worker, const TrainingOptions* options) const;
   void run_here(const std::vector<WorkerTask>& tasks);
   /// A job on one of a run's models: at the model's site, or else wherever `client`'s images are.
@@ -42,10 +42,10 @@ class GraphTrainer final : public DistributedTrainer {
   double budget_;
   WeightLayout layout_;
   int clients_ = 0;                           ///< The most that a run has.
-  std::map<float, TrainingOptions> options_;  ///< By Protocol::sgd_rate.
+  std::map<float, TrainingOptions> options_;  ///< The options for each Protocol::sgd_rate.
   std::optional<Reducer> reducer_;            ///< None in a dry run.
   std::optional<NetworkJobs> jobs_;
-  std::map<int, GraphRun> runs_;                      ///< Those under way, by their index.
+  std::map<int, GraphRun> runs_;                      ///< The runs under way, by their index.
   std::pair<int, std::vector<float>> start_{-1, {}};  ///< The last starting weights that were made.
   std::vector<ImageJob> training_;  ///< The open round's jobs that have not ended.
   double own_cost_ = 0;             ///< This rank's part of those.

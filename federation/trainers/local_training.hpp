@@ -15,8 +15,8 @@ namespace fedbench {
 
 struct LocalTraining {
   const DeviceImages& images;
-  std::vector<std::int32_t> rows;  ///< Of `images`, to train on.
-  int epochs = 1;                  ///< At most.
+  std::vector<std::int32_t> rows;  ///< The rows of `images` to train on.
+  int epochs = 1;                  ///< The most epochs to run.
   /// An epoch's keys: for the order of the images, and for dropout and augmentation. Epochs count
   /// from 1.
   std::function<std::pair<RandomKey, RandomKey>(int epoch)> keys;
@@ -32,15 +32,15 @@ struct LocalTraining {
 };
 
 struct LocalProgress {
-  int epochs = 0;    ///< That have ended.
-  EpochPlace place;  ///< In the next.
+  int epochs = 0;    ///< The epochs that have ended.
+  EpochPlace place;  ///< How far the next epoch has come.
   double loss = 0;   ///< The last epoch's: its selection loss, or else its mean training loss.
   int best_epoch = 0;
   double best_loss = std::numeric_limits<double>::infinity();
   bool ended = false;
-  double seconds = 0;  ///< Before the last pause.
+  double seconds = 0;  ///< The time spent up to the last pause.
 
-  /// With the network's weights and optimiser.
+  /// Saves or restores this, and the network's weights and optimiser.
   void fields(Archive& archive, Network& network);
 };
 

@@ -26,8 +26,8 @@ double MlpPlan::prediction_flops(double rows) const {
   return rows * mlp_cost(op::PredictMlps{shape, 1, 1}).flops;
 }
 
-/// For each of up to 16 clients in a vector: six arrays of padded weights, a batch's activations
-/// and their gradients, and an epoch's order.
+/// Each of up to 16 clients in a vector has six arrays of padded weights, a batch's activations and
+/// their gradients, and an epoch's order.
 double MlpPlan::kernel_bytes(double longest) const {
   const double lanes = shape.parameters() <= 512 ? 16 : 1;
   const double units = (std::ranges::max(shape.widths) + 16.0) * (shape.layers + 1);

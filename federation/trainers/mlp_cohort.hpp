@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "federation/simulation/batch.hpp"
-#include "runtime/estimate.hpp"
 
 namespace fedbench {
 
@@ -21,7 +20,8 @@ struct MlpPlan {
   }
 
   // For resource estimates.
-  /// As the ops declare them, with the optimiser counted for each step, however short its batch.
+  /// The FLOPs as the ops declare them. The optimiser counts for each step, however short its
+  /// batch.
   [[nodiscard]] double training_flops(const Protocol& protocol, double examples,
                                       double steps) const;
   [[nodiscard]] double prediction_flops(double rows) const;
@@ -40,7 +40,7 @@ class MlpCohort {
   /// The device memory for each client of a cohort.
   static double client_bytes(const WeightLayout& layout, const StrategyNeeds& needs);
 
-  /// Its examples are `count` from `first` on, among the examples that `train` will be given.
+  /// Adds a client, whose examples are `count` from `first` on among those that `train` will get.
   void add(int model, std::int64_t client, std::int64_t first, std::int32_t count,
            std::int64_t state_row);
   [[nodiscard]] std::int64_t size() const { return std::ssize(clients_); }

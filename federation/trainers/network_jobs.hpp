@@ -41,8 +41,8 @@ struct NetworkPlan {
 };
 
 struct ImageJob : Job {
-  int size = 0;                                       ///< Of its network's input.
-  std::vector<std::span<const std::int32_t>> images;  ///< That it reads: parts of the shards.
+  int size = 0;                                       ///< The network's input size.
+  std::vector<std::span<const std::int32_t>> images;  ///< The parts of shards that it reads.
 };
 
 class NetworkJobs {
@@ -55,7 +55,7 @@ class NetworkJobs {
 
   /// Decodes the images of this rank's placed jobs, and then does Executor::map.
   void map(const std::string& phase, std::vector<ImageJob> jobs, bool pausable = true);
-  /// For a job's work.
+  /// The cached images of that size, for a job to train or predict on.
   [[nodiscard]] const CachedImages& images(int size) const { return cache_.cached(size); }
 
  private:
@@ -68,7 +68,7 @@ class NetworkJobs {
   const DatasetIndex& dataset_;
   Executor& executor_;
   ImageCache cache_;
-  double image_bytes_ = 0;  ///< Of all the shards at all sizes; 0 once a dry run has declared them.
+  double image_bytes_ = 0;  ///< All shards at all sizes; 0 once a dry run has declared them.
 };
 
 }  // namespace fedbench

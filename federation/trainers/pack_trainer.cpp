@@ -11,7 +11,7 @@
 namespace fedbench {
 namespace {
 
-/// For a round loop of one batch, whose model i is member i.
+/// The trainer of one batch, whose model i is the pack's member i.
 class PackTrainer final : public Trainer {
  public:
   PackTrainer(const PackedPlan& plan, std::span<const int> members, Stream& stream,
@@ -131,8 +131,8 @@ class PackTrainer final : public Trainer {
   struct Member {
     const SmallFederation& plan;
     FederationOutcome& outcome;
-    std::int64_t first_client;   ///< Among the pack's.
-    std::int64_t first_row = 0;  ///< Of its data, among the pack's.
+    std::int64_t first_client;   ///< Its first client's index in the pack.
+    std::int64_t first_row = 0;  ///< The row of the pack's data at which its own begins.
   };
 
   void load_data() {

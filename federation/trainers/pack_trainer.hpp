@@ -19,12 +19,12 @@ struct LabelledRows {
 };
 
 struct SmallFederation {
-  /// Its clients are StoredClients, with adjacent ranges of the data's rows.
+  /// The federation's clients are StoredClients, with adjacent ranges of the data's rows.
   Federation federation;
-  int protocol = 0;     ///< Its index in the plan.
-  int data = 0;         ///< For PackedPlan::make_data.
+  int protocol = 0;     ///< An index into the plan's protocols.
+  int data = 0;         ///< The argument for PackedPlan::make_data.
   RowRange test;        ///< The data's last rows.
-  RandomKey start_key;  ///< For the first weights.
+  RandomKey start_key;  ///< Seeds the first weights.
 
   [[nodiscard]] const std::vector<RowRange>& clients() const {
     return static_cast<const StoredClients&>(*federation.clients).rows;

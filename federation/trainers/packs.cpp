@@ -11,10 +11,10 @@ namespace {
 
 /// The most clients that a CPU trains at once. A narrower pack would end no sooner.
 constexpr int kPackLanes = 16;
-/// Wider on the CPU, a pack would outgrow the cache.
+/// A wider pack would outgrow the CPU's cache.
 constexpr int kWidestCpuPack = 256;
 constexpr int kWidestGpuPack = 4096;
-/// So that the last to end leave the other workers little to wait for.
+/// With several packs each, the last to end leaves the other workers little to wait for.
 constexpr int kPacksForAWorker = 4;
 /// A pack ends once it holds so much on the device.
 constexpr double kMaxPackBytes = 32 << 20;
@@ -27,7 +27,7 @@ double predicted_rows(const PackedPlan& plan, const SmallFederation& federation)
   return federation.test.count + plan.threshold_rows(federation).count;
 }
 
-/// Its probabilities, models and state, and its data if that is new to the pack.
+/// A federation's probabilities, models and state, and its data if that is new to the pack.
 double bytes_held(const PackedPlan& plan, const WeightLayout& layout, const StrategyNeeds& needs,
                   const SmallFederation& federation, bool new_data) {
   const double rows = new_data ? federation.test.first + federation.test.count : 0;

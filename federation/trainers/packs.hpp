@@ -13,8 +13,8 @@ namespace fedbench {
 
 struct Pack {
   std::vector<int> members;  ///< Indices in the plan.
-  double steps = 0;          ///< Planned.
-  double bytes = 0;          ///< On the device.
+  double steps = 0;          ///< The planned optimiser steps.
+  double bytes = 0;          ///< The device memory that it holds.
 };
 
 /// Every federation that has not finished, in packs of one protocol that have had the same rounds,

@@ -8,7 +8,7 @@
 namespace fedbench {
 namespace {
 
-/// Of the sum of so many independent draws.
+/// An upper bound on the sum of that many independent draws.
 double bound_of_sum(double draws, double mean, double variance) {
   return draws * mean + 6 * std::sqrt(draws * variance);
 }

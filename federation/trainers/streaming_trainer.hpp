@@ -34,11 +34,11 @@ struct StreamedRound {
   int round;
   Health health;
   // Over all ranks; under `fedsgd`, of the round's last aggregation.
-  std::int64_t clients;  ///< Those that trained.
+  std::int64_t clients;  ///< How many clients trained.
   std::int64_t examples;
   std::int64_t steps;
   std::span<const float>
-      scores;  ///< Its probability for each row of the features; NaN unless healthy.
+      scores;  ///< The model's probability for each row of the features; NaN unless healthy.
   std::span<const float> weights;  ///< [shape.size()]
 };
 
@@ -69,17 +69,17 @@ class StreamingTrainer final : public DistributedTrainer {
 
   /// What this rank has of a batch.
   struct State {
-    std::vector<std::int64_t> bounds;  ///< For ClientShards.
+    std::vector<std::int64_t> bounds;  ///< The argument for ClientShards.
     /// The federations in the order of training, the longest clients first. Each has the number of
     /// this rank's clients up to its end.
     std::vector<std::pair<int, std::int64_t>> order;
-    std::vector<double> examples;  ///< Of each federation's clients together.
+    std::vector<double> examples;  ///< Each federation's examples, over all its clients.
     std::int64_t own_examples = 0;
-    std::int64_t longest = 0;  ///< Of this rank's clients.
+    std::int64_t longest = 0;  ///< The most examples that a client of this rank has.
     DeviceArrays client_state;
     // The round under way.
-    std::atomic<std::int64_t> cursor = 0;  ///< So many of this rank's clients have been taken.
-    std::vector<TrainedClients> trained_before;  ///< By the ranks of earlier sessions.
+    std::atomic<std::int64_t> cursor = 0;  ///< How many of this rank's clients have been taken.
+    std::vector<TrainedClients> trained_before;  ///< What ranks trained before a resume.
     std::vector<std::int64_t> counts;            ///< [kCounts, federations]
     bool resumed = false;                        ///< `restore_round` is yet to be called.
   };
@@ -108,7 +108,7 @@ class StreamingTrainer final : public DistributedTrainer {
                     std::vector<std::int64_t>& counts);
   void rank_fields(Archive& archive, Batch& batch, int rank, int ranks);
   void restore_models(Batch& batch);
-  /// Once the round is open, since its sums and held models have no place before.
+  /// Call it once the round is open, since the sums and held models have no place before.
   void restore_round(Batch& batch);
 
   const StreamingPlan& plan_;
@@ -119,7 +119,7 @@ class StreamingTrainer final : public DistributedTrainer {
   int workers_;
   std::optional<Reducer> reducer_;  ///< None in a dry run.
   Buffer features_;
-  std::map<int, State> states_;  ///< By the batch's index.
+  std::map<int, State> states_;  ///< Each batch's state, by its index.
   double own_work_ = 0;
   std::mutex counting_;
 };

@@ -20,7 +20,7 @@ inline constexpr std::byte kPoison{0xFF};
 /// A matrix inside a buffer.
 struct Region {
   Scalar scalar = Scalar::float32;
-  std::size_t offset = 0;  ///< In bytes.
+  std::size_t offset = 0;  ///< The offset in bytes.
   std::size_t rows = 1;
   std::size_t columns = 1;
   std::size_t stride = 0;  ///< Elements from one row to the next.

@@ -11,8 +11,8 @@ namespace fedbench::zoo {
 namespace {
 
 struct Block {
-  int stage;  ///< From 0.
-  int index;  ///< In its stage. The first block projects its shortcut.
+  int stage;  ///< The stage's index, from 0.
+  int index;  ///< The block's index in its stage. The first projects its shortcut.
   int middle;
   int filters;
   int stride;

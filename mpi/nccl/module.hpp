@@ -15,7 +15,7 @@ struct NcclSetup {
   int rank;
   int ranks;
   Seconds deadline;
-  Seconds start_deadline;  ///< For the initialisation and the first connections together.
+  Seconds start_deadline;  ///< The time for initialisation and the first connections.
   std::function<void()> barrier;
   std::function<void(std::span<std::byte>)> broadcast_from_rank_0;
 };

@@ -22,9 +22,7 @@ def shared_warnings(records: dict[str, Record]) -> list[str]:
     found = []
     if synthetic := [title for title, record in records.items() if record.synthetic]:
         found.append(f"The data is synthetic in {listed(synthetic)}. {provenance.SYNTHETIC}")
-    if unfinished := [
-        title for title, record in records.items() if record.status not in ("complete", "diverged")
-    ]:
+    if unfinished := [title for title, record in records.items() if not record.finished]:
         found.append(f"Unfinished, so with part of the time and results: {listed(unfinished)}.")
     return found
 

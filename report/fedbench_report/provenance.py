@@ -12,10 +12,10 @@ SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about r
 
 def warnings(record: Record) -> list[str]:
     found = [f"The data is synthetic. {SYNTHETIC}"] if record.synthetic else []
-    if record.status == "diverged":
+    if record.finished and record.status != "complete":
         statuses = [*record.rows("final").get("status", []), *record.rows("runs").get("status", [])]
         found.append(f"No trained model has scores: {failures(statuses) or record.status}.")
-    elif record.status != "complete":
+    elif not record.finished:
         reason = f" ({record.attrs['error']})" if record.attrs["error"] else ""
         found.append(
             f"The run is unfinished: its status is {record.status}{reason}. "
@@ -28,8 +28,8 @@ def stamp(records: Collection[Record]) -> str:
     """The warnings, short enough to stand in a figure."""
     flags = {
         "synthetic data": [record.synthetic for record in records],
-        "unfinished": [record.status not in ("complete", "diverged") for record in records],
-        "no scores": [record.status == "diverged" for record in records],
+        "unfinished": [not record.finished for record in records],
+        "no scores": [record.finished and record.status != "complete" for record in records],
     }
     words = [name if all(each) else f"partly {name}" for name, each in flags.items() if any(each)]
     return ", ".join(words).capitalize()

@@ -58,6 +58,7 @@ class Record(Mapping[str, pd.DataFrame]):
             self._check_version()
             self.suite: str = self.attrs["suite"]
             self.status: str = self.attrs["status"]
+            self.finished = self.status in ("complete", "diverged", "overflow")
             self.synthetic = bool(self.attrs["synthetic"])
             self._read_config(self._file["config"][()].decode(errors="replace"))
             self.notes: list[str] = list(_column(self._file["notes"]))

@@ -20,7 +20,7 @@ _SCORES = ["accuracy", "precision", "recall", "specificity", "f1", "youden", "au
 _FOUND = ["found", "found_common", "found_rare"]
 # Beyond this many clients, only the server's rows are copied.
 _MOST_CLIENTS = 32
-_STATUS = {"complete": "FINISHED", "failed": "FAILED", "diverged": "FAILED"}
+_STATUS = {"complete": "FINISHED", "failed": "FAILED", "diverged": "FAILED", "overflow": "FAILED"}
 
 
 @dataclass

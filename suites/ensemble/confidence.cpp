@@ -47,7 +47,7 @@ Contender read_contender(const Table& predictions, std::string_view method,
   return contender;
 }
 
-/// By that metric on the test set, as the paper picks it by accuracy, and then by loss.
+/// The best central model by that test metric, and then by loss. The paper picks it by accuracy.
 std::optional<std::string> best_central_model(const Table& final_rows, std::string_view metric) {
   const Table table = final_rows.where({{"method", kCentral}, {"status", "ok"}});
   if (table.rows() == 0) return std::nullopt;
@@ -66,7 +66,7 @@ std::string interval_cell(const Interval& interval) {
                      format_metric(interval.high));
 }
 
-/// Of the bootstrap's first model, the global ensemble, against its second.
+/// Compares the bootstrap's first model, the global ensemble, with its second.
 std::string verdict(const Bootstrap& bootstrap, const Contender& baseline) {
   const Interval gain = bootstrap.gain(0, 1, &Metrics::accuracy);
   if (std::isnan(gain.value)) return "";

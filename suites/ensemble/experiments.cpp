@@ -58,8 +58,8 @@ void Experiments::save() {
   context_.checkpoints.put("standing", [this](Archive& archive) { state_.fields(archive); });
 }
 
-/// As if every round that may follow were run, on members of this round's mean cost, and the
-/// ensemble were as large as its limit, or else as it is now.
+/// The cost of all the rounds that may follow, on members of this round's mean cost, with the
+/// ensemble as large as its limit, or else as it is now.
 double Experiments::later_cost(std::span<const TrainingJob> jobs, int round) const {
   double cost = 0;
   double members = 0;

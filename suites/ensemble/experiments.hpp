@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <vector>
 
 #include "federation/ensemble/member_trainer.hpp"
@@ -18,7 +17,7 @@ struct Design {
   Options options;
   EnsemblePlan plan;
   Sites sites;
-  std::vector<std::filesystem::path> checkpoints;  ///< For each model; empty to start from scratch.
+  std::vector<std::filesystem::path> checkpoints;  ///< One for each model; empty to start afresh.
   std::size_t members_per_slot = 0;
 
   /// A job for each start at each hospital, and in round 1 at the centre too if there are
@@ -58,7 +57,7 @@ class Experiments final : public Algorithm, private Hospitals {
   std::vector<Member> starts_;  ///< Each architecture's starting weights.
   RoundState state_;
   std::vector<Ensemble> local_;  ///< Each hospital's latest local ensemble.
-  Health health_ = Health::ok;   ///< Of the last average.
+  Health health_ = Health::ok;   ///< The health of the last average.
   bool done_ = false;
 };
 

@@ -44,6 +44,9 @@ std::vector<ModelSpec> read_models(const Settings& settings) {
 void declare_settings(Schema& schema) {
   declare_imaging(schema, "20");
   declare_privacy(schema);
+  for (auto& [key, setting] : schema.settings) {
+    if (key.starts_with("privacy.")) setting.help = "The ensemble has no DP, and refuses a change.";
+  }
   declare_target(schema, "global_ensemble", "0.8");
   schema["train.epochs"].range(1).help = "The most epochs of a network in one round.";
   // clang-format off

@@ -37,7 +37,7 @@ class ResultsWriter {
   /// Writes the entry's scores on its selection and test splits, and returns the former.
   Candidate write_candidate(const Entry& entry);
   Metrics write_test(const Entry& entry);
-  /// With each test image's probabilities, for an entry of all the hospitals together.
+  /// Writes an entry of all the hospitals together, with each test image's probabilities.
   void write_final(const Entry& entry);
   void write_kept(int round, int client, const Kept& kept);
   /// `files` has the hash of each member's file.

@@ -20,13 +20,13 @@ struct Candidate {
   Ensemble ensemble;  ///< Empty if it diverged, and then it is never kept.
   double accuracy = 0;
   double loss = 0;
-  int round = 1;  ///< In which it was trained.
+  int round = 1;  ///< The round in which it was trained.
 };
 
 /// The paper's "best two models", the better first.
 using Kept = std::vector<Candidate>;
 
-/// By accuracy. Ties go to the lower loss, and then to the earlier candidate.
+/// The most accurate candidates. Ties go to the lower loss, and then to the earlier one.
 Kept best_of(std::vector<Candidate> candidates);
 /// The vote of these models, each with an equal say: for a hospital's, its local ensemble.
 Ensemble vote_of(std::span<const Candidate> models);
@@ -35,13 +35,13 @@ Ensemble vote_of(std::span<const Candidate> models);
 struct RoundState {
   int round = 1;
   bool trained = false;    ///< `kept` is this round's, which is yet to be closed.
-  std::vector<Kept> kept;  ///< For each hospital.
-  Ensemble global;         ///< Of the round before.
+  std::vector<Kept> kept;  ///< Each hospital's kept models.
+  Ensemble global;         ///< The global ensemble of the round before.
 
   void fields(Archive& archive);
 };
 
-/// The training and the book-keeping, which the algorithms leave to others.
+/// What the paper's algorithms ask of the hospitals: training, and recording each round.
 class Hospitals {
  public:
   virtual ~Hospitals() = default;

@@ -12,7 +12,7 @@ namespace fedbench::ensemble {
 struct Site {
   int client = kServer;
   Shards train;
-  Shards selection;  ///< The same as `test` where models are selected on that.
+  Shards selection;  ///< It is `test` where models are selected on that.
   Shards test;
 
   [[nodiscard]] bool holds_out() const { return selection != test; }

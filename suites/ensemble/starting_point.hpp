@@ -15,8 +15,8 @@ std::vector<FederatedModel> build_models(const Options& options, int classes);
 /// `model.weights` names a folder with no checkpoint for any of them.
 std::vector<std::filesystem::path> find_checkpoints(const Options& options);
 
-/// Under Options::needs_weights, removes from both the models whose file is empty. Returns their
-/// names.
+/// Under Options::needs_weights, removes each model whose file is empty from both lists. Returns
+/// their names.
 std::vector<std::string> leave_out_models_without_weights(
     Options& options, std::vector<std::filesystem::path>& files);
 

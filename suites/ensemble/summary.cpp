@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 #include "core/settings.hpp"
 #include "core/text_table.hpp"
 #include "suites/ensemble/confidence.hpp"

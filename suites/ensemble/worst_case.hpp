@@ -7,8 +7,8 @@
 
 namespace fedbench::ensemble {
 
-/// As if every hospital kept a new model in every round, no two members were equal, and each were
-/// of the costliest architecture.
+/// Rounds in which every hospital keeps a new model, no two members are equal, and each is of the
+/// costliest architecture.
 class WorstCase final : public Algorithm {
  public:
   WorstCase(const Design& design, Executor& executor);
@@ -18,8 +18,8 @@ class WorstCase final : public Algorithm {
   void step() override;
   void save() override {}
 
-  /// So many rounds in a row end with a vote of `voters` members, which gives a global ensemble of
-  /// `members`. The last round has an entry to itself.
+  /// A run of rounds that each end with a vote of `voters` members, which gives a global ensemble
+  /// of `members`. The last round has an entry to itself.
   struct Growth {
     double voters;
     double members;

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
-#include <tuple>
-
 #include "datasets/images/scan.hpp"
 #include "mpi/message.hpp"
 #include "mpi/world.hpp"

@@ -16,16 +16,16 @@ namespace fedbench {
 /// The settings of the data, its partition, the model and its training that both image suites have.
 void declare_imaging(Schema& schema, const std::string& epochs);
 
-/// Its classes are yet to be set.
+/// The model from `model.*`. Its classes are yet to be set.
 ModelSpec read_model_spec(const Settings& settings, std::string_view architecture);
-/// Its first trained stage is yet to be set.
+/// The options from `train.*`. Their first trained stage is yet to be set.
 TrainingOptions read_training(const Settings& settings);
 /// Sentences for a run's notes on its augmentation and class weights, if it has any.
 std::vector<std::string> describe_recipe(const Settings& settings);
-/// From `model.weights`. Empty to start from scratch.
+/// The path that `model.weights` stands for. Empty to start from scratch.
 std::string read_weights_path(const Settings& settings);
 
-/// From scratch if `checkpoint` is empty.
+/// The checkpoint's weights, or fresh ones if `checkpoint` is empty.
 std::vector<float> starting_weights(const Graph& graph, const std::filesystem::path& checkpoint,
                                     RandomKey key);
 

@@ -13,7 +13,7 @@ struct ClientRound {
   std::string_view name;
   MlpShape shape;
   MlpSchedule schedule;
-  int examples;  ///< For each client; a multiple of the batch.
+  int examples;  ///< Each client's examples; a multiple of the batch.
 };
 
 std::span<const ClientRound> client_rounds();

@@ -10,7 +10,7 @@
 namespace fedbench::micro {
 
 enum class Pattern : std::uint8_t { exact_sum, float_sum, broadcast, all_gather, ring };
-/// In the order of Pattern.
+/// The name of each Pattern.
 inline constexpr std::array kPatternNames{"all_reduce_exact", "all_reduce_float", "broadcast",
                                           "all_gather", "send_receive"};
 

@@ -39,7 +39,7 @@ std::size_t cache_bytes(const Device& device);
 
 struct ModelStep {
   std::string_view model;
-  bool training;  ///< With Adam.
+  bool training;  ///< A training step with Adam, or else inference.
   int batch;
   int size;
 };

@@ -1,8 +1,6 @@
 // The exact average of eight clients' models, within one rank.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "core/error.hpp"
 #include "kernels/reference/reference_device.hpp"
 #include "suites/score/part.hpp"

@@ -16,7 +16,7 @@ struct PartTimes {
   std::string_view unit;
   double work = 0;  ///< The work of one rank in one pass.
   double work_in_a_round = 0;
-  bool joint = false;            ///< As Part::joint.
+  bool joint = false;            ///< See Part::joint.
   std::vector<PerPass> seconds;  ///< One entry for each rank.
 };
 

@@ -10,19 +10,19 @@ namespace fedbench::score {
 /// so that its times are long enough to measure.
 struct Workload {
   std::string_view version;  ///< Scores of different versions cannot be compared.
-  int gpu_copies;            ///< On the CPU there is one for each thread.
+  int gpu_copies;            ///< The copies on a GPU. The CPU has one for each thread.
 
   double cnn_width;
   int cnn_pixels;
   int cnn_batch;
-  int cnn_steps;  ///< At least 2.
+  int cnn_steps;  ///< The CNN's training steps; at least 2.
 
-  std::int64_t model_values;  ///< In an aggregation, and in a collective; a multiple of 8.
+  std::int64_t model_values;  ///< A model's size in aggregations and collectives; a multiple of 8.
   int aggregations;
-  int collectives;  ///< For each rank, however many copies it has.
+  int collectives;  ///< The collectives of a rank, however many copies it has.
 
   int tiny_clients;
-  int tiny_examples;  ///< For each client; a multiple of 8.
+  int tiny_examples;  ///< Each tiny client's examples; a multiple of 8.
   int tiny_rounds;
 };
 

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
 
 #include "federation/metrics/metrics.hpp"
 #include "suites/averaging.hpp"

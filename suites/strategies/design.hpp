@@ -24,7 +24,7 @@ struct Design {
   std::vector<ImageQuality> qualities;  ///< Empty if no setting needs them.
   std::vector<Division> divisions;
   std::vector<std::string_view> split_of_shard;
-  std::vector<RunPlace> places;  ///< Of each of the plan's runs.
+  std::vector<RunPlace> places;  ///< One for each of the plan's runs.
 };
 
 // These throw InputError, on every rank, for anything amiss with the data.

@@ -29,8 +29,8 @@ struct DataOptions {
   int max_train = 0;
   int max_outsiders = 0;
   int synthetic_images = 0;
-  bool synthetic_shapes = false;  ///< In place of fundus images.
-  bool trust_manifest = true;     ///< On quality.
+  bool synthetic_shapes = false;  ///< Whether shapes replace the synthetic fundus images.
+  bool trust_manifest = true;     ///< Whether to use the manifest's quality grades.
   QualityMix graded_mix;          ///< Where the thresholds on a quality score lie.
 };
 

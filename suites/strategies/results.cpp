@@ -8,7 +8,6 @@
 #include "core/error.hpp"
 #include "core/number_text.hpp"
 #include "federation/metrics/statistics.hpp"
-#include "runtime/progress.hpp"
 #include "suites/strategies/study_data.hpp"
 #include "suites/strategies/tables.hpp"
 

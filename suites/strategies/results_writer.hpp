@@ -25,7 +25,7 @@ class ResultsWriter {
  private:
   struct RunRows {
     std::map<std::string_view, Table> tables;
-    std::string first_model;  ///< Its hash, once the run has ended well.
+    std::string first_model;  ///< The model's hash, once the run has ended well.
   };
 
   /// The first time, goes on from the rows of a resumed record.

@@ -11,7 +11,7 @@ namespace fedbench::strategies {
 /// the loss. Client -1 has all the clients' images together, or the outsiders'; under `local` each
 /// client has an "outsider" row instead.
 inline constexpr std::string_view kRounds = "rounds";
-/// The same for each run's last round, without the "train" rows.
+/// The columns of "rounds", for each run's last round, without the "train" rows.
 inline constexpr std::string_view kFinal = "final";
 /// The axes, round (the last), status, and under DP-FedAvg epsilon and delta: each finished run.
 inline constexpr std::string_view kRuns = "runs";
@@ -27,8 +27,7 @@ inline constexpr std::string_view kCosts = "costs";
 /// image, name, label, source, group, quality, quality_from, quality_score: all the data.
 inline constexpr std::string_view kImages = "images";
 
-/// The filter that leaves Reject images out of training, and the one that does not.
+/// The filter that leaves Reject images out of training.
 inline constexpr std::string_view kRejectFilter = "reject";
-inline constexpr std::string_view kNoFilter = "none";
 
 }  // namespace fedbench::strategies

@@ -48,9 +48,9 @@ struct Options {
 
   std::vector<Protocol> methods;
   int repeats;
-  bool redraw_split;  ///< In each repeat but the first.
+  bool redraw_split;  ///< Whether each repeat after the first draws its own split.
   int rounds;
-  std::optional<float> threshold;  ///< As PackedPlan::threshold.
+  std::optional<float> threshold;  ///< See PackedPlan::threshold.
 
   std::vector<double> gammas;  ///< Ascending.
   /// Each has the one Youden's index that holds at every step.

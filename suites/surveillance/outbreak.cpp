@@ -17,7 +17,7 @@ constexpr double kMaxRecordRows = 1e7;
 constexpr double kMaxTrainedClients = 1e7;
 constexpr double kMaxFinalWeights = 1 << 29;
 
-/// As much of a cohort as a split or a partition looks at.
+/// The parts of a cohort that a split or a partition looks at.
 DatasetIndex index_of_cohort(const Cohort& cohort) {
   DatasetIndex dataset{.classes = {"negative", "positive"}};
   for (std::int32_t patient = 0; patient < cohort.patients(); ++patient) {

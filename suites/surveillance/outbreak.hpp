@@ -24,7 +24,7 @@ struct Stage {
   int environment = 0;
   int step = 1;
   int per_client = 0;  ///< The patients of the largest client. Others may have run out before.
-  int patients = 0;    ///< Of all clients.
+  int patients = 0;    ///< The patients of all clients together.
 };
 
 /// A pure function of its arguments, which must outlive it. An environment does not depend on which
@@ -40,7 +40,7 @@ class Outbreak {
   /// The chosen steps, by environment and then by step.
   [[nodiscard]] const std::vector<Stage>& stages() const { return stages_; }
 
-  /// About the cells of the record's tables.
+  /// Roughly the number of cells in the record's tables.
   [[nodiscard]] double table_cells() const { return table_cells_; }
 
   /// The step at which a client gets the patient in this place of its share.

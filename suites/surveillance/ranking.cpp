@@ -10,7 +10,7 @@ namespace {
 
 /// What one method's models of one step and repeat scored.
 struct Showing {
-  std::vector<double> youden;  ///< Of each model: `local` has one for each client.
+  std::vector<double> youden;  ///< One for each model: `local` has a model for each client.
   double by_chance = 0;  ///< Two standard errors of a coin's Youden's index on these test patients.
 };
 

@@ -28,7 +28,7 @@ void serialize(auto& archive, Cohort& x) {
 namespace fedbench::surveillance {
 namespace {
 
-/// As a real cohort would be, it is the same under every seed.
+/// The synthetic cohort is the same under every seed, as a real one would be.
 constexpr RandomKey kSyntheticCohortKey{};
 
 Cohort cohort_of(const RunContext& context, const Options& options) try {

@@ -9,12 +9,12 @@ namespace {
 
 class MinMax {
  public:
-  /// NaN is passed over.
+  /// Widens the range to hold `value`, unless that is NaN.
   void include(double value) {
     least_ = std::fmin(least_, value);
     most_ = std::fmax(most_, value);
   }
-  /// NaN stays.
+  /// The value's position in the range, from 0 to 1. NaN stays NaN.
   [[nodiscard]] double scaled(double value) const {
     return (value - least_) / (most_ > least_ ? most_ - least_ : 1);
   }
@@ -52,13 +52,13 @@ TepScores tep_scores(std::span<const Contender> contenders, double gamma) {
 
 std::optional<std::size_t> best_contender(std::span<const Contender> contenders,
                                           const TepScores& scores, std::size_t step) {
-  const auto standing = [&](std::size_t index) {
+  const auto sort_key = [&](std::size_t index) {
     return std::pair(scores[index][step], -contenders[index].youden[step]);
   };
   std::optional<std::size_t> best;
   for (std::size_t index = 0; index < contenders.size(); ++index) {
     if (!contenders[index].may_win || std::isnan(scores[index][step])) continue;
-    if (!best || standing(index) < standing(*best)) best = index;
+    if (!best || sort_key(index) < sort_key(*best)) best = index;
   }
   return best;
 }

@@ -9,7 +9,7 @@
 
 namespace fedbench::surveillance {
 
-/// Of one test of one patient.
+/// The time, cost and waste of testing one patient once.
 struct Burden {
   double minutes = 0;
   double cost = 0;
@@ -19,7 +19,7 @@ struct Burden {
 struct Contender {
   std::string name;
   Burden burden;
-  std::vector<double> youden;  ///< At each step; NaN where it is not known.
+  std::vector<double> youden;  ///< Youden's index at each step; NaN where it is not known.
   bool may_win = true;         ///< False for a baseline.
 };
 
@@ -29,7 +29,7 @@ using TepScores = std::vector<std::vector<double>>;  ///< [contenders, steps]
 /// steps. One in which all are alike counts 0.
 TepScores tep_scores(std::span<const Contender> contenders, double gamma);
 
-/// Among those that may win. A tie goes to the higher Youden's index, and then to the first.
+/// The best contender that may win. A tie goes to the higher Youden's index, then to the first.
 std::optional<std::size_t> best_contender(std::span<const Contender> contenders,
                                           const TepScores& scores, std::size_t step);
 

@@ -9,15 +9,15 @@
 namespace fedbench::surveillance {
 
 struct Trial {
-  int stage;   ///< Its place in the outbreak's stages.
-  int method;  ///< Its place in the options' methods.
-  int repeat;  ///< From 1.
+  int stage;   ///< An index into the outbreak's stages.
+  int method;  ///< An index into the options' methods.
+  int repeat;  ///< The repeat, from 1.
   int client;  ///< kServer, but for `local`.
 };
 
 struct Trials {
-  std::vector<Trial> list;  ///< By stage, method, repeat and client.
-  PackedPlan plan;          ///< With a federation for each, in that order.
+  std::vector<Trial> list;  ///< Sorted by stage, method, repeat and client.
+  PackedPlan plan;          ///< It has a federation for each trial, in that order.
 };
 
 /// A trial's random numbers follow from its own axes, whatever else is run. Within one repeat, all

@@ -19,7 +19,8 @@ struct PrintedRow {
 
 constexpr Countries kSurveyed{373883, 55924, 747900, 34142, 14616};
 
-/// As printed, although the paper's Table 4 gives some of these counts to other symptoms.
+/// The paper's Table 3 as printed, although its Table 4 gives some of these counts to other
+/// symptoms.
 constexpr std::array<PrintedRow, 16> kTable3{{
     {"Fever", {161330, 49157, 209412, 25606, 13161}},
     {"Cough", {186941, 37860, 299160, 12973, 10815}},

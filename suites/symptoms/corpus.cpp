@@ -20,7 +20,7 @@
 namespace fedbench::symptoms {
 namespace {
 
-/// Sorted, so that their order in the phrase changes no bit of the mean.
+/// The phrase's known words, sorted so that their order in it changes no bit of the mean.
 std::vector<std::string> known_words(const std::string& phrase, const WordVectors& vectors) {
   std::vector<std::string> words = words_of(phrase);
   std::erase_if(words, [&](const std::string& word) { return !vectors.words.contains(word); });

@@ -24,7 +24,7 @@ struct Corpus {
     double probability;
   };
 
-  std::vector<std::string> names;  ///< In the order of their words, whatever the lists' order.
+  std::vector<std::string> names;  ///< Sorted by their words, whatever the lists' order.
   std::int64_t dimension = 0;
   std::vector<float> features;  ///< [size(), dimension]
   std::vector<Cause> table;
@@ -33,7 +33,7 @@ struct Corpus {
   std::vector<std::string> merged_into;  ///< and that other.
 
   [[nodiscard]] int size() const { return static_cast<int>(names.size()); }
-  /// For each row. A true symptom's is above 0.
+  /// Each row's prevalence. A true symptom's is above 0.
   [[nodiscard]] std::vector<double> prevalences() const;
   [[nodiscard]] std::string checksum() const;
 
@@ -51,7 +51,7 @@ struct CorpusFiles {
   std::filesystem::path vectors;
   std::filesystem::path prevalence;
   std::filesystem::path phrases;
-  ReadingOptions reading;  ///< Of the two lists.
+  ReadingOptions reading;  ///< How to read the two lists.
 };
 
 /// Rank 0 reads the files, and every rank gets the corpus.

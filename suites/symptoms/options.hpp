@@ -1,9 +1,7 @@
 // The study's settings, checked, and the federations that they ask for.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <string>
 #include <vector>
 
 #include "core/settings.hpp"

@@ -11,7 +11,7 @@ namespace {
 /// The paper's Figures 6 to 15 part the symptoms here.
 constexpr double kCommon = 0.1;
 
-/// Among the symptoms whose prevalence is in (above, most].
+/// Considers only the symptoms whose prevalence is in (above, most].
 template <class Score>
 double share_found(std::span<const Score> scores, const std::vector<double>& prevalences,
                    double above, double most) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
 #include "federation/metrics/metrics.hpp"
 #include "federation/trainers/streaming_trainer.hpp"

@@ -17,7 +17,7 @@ namespace fedbench::symptoms {
 namespace {
 
 constexpr std::size_t kRanksShown = 20;
-/// As in the paper's Figures 2 and 3.
+/// The paper's Figures 2 and 3 show this many.
 constexpr std::size_t kCommonestShown = 4;
 
 /// The tables of one round. `symptoms` has the corpus once for each row of `federations`, in order.
@@ -105,7 +105,7 @@ std::string ranking(const LastRound& last, std::size_t federation) {
       scores.size(), align_columns(rows, 2));
 }
 
-/// Of a simulation's federations with the study's own draw, the one nearest the usual noise.
+/// The simulation's federation with the study's own draw that is nearest the usual noise.
 std::optional<std::size_t> federation_to_rank(const LastRound& last,
                                               const std::string& simulation) {
   const auto distance = [&](std::size_t row) { return std::abs(last.noise(row) - kUsualNoise); };

@@ -16,7 +16,7 @@ namespace fedbench::symptoms {
 struct Simulation {
   std::string name;
   std::int64_t clients;
-  int least_people;  ///< At one client.
+  int least_people;  ///< The fewest people at one client.
   int most_people;
 };
 
@@ -29,7 +29,7 @@ struct Reporting {
   Draw draw;
   double epsilon;  ///< The Laplace draw's scale is its inverse. 0 for the other draws.
 
-  /// That a draw falls below `threshold`, which is in [0, 1].
+  /// The chance that a draw falls below `threshold`, which is in [0, 1].
   [[nodiscard]] double chance_below(double threshold) const;
   bool operator==(const Reporting&) const = default;
 };
@@ -51,8 +51,8 @@ class Survey final : public GeneratedClients {
  private:
   /// Both of Algorithm 1's comparisons for one symptom, as bounds on one 32-bit random word.
   struct Question {
-    std::uint64_t truthful;  ///< Below it, the person reports the symptom.
-    std::uint64_t any;       ///< Else below this, a random symptom.
+    std::uint64_t truthful;  ///< A word below this reports the symptom.
+    std::uint64_t any;       ///< Any other word below this reports a random symptom.
     std::int32_t row;
   };
 

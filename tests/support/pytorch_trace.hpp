@@ -7,7 +7,7 @@
 #include "models/weights.hpp"
 #include "tests/support/small_graphs.hpp"
 
-namespace fedbench::testing {
+namespace fedbench::fixtures {
 
 inline Graph traced_cnn() {
   GraphBuilder net(12, {.mean = {0.5F, 0.5F, 0.5F}, .deviation = {0.25F, 0.25F, 0.25F}});
@@ -69,4 +69,4 @@ inline void expect_pytorchs_trace(Device& device) {
   }
 }
 
-}  // namespace fedbench::testing
+}  // namespace fedbench::fixtures

@@ -9,7 +9,7 @@
 #include "models/graph_builder.hpp"
 #include "models/network.hpp"
 
-namespace fedbench::testing {
+namespace fedbench::fixtures {
 
 inline constexpr int kSide = 4;
 
@@ -83,4 +83,4 @@ std::ptrdiff_t count_of(const std::vector<Step>& steps) {
       steps, [](const Step& step) { return std::holds_alternative<Kind>(step.op); });
 }
 
-}  // namespace fedbench::testing
+}  // namespace fedbench::fixtures

@@ -1,4 +1,4 @@
-"""A forecast, held against the run that it is for."""
+"""An estimate, held against the run that it is for."""
 
 import numpy as np
 import pytest
@@ -9,13 +9,13 @@ ROUNDING = 1.005
 OFTEN = {"checkpoint_seconds": 0}
 
 
-def check_resources(forecast, run):
-    worst = forecast.bytes("Host memory")
+def check_resources(estimate, run):
+    worst = estimate.bytes("Host memory")
     assert (
-        forecast.bytes("Host memory", "of which certain") <= run.memory <= worst <= 3 * run.memory
+        estimate.bytes("Host memory", "of which certain") <= run.memory <= worst <= 3 * run.memory
     )
-    assert forecast.bytes("Disk", "of which certain") <= run.weights * ROUNDING
-    assert run.weights <= 1.1 * forecast.bytes("Disk")  # The files have headers too.
+    assert estimate.bytes("Disk", "of which certain") <= run.weights * ROUNDING
+    assert run.weights <= 1.1 * estimate.bytes("Disk")  # The files have headers too.
 
 
 def stages_of(record):
@@ -25,12 +25,12 @@ def stages_of(record):
 
 def both(folder, suite, settings, ranks, threads=1):
     options = ("--threads", threads)
-    forecast = plan(folder, suite, settings | OFTEN, *options, "--ranks", ranks)
+    estimate = plan(folder, suite, settings | OFTEN, *options, "--ranks", ranks)
     run = measure(folder, suite, settings | OFTEN, *options, ranks=ranks)
-    check_resources(forecast, run)
+    check_resources(estimate, run)
     # The record also counts aggregation and the steps that warm a network up.
-    assert 0.5 <= run.record.table("work")["flops"].sum() / forecast.row("Jobs", "all")[2] <= 1.06
-    return forecast, run.record
+    assert 0.5 <= run.record.table("work")["flops"].sum() / estimate.row("Jobs", "all")[2] <= 1.06
+    return estimate, run.record
 
 
 @pytest.mark.parametrize(("ranks", "merge"), [(2, "vote"), (3, "average")])
@@ -46,21 +46,21 @@ def test_ensemble(tmp_path, ranks, merge):
         "train.epochs": 1,
         "run.member_memory_mib": 2,
     }
-    forecast, record = both(tmp_path, "ensemble", settings, ranks)
+    estimate, record = both(tmp_path, "ensemble", settings, ranks)
 
-    assert forecast.first_jobs == {
+    assert estimate.first_jobs == {
         f"{job['model']}@{'central' if job['client'] < 0 else job['client']}": job["rank"]
         for job in record.rows("jobs", round=1)
     }
     for model in ("vgg16", "mobilenetv2", "resnet50"):
         images = record.table("jobs", round=1, model=model)["images"]
-        jobs, steps, _ = forecast.row("Jobs", f"round 1, {model}")
+        jobs, steps, _ = estimate.row("Jobs", f"round 1, {model}")
         assert (jobs, steps) == (len(images), np.ceil(images / 8).sum())
     spilled = record.table("timing_detail", round=1, activity="spill")
     most = max(spilled["bytes"][spilled["rank"] == rank].sum() for rank in range(ranks))
-    assert 0 < most <= forecast.bytes("Scratch")
+    assert 0 < most <= estimate.bytes("Scratch")
     later = record.table("jobs", round=2)["images"]
-    jobs, steps, _ = forecast.row("Jobs", "later rounds")
+    jobs, steps, _ = estimate.row("Jobs", "later rounds")
     assert 0 < len(later) <= jobs <= 1.5 * len(later)
     assert np.ceil(later / 8).sum() <= steps
 
@@ -78,10 +78,10 @@ def test_flops_of_vgg16_follow_from_its_layers(tmp_path):
         "data.synthetic_test": 32,
         "train.epochs": 4,
     }
-    forecast = plan(tmp_path, "ensemble", settings, "--preset", "paper")
+    estimate = plan(tmp_path, "ensemble", settings, "--preset", "paper")
     # Training is a forward pass and two products back, and each epoch scores the test images.
     expected = 4 * (3 * 160 + 32) * forward
-    assert forecast.row("Jobs", "round 1, vgg16")[2] == pytest.approx(expected, rel=0.02)
+    assert estimate.row("Jobs", "round 1, vgg16")[2] == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -104,26 +104,26 @@ def test_strategies(tmp_path, ranks, settings):
         "data.max_outsiders": 20,
         "data.synthetic_images": 120,
     }
-    forecast, record = both(tmp_path, "strategies", settings, ranks, threads=3 - ranks)
+    estimate, record = both(tmp_path, "strategies", settings, ranks, threads=3 - ranks)
 
     for method in methods:
         images = record.table("rounds", method=method, split="train")["n"]
         epochs = 1 if method == "fedsgd" else 2
-        assert forecast.row("Jobs", method)[:2] == [
+        assert estimate.row("Jobs", method)[:2] == [
             len(images),
             epochs * np.ceil(images / 10).sum(),
         ]
-    assert forecast.stages == stages_of(record)
+    assert estimate.stages == stages_of(record)
 
 
 def test_surveillance(tmp_path):
     settings = {"rounds": 30, "repeats": 6, "run.steps_between_saves": 1e5}
-    forecast, record = both(tmp_path, "surveillance", settings, ranks=2)
+    estimate, record = both(tmp_path, "surveillance", settings, ranks=2)
 
     for method in ("local", "central", "fedavg", "fedadam", "fedyogi"):
         steps = record.table("final", method=method)["client_steps"]
-        assert forecast.row("Jobs", method)[:2] == [len(steps), steps.sum()]
-    assert forecast.stages == stages_of(record) > 1
+        assert estimate.row("Jobs", method)[:2] == [len(steps), steps.sum()]
+    assert estimate.stages == stages_of(record) > 1
 
     # The network is 14-10-5-1. A product costs two FLOPs a weight, and the inputs get no gradient.
     final = record.table("final", method="central")
@@ -131,7 +131,7 @@ def test_surveillance(tmp_path):
     weights = 14 * 10 + 10 * 5 + 5
     training = 30 * final["patients"].sum() * 2 * (3 * weights - 14 * 10) + steps * 10 * 211
     expected = training + (final["n"] + final["patients"]).sum() * 2 * weights
-    assert forecast.row("Jobs", "central")[2] == pytest.approx(expected, rel=ROUNDING - 1)
+    assert estimate.row("Jobs", "central")[2] == pytest.approx(expected, rel=ROUNDING - 1)
 
 
 @pytest.mark.parametrize(
@@ -141,11 +141,11 @@ def test_surveillance(tmp_path):
 def test_symptoms(tmp_path, ranks, settings, slack):
     settings = settings | {"simulations": '["III", "IV"]', "simulation.III.clients": 160}
     settings |= {"rounds": 2, "train.epochs": 1}
-    forecast, record = both(tmp_path, "symptoms", settings, ranks)
+    estimate, record = both(tmp_path, "symptoms", settings, ranks)
 
     for simulation in ("III", "IV"):
         rounds = record.table("rounds", simulation=simulation)
-        jobs, steps, _ = forecast.row("Jobs", f"simulation {simulation}")
+        jobs, steps, _ = estimate.row("Jobs", f"simulation {simulation}")
         assert rounds["clients"].sum() <= jobs
         assert rounds["steps"].sum() <= steps <= slack * rounds["steps"].sum()
-    assert forecast.stages == stages_of(record)
+    assert estimate.stages == stages_of(record)

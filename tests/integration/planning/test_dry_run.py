@@ -26,10 +26,10 @@ CAGED = ["prlimit", f"--as={8 << 30}"]
 @pytest.mark.parametrize("suite", SUITES)
 def test_it_makes_nothing_and_says_that_the_data_is_synthetic(tmp_path, suite):
     for options in ([], ["--out", "a/b/run.h5", "--scratch", "c/d", "--resume"]):
-        forecast = plan(tmp_path, suite, ONE_MODEL.get(suite, {}), *options)
-        assert "the data is synthetic" in forecast.text
-        assert ("for the whole run" in forecast.text) == bool(options)
-        assert forecast.text.endswith("The run fits.\n")
+        estimate = plan(tmp_path, suite, ONE_MODEL.get(suite, {}), *options)
+        assert "the data is synthetic" in estimate.text
+        assert ("for the whole run" in estimate.text) == bool(options)
+        assert estimate.text.endswith("The run fits.\n")
         assert not list(tmp_path.iterdir())
 
 
@@ -62,26 +62,26 @@ def test_equal_jobs_speed_up_in_steps(tmp_path):
     ],
 )
 def test_very_many_jobs_and_ranks_are_summarised(tmp_path, suite, settings):
-    forecast = plan(tmp_path, suite, ONE_MODEL.get(suite, {}) | settings, "--ranks", 5000)
-    lines = forecast.text.splitlines()
+    estimate = plan(tmp_path, suite, ONE_MODEL.get(suite, {}) | settings, "--ranks", 5000)
+    lines = estimate.text.splitlines()
     assert len(lines) < 100
-    assert "The other 4,992 ranks" in forecast.text
-    assert not {"nan", "-nan", "inf"} & set(forecast.text.split())
+    assert "The other 4,992 ranks" in estimate.text
+    assert not {"nan", "-nan", "inf"} & set(estimate.text.split())
 
 
 def test_it_plans_for_a_gpu_where_there_is_none(tmp_path):
     settings = ONE_MODEL["ensemble"] | {"model.size": 224, "run.collectives": "nccl"}
     networks = {}
     for precision in ("fp32", "bf16"):
-        forecast = plan(
+        estimate = plan(
             tmp_path,
             "ensemble",
             settings | {"precision": precision},
             *("--device", "cuda"),
             env={"CUDA_VISIBLE_DEVICES": ""},
         )
-        assert "assumed" in forecast.text
-        networks[precision] = forecast.bytes("GPU memory", "the workers' networks")
+        assert "assumed" in estimate.text
+        networks[precision] = estimate.bytes("GPU memory", "the workers' networks")
     assert networks["bf16"] < 0.7 * networks["fp32"]
 
 
@@ -149,8 +149,8 @@ def test_a_run_that_no_machine_holds_is_refused_at_the_start(tmp_path, suite, ra
 
 def test_a_batch_that_the_data_never_fills_is_not_counted_as_certain(tmp_path):
     def memory(batch):
-        forecast = plan(tmp_path, "strategies", {"train.batch": batch}, "--ranks", 2)
-        return [forecast.bytes("Host memory", row) for row in ("of which certain", "all")]
+        estimate = plan(tmp_path, "strategies", {"train.batch": batch}, "--ranks", 2)
+        return [estimate.bytes("Host memory", row) for row in ("of which certain", "all")]
 
     (certain, worst), (certain_if_larger, worst_if_larger) = memory(256), memory(4096)
     assert certain_if_larger == pytest.approx(certain, rel=0.02)

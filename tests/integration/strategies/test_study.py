@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from program import fedbench
 
 EVERY_METHOD = (
     "initial,local,central,fedavg,fedsgd,fedbn,fedprox,fedavgm,fedadam,fedyogi,fedadagrad,"
@@ -124,6 +125,12 @@ def test_median_survives_a_client_that_breaks_fedavg(study):
     assert "Client 1 scales its updates by 1e+09." in run.stdout
     assert set(run.table("final", method="fedavg").status) == {"overflow"}
     assert run.row("models")["method"] == "median"
+
+
+def test_a_run_whose_every_model_overflowed_fails_and_is_not_called_diverged(study):
+    run = study({"faults.scaled": 1, "faults.scale": 1e9}, code=1)
+    assert fedbench.shown(run.file)["status"] == "overflow"
+    assert "diverged" not in run.stdout
 
 
 def test_fedsgd_has_a_round_for_each_epoch_and_sends_that_much_more(study):

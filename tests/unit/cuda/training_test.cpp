@@ -25,12 +25,12 @@ struct Outcome {
 Outcome train_on(Device& device, const StreamOptions& options, const Graph& graph, int count,
                  const TrainingOptions& training = {.batch = kBatch}) {
   const auto stream = device.open_stream(options);
-  const DeviceImages images = testing::random_images(*stream, count, graph.input_size());
+  const DeviceImages images = fixtures::random_images(*stream, count, graph.input_size());
   Network network(*stream, graph, training);
-  network.set_weights(testing::random_weights(graph, RandomKey{1}));
-  const double loss = network.train(images, testing::first_images(count), RandomKey{2});
+  network.set_weights(fixtures::random_weights(graph, RandomKey{1}));
+  const double loss = network.train(images, fixtures::first_images(count), RandomKey{2});
   return {loss, training.keep_gradients ? network.gradients() : std::vector<float>(),
-          network.weights(), network.predict(images, testing::first_images(count))};
+          network.weights(), network.predict(images, fixtures::first_images(count))};
 }
 
 /// The norm of the difference, over the norm of what is wanted.
@@ -56,7 +56,7 @@ constexpr TrainingOptions kSgd{
 
 using CudaPyTorchTrace = OnStandIn;
 
-TEST_F(CudaPyTorchTrace, IsFollowed) { testing::expect_pytorchs_trace(*gpu); }
+TEST_F(CudaPyTorchTrace, IsFollowed) { fixtures::expect_pytorchs_trace(*gpu); }
 
 class CudaArchitecture : public OnStandIn, public ::testing::WithParamInterface<Architecture> {
  protected:
@@ -108,7 +108,7 @@ TEST_F(CudaRandomGraphs, TrainAsTheReferenceDoesInEachPrecision) {
     for (std::uint64_t seed = 0; seed < 6; ++seed) {
       SCOPED_TRACE(std::string(name_of(precision)) + " " + std::to_string(seed));
       cuda_host::order = seed % 2 == 0 ? Order::forward : Order::backward;
-      const Graph graph = testing::random_graph({seed}, false);
+      const Graph graph = fixtures::random_graph({seed}, false);
       expect_close(train_on(*gpu, {.precision = precision}, graph, 7, kSgd),
                    train_on(*open_reference_device(), {.precision = precision}, graph, 7, kSgd),
                    tolerance);
@@ -118,7 +118,7 @@ TEST_F(CudaRandomGraphs, TrainAsTheReferenceDoesInEachPrecision) {
 
 TEST_F(CudaRandomGraphs, SteppingFiltersOnTheSideStreamChangesNoBit) {
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
-    const Graph graph = testing::random_graph({seed}, true);
+    const Graph graph = fixtures::random_graph({seed}, true);
     const StreamOptions options{.precision = seed % 2 == 0 ? Precision::fp32 : Precision::bf16};
     TrainingOptions training = seed % 4 < 2 ? kSgd : TrainingOptions{.batch = kBatch};
     Outcome wanted = train_on(*gpu, options, graph, 5, training);
@@ -130,7 +130,7 @@ TEST_F(CudaRandomGraphs, SteppingFiltersOnTheSideStreamChangesNoBit) {
 }
 
 TEST_F(CudaRandomGraphs, ReplayedOnFourThreadsGiveTheBitsOfOneEagerJob) {
-  const Graph graph = testing::random_graph({3}, true);
+  const Graph graph = fixtures::random_graph({3}, true);
   const Outcome wanted = train_on(*gpu, {.cuda_graphs = false}, graph, 9);
   std::vector<std::jthread> jobs;
   jobs.reserve(4);

@@ -4,7 +4,7 @@
 
 #include "kernels/random.hpp"
 
-namespace fedbench::testing {
+namespace fedbench::fixtures {
 
 TEST(Arena, BlocksThatAreLiveTogetherNeverShareAByte) {
   struct Use {
@@ -40,4 +40,4 @@ TEST(Arena, BlocksThatAreLiveTogetherNeverShareAByte) {
   }
 }
 
-}  // namespace fedbench::testing
+}  // namespace fedbench::fixtures

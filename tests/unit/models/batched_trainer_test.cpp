@@ -33,17 +33,17 @@ void expect_both_train_alike(const std::vector<int>& hidden, const MlpSchedule& 
   const Graph graph = graph_of(shape);
   const auto cpu = open_cpu_device();
   const auto stream = cpu->open_stream();
-  const DeviceImages images = testing::random_images(*stream, kCount, 1);
+  const DeviceImages images = fixtures::random_images(*stream, kCount, 1);
   const MlpClient client{.count = kCount, .key = RandomKey{3}};
 
   Network network(*stream, graph,
                   {.batch = schedule.batch,
                    .learning_rate = schedule.learning_rate,
                    .epsilon = schedule.epsilon});
-  network.set_weights(testing::random_weights(graph, RandomKey{5}));
+  network.set_weights(fixtures::random_weights(graph, RandomKey{5}));
   const std::vector<float> start = flat_model(graph, network.weights(), shape.size());
   for (int epoch = 0; epoch < schedule.epochs; ++epoch) {
-    std::vector<std::int32_t> order = testing::first_images(kCount);
+    std::vector<std::int32_t> order = fixtures::first_images(kCount);
     for (auto& place : order) place = static_cast<int>(EpochOrder(client, epoch).at(place));
     network.train(images, order, {});
   }

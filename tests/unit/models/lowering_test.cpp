@@ -9,7 +9,7 @@
 #include "models/architectures.hpp"
 #include "tests/support/small_graphs.hpp"
 
-namespace fedbench::testing {
+namespace fedbench::fixtures {
 namespace {
 
 /// Passes for a GPU, and runs each overlapping step as late as it may.
@@ -139,4 +139,4 @@ TEST(Lowering, DenseNetMeasuresAndCopiesEachLayersOutputOnce) {
   EXPECT_EQ(count_of<op::Combine>(network.training_steps()), 2 * 58 + 1);
 }
 
-}  // namespace fedbench::testing
+}  // namespace fedbench::fixtures

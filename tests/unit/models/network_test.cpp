@@ -5,7 +5,7 @@
 #include "kernels/reference/reference_device.hpp"
 #include "tests/support/small_graphs.hpp"
 
-namespace fedbench::testing {
+namespace fedbench::fixtures {
 
 class NetworkTest : public ::testing::Test {
  protected:
@@ -89,4 +89,4 @@ TEST_F(NetworkTest, RefusesWhatWouldReadOutsideItsMemory) {
   EXPECT_THROW(huge.training_steps(), InputError);
 }
 
-}  // namespace fedbench::testing
+}  // namespace fedbench::fixtures

@@ -7,10 +7,10 @@ namespace fedbench {
 namespace {
 
 TEST(PyTorchTrace, TheReferenceFollowsIt) {
-  testing::expect_pytorchs_trace(*open_reference_device());
+  fixtures::expect_pytorchs_trace(*open_reference_device());
 }
 
-TEST(PyTorchTrace, TheCpuFollowsIt) { testing::expect_pytorchs_trace(*open_cpu_device()); }
+TEST(PyTorchTrace, TheCpuFollowsIt) { fixtures::expect_pytorchs_trace(*open_cpu_device()); }
 
 }  // namespace
 }  // namespace fedbench

@@ -18,7 +18,7 @@ class Recipe : public ::testing::Test {
 
   /// Of the images from `first` on, in [0, 1].
   std::vector<float> assembled(Augmentation kinds, int first = 0, std::uint64_t seed = 1) {
-    const std::vector<std::int32_t> order = testing::first_images(kImages);
+    const std::vector<std::int32_t> order = fixtures::first_images(kImages);
     const Feed feed{.pixels = images_.pixels.as<std::uint8_t>(),
                     .order = order.data(),
                     .pixel_channels = 3,
@@ -52,15 +52,15 @@ class Recipe : public ::testing::Test {
   Trained train(TrainingOptions options, const std::vector<std::int32_t>& order,
                 bool recompute = true) {
     const auto stream = device_->open_stream({.recompute = recompute});
-    const DeviceImages images = testing::random_images(*stream, 8);
-    Network network(*stream, testing::random_graph({5}, true), options);
-    network.set_weights(testing::random_weights(network.graph(), {1}));
+    const DeviceImages images = fixtures::random_images(*stream, 8);
+    Network network(*stream, fixtures::random_graph({5}, true), options);
+    network.set_weights(fixtures::random_weights(network.graph(), {1}));
     return {network.predict(images, order), network.train(images, order, {2}), network.weights()};
   }
 
   std::unique_ptr<Device> device_ = open_cpu_device();
   std::unique_ptr<Stream> stream_ = device_->open_stream();
-  DeviceImages images_ = testing::random_images(*stream_, kImages, kSize);
+  DeviceImages images_ = fixtures::random_images(*stream_, kImages, kSize);
 };
 
 constexpr Augmentation kEveryKind{true, true, true, true};
@@ -98,7 +98,7 @@ TEST_F(Recipe, DrawsFollowTheKeyAndThePlaceInTheEpochAlone) {
 }
 
 TEST_F(Recipe, AugmentationChangesTrainingButNotPredictionAndIsRecomputedAlike) {
-  const std::vector<std::int32_t> order = testing::first_images(7);
+  const std::vector<std::int32_t> order = fixtures::first_images(7);
   const Trained plain = train({.batch = 3}, order);
   const Trained augmented = train({.batch = 3, .augmentation = kEveryKind}, order);
   EXPECT_EQ(augmented.probabilities_before, plain.probabilities_before);
@@ -108,16 +108,16 @@ TEST_F(Recipe, AugmentationChangesTrainingButNotPredictionAndIsRecomputedAlike) 
 }
 
 TEST_F(Recipe, PreciseBnMovesOnlyTheStatisticsAndForgetsTheOldOnes) {
-  const DeviceImages images = testing::random_images(*stream_, 8);
-  const std::vector<std::int32_t> order = testing::first_images(8);
-  const Graph graph = testing::random_graph({5}, true);
+  const DeviceImages images = fixtures::random_images(*stream_, 8);
+  const std::vector<std::int32_t> order = fixtures::first_images(8);
+  const Graph graph = fixtures::random_graph({5}, true);
   const auto measured = [&](const std::vector<float>& start, Augmentation kinds) {
     Network network(*stream_, graph, {.batch = 3, .augmentation = kinds, .precise_bn_batches = 5});
     network.set_weights(start);
     network.precise_bn(images, order);
     return network.weights();
   };
-  const std::vector<float> start = testing::random_weights(graph, {1});
+  const std::vector<float> start = fixtures::random_weights(graph, {1});
   const std::vector<float> once = measured(start, {});
   EXPECT_NE(once, start);
   EXPECT_TRUE(std::equal(start.begin(), start.begin() + graph.trainable_end, once.begin()));

@@ -14,7 +14,7 @@
 #include "models/network_cost.hpp"
 #include "tests/support/small_graphs.hpp"
 
-namespace fedbench::testing {
+namespace fedbench::fixtures {
 namespace {
 
 /// The CPU's kernels, one step at a time. It counts the steps at which the CPU would fuse.
@@ -167,4 +167,4 @@ TEST(Recomputation, IsOnlyForANetworkThatOutgrowsItsShareOfAGpu) {
   EXPECT_TRUE(Network::recomputes(light, {}, {.ample_bytes = ample_bytes({}, 1)}));
 }
 
-}  // namespace fedbench::testing
+}  // namespace fedbench::fixtures
