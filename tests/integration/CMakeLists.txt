@@ -48,7 +48,7 @@ fedbench_test(score.cuda_host LABELS cuda-host ENVIRONMENT ${small})
 
 function(slurm_test name)
   fedbench_test(slurm.${name} LABELS ${ARGN}
-    COMMAND ${here}/slurm/in-namespaces ${CMAKE_CURRENT_BINARY_DIR}/slurm/packages
+    COMMAND ${here}/slurm/in-namespaces ${CMAKE_CURRENT_BINARY_DIR}/slurm-packages
             ${FEDBENCH_PYTEST} ${here}/slurm/test_${name}.py)
   set_tests_properties(slurm.${name} PROPERTIES RESOURCE_LOCK slurm TIMEOUT 900)
 endfunction()

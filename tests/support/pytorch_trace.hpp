@@ -17,7 +17,9 @@ inline Graph traced_cnn() {
   x = net.add(x, net.relu6(net.batch_norm("bn2", branch)));
   x = net.concat({net.max_pool(x, square(3, 2, 1)), net.average_pool(x, square(3, 2, 1))});
   x = net.relu(net.bias("pointwise", net.convolution("pointwise", x, 8, square(1))));
-  net.dense("head", net.global_pool(x), 3);
+  x = net.global_pool(x);
+  net.next_stage();
+  net.dense("head", x, 3);
   return std::move(net).finish();
 }
 

@@ -196,7 +196,7 @@ def test_all_unreadable_images_are_named_once_before_training(study, folders, tm
         ("train.augment", "mirror", "flip"),
         ("train.augment", "none,flip", "none beside"),
         ("train.class_weights", "some", "balanced"),
-        ("precision", "fp16", "auto, fp32, tf32, bf16"),
+        ("precision", "fp16", '"auto", "fp32", "tf32", "bf16"'),
         ("model.trainable", "some", "some"),
         ("model.weights", "/no/such/folder", "/no/such/folder"),
         ("model.weights", os.path.dirname(__file__), "no checkpoint"),

@@ -90,7 +90,10 @@ def put(record: h5py.File, name: str, values: Any) -> None:
     """Adds or replaces a column."""
     values = np.array(list(values))
     record.pop(name, None)
-    record[name] = np.char.encode(values) if values.dtype.kind == "U" else values
+    if values.dtype.kind == "U":  # Fixed-width UTF-8, as the program writes it.
+        values = np.char.encode(values)
+        values = values.astype(h5py.string_dtype("utf-8", values.dtype.itemsize))
+    record[name] = values
 
 
 def rewritten(source: Path, copy: Path, change: Any) -> Path:

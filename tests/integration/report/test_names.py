@@ -1,9 +1,9 @@
 """What is written from a record of release 0.1.0 names no file, user or account."""
 
+import hashlib
 import sys
 from unittest.mock import MagicMock
 
-import h5py
 import pytest
 from fedbench_report import load
 from fedbench_report.cli import main
@@ -22,7 +22,8 @@ def old(tmp_path):
             record.attrs.update(data="/scratch/proj7/alice/xray", status="failed", error=error)
             text = record["config"][()].decode()
             del record["config"]
-            record["config"] = f'file = "/home/john.doe/a.csv"\n{config}\n{text}'
+            record["config"] = text = f'file = "/home/john.doe/a.csv"\n{config}\n{text}'
+            record["config"].attrs["sha256"] = hashlib.sha256(text.encode()).hexdigest()
             put(record, "notes", ["Weights: /work/alice_2/w, /home/john.doe."])
             put(record, "provenance/key", ["env.NCCL_X", *(f"env.SLURM_JOB_{key}" for key in JOB)])
             put(record, "provenance/value", ["/u/alice/topology.xml", *JOB.values()])
@@ -47,13 +48,7 @@ def test_a_page_has_no_names_and_load_has_all(old, tmp_path, error):
 
 def test_a_csv_export_has_no_names(old, tmp_path):
     folder = tmp_path / "tables"
-    file = old()
-    with h5py.File(file, "r+") as record:  # The program reads only its own kind of string.
-        for name in ("notes", "provenance/key", "provenance/value", "predictions/name"):
-            texts = [text.decode() for text in record.pop(name)[:]]
-            record.create_dataset(name, data=texts, dtype=h5py.string_dtype())
-        del record["sessions"]
-    fedbench("export", file, "--csv", folder)
+    fedbench("export", old(), "--csv", folder)
     text = "".join(file.read_text() for file in folder.iterdir())
     assert [name for name in PRIVATE if name in text] == []
     assert "/scratch/$ACCOUNT/$USER/xray" in text and "4711" in text
