@@ -5,13 +5,13 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <memory>
 
 #include "cli/version.hpp"
 #include "core/error.hpp"
 #include "core/nearest.hpp"
+#include "core/text.hpp"
 
 namespace fedbench {
 namespace {
@@ -69,9 +69,8 @@ CLI::Option* add_picks(CLI::App& app, std::vector<std::string>& picks) {
 
 void add_tolerance(CLI::App& app, std::optional<double>& tolerance) {
   const auto store = [&tolerance](const std::string& text) {
-    double value = -1;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, value).ptr != end || !std::isfinite(value) || value < 0) {
+    const double value = parse_number(text).value_or(-1);
+    if (value < 0) {
       throw CLI::ValidationError("--tolerance", "it must be a number of 0 or more, such as 0.01");
     }
     tolerance = value;
@@ -188,9 +187,8 @@ void declare_score(CLI::App& score, ScoreOptions& options) {
   CLI::Option* baseline = add_path(score, "--baseline", options.baseline, "FILE.json",
                                    "An earlier --json; falling short of it is exit code 1");
   const auto store = [&options](const std::string& text) {
-    double value = -1;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, value).ptr != end || !(value >= 0 && value < 1)) {
+    const double value = parse_number(text).value_or(-1);
+    if (value < 0 || value >= 1) {
       throw CLI::ValidationError("--tolerance", "it must be from 0 to below 1: 0.1 is 10%");
     }
     options.tolerance = value;

@@ -152,8 +152,12 @@ const Entry& Settings::entry(std::string_view key, std::string_view origin) cons
   if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
   std::vector<std::string_view> keys;
   for (const auto& [known, value] : entries_) keys.push_back(known);
-  throw InputError(
-      fmt::format("unknown setting \"{}\" ({}){}", key, origin, suggestion(key, keys)));
+  std::string hint = suggestion(key, keys);
+  // Its help tells a namesake apart: train.epsilon is Adam's, and no privacy budget.
+  for (const auto& [known, setting] : schema().settings) {
+    if (hint.ends_with('"' + known + "\"?")) hint += " " + setting.help;
+  }
+  throw InputError(fmt::format("unknown setting \"{}\" ({}){}", key, origin, hint));
 }
 
 void Settings::refuse(std::string_view key, std::string_view why) const {

@@ -88,7 +88,8 @@ struct PredictMlps {
 
 /// EncodeUpdate for many clients of many federations: client c's update, from models[start] to
 /// trained[c], times shares[c], is added to sums[start], or sets diverged[start]. With a positive
-/// `clip`, an update longer than that is first scaled to that Euclidean length.
+/// `clip`, an update longer than that is first scaled to that Euclidean length, and it is the
+/// clipped update that must fit.
 struct SumMlpUpdates {
   int size;  ///< Floats in one model.
   int client_count;

@@ -184,6 +184,7 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
   require_fit(estimate_run(*study, machine, layout, false).needs, layout, world_,
               {record_.file(), scratch, checkpoints.resumes()}, progress);
   try {
+    // It steps the study's algorithm: for a suite that averages, a Simulation of the RoundLoop.
     run_rounds(*study, context, [&] {
       work_begins();
       if (const std::string news = record_.begin(); !news.empty()) progress.say(news);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/number_text.hpp"
 #include "suites/privacy_settings.hpp"
 
 namespace fedbench {
@@ -173,12 +174,26 @@ void check_protocol(const RunContext& context, const Protocol& protocol, const W
   }
   require_small_delta(context, protocol.privacy, clients);
   protocol.check(layout, enrolled, context.is_new);
+  const std::int64_t invited = protocol.participation.invited_of(enrolled);
+  if (invited >= protocol.needs(layout).plain_below) return;
+  const std::string plain = fmt::format("With {} in a round, {} cuts none: it is a plain mean.",
+                                        counted(invited, "client"), protocol.method);
+  if (context.is_new && protocol.hyperparameters != find_method(protocol.method).completed({})) {
+    throw InputError(plain + " Its setting would have no effect.");
+  }
+  if (std::ranges::count(context.record.notes, plain) == 0) context.note(plain);
 }
 
 void describe_protocols(const RunContext& context, std::span<const Protocol> protocols) {
   const Faults& faults = protocols.front().faults;
   describe_faulty(context, faults.flip, "flips its labels");
   describe_faulty(context, faults.scaled, fmt::format("scales its updates by {:g}", faults.scale));
+  if (const auto [sampling, dropout] = protocols.front().participation;
+      sampling < 1 || dropout > 0) {
+    context.note(
+        fmt::format("A round invites {:g}% of the clients, and each drops out with chance {:g}.",
+                    100 * sampling, dropout));
+  }
   std::map<std::string, float> rates;
   for (const Protocol& protocol : protocols) {
     if (protocol.sgd_rate > 0) rates[protocol.method] = protocol.sgd_rate;

@@ -1,6 +1,7 @@
 #include "suites/privacy_settings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -21,7 +22,7 @@ double rounded_up(double epsilon) {
 }
 
 void state_guarantee(Record& record, const PrivacyOptions& options, std::int64_t rounds,
-                     std::string_view uncovered) {
+                     const std::vector<std::string>& methods, std::string_view uncovered) {
   const PrivacySpent spent = privacy_spent(options, rounds);
   record.results["privacy"].append({{"epsilon", spent.epsilon},
                                     {"delta", options.delta},
@@ -40,9 +41,9 @@ void state_guarantee(Record& record, const PrivacyOptions& options, std::int64_t
   }
   record.notes.push_back(fmt::format(
       "DP-FedAvg: epsilon = {:.4g} at delta = {:g}, for one client's data in one federation of {} "
-      "{} (sampling rate {:g}, clip {:g}, noise multiplier {:g}).",
+      "{} of {} (sampling rate {:g}, clip {:g}, noise multiplier {:g}).",
       rounded_up(spent.epsilon), options.delta, rounds, rounds == 1 ? "round" : "rounds",
-      options.sampling_rate, options.clip, options.noise_multiplier));
+      fmt::join(methods, " or "), options.sampling_rate, options.clip, options.noise_multiplier));
   record.notes.push_back(
       fmt::format("It does not cover {}. The noise follows from the seed, so this simulates the "
                   "guarantee and protects nobody.",
@@ -112,13 +113,15 @@ void refuse_privacy(const Settings& settings, std::string_view why) {
 
 void state_privacy(Record& record, std::span<const Protocol> protocols,
                    std::string_view uncovered) {
-  std::map<int, PrivacyOptions> by_rounds;
+  std::map<int, std::vector<std::string>> by_rounds;
+  PrivacyOptions options;
   for (const Protocol& protocol : protocols) {
     if (!protocol.privacy.enabled() || find_method(protocol.method).is_baseline()) continue;
-    by_rounds[protocol.aggregations()] = protocol.privacy;
+    by_rounds[protocol.aggregations()].push_back(protocol.method);
+    options = protocol.privacy;
   }
-  for (const auto& [rounds, options] : by_rounds)
-    state_guarantee(record, options, rounds, uncovered);
+  for (const auto& [rounds, methods] : by_rounds)
+    state_guarantee(record, options, rounds, distinct(methods), uncovered);
   record.notes = distinct(record.notes);
 }
 

@@ -58,7 +58,8 @@ void declare_reading(Schema& schema, Reads kind) {
     // A value for earlier records also tells `compare` that release 0.1.0 read without this
     // setting.
     if (setting.earlier.empty() && setting.key != "data.features") setting.was(setting.usual);
-    if (kind == Reads::images) setting.with_data();
+    const bool is_of_files = setting.key == "data.encoding" || setting.key == "data.sheet";
+    if (kind == Reads::images || (kind == Reads::tables && is_of_files)) setting.with_data();
   }
   schema.add(all);
 }

@@ -24,7 +24,7 @@ double trivial_score(const Metrics& metrics, std::string_view metric) {
 void declare_target(Schema& schema, const std::string& method, const std::string& value,
                     const std::vector<std::string>& splits) {
   const Setting::Condition is_run{
-      "the target's method to be one that the study runs",
+      "run.target_method to be a method that the study runs",
       [method](const Settings& settings, bool) {
         const std::string named = settings.text("run.target_method");
         return named.empty() ||

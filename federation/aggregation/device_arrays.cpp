@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <stdexcept>
 
 namespace fedbench {
 
@@ -12,10 +11,6 @@ void DeviceArrays::shape(std::span<const NamedArray> arrays, Device& device, std
   spans_.clear();
   names_.clear();
   for (const auto& [name, count] : arrays) {
-    if (count < 0 || count % 8 != 0) {
-      throw std::invalid_argument(fmt::format(
-          "a strategy's array {} has {} values, which is not a multiple of 8", name, count));
-    }
     Buffer& buffer = buffers_[spans_.size()];
     const std::size_t wanted = rows * count * sizeof(float);
     if (buffer.bytes() < wanted) buffer = device.allocate(wanted);

@@ -22,6 +22,7 @@ struct StrategyNeeds {
   /// The server looks at each client's model, so a round holds them all instead of their sum.
   bool every_model = false;
   int fewest_clients = 1;  ///< The fewest clients that a round may invite.
+  double plain_below = 0;  ///< With fewer clients in a round, its rule is a plain mean.
   /// The values that each message has beyond one model, or lacks of it.
   std::int64_t extra_to_server = 0;
   std::int64_t extra_to_client = 0;

@@ -32,6 +32,11 @@ void Protocol::check(const WeightLayout& layout, std::int64_t clients, bool is_n
   if (chosen.is_baseline()) return;
   const StrategyNeeds needs = this->needs(layout);
   require(needs.obstacle.empty() || !is_new, needs.obstacle + ": leave it out of `methods`");
+  for (const auto* arrays : {&needs.server_state, &needs.client_state, &needs.payloads}) {
+    for (const auto& [name, count] : *arrays) {
+      require(count >= 0 && count % 8 == 0, "its array " + name + " must have 8n values");
+    }
+  }
   require(!needs.personal_models || !layout.batched,
           "this suite evaluates only the global model, and not each client's own");
   const std::int64_t invited = participation.invited_of(clients);

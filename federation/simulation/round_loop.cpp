@@ -8,8 +8,8 @@ RoundLoop::RoundLoop(Batches batches, Trainer& trainer, double budget)
 }
 
 void RoundLoop::step() {
-  trainer_.fit(active_);
-  for (Batch& batch : active_) batch.close_round();
+  trainer_.fit(active_);  // Each client's update goes to its batch's aggregator.
+  for (Batch& batch : active_) batch.close_round();  // The strategy's `aggregate`.
   trainer_.evaluate(active_);
 
   active_.remove_if([](const Batch& batch) { return batch.last; });

@@ -9,6 +9,7 @@
 
 namespace fedbench {
 
+/// A batch is of federations, not of examples: those that follow one protocol, in step.
 using Batches = std::list<Batch>;
 
 /// Each call is for all the batches that are under way.

@@ -13,7 +13,7 @@ class TrimmedMeanStrategy final : public Strategy {
       : share_(given.contains("trim") ? given.at("trim") : 0.5) {}
 
   StrategyNeeds declare(const WeightLayout& /*layout*/) override {
-    return {.every_model = true, .server_only = true};
+    return {.every_model = true, .plain_below = share_ > 0 ? 1 / share_ : 0, .server_only = true};
   }
 
   void aggregate(ServerContext& server) const override {

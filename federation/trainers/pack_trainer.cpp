@@ -62,7 +62,7 @@ class PackTrainer final : public Trainer {
         cohort_->add(model, client, member.first_row + first, count, member.first_client + client);
         turnout.weight += count;
         if (!batch.needs.every_model) continue;
-        turnout.reports.push_back({client, count});
+        turnout.reports.push_back({client, count, 0, plan_.mlp.steps(count) * batch.epochs});
         turnout.ranks.push_back(0);
       }
     }

@@ -156,8 +156,10 @@ std::vector<double> StreamingTrainer::count_examples(Batch& batch, bool reportin
   for (int model = 0; model < batch.models() && reporting_only; ++model) {
     Turnout& turnout = batch.aggregator->turnouts()[model] = {};
     for (std::size_t index = 0; index < listed[model].size(); ++index) {
-      if (counts[firsts[model] + index] == 0) continue;
-      turnout.reports.push_back({listed[model][index], counts[firsts[model] + index]});
+      const std::int64_t count = counts[firsts[model] + index];
+      if (count == 0) continue;
+      turnout.reports.push_back(
+          {listed[model][index], count, 0, plan_.mlp.steps(count) * batch.epochs});
       turnout.ranks.push_back(shards_of(state).rank_of(model, listed[model][index]));
     }
   }

@@ -87,7 +87,22 @@ void PredictMlps(const op::PredictMlps& op) {
   }
 }
 
+/// EncodeUpdate would hold an update to its limit as it was before clipping. This goes by the
+/// client's `whole_share`, and so by the clipped update.
+void add_long_update(const op::EncodeUpdate& pass, Contribution update, double whole_share) {
+  for (Index i = 0; i < pass.count; ++i) {
+    const double change = double{update.weights[i]} - pass.base[i];
+    const double units = std::ldexp(update.share * change, pass.fraction_bits);
+    if (std::abs(units) < whole_share * 0x1p62) {
+      pass.sum[i] += std::llrint(units);
+    } else {
+      *pass.diverged = 1;
+    }
+  }
+}
+
 void SumMlpUpdates(const op::SumMlpUpdates& op) {
+  const double longest = std::ldexp(1.0, 61 - op.fraction_bits);
   for (Index client = 0; client < op.client_count;) {
     const Index start = op.clients[client].start;
     op::EncodeUpdate pass{.count = op.size,
@@ -103,7 +118,12 @@ void SumMlpUpdates(const op::SumMlpUpdates& op) {
       const float* trained = op.trained + client * op.size;
       const double length = op.clip > 0 ? length_of_update(trained, pass.base, op.size) : 0;
       const double scale = op.clip > 0 && length > op.clip ? op.clip / length : 1;
-      pass.clients[pass.client_count++] = {trained, op.shares[client] * scale};
+      const Contribution update{trained, op.shares[client] * scale};
+      if (length < longest) {
+        pass.clients[pass.client_count++] = update;
+      } else {
+        add_long_update(pass, update, op.shares[client]);
+      }
     }
     if (pass.client_count > 0) run(pass);
   }

@@ -60,11 +60,14 @@ __device__ double length_of_update(const float* trained, const float* start, int
 struct Summand {
   int start;     ///< The starting model's index, or -1 if the client has no share.
   double share;  ///< The client's share, scaled down by clipping.
+  double limit;  ///< The bound on its units, from its whole share.
 };
 
 __device__ Summand summand_of(const op::SumMlpUpdates& op, std::int64_t client) {
   const bool counts = client < op.client_count && op.shares[client] != 0;
-  Summand summand = counts ? Summand{op.clients[client].start, op.shares[client]} : Summand{-1, 0};
+  Summand summand =
+      counts ? Summand{op.clients[client].start, op.shares[client], 0} : Summand{-1, 0, 0};
+  summand.limit = summand.share * 0x1p62;
   if (op.clip > 0) {
     const std::int64_t size = counts ? op.size : 0;  // Every thread must reach the barriers.
     const double length = length_of_update(
@@ -92,10 +95,10 @@ __global__ void __launch_bounds__(kBlockThreads)
     });
     unsigned long long sum = 0;
     for_lanes<kSummedClients>([&](int c) {
-      const auto [start, share] = summands[c];
+      const auto [start, share, limit] = summands[c];
       if (start < 0) return;
       const double units = __dmul_rn(share * unit, double{trained[c]} - double{base[c]});
-      if (fabs(units) < share * 0x1p62) {
+      if (fabs(units) < limit) {
         sum += __double2ll_rn(units);
       } else {
         op.diverged[start] = 1;

@@ -136,13 +136,15 @@ void evaluate(const op::SumMlpUpdates& op) {
     const float* base = op.models + start * op.size;
     const double length = length_of_update(trained, base, op.size);
     const double scale = op.clip > 0 && length > op.clip ? op.clip / length : 1;
-    evaluate(op::EncodeUpdate{.count = op.size,
-                              .client_count = 1,
-                              .clients = {{{trained, op.shares[client] * scale}}},
-                              .base = base,
-                              .fraction_bits = op.fraction_bits,
-                              .sum = op.sums + start * op.size,
-                              .diverged = op.diverged + start});
+    for (int i = 0; i < op.size; ++i) {
+      const double update = op.shares[client] * scale * (double{trained[i]} - base[i]);
+      const double units = std::ldexp(update, op.fraction_bits);
+      if (std::abs(units) < std::ldexp(op.shares[client], 62)) {
+        op.sums[start * op.size + i] += std::llrint(units);
+      } else {
+        op.diverged[start] = 1;
+      }
+    }
   }
 }
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/error.hpp"
+#include "kernels/reference/reference_device.hpp"
 #include "kernels/verify/case_list.hpp"
 
 namespace fedbench {
@@ -204,6 +206,7 @@ void add_summing_cases(CaseList& cases) {
            {"nan", Tier::thorough, 40, 7, 0.1, Limits::quiet_NaN()},
            {"infinite", Tier::thorough, 40, 7, 0.1, Limits::infinity()},
            {"past_the_limit", Tier::thorough, 40, 7, 0, 1e5F},
+           {"clipped_from_past_the_limit", Tier::thorough, 40, 7, 0.1, 1e20F},
            {"12000x2312", Tier::benchmark, 2312, 12'000, 0},
        })) {
     cases.push_back(
@@ -240,6 +243,32 @@ void add_mlp_cases(CaseList& cases) {
   add_training_cases(cases);
   add_prediction_cases(cases);
   add_summing_cases(cases);
+}
+
+double check_updates(const OpCase& op_case, Stream& stream, const op::TrainMlps& tried) {
+  constexpr double kTolerance = 0.01;
+  const auto reference = open_reference_device();
+  const auto oracle = reference->open_stream();
+  const PreparedCase prepared = prepare(op_case, *oracle);
+  const auto& op = std::get<op::TrainMlps>(prepared.op);
+  double worst = 0;
+  for (const int client : {0, op.client_count / 2, op.client_count - 1}) {
+    oracle->run(only_client(op, client));
+    const std::vector<float> wanted = trained_model(*oracle, op, client);
+    const std::vector<float> got = trained_model(stream, tried, client);
+    const float* start = op.models + op.clients[client].start * wanted.size();
+    double error = 0;
+    double update = 0;
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      error = std::hypot(error, got[i] - wanted[i]);
+      update = std::hypot(update, wanted[i] - start[i]);
+    }
+    worst = std::max(worst, error / update);
+    if (error <= kTolerance * update) continue;
+    throw CheckFailed(fmt::format("{}: client {}'s update of length {:.3g} is out by {:.3g}",
+                                  op_case.name, client, update, error));
+  }
+  return worst;
 }
 
 }  // namespace fedbench

@@ -30,4 +30,9 @@ op::TrainMlps only_client(op::TrainMlps op, int client);
 /// Downloads one client's trained model, once the op has run.
 std::vector<float> trained_model(Stream& stream, const op::TrainMlps& op, int client);
 
+/// Compares three clients of `tried`, which has run, with the reference. It goes by their whole
+/// updates: over many steps, a sum may fall on the other side of ReLU's kink and move some weights.
+/// Returns the worst relative error, and throws CheckFailed past 1%.
+double check_updates(const OpCase& op_case, Stream& stream, const op::TrainMlps& tried);
+
 }  // namespace fedbench

@@ -1,47 +1,10 @@
 #include "suites/micro/client_step.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <array>
-#include <cmath>
 
-#include "core/error.hpp"
-#include "kernels/reference/reference_device.hpp"
 #include "kernels/verify/mlp_cases.hpp"
 
 namespace fedbench::micro {
-namespace {
-
-/// Compares a few of the timed clients with the reference, by their whole updates: over so many
-/// steps, a sum may fall on the other side of ReLU's kink and move some weights.
-double check_updates(const OpCase& op_case, Stream& stream, const op::TrainMlps& tried) {
-  constexpr double kTolerance = 0.01;
-  const auto reference = open_reference_device();
-  const auto oracle = reference->open_stream();
-  const PreparedCase prepared = prepare(op_case, *oracle);
-  const auto& op = std::get<op::TrainMlps>(prepared.op);
-  double worst = 0;
-  for (const int client : {0, op.client_count / 2, op.client_count - 1}) {
-    oracle->run(only_client(op, client));
-    const std::vector<float> wanted = trained_model(*oracle, op, client);
-    const std::vector<float> got = trained_model(stream, tried, client);
-    const float* start = op.models + op.clients[client].start * wanted.size();
-    double error = 0;
-    double update = 0;
-    for (std::size_t i = 0; i < wanted.size(); ++i) {
-      error = std::hypot(error, got[i] - wanted[i]);
-      update = std::hypot(update, wanted[i] - start[i]);
-    }
-    worst = std::max(worst, error / update);
-    if (error <= kTolerance * update) continue;
-    throw CheckFailed(fmt::format("{}: client {}'s update of length {:.3g} is out by {:.3g}",
-                                  op_case.name, client, update, error));
-  }
-  return worst;
-}
-
-}  // namespace
 
 std::span<const ClientRound> client_rounds() {
   static constexpr std::array kRounds{

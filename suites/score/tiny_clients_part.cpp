@@ -1,5 +1,4 @@
 // Local epochs of many 211-parameter networks in the batched trainer.
-#include "kernels/reference/reference_device.hpp"
 #include "kernels/verify/mlp_cases.hpp"
 #include "suites/score/checks.hpp"
 #include "suites/score/part.hpp"
@@ -28,26 +27,12 @@ class TinyClientsCopy final : public Copy {
 
   void check(bool /*first*/) override {
     models_.require("the trained models", to_host(stream_, op_.trained, values()));
-    if (!std::exchange(compared_, true)) compare_some_clients();
+    if (!std::exchange(compared_, true)) check_updates(case_, stream_, op_);
   }
 
  private:
   [[nodiscard]] std::size_t values() const {
     return static_cast<std::size_t>(op_.client_count) * kTinyShape.size();
-  }
-
-  void compare_some_clients() const {
-    const auto reference = open_reference_device();
-    const auto oracle = reference->open_stream();
-    const PreparedCase prepared = prepare(case_, *oracle);
-    const auto& op = std::get<op::TrainMlps>(prepared.op);
-    const std::size_t size = kTinyShape.size();
-    for (const int client : {0, op.client_count / 2, op.client_count - 1}) {
-      oracle->run(only_client(op, client));
-      require_near(fmt::format("client {}'s update", client), trained_model(stream_, op_, client),
-                   trained_model(*oracle, op, client),
-                   {op.models + op.clients[client].start * size, size}, 0.01);
-    }
   }
 
   Stream& stream_;

@@ -161,7 +161,8 @@ void describe_study(const Design& design, const Options& options, const RunConte
                                    design.divisions.front().clients.size(), design.places.size()));
   note_share(design, options.data, context);
   state_privacy(record, options.protocols,
-                "the baselines, the scores and image counts, or several runs taken together");
+                "the baselines, the scores, losses and image counts, who took part, or several "
+                "runs taken together");
   context.note(fmt::format(
       "The model is {}, started from {}. The paper fine-tunes a fundus model of its own, which "
       "fedbench lacks.",

@@ -50,10 +50,12 @@ Field field_of(const Options& options, std::span<const Showing> showings, int fi
       for (const Showing& repeat : repeats) means.push_back(mean_of(repeat.youden));
       std::erase_if(means, [](double mean) { return std::isnan(mean); });
       contender.youden.push_back(mean_of(means));
+      // The mean of the repeats that survived would flatter a method that often fails.
+      const double coin = std::ranges::max(repeats, {}, &Showing::by_chance).by_chance;
       unfit.push_back(!options.rank_all &&
-                      contender.youden.back() <=
-                          std::ranges::max(repeats, {}, &Showing::by_chance).by_chance);
+                      (std::ssize(means) < count || contender.youden.back() <= coin));
     }
+    contender.sets_scale = std::ranges::count(unfit, false) > 0;
     field.contenders.push_back(std::move(contender));
   }
   return field;
@@ -83,7 +85,10 @@ void ResultsWriter::write_tep(std::span<const FederationOutcome> outcomes) {
     const std::vector<Contender>& contenders = field.contenders;
     std::vector<Field> splits;
     for (int repeat = 0; outbreak_.draws() > 1 && repeat < options_.repeats; ++repeat) {
-      splits.push_back(field_of(options_, own, repeat, 1));
+      Field& split = splits.emplace_back(field_of(options_, own, repeat, 1));
+      for (std::size_t index = 0; index < contenders.size(); ++index) {
+        split.contenders[index].sets_scale = contenders[index].sets_scale;
+      }
     }
 
     for (const double gamma : options_.gammas) {

@@ -105,10 +105,10 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
                              environment.shares.size(), environment.partition));
   }
   describe_protocols(context, options.methods);
-  state_privacy(context.record, options.methods,
-                "the preprocessing's statistics, an automatic threshold, the clients' sizes, the "
-                "local and central "
-                "baselines, or the sum of what the study's many federations release");
+  state_privacy(
+      context.record, options.methods,
+      "the preprocessing's statistics, an automatic threshold, the clients' sizes, the "
+      "local and central baselines, or the sum of what the study's many federations release");
   double steps = 0;
   for (const SmallFederation& federation : plan.federations)
     steps += plan.planned_steps(federation);

@@ -41,6 +41,11 @@ TextRow joined(TextRow left, const TextRow& right) {
   return left;
 }
 
+/// Marks a mean that leaves out repeats or models which diverged or overflowed.
+std::string missing_text(std::int64_t missing) {
+  return missing > 0 ? fmt::format(" ({} without scores)", missing) : "";
+}
+
 TextRow youden_cells(const Table& step, const TextRow& methods) {
   TextRow cells = cells_of(step, {"clients", "partition", "per_client", "patients"});
   for (const std::string& method : methods) {
@@ -49,9 +54,7 @@ TextRow youden_cells(const Table& step, const TextRow& methods) {
     if (row.rows() == 0) continue;
     cell = row.integers("repeats")[0] == 0 ? "no scores" : format_metric(row.reals("mean")[0]);
     if (row.integers("repeats")[0] > 1) cell += fmt::format(" ± {:.2f}", row.reals("deviation")[0]);
-    if (row.integers("repeats")[0] > 0 && row.integers("diverged")[0] > 0) {
-      cell += fmt::format(" ({} without scores)", row.integers("diverged")[0]);
-    }
+    if (row.integers("repeats")[0] > 0) cell += missing_text(row.integers("diverged")[0]);
   }
   return cells;
 }
@@ -94,16 +97,18 @@ std::string auc_table(const Table& final_rows) {
     for (const std::string& method : methods) {
       const Table own = last.where({{"method", method}});
       cells.push_back(own.rows() == 0 ? "-" : format_metric(defined_mean(own.reals("auc"))));
+      cells.back() += missing_text(own.rows() - own.where({{"status", "ok"}}).rows());
     }
   }
   return "\nMean AUC at the last step run\n" + align_columns(rows, 0);
 }
 
-std::string worst_hospitals(const Table& sites) {
+std::string worst_hospitals(const Table& sites, std::int64_t repeats) {
   std::vector<TextRow> rows{{"method", "lowest Youden", "lowest AUC"}};
   for (const std::string& method : distinct(sites.texts("method"))) {
     const Table own = sites.where({{"method", method}});
-    TextRow& cells = rows.emplace_back(1, method);
+    TextRow& cells = rows.emplace_back(
+        1, method + missing_text(repeats - std::ssize(distinct(own.integers("repeat")))));
     for (const char* metric : {"youden", "auc"}) {
       double worst = HUGE_VAL;
       std::string& cell = cells.emplace_back("-");
@@ -198,15 +203,21 @@ std::string summarise(const Record& record) {
   if (youden.rows() == 0) return "No method has finished a step.\n";
   const auto repeats = youden.integers("repeats").front() + youden.integers("diverged").front();
   std::string text = fmt::format(
-      "\nYouden's index on {} test patients: {}. `local` is the mean over the clients.\n{}",
+      "\nYouden's index on {} test patients: {}.{}\n{}",
       record.table("final").integers("n").front(),
       repeats == 1 ? "one repeat" : fmt::format("the mean ± deviation of {} repeats", repeats),
+      youden.where({{"method", "local"}}).rows() > 0 ? " `local` is the mean over the clients."
+                                                     : "",
       youden_tables(youden));
   text += auc_table(record.table("final"));
-  if (record.measurements.contains("sites")) text += worst_hospitals(record.table("sites"));
+  if (record.measurements.contains("sites"))
+    text += worst_hospitals(record.table("sites"), repeats);
   const Table& best = record.result_so_far("best");
   const Table& warm_up = record.result_so_far("warm_up");
-  if (best.rows() > 0 && warm_up.rows() > 0) text += best_tests(best) + warm_ups(warm_up);
+  if (best.rows() > 0 && warm_up.rows() > 0)
+    text +=
+        best_tests(best) + warm_ups(warm_up) +
+        "TEP scales Youden's index over the tests compared, so adding one can move these bounds.\n";
   if (best.has("share"))
     text +=
         "In brackets, the share of the splits in which that holds; for a range of gamma, its "

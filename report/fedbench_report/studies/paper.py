@@ -9,8 +9,15 @@ from ..page import Block, Table
 from ..record import Record
 from ..words import setting
 
-# No paper has DP-FedAvg, or multiplies its work.
-_COMMON = {"privacy.clip": 0, "privacy.noise_multiplier": 0, "scale.size": 1, "scale.ranks": 1}
+# No paper has DP-FedAvg, absent or faulty clients, or multiplies its work.
+_COMMON: dict[str, object] = {
+    "privacy.clip": 0,
+    "privacy.noise_multiplier": 0,
+    "scale.size": 1,
+    "scale.ranks": 1,
+}
+_COMMON |= {"sampling": 1, "dropout": 0, "faults.flip": [], "faults.scaled": []}
+_COMMON |= {"faults.flip_share": 0, "faults.scaled_share": 0}
 
 
 @dataclass(frozen=True)

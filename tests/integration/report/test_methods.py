@@ -8,6 +8,7 @@ from fedbench_report.studies import STUDIES
 from fedbench_report.tracking import children
 from matplotlib.colors import to_hex
 from reports import SUITES, lines, panels, report, rewritten
+from studies import study_runner
 
 SCORES = ["accuracy", "recall", "specificity", "youden", "auc", "found", "score", "mean"]
 
@@ -87,3 +88,11 @@ def test_a_status_is_shown_in_its_own_word(suite, request, tmp_path):
     assert any("overflow" in row for row in page.rows)
     assert "diverged" not in " ".join([page.text, *page.figure_texts().values()]).lower()
     assert {child.failure for child in children(load(file))} == {"", "overflow"}
+
+
+def test_faults_and_absent_clients_are_differences_from_the_paper(tmp_path_factory, tmp_path):
+    settings = {"simulations": "IV", "rounds": 1, "dropout": 0.5, "faults.flip_share": 0.4}
+    run = study_runner("symptoms", tmp_path_factory)(settings)
+    assert "drops out with chance 0.5" in run.stdout
+    rows = report(tmp_path / "a.html", run.file).rows
+    assert ["dropout", "0", "0.5"] in rows and ["faults.flip_share", "0", "0.4"] in rows

@@ -4,6 +4,7 @@ import hashlib
 import sys
 from unittest.mock import MagicMock
 
+import h5py
 import pytest
 from fedbench_report import load
 from fedbench_report.cli import main
@@ -47,10 +48,16 @@ def test_a_page_has_no_names_and_load_has_all(old, tmp_path, error):
 
 
 def test_a_csv_export_has_no_names(old, tmp_path):
-    folder = tmp_path / "tables"
-    fedbench("export", old(), "--csv", folder)
-    text = "".join(file.read_text() for file in folder.iterdir())
-    assert [name for name in PRIVATE if name in text] == []
+    """The program checks the digest, so the results keep the release's own file names."""
+    file = old()
+    with h5py.File(RELEASED / "ensemble-complete.h5") as released, h5py.File(file, "r+") as record:
+        del record["predictions"]
+        released.copy("predictions", record)
+        assert "name" in record["predictions"]
+        name = record["predictions/name"].asstr()[0]
+    fedbench("export", file, "--csv", tmp_path / "tables")
+    text = "".join(file.read_text() for file in (tmp_path / "tables").iterdir())
+    assert [private for private in [*PRIVATE, name] if private in text] == []
     assert "/scratch/$ACCOUNT/$USER/xray" in text and "4711" in text
 
 

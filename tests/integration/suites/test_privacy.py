@@ -63,6 +63,16 @@ def test_the_clip_bounds_the_step(private):
     assert 0.3 * 2e-4 < np.linalg.norm(long - short) < 1.01 * 2e-4
 
 
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_clip_contains_an_update_of_any_finite_length(suite, tmp_path_factory):
+    study = study_runner(suite, tmp_path_factory, SUITES[suite] | {"rounds": 1})
+    large, huge = (
+        weights(study({"privacy.clip": 1e-3, "faults.scaled": 0, "faults.scale": scale}))
+        for scale in (1e7, 1e15)
+    )
+    np.testing.assert_allclose(huge, large, atol=1e-6)
+
+
 @pytest.mark.parametrize("merge", ["vote", "average"])
 def test_the_ensemble_study_refuses_it(tmp_path_factory, merge):
     run = study_runner("ensemble", tmp_path_factory)({"merge": merge, "privacy.clip": 1}, code=2)

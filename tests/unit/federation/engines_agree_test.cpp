@@ -24,6 +24,17 @@ struct ListedClients final : GeneratedClients {
   std::vector<std::int32_t> labels;
 };
 
+/// Weighs each client's model by its optimiser steps, which every trainer must report.
+struct BySteps final : Strategy {
+  StrategyNeeds declare(const WeightLayout& /*layout*/) override { return {.every_model = true}; }
+  void aggregate(ServerContext& server) const override {
+    std::vector<double> steps;
+    for (const ClientReport& report : server.reports()) steps.push_back(report.steps);
+    server.average_with(steps);
+  }
+};
+const Registry<Method> kBySteps({.name = "by_steps", .make = make_strategy<BySteps>});
+
 class AllTrainers : public testing::TestWithParam<const char*> {
  protected:
   AllTrainers() {
@@ -116,7 +127,7 @@ TEST_P(AllTrainers, EndWithTheSameModel) {
 
 INSTANTIATE_TEST_SUITE_P(Methods, AllTrainers,
                          testing::Values("fedavg", "fedprox", "scaffold", "median", "trimmed_mean",
-                                         "krum", "fedavgm", "fedsgd"));
+                                         "krum", "fedavgm", "fedsgd", "by_steps"));
 
 }  // namespace
 }  // namespace fedbench
