@@ -55,6 +55,15 @@ void mask_paths(Record& record, const std::function<std::string(std::string)>& m
   }
   for (std::string* text : {&record.data, &record.config, &record.error}) *text = masked(*text);
   for (std::string& note : record.notes) note = masked(note);
+  if (record.measurements.contains("sessions")) {
+    std::vector<Column> columns = record.table("sessions").columns();
+    for (Column& column : columns) {
+      if (column.name != "changes") continue;
+      for (std::string& text : std::get<std::vector<std::string>>(column.values))
+        text = masked(text);
+    }
+    record.measurements["sessions"] = Table(std::move(columns));
+  }
   if (!record.measurements.contains("provenance")) return;
   // Release 0.1.0 kept the job's user, group, account and name.
   const std::regex private_key(R"(env\.SLURM_JOB_(?!ID|NUM_NODES|NODELIST|PARTITION|CPUS|GPUS).*)");

@@ -55,7 +55,6 @@ Field field_of(const Options& options, std::span<const Showing> showings, int fi
       unfit.push_back(!options.rank_all &&
                       (std::ssize(means) < count || contender.youden.back() <= coin));
     }
-    contender.sets_scale = std::ranges::count(unfit, false) > 0;
     field.contenders.push_back(std::move(contender));
   }
   return field;
@@ -85,10 +84,7 @@ void ResultsWriter::write_tep(std::span<const FederationOutcome> outcomes) {
     const std::vector<Contender>& contenders = field.contenders;
     std::vector<Field> splits;
     for (int repeat = 0; outbreak_.draws() > 1 && repeat < options_.repeats; ++repeat) {
-      Field& split = splits.emplace_back(field_of(options_, own, repeat, 1));
-      for (std::size_t index = 0; index < contenders.size(); ++index) {
-        split.contenders[index].sets_scale = contenders[index].sets_scale;
-      }
+      splits.push_back(field_of(options_, own, repeat, 1));
     }
 
     for (const double gamma : options_.gammas) {

@@ -32,9 +32,7 @@ TepScores tep_scores(std::span<const Contender> contenders, double gamma) {
   MinMax minutes;
   MinMax waste;
   for (const Contender& contender : contenders) {
-    for (const double youden : contender.youden) {
-      if (contender.sets_scale) errors.include(1 - youden);
-    }
+    for (const double youden : contender.youden) errors.include(1 - youden);
     cost.include(contender.burden.cost);
     minutes.include(contender.burden.minutes);
     waste.include(contender.burden.waste);

@@ -21,12 +21,11 @@ struct Contender {
   Burden burden;
   std::vector<double> youden;  ///< Youden's index at each step; NaN where it is not known.
   bool may_win = true;         ///< False for a baseline.
-  bool sets_scale = true;      ///< False for a method that is no test at any step.
 };
 
 using TepScores = std::vector<std::vector<double>>;  ///< [contenders, steps]
 
-/// Each dimension is scaled from its least value (0) to its greatest (1) over the contenders and
+/// Each dimension is scaled from its least value (0) to its greatest (1) over all contenders and
 /// steps. One in which all are alike counts 0.
 TepScores tep_scores(std::span<const Contender> contenders, double gamma);
 

@@ -43,14 +43,6 @@ def test_a_trim_that_cuts_nobody_is_refused_and_the_default_says_so(tmp_path_fac
         assert ("plain mean" in run.stderr) == bool(code)
 
 
-def test_a_method_that_is_no_test_does_not_move_the_others_tep(tmp_path_factory):
-    attack = {"clients": 6, "partitions": "iid", "faults.scaled": 0, "faults.scale": -100}
-    study = study_runner("surveillance", tmp_path_factory, attack)
-    alone, both = (study({"methods": methods}) for methods in ("median", "median,fedavg"))
-    assert both.table("tep", method="fedavg").youden.max() < 0.1
-    assert alone.rows("tep", method="median") == both.rows("tep", method="median")
-
-
 def test_a_method_that_failed_in_some_repeats_is_marked_and_not_ranked(tmp_path_factory):
     """In one round, the faulty client reports in some repeats and not in others."""
     settings = {"clients": 6, "partitions": "iid", "steps": "last", "methods": "fedavg"}
