@@ -12,7 +12,7 @@ namespace {
 /// The most clients that a CPU trains at once. A narrower pack would end no sooner.
 constexpr int kPackLanes = 16;
 /// A wider pack would outgrow the CPU's cache.
-constexpr int kWidestCpuPack = 256;
+constexpr int kWidestCpuPack = 64;
 constexpr int kWidestGpuPack = 4096;
 /// With several packs each, the last to end leaves the other workers little to wait for.
 constexpr int kPacksForAWorker = 4;
