@@ -374,8 +374,8 @@ void check_command_name(const CLI::App& app, std::string_view typed) {
   std::vector<std::string_view> names;
   for (const CLI::App* command : app.get_subcommands({})) names.emplace_back(command->get_name());
   if (typed.starts_with('-') || std::ranges::find(names, typed) != names.end()) return;
-  throw InputError(fmt::format("unknown command \"{}\"{}\nSee fedbench --help", typed,
-                               suggestion(typed, names)));
+  throw InputError("unknown command \"{}\"{}\nSee fedbench --help", typed,
+                   suggestion(typed, names));
 }
 
 void check_predict(const PredictOptions& options) {
@@ -435,7 +435,7 @@ Command parse_arguments(int count, const char* const* arguments) {
     return PrintText{version.what()};
   } catch (const CLI::ParseError& error) {
     const std::string name = first.starts_with('-') ? "" : fmt::format("{} ", first);
-    throw InputError(fmt::format("{}\nSee fedbench {}--help", error.what(), name));
+    throw InputError("{}\nSee fedbench {}--help", error.what(), name);
   }
   if (const auto* predict = std::get_if<PredictOptions>(&command)) check_predict(*predict);
   if (const auto* exporting = std::get_if<ExportOptions>(&command)) check_export(*exporting);

@@ -43,7 +43,7 @@ std::string shell_word(std::string_view text) {
 /// sbatch splits its lines itself. It knows quotes and backslashes, but no way to write a newline.
 std::string quoted_directive(std::string_view option, std::string_view text) {
   if (std::ranges::any_of(text, is_control)) {
-    throw InputError(fmt::format("{} has a control character, which sbatch cannot take", option));
+    throw InputError("{} has a control character, which sbatch cannot take", option);
   }
   std::string directive = fmt::format("{}=\"", option);
   for (const char byte : text) {
@@ -81,14 +81,13 @@ std::int64_t minutes_in(const std::string& time) {
   const auto* form = std::ranges::find(kForms, separators, &Form::separators);
   const auto fits = [](const std::string& number) { return !number.empty() && number.size() < 7; };
   if (form == kForms.end() || !std::ranges::all_of(numbers, fits)) {
-    throw InputError(
-        fmt::format("--time takes minutes, HOURS:MINUTES:SECONDS or DAYS-HOURS, not \"{}\"", time));
+    throw InputError("--time takes minutes, HOURS:MINUTES:SECONDS or DAYS-HOURS, not \"{}\"", time);
   }
   std::int64_t seconds = 0;
   for (std::size_t part = 0; part < numbers.size(); ++part) {
     seconds += std::stol(numbers[part]) * form->units.at(part);
   }
-  if (seconds > 365 * kDay) throw InputError(fmt::format("--time {} is over a year", time));
+  if (seconds > 365 * kDay) throw InputError("--time {} is over a year", time);
   return (seconds + kMinute - 1) / kMinute;
 }
 
@@ -98,10 +97,10 @@ std::int64_t warning_seconds_of(const SlurmOptions& options) {
                                    ? options.warning_seconds
                                    : std::clamp<std::int64_t>(limit / 4, 1, kUsualWarningSeconds);
   if (limit <= warning + kWarningSlackSeconds) {
-    throw InputError(fmt::format(
+    throw InputError(
         "--time {} is {} seconds, which leaves none to work: the run is told to save {} seconds "
         "before the limit, and Slurm may tell it {} seconds early",
-        options.time, limit, warning, kWarningSlackSeconds));
+        options.time, limit, warning, kWarningSlackSeconds);
   }
   return warning;
 }

@@ -33,8 +33,8 @@ void keep_matching(std::vector<std::size_t>& rows, const Table& table, std::stri
     for (const Column& each : table.columns()) {
       if (is_axis(each)) names.push_back(each.name);
     }
-    throw InputError(fmt::format("--pick takes COLUMN=VALUE, not \"{}\"; the columns are {}", pick,
-                                 fmt::join(names, ", ")));
+    throw InputError("--pick takes COLUMN=VALUE, not \"{}\"; the columns are {}", pick,
+                     fmt::join(names, ", "));
   }
   const std::string_view wanted = pick.substr(equals + 1);
   std::vector<std::string> choices;
@@ -43,8 +43,8 @@ void keep_matching(std::vector<std::size_t>& rows, const Table& table, std::stri
     return cell != wanted && !(parse_number(cell) && parse_number(cell) == parse_number(wanted));
   });
   if (!rows.empty()) return;
-  throw InputError(fmt::format("no final model matches --pick {}: the choices left are {}", pick,
-                               fmt::join(distinct(choices), ", ")));
+  throw InputError("no final model matches --pick {}: the choices left are {}", pick,
+                   fmt::join(distinct(choices), ", "));
 }
 
 }  // namespace

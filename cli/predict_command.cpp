@@ -48,7 +48,7 @@ ModelSpec spec_of_file(const PredictOptions& options, ModelSpec spec) {
   if (!options.model.empty()) {
     const std::string_view name = find_architecture(options.model).name;
     if (!spec.architecture.empty() && name != spec.architecture) {
-      throw InputError(fmt::format("{} holds a {}, not a {}", file, spec.architecture, name));
+      throw InputError("{} holds a {}, not a {}", file, spec.architecture, name);
     }
     spec.architecture = name;
   }
@@ -201,9 +201,8 @@ void predict_command(const PredictOptions& options) {
     const auto is_finite = [](float probability) { return std::isfinite(probability); };
     if (const auto bad = std::ranges::find_if_not(probabilities, is_finite);
         bad != probabilities.end()) {
-      throw CheckFailed(
-          fmt::format("the model has diverged: its probabilities for {} are not finite",
-                      dataset.path_of(indices[(bad - probabilities.begin()) / classes])));
+      throw CheckFailed("the model has diverged: its probabilities for {} are not finite",
+                        dataset.path_of(indices[(bad - probabilities.begin()) / classes]));
     }
     if (first == 0) print_header(panel.classes());
     for (std::size_t row = 0; row < indices.size(); ++row) {

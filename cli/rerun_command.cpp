@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <cstdio>
-#include <sstream>
 
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
@@ -20,8 +19,7 @@ void refuse_to_replace(const fs::path& original, const fs::path& out) {
   std::error_code absent;
   if (fs::equivalent(original, out, absent) ||
       fs::equivalent(WeightStore(original).folder(), WeightStore(out).folder(), absent)) {
-    throw InputError(
-        fmt::format("--out {} is the record to repeat: give another name", out.string()));
+    throw InputError("--out {} is the record to repeat: give another name", out.string());
   }
 }
 
@@ -30,23 +28,21 @@ std::string data_of(const Record& original, const fs::path& given) {
   std::error_code ignored;
   std::string data = path_for_this_user(original.data);
   if (!fs::exists(data, ignored)) {
-    throw InputError(
-        fmt::format("the run's data is not at {}: say where it is now with --data", original.data));
+    throw InputError("the run's data is not at {}: say where it is now with --data", original.data);
   }
   return data;
 }
 
 /// The record's settings, as lines of KEY = VALUE.
-std::string known_settings_of(const Record& original) {
+std::vector<std::string> known_settings_of(const Record& original) {
   const Settings known = find_suite(original.suite).settings(original.preset);
-  std::string lines;
+  std::vector<std::string> lines;
   for (const auto& [key, value] : settings_of(original)) {
     if (!known.entries().contains(key)) {
-      throw InputError(fmt::format(
-          "the record has the setting \"{}\", which this fedbench lacks: use a newer release",
-          key));
+      throw InputError(
+          "the record has the setting \"{}\", which this fedbench lacks: use a newer release", key);
     }
-    lines += fmt::format("{} = {}\n", key, value);
+    lines.push_back(fmt::format("{} = {}", key, value));
   }
   return lines;
 }
@@ -58,8 +54,8 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
   // Rank 0's alone, since it may be large, and other nodes may not see its file.
   std::optional<RecordFile> original;
   RunOptions repeat = options.run;
-  std::string settings;
-  std::tie(repeat.suite, repeat.preset, settings, repeat.data, repeat.required_checksum,
+  std::vector<std::string> recorded;
+  std::tie(repeat.suite, repeat.preset, recorded, repeat.data, repeat.required_checksum,
            repeat.required_weights, repeat.repeats_first_readers, repeat.device) =
       from_rank_0(world, [&] {
         const Record& record = original.emplace(options.record).record;
@@ -75,9 +71,6 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
                           options.run.device.empty() ? record.device : options.run.device);
       });
 
-  std::vector<std::string> recorded;
-  std::istringstream lines(settings);
-  for (std::string line; std::getline(lines, line);) recorded.push_back(line);
   repeat.assignments.insert(repeat.assignments.begin(), recorded.begin(), recorded.end());
   repeat.repeats = true;
   run.execute(repeat);

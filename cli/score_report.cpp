@@ -83,7 +83,7 @@ Json rank_json(const Table& ranks, int rank) {
 Baseline read_baseline(const std::filesystem::path& file, double tolerance) {
   const auto require = [&](bool holds, std::string_view otherwise) {
     if (holds) return;
-    throw InputError(fmt::format("the baseline {} {}", file.string(), otherwise));
+    throw InputError("the baseline {} {}", file.string(), otherwise);
   };
   std::string text(kLargestBaseline + 1, '\0');
   std::ifstream input(file, std::ios::binary);

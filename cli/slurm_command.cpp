@@ -25,9 +25,8 @@ fs::path this_program() {
 std::string device_of(const SlurmOptions& options) {
   std::string device = options.gpus > 0 ? "cuda" : "cpu";
   if (options.run.device == "auto" || options.run.device == device) return device;
-  throw InputError(
-      fmt::format("--device {} does not go with --gpus {}: use cuda with GPUs, or cpu without",
-                  options.run.device, options.gpus));
+  throw InputError("--device {} does not go with --gpus {}: use cuda with GPUs, or cpu without",
+                   options.run.device, options.gpus);
 }
 
 /// While it lives, what is printed goes to stderr, since stdout is for the script alone.
@@ -57,9 +56,8 @@ void dry_run_job(const SlurmOptions& job) {
   try {
     RunCommand().execute(run);
   } catch (const InputError& error) {
-    throw InputError(
-        fmt::format("{}\nIf that holds only here, and not on the job's nodes, give --no-dry-run.",
-                    error.what()));
+    throw InputError("{}\nIf that holds only here, and not on the job's nodes, give --no-dry-run.",
+                     error.what());
   }
 }
 
@@ -76,8 +74,8 @@ void slurm_command(const SlurmOptions& options) {
   job.run.device = device_of(options);
   if (job.ranks_per_node == 0) job.ranks_per_node = std::max(1, job.gpus);
   if (job.nodes * job.ranks_per_node > kMaxPlannedRanks) {
-    throw InputError(fmt::format("{} nodes of {} ranks are past the limit of {} ranks", job.nodes,
-                                 job.ranks_per_node, kMaxPlannedRanks));
+    throw InputError("{} nodes of {} ranks are past the limit of {} ranks", job.nodes,
+                     job.ranks_per_node, kMaxPlannedRanks);
   }
   if (job.run.weak) {
     job.run.assignments.push_back(fmt::format("scale.ranks={}", job.nodes * job.ranks_per_node));

@@ -108,7 +108,7 @@ void verify_command(const VerifyOptions& options) {
                                      {"ops", ops}};
     fmt::print("{}\n", all.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   }
-  if (failed > 0) throw CheckFailed(fmt::format("{} of {} cases failed", failed, checked));
+  if (failed > 0) throw CheckFailed("{} of {} cases failed", failed, checked);
   if (!options.json) fmt::print("\nAll {} cases passed.\n", checked);
 }
 

@@ -1,6 +1,8 @@
 // The two kinds of error that have their own exit code. Any other exception is a failure (3).
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <stdexcept>
 
@@ -8,22 +10,29 @@ namespace fedbench {
 
 enum class ExitCode : std::uint8_t { done, check_failed, bad_input, failure, interrupted = 75 };
 
-/// Bad usage or input, which the user can mend (exit code 2). The message names the input.
-class InputError : public std::runtime_error {
+/// With arguments, the message is a format: InputError("{} is empty", name).
+class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+  template <class First, class... Rest>
+  Error(fmt::format_string<const First&, const Rest&...> format, const First& first,
+        const Rest&... rest)
+      : runtime_error(fmt::format(format, first, rest...)) {}
+};
+
+/// Bad usage or input, which the user can mend (exit code 2). The message names the input.
+struct InputError : Error {
+  using Error::Error;
 };
 
 /// A GPU is there, but cannot be used. `--device auto` then stops rather than take the CPU.
-class UnusableGpu : public InputError {
- public:
+struct UnusableGpu : InputError {
   using InputError::InputError;
 };
 
 /// A check or a comparison failed (exit code 1).
-class CheckFailed : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
+struct CheckFailed : Error {
+  using Error::Error;
 };
 
 }  // namespace fedbench

@@ -32,8 +32,8 @@ class Registry {
   /// Throws InputError, naming the choices, for an unknown name.
   static const T& find(std::string_view name) {
     if (const auto found = table().find(name); found != table().end()) return found->second;
-    throw InputError(fmt::format("unknown {} \"{}\": use {}", T::kKind, name,
-                                 fmt::join(std::views::keys(table()), ", ")));
+    throw InputError("unknown {} \"{}\": use {}", T::kKind, name,
+                     fmt::join(std::views::keys(table()), ", "));
   }
 
  private:

@@ -49,11 +49,11 @@ void flatten(const toml::table& table, const std::string& prefix, const std::str
     const std::string place = fmt::format("{}, line {}", origin, node.source().begin.line);
     std::optional<Entry> entry = entry_of(node, place);
     if (!entry) {
-      throw InputError(fmt::format(
-          "{} ({}) must be true, false, a number, text in quotes, or a list of these", key, place));
+      throw InputError("{} ({}) must be true, false, a number, text in quotes, or a list of these",
+                       key, place);
     }
     if (!entries.emplace(key, *std::move(entry)).second) {
-      throw InputError(fmt::format("{} ({}) is set twice", key, place));
+      throw InputError("{} ({}) is set twice", key, place);
     }
   }
 }
@@ -108,10 +108,10 @@ Settings::Entries parse_toml(std::string_view toml, const std::string& origin) {
   try {
     flatten(toml::parse(toml), "", origin, entries);
   } catch (const toml::parse_error& error) {
-    throw InputError(fmt::format(
+    throw InputError(
         "{}, line {}, column {}: {}\nA config file is TOML in UTF-8: lines of key = value, with "
         "text in straight quotes, decimal points, and comments after #",
-        origin, error.source().begin.line, error.source().begin.column, error.description()));
+        origin, error.source().begin.line, error.source().begin.column, error.description());
   }
   return entries;
 }
@@ -119,7 +119,7 @@ Settings::Entries parse_toml(std::string_view toml, const std::string& origin) {
 Entry parse_typed_value(std::string_view typed, const Entry& declared, const std::string& origin) {
   const std::string text(trimmed(typed));
   if (!parse_value(in_quotes(text), origin)) {
-    throw InputError(fmt::format("a value of {} is not UTF-8 text", origin));
+    throw InputError("a value of {} is not UTF-8 text", origin);
   }
   const auto is_text = [](const Entry& entry) {
     return !entry.is_list && std::holds_alternative<std::string>(entry.values.front());

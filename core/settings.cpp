@@ -25,7 +25,7 @@ constexpr std::size_t kLargestConfig = std::size_t{1} << 20;
 constexpr const char* kDefaults = "the defaults";  ///< An origin.
 
 [[noreturn]] void refuse_entry(std::string_view key, const Entry& entry, std::string_view why) {
-  throw InputError(fmt::format("{} = {} ({}) {}", key, to_toml(entry), entry.origin, why));
+  throw InputError("{} = {} ({}) {}", key, to_toml(entry), entry.origin, why);
 }
 
 std::string text_of(const Scalar& value) {
@@ -64,12 +64,11 @@ std::string read_config(const std::filesystem::path& file) {
   std::ifstream input(file, std::ios::binary);
   std::string text(kLargestConfig + 1, '\0');
   if (!input || input.read(text.data(), std::ssize(text)).bad()) {
-    throw InputError(
-        fmt::format("cannot read the config file {}: {}", file.string(), std::strerror(errno)));
+    throw InputError("cannot read the config file {}: {}", file.string(), std::strerror(errno));
   }
   text.resize(input.gcount());
   if (text.size() > kLargestConfig) {
-    throw InputError(fmt::format("{} is over 1 MiB, too large for a config file", file.string()));
+    throw InputError("{} is over 1 MiB, too large for a config file", file.string());
   }
   return text;
 }
@@ -100,7 +99,7 @@ void Settings::apply_file(const std::filesystem::path& file) {
 void Settings::apply_assignment(std::string_view assignment, const std::string& origin) {
   const std::size_t equals = assignment.find('=');
   if (equals == std::string_view::npos) {
-    throw InputError(fmt::format("--set takes KEY=VALUE, not \"{}\"", assignment));
+    throw InputError("--set takes KEY=VALUE, not \"{}\"", assignment);
   }
   const std::string key(trimmed(assignment.substr(0, equals)));
   apply({{key, parse_typed_value(assignment.substr(equals + 1), entry(key, origin), origin)}});
@@ -157,7 +156,7 @@ const Entry& Settings::entry(std::string_view key, std::string_view origin) cons
   for (const auto& [known, setting] : schema().settings) {
     if (hint.ends_with('"' + known + "\"?")) hint += " " + setting.help;
   }
-  throw InputError(fmt::format("unknown setting \"{}\" ({}){}", key, origin, hint));
+  throw InputError("unknown setting \"{}\" ({}){}", key, origin, hint);
 }
 
 void Settings::refuse(std::string_view key, std::string_view why) const {

@@ -1,6 +1,5 @@
 #include "core/text.hpp"
 
-#include <fmt/format.h>
 #include <iconv.h>
 
 #include <algorithm>
@@ -35,9 +34,9 @@ std::string to_utf8(std::string bytes, const std::string& encoding) {
   iconv_t opened = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(opened) == -1) {
     throw InputError(
-        fmt::format("data.encoding is \"{}\", which `iconv -l` does not list; usual "
-                    "ones are utf-8, cp1252, latin1 and utf-16",
-                    encoding));
+        "data.encoding is \"{}\", which `iconv -l` does not list; usual "
+        "ones are utf-8, cp1252, latin1 and utf-16",
+        encoding);
   }
   const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   std::string text;
@@ -50,11 +49,11 @@ std::string to_utf8(std::string bytes, const std::string& encoding) {
     char* const zero = std::find(block.data(), output, '\0');
     text.append(block.data(), zero);
     if (!stuck && zero == output) continue;
-    throw InputError(fmt::format(
+    throw InputError(
         "line {} is not {} text. Name the file's encoding: --set data.encoding=cp1252 for Excel's "
         "CSV in western Europe and the Americas, or --set data.encoding=utf-16 for its Unicode "
         "text. Unpack an archive, and save a workbook as .xlsx",
-        std::ranges::count(text, '\n') + 1, encoding));
+        std::ranges::count(text, '\n') + 1, encoding);
   }
   return text.erase(0, text.size() - without_byte_order_mark(text).size());
 }

@@ -167,8 +167,7 @@ class Labeller {
   }
 
   [[noreturn]] void refuse(std::string_view problem, std::string_view advice) const {
-    throw InputError(
-        fmt::format("{}. {}\nThe labels are {}.", problem, advice, counted_labels(all_)));
+    throw InputError("{}. {}\nThe labels are {}.", problem, advice, counted_labels(all_));
   }
 
   [[nodiscard]] std::string places_of(const LabelSet& set) const {
@@ -359,8 +358,8 @@ class Labeller {
   std::vector<std::string> by_names() {
     const LabelSet set = undecided();
     if (set.size() > kMaxClasses && separator_ == 0) {
-      throw InputError(fmt::format("{} classes are past the limit of {}; are the labels ids?",
-                                   set.size(), kMaxClasses));
+      throw InputError("{} classes are past the limit of {}; are the labels ids?", set.size(),
+                       kMaxClasses);
     }
     if (!has_others(options_.classes)) refuse_doubtful_labels();
     if (std::ranges::all_of(set,

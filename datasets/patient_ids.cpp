@@ -48,10 +48,10 @@ bool hold_within_sites(std::span<const Sample> samples, std::span<const std::str
   if (recurring.empty()) return false;
   const auto is_low = [&](std::string_view id) { return is_counter(id, first_site.size()); };
   if (in_parts || !std::ranges::all_of(recurring, is_low)) {
-    throw InputError(fmt::format(
+    throw InputError(
         "{} patients' ids, such as {}, occur at more than one site.\nIf each is one person: --set "
         "data.patient_ids=shared\nIf each site has its own ids: --set data.patient_ids=per_site",
-        recurring.size(), excerpt(*recurring.begin())));
+        recurring.size(), excerpt(*recurring.begin()));
   }
   notes.add(
       fmt::format("Ids at more than one site: {}. The sites number their own patients, so "

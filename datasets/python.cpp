@@ -77,10 +77,10 @@ std::string choose_python(const std::vector<std::string>& libraries) {
     if (has_libraries(python, libraries)) return python;
   }
   throw InputError(
-      fmt::format("this command needs a Python with more libraries. Run\n"
-                  "  python3 -m pip install {}\n"
-                  "in a virtual environment, or set FEDBENCH_PYTHON to a Python that has them",
-                  fmt::join(libraries, " ")));
+      "this command needs a Python with more libraries. Run\n"
+      "  python3 -m pip install {}\n"
+      "in a virtual environment, or set FEDBENCH_PYTHON to a Python that has them",
+      fmt::join(libraries, " "));
 }
 
 /// The package lies below the library in a build folder, and in PREFIX/share once installed.
@@ -102,8 +102,7 @@ void become_report_package(const std::vector<std::string>& libraries,
   const std::string python = choose_python(libraries);
   arguments.insert(arguments.begin(), {python, "-m", "fedbench_report"});
   execvp(python.c_str(), pointers_to(arguments).data());
-  throw InputError(
-      fmt::format("cannot start {} (FEDBENCH_PYTHON): {}", python, std::strerror(errno)));
+  throw InputError("cannot start {} (FEDBENCH_PYTHON): {}", python, std::strerror(errno));
 }
 
 std::string report_package_output(const std::vector<std::string>& libraries,

@@ -1,7 +1,5 @@
 #include "kernels/device.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -41,7 +39,7 @@ std::string_view name_of(DeviceKind kind) { return kKindNames.at(static_cast<std
 Precision parse_precision(std::string_view name) {
   const auto* found = std::ranges::find(kPrecisionNames, name);
   if (found == kPrecisionNames.end()) {
-    throw InputError(fmt::format("unknown precision \"{}\": use fp32, tf32 or bf16", name));
+    throw InputError("unknown precision \"{}\": use fp32, tf32 or bf16", name);
   }
   return static_cast<Precision>(found - kPrecisionNames.begin());
 }
@@ -70,8 +68,8 @@ std::vector<double> Stream::time_each(std::size_t count,
 
 std::unique_ptr<Stream> Device::open_stream(const StreamOptions& options) {
   if (std::ranges::count(info().precisions, options.precision) == 0) {
-    throw InputError(fmt::format("precision {} is not available on {} ({}): use fp32",
-                                 name_of(options.precision), name_of(info().kind), info().model));
+    throw InputError("precision {} is not available on {} ({}): use fp32",
+                     name_of(options.precision), name_of(info().kind), info().model);
   }
   require_variants(info(), options.kernels);
   return make_stream(options);

@@ -186,7 +186,7 @@ class NamedRange {
 template <class T>
 Buffer to_device(Stream& stream, std::span<const T> values) {
   Buffer buffer = stream.device().allocate(values.size_bytes());
-  stream.upload(buffer.as(), values.data(), values.size_bytes());
+  stream.upload(buffer.as(), std::as_bytes(values).data(), values.size_bytes());
   return buffer;
 }
 

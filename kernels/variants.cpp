@@ -16,8 +16,8 @@ void require_variants(const DeviceInfo& device, const KernelChoice& choice) {
       known.insert(known.end(), found->second.begin(), found->second.end());
     }
     if (std::ranges::count(known, name) > 0) continue;
-    throw InputError(fmt::format("kernel.{} has no variant \"{}\" on {}: use {}", op, name,
-                                 name_of(device.kind), fmt::join(known, ", ")));
+    throw InputError("kernel.{} has no variant \"{}\" on {}: use {}", op, name,
+                     name_of(device.kind), fmt::join(known, ", "));
   }
 }
 

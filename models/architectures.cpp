@@ -18,8 +18,7 @@ constexpr double kLargestWidth = 4;
 
 template <class T>
 void require(bool holds, std::string_view setting, T value, std::string_view limits) {
-  if (!holds)
-    throw InputError(fmt::format("a model's {} must be {}, not {}", setting, limits, value));
+  if (!holds) throw InputError("a model's {} must be {}, not {}", setting, limits, value);
 }
 
 void check(const ModelSpec& spec, int largest_input) {
@@ -76,9 +75,8 @@ int first_trained_stage(const Graph& graph, std::string_view trainable) {
   const auto parsed =
       std::from_chars(trainable.data(), trainable.data() + trainable.size(), stages);
   if (parsed.ptr != std::to_address(trainable.end()) || stages < 0 || stages > head) {
-    throw InputError(
-        fmt::format("trainable must be all, head or a number of stages from 0 to {}, not \"{}\"",
-                    head, trainable));
+    throw InputError("trainable must be all, head or a number of stages from 0 to {}, not \"{}\"",
+                     head, trainable);
   }
   return head - stages;
 }

@@ -70,17 +70,17 @@ void require_own_normalisation(const fs::path& file, const Architecture& archite
   if (architecture.timm_name != "inception_v3" ||
       lower_case(file).find("inception_v3.gluon") == std::string::npos)
     return;
-  throw InputError(fmt::format(
+  throw InputError(
       "{} was trained with another normalisation than the other inception_v3 checkpoints, and than "
       "fedbench's: use inception_v3.tf_in1k or inception_v3.tv_in1k",
-      file.string()));
+      file.string());
 }
 
 std::optional<fs::path> find_checkpoint(const fs::path& folder, const Architecture& architecture) {
   Search search{architecture};
   try {
     if (!fs::is_directory(folder)) {
-      throw InputError(fmt::format("{} is not a folder of checkpoints", folder.string()));
+      throw InputError("{} is not a folder of checkpoints", folder.string());
     }
     for (const fs::path& place : {folder, folder / "timm", folder / "hub"})
       search.add_entries(place);
@@ -88,21 +88,21 @@ std::optional<fs::path> find_checkpoint(const fs::path& folder, const Architectu
       search.add_model_folder(folder);
     }
   } catch (const fs::filesystem_error& error) {
-    throw InputError(fmt::format("{}: {}", error.path1().string(), error.code().message()));
+    throw InputError("{}: {}", error.path1().string(), error.code().message());
   }
   std::set<std::string> files;
   for (const auto& each : search.found) files.insert(each.second);
   if (files.size() > 1) {
-    throw InputError(fmt::format("{} has several checkpoints for {}; keep one of {}",
-                                 folder.string(), architecture.name, fmt::join(files, ", ")));
+    throw InputError("{} has several checkpoints for {}; keep one of {}", folder.string(),
+                     architecture.name, fmt::join(files, ", "));
   }
   if (!files.empty()) {
     require_own_normalisation(*files.begin(), architecture);
     return *files.begin();
   }
   if (search.pickles.empty()) return std::nullopt;
-  throw InputError(fmt::format("{} is in PyTorch's own format: save it as safetensors",
-                               *search.pickles.begin()));
+  throw InputError("{} is in PyTorch's own format: save it as safetensors",
+                   *search.pickles.begin());
 }
 
 }  // namespace fedbench

@@ -55,9 +55,9 @@ Value GraphBuilder::slide(NodeKind kind, Value x, Window window, int channels) {
   require(!node.flat, "windows come before global pooling");
   if (node.shape.height + 2 * window.pad_height < window.height ||
       node.shape.width + 2 * window.pad_width < window.width) {
-    throw InputError(fmt::format(
-        "a {0}x{0} input is too small: a {1}x{2} window meets a {3}x{4} map", graph_.input_size(),
-        window.height, window.width, node.shape.height, node.shape.width));
+    throw InputError("a {0}x{0} input is too small: a {1}x{2} window meets a {3}x{4} map",
+                     graph_.input_size(), window.height, window.width, node.shape.height,
+                     node.shape.width);
   }
   node.window = window;
   node.shape = window.output(node.shape, channels);

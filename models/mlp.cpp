@@ -13,32 +13,30 @@ namespace fedbench {
 
 MlpShape mlp_shape(std::int64_t inputs, std::span<const int> hidden) {
   if (inputs < 1 || inputs > kMaxMlpWidth) {
-    throw InputError(
-        fmt::format("the network would have {} inputs, and takes 1 to {}", inputs, kMaxMlpWidth));
+    throw InputError("the network would have {} inputs, and takes 1 to {}", inputs, kMaxMlpWidth);
   }
   if (hidden.size() >= kMaxMlpLayers) {
-    throw InputError(fmt::format("the network would have {} hidden layers, and takes at most {}",
-                                 hidden.size(), kMaxMlpLayers - 1));
+    throw InputError("the network would have {} hidden layers, and takes at most {}", hidden.size(),
+                     kMaxMlpLayers - 1);
   }
   for (const int width : hidden) {
     if (width >= 1 && width <= kMaxMlpWidth) continue;
-    throw InputError(
-        fmt::format("a hidden layer would have {} units, and takes 1 to {}", width, kMaxMlpWidth));
+    throw InputError("a hidden layer would have {} units, and takes 1 to {}", width, kMaxMlpWidth);
   }
   MlpShape shape{.layers = static_cast<int>(hidden.size()) + 1};
   shape.widths[0] = static_cast<int>(inputs);
   std::ranges::copy(hidden, shape.widths.begin() + 1);
   shape.widths[shape.layers] = 1;
   if (shape.parameters() > kMaxMlpParameters) {
-    throw InputError(fmt::format("the network {} would have {} parameters, and takes at most {}",
-                                 describe(shape), shape.parameters(), kMaxMlpParameters));
+    throw InputError("the network {} would have {} parameters, and takes at most {}",
+                     describe(shape), shape.parameters(), kMaxMlpParameters);
   }
   return shape;
 }
 
 void check_mlp_schedule(const MlpSchedule& schedule) {
   const auto require = [](bool met, const char* name, auto value, const std::string& range) {
-    if (!met) throw InputError(fmt::format("{} is {}, and must be {}", name, value, range));
+    if (!met) throw InputError("{} is {}, and must be {}", name, value, range);
   };
   require(schedule.batch >= 1 && schedule.batch <= kMaxMlpBatch, "the batch size", schedule.batch,
           fmt::format("from 1 to {}", kMaxMlpBatch));

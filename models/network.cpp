@@ -32,7 +32,7 @@ std::size_t plan(const Graph& graph, const TrainingOptions& options, const StepK
 TrainingOptions checked(const TrainingOptions& options, const Graph& graph) {
   if (options.batch < 1) throw InputError("the batch size must be at least 1");
   if (options.first_trained_stage < 0 || options.first_trained_stage >= graph.stages) {
-    throw InputError(fmt::format("the model has {} stages to train", graph.stages));
+    throw InputError("the model has {} stages to train", graph.stages);
   }
   return options;
 }
@@ -342,8 +342,8 @@ std::optional<double> Network::train(const DeviceImages& images,
                                      EpochPlace& place, const Pause& pause) {
   check_images(graph(), images, order);
   if (images.classes > graph().classes()) {
-    throw InputError(fmt::format("the data has {} classes, but the model has {}", images.classes,
-                                 graph().classes()));
+    throw InputError("the data has {} classes, but the model has {}", images.classes,
+                     graph().classes());
   }
   if (order.empty()) return std::numeric_limits<double>::quiet_NaN();
   state_->ready_optimiser();

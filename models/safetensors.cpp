@@ -187,7 +187,7 @@ std::vector<float> SafetensorsFile::read(const std::string& name) {
 }
 
 void SafetensorsFile::refuse(const std::string& problem) const {
-  throw InputError(fmt::format("{}: {}", path_.string(), problem));
+  throw InputError("{}: {}", path_.string(), problem);
 }
 
 }  // namespace fedbench

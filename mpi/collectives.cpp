@@ -134,7 +134,7 @@ bool Collectives::all_agree(bool holds) {
 
 ChosenCollectives choose_collectives(std::string_view request, const World& world, Device& device) {
   if (request != "auto" && request != "mpi" && request != "nccl") {
-    throw InputError(fmt::format("unknown collectives \"{}\": use auto, mpi or nccl", request));
+    throw InputError("unknown collectives \"{}\": use auto, mpi or nccl", request);
   }
   const std::string& gpu = device.info().uuid;
   const std::vector<std::string> gpus = world.all_gather(gpu);
@@ -144,7 +144,7 @@ ChosenCollectives choose_collectives(std::string_view request, const World& worl
     if (attempt.collectives) return {std::move(attempt.collectives), "NCCL"};
     obstacle = "NCCL did not start: " + attempt.obstacle;
   }
-  if (request == "nccl") throw InputError(fmt::format("NCCL was asked for, but {}", obstacle));
+  if (request == "nccl") throw InputError("NCCL was asked for, but {}", obstacle);
 
   ChosenCollectives chosen{std::make_unique<MpiCollectives>(world, device), "MPI"};
   if (!gpu.empty() && world.size() > 1) {

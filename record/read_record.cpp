@@ -184,15 +184,15 @@ Record read_file(const char* path) {
 
 Record read_record(const std::filesystem::path& file) {
   if (access(file.c_str(), R_OK) != 0) {
-    throw InputError(fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
+    throw InputError("cannot read {}: {}", file.string(), std::strerror(errno));
   }
   try {
     if (!std::filesystem::is_regular_file(file)) throw Unsuitable("is not a file");
     return read_file(file.c_str());
   } catch (const Unsuitable& error) {
-    throw InputError(fmt::format("{} {}", file.string(), error.what()));
+    throw InputError("{} {}", file.string(), error.what());
   } catch (const std::runtime_error& error) {
-    throw InputError(fmt::format("{} is damaged or was edited: {}", file.string(), error.what()));
+    throw InputError("{} is damaged or was edited: {}", file.string(), error.what());
   }
 }
 

@@ -18,7 +18,7 @@ const Table& Record::table(std::string_view name) const {
   for (const Tables* tables : {&results, &measurements}) {
     if (const auto found = tables->find(name); found != tables->end()) return found->second;
   }
-  throw InputError(fmt::format("the record has no table \"{}\"", name));
+  throw InputError("the record has no table \"{}\"", name);
 }
 
 const Table& Record::result_so_far(std::string_view name) const {
@@ -39,10 +39,10 @@ void add_final_model(Record& record, const FinalModel& model) {
 std::vector<FinalModel> final_models(const Record& record) {
   const auto all = record.results.find("models");
   if (all == record.results.end() || all->second.rows() == 0) {
-    throw InputError(fmt::format("the record has no final models: {}",
-                                 is_finished(record.status)
-                                     ? "none has scores, or its study trains none for images"
-                                     : fmt::format("its status is {}", name_of(record.status))));
+    throw InputError("the record has no final models: {}",
+                     is_finished(record.status)
+                         ? "none has scores, or its study trains none for images"
+                         : fmt::format("its status is {}", name_of(record.status)));
   }
   const std::string& method = all->second.texts("method").front();
   const Table table = all->second.where({{"method", method}});

@@ -17,8 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void refuse_place(const fs::path& file, const std::error_code& error) {
-  throw InputError(fmt::format("cannot write the record {}: {}; choose another place with --out",
-                               file.string(), error.message()));
+  throw InputError("cannot write the record {}: {}; choose another place with --out", file.string(),
+                   error.message());
 }
 
 /// Creates the weights' folder and its parents. Returns false if it was there already.

@@ -51,8 +51,8 @@ RecordLock::RecordLock(const std::filesystem::path& folder, std::string record)
   sign(0);
   if (!held()) {
     close(descriptor_);
-    throw InputError(fmt::format("cannot write {}: is the disk full, or has another run taken it?",
-                                 file_.string()));
+    throw InputError("cannot write {}: is the disk full, or has another run taken it?",
+                     file_.string());
   }
   heart_ = std::jthread([this](const std::stop_token& stop) {
     std::mutex mutex;

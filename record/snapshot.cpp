@@ -1,7 +1,5 @@
 #include "record/snapshot.hpp"
 
-#include <fmt/format.h>
-
 #include <array>
 
 #include "core/error.hpp"
@@ -67,8 +65,8 @@ std::size_t Archive::length(std::string_view name) const {
 }
 
 void Snapshot::refuse(std::string_view name) {
-  throw InputError(fmt::format(
-      "the checkpoint does not fit this run: its \"{}\" is missing or of another size", name));
+  throw InputError("the checkpoint does not fit this run: its \"{}\" is missing or of another size",
+                   name);
 }
 
 std::size_t Snapshot::bytes() const {

@@ -22,11 +22,11 @@ template <class T>
 const std::vector<T>& values_of(const std::vector<Column>& columns, std::string_view name) {
   const auto column = std::ranges::find(columns, name, &Column::name);
   if (column == columns.end()) {
-    throw InputError(fmt::format("a table of the record has no column \"{}\"", name));
+    throw InputError("a table of the record has no column \"{}\"", name);
   }
   const auto* values = std::get_if<std::vector<T>>(&column->values);
   if (values == nullptr) {
-    throw InputError(fmt::format("the record's column \"{}\" has an unexpected type", name));
+    throw InputError("the record's column \"{}\" has an unexpected type", name);
   }
   return *values;
 }
@@ -80,8 +80,8 @@ Table::Table(std::vector<Column> columns)
     : columns_(std::move(columns)), rows_(columns_.empty() ? 0 : columns_.front().size()) {
   for (const Column& column : columns_) {
     if (column.size() != rows_) {
-      throw InputError(fmt::format("column \"{}\" has {} rows, but \"{}\" has {}", column.name,
-                                   column.size(), columns_.front().name, rows_));
+      throw InputError("column \"{}\" has {} rows, but \"{}\" has {}", column.name, column.size(),
+                       columns_.front().name, rows_);
     }
   }
 }

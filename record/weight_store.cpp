@@ -90,16 +90,16 @@ std::string WeightStore::put(std::span<const std::string_view> pieces) const {
 
 std::filesystem::path WeightStore::checked_file(std::string_view sha256) const {
   if (!is_hash(sha256)) {
-    throw InputError(fmt::format("the record names weights by \"{}\", not by a SHA-256", sha256));
+    throw InputError("the record names weights by \"{}\", not by a SHA-256", sha256);
   }
   std::filesystem::path file = file_of(folder_, sha256);
   const std::string found = hash_of_file(file);
   if (found.empty()) {
-    throw InputError(fmt::format(
-        "cannot read {}: a record's weights must be moved or renamed with it", file.string()));
+    throw InputError("cannot read {}: a record's weights must be moved or renamed with it",
+                     file.string());
   }
   if (found != sha256) {
-    throw InputError(fmt::format("{} is damaged: its content has another hash", file.string()));
+    throw InputError("{} is damaged: its content has another hash", file.string());
   }
   return file;
 }

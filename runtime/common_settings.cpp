@@ -61,7 +61,7 @@ KernelChoice kernels_of(std::span<const std::string> assignments) {
   Settings settings(kernel_schema());
   for (const std::string& assignment : assignments) {
     if (!assignment.starts_with(kKernelKeys)) {
-      throw InputError(fmt::format("--set takes only kernel.OP=NAME here, not \"{}\"", assignment));
+      throw InputError("--set takes only kernel.OP=NAME here, not \"{}\"", assignment);
     }
     settings.apply_assignment(assignment);
   }

@@ -92,7 +92,7 @@ Fit judge_ranks(const Needs& needs, const Layout& layout, const World& world,
 }
 
 void refuse_for(const std::vector<std::string>& refusals) {
-  if (!refusals.empty()) throw InputError(fmt::format("{}", fmt::join(refusals, "; and ")));
+  if (!refusals.empty()) throw InputError("{}", fmt::join(refusals, "; and "));
 }
 
 void require_fit(const Needs& needs, const Layout& layout, const World& world,

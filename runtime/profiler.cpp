@@ -35,16 +35,15 @@ void check_place(const std::filesystem::path& file, const std::filesystem::path&
     const bool regular = std::filesystem::is_regular_file(file, error);
     if (regular) start.resize(std::ifstream(file).read(start.data(), std::ssize(start)).gcount());
     if (!regular || (!start.empty() && start != kOpening)) {
-      throw InputError(fmt::format("--profile would replace {}, which is not a trace of fedbench's",
-                                   file.string()));
+      throw InputError("--profile would replace {}, which is not a trace of fedbench's",
+                       file.string());
     }
   }
   const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
   std::filesystem::create_directories(folder, error);
   if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   if (error) {
-    throw InputError(
-        fmt::format("cannot write the --profile {}: {}", file.string(), error.message()));
+    throw InputError("cannot write the --profile {}: {}", file.string(), error.message());
   }
 }
 

@@ -26,13 +26,13 @@ std::string listed(const std::vector<Difference>& differences) {
 }
 
 [[noreturn]] void refuse(const std::filesystem::path& file, const std::string& why) {
-  throw InputError(fmt::format(
+  throw InputError(
       "cannot resume {}: {}. Give what it was started with, or start again with --force or another "
       "--out{}",
       file.string(), why,
       file.parent_path().extension() == ".d"
           ? ". This run was to replace an older record: remove its file to go on with that one"
-          : ""));
+          : "");
 }
 
 std::string provenance_of(const Record& record, std::string_view key) {
@@ -75,7 +75,7 @@ void require_same_inputs(const Record& earlier, const Record& run,
   if (earlier.data_checksum.empty()) return;
   if (earlier.data_checksum != run.data_checksum) {
     if (has_first_readers(earlier) && !run.corrections.empty()) {
-      throw InputError(fmt::format("cannot resume {}: {}", file.string(), corrected_reading(run)));
+      throw InputError("cannot resume {}: {}", file.string(), corrected_reading(run));
     }
     const auto describe = [](const Record& record) {
       return fmt::format("{} (checksum {:.12})", record.data, record.data_checksum);

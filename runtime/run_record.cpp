@@ -73,9 +73,9 @@ void RunRecord::require_writable_folder() const {
   if (access(folder.c_str(), W_OK | X_OK) == 0 && access((folder / "lock").c_str(), F_OK) == 0)
     return;
   throw InputError(
-      fmt::format("rank {} cannot write to {}: {}; --out must be on a file system that every node "
-                  "shares",
-                  world_.rank(), folder.string(), std::strerror(errno)));
+      "rank {} cannot write to {}: {}; --out must be on a file system that every node "
+      "shares",
+      world_.rank(), folder.string(), std::strerror(errno));
 }
 
 bool RunRecord::accept_inputs(const RunOptions& options) {
@@ -83,17 +83,15 @@ bool RunRecord::accept_inputs(const RunOptions& options) {
     if (world_.rank() != 0) return;
     if (!options.required_checksum.empty() && options.required_checksum != record_.data_checksum) {
       if (options.repeats_first_readers && !record_.corrections.empty()) {
-        throw InputError(fmt::format("{}: {}", record_.data, corrected_reading(record_)));
+        throw InputError("{}: {}", record_.data, corrected_reading(record_));
       }
-      throw InputError(
-          fmt::format("the data ({}) is not that of the original run: its checksum is {}, not {}",
-                      record_.data, record_.data_checksum, options.required_checksum));
+      throw InputError("the data ({}) is not that of the original run: its checksum is {}, not {}",
+                       record_.data, record_.data_checksum, options.required_checksum);
     }
     const std::string weights = starting_weights_of(record_);
     if (!options.required_weights.empty() && options.required_weights != weights) {
-      throw InputError(
-          fmt::format("model.weights is not that of the original run: it has {}, not {}",
-                      weights.empty() ? "no file" : weights, options.required_weights));
+      throw InputError("model.weights is not that of the original run: it has {}, not {}",
+                       weights.empty() ? "no file" : weights, options.required_weights);
     }
     if (earlier_) require_same_inputs(*earlier_, record_, file_);
   });
@@ -123,10 +121,10 @@ void RunRecord::check_files() {
       try {
         (void)WeightStore(file_).checked_file(sha256);
       } catch (const InputError& error) {
-        throw InputError(fmt::format(
+        throw InputError(
             "cannot resume {} from its checkpoint: {}. Restore that file, or start again with "
             "--force",
-            file_.string(), error.what()));
+            file_.string(), error.what());
       }
     }
   });

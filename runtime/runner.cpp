@@ -69,9 +69,9 @@ void Runner::open_device(const std::string& request, const KernelChoice& kernels
   const std::vector<std::string> kinds = world_.all_gather(name_of(device.info().kind));
   for (std::size_t rank = 1; rank < kinds.size(); ++rank) {
     if (kinds[rank] == kinds[0]) continue;
-    throw InputError(fmt::format(
+    throw InputError(
         "rank 0 took the device {} but rank {} took {}: give every rank a GPU, or use --device cpu",
-        kinds[0], rank, kinds[rank]));
+        kinds[0], rank, kinds[rank]);
   }
 }
 
@@ -121,10 +121,10 @@ void Runner::execute(RunOptions options) {
     train(options, settings, threads);
   } catch (const InputError& error) {
     if (!record_.awaits_corrected_data(options)) throw;
-    throw InputError(fmt::format(
+    throw InputError(
         "{}\nThe record was made by an earlier release. If its files are as they were, it is this "
         "release's corrected reading that refuses them, or makes other data of them.",
-        error.what()));
+        error.what());
   }
 }
 

@@ -18,8 +18,8 @@ Schema Suite::schema() const {
 Settings Suite::settings(std::string_view preset) const {
   const auto found = std::ranges::find(presets, preset, &Preset::name);
   if (found == presets.end()) {
-    throw InputError(fmt::format("{} has no preset \"{}\": use {}", name, preset,
-                                 fmt::join(presets | std::views::transform(&Preset::name), ", ")));
+    throw InputError("{} has no preset \"{}\": use {}", name, preset,
+                     fmt::join(presets | std::views::transform(&Preset::name), ", "));
   }
   Settings result(schema());
   result.apply_toml(found->toml, "preset " + found->name);

@@ -33,6 +33,11 @@ struct RunContext : Machine {
     record.notes.push_back(sentence);
     progress.say(sentence);
   }
+  template <class First, class... Rest>
+  void note(fmt::format_string<const First&, const Rest&...> format, const First& first,
+            const Rest&... rest) const {
+    note(fmt::format(format, first, rest...));
+  }
 };
 
 /// Work in rounds, on an executor. Its constructor takes up the executor's checkpoint, if any.

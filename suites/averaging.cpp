@@ -77,10 +77,10 @@ std::vector<Protocol> variants_of(Protocol base, const Method& method, const Set
 
 void describe_faulty(const RunContext& context, const FaultyClients& clients,
                      const std::string& deed) {
-  for (const int client : clients.listed) context.note(fmt::format("Client {} {}.", client, deed));
+  for (const int client : clients.listed) context.note("Client {} {}.", client, deed);
   if (clients.share == 0) return;
-  context.note(fmt::format("Each of the first {:g}% of a federation's clients, rounded down, {}.",
-                           100 * clients.share, deed));
+  context.note("Each of the first {:g}% of a federation's clients, rounded down, {}.",
+               100 * clients.share, deed);
 }
 
 }  // namespace
@@ -190,17 +190,15 @@ void describe_protocols(const RunContext& context, std::span<const Protocol> pro
   describe_faulty(context, faults.scaled, fmt::format("scales its updates by {:g}", faults.scale));
   if (const auto [sampling, dropout] = protocols.front().participation;
       sampling < 1 || dropout > 0) {
-    context.note(
-        fmt::format("A round invites {:g}% of the clients, and each drops out with chance {:g}.",
-                    100 * sampling, dropout));
+    context.note("A round invites {:g}% of the clients, and each drops out with chance {:g}.",
+                 100 * sampling, dropout);
   }
   std::map<std::string, float> rates;
   for (const Protocol& protocol : protocols) {
     if (protocol.sgd_rate > 0) rates[protocol.method] = protocol.sgd_rate;
   }
   for (const auto& [method, rate] : rates) {
-    context.note(fmt::format("The clients of {} take plain SGD at {:g}, which its rule is for.",
-                             method, rate));
+    context.note("The clients of {} take plain SGD at {:g}, which its rule is for.", method, rate);
   }
 }
 

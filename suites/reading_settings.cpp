@@ -127,7 +127,7 @@ std::optional<PixelRange> parse_pixel_range(std::string_view text) {
   for (const std::string& end : split_at(text, ' '))
     ends.push_back(parse_number(end).value_or(NAN));
   if (const std::optional<PixelRange> range = range_between(ends)) return range;
-  throw InputError(fmt::format("the stored pixel_range \"{:.40}\" is damaged", text));
+  throw InputError("the stored pixel_range \"{:.40}\" is damaged", text);
 }
 
 }  // namespace fedbench

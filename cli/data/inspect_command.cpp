@@ -64,7 +64,7 @@ DataKind kind_of(const InspectOptions& options, const std::filesystem::path& pat
     const DataKind kind = guess_kind(path, reading);
     return kind == DataKind::images || takes_all("symptoms") ? kind : DataKind::patients;
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+    throw InputError("{}: {}", path.string(), error.what());
   }
 }
 
@@ -102,8 +102,8 @@ std::string file_text(DataKind kind, const std::filesystem::path& file,
   if (kind == DataKind::prevalence) return prevalence_text(parse_prevalence(text));
   return phrases_text(parse_phrases(text));
 } catch (const InputError& error) {
-  throw InputError(fmt::format("{}: {}\nIt was read as {}; --as names another kind.", file.string(),
-                               error.what(), kKindNames.at(static_cast<std::size_t>(kind)).option));
+  throw InputError("{}: {}\nIt was read as {}; --as names another kind.", file.string(),
+                   error.what(), kKindNames.at(static_cast<std::size_t>(kind)).option);
 }
 
 }  // namespace

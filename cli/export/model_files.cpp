@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <deque>
-#include <fstream>
 #include <utility>
 
 #include "cli/export/csv_text.hpp"
@@ -63,14 +62,8 @@ ExportFile text_file(std::string name, std::string text) {
 }
 
 ExportFile weights_file(std::string name, const WeightStore& store, const std::string& sha256) {
-  return {std::move(name), [source = store.checked_file(sha256)] {
-            std::ifstream input;
-            input.exceptions(std::ios::failbit | std::ios::badbit);
-            input.open(source, std::ios::binary);
-            std::string bytes(std::filesystem::file_size(source), '\0');
-            input.read(bytes.data(), std::ssize(bytes));
-            return bytes;
-          }};
+  return {std::move(name),
+          [source = store.checked_file(sha256)] { return read_whole_file(source); }};
 }
 
 /// What every README starts with.
@@ -107,9 +100,9 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
   if (const std::string method = final_models(record).front().method;
       is_outside_epsilon(record, method)) {
     if (!non_private)
-      throw InputError(fmt::format(
+      throw InputError(
           "the run's epsilon does not cover the model of {}: give --non-private to export it",
-          method));
+          method);
     readme += kNotPrivate;
   }
   std::vector<ExportFile> files;
@@ -214,7 +207,7 @@ std::vector<ExportFile> tiny_model_files(const Record& record, const WeightStore
   }
   if (files.empty()) {
     const char* why = is_finished(record.status) ? "none has scores" : "it is unfinished";
-    throw InputError(fmt::format("the record has no final models: {}", why));
+    throw InputError("the record has no final models: {}", why);
   }
   files.push_back(text_file("index.csv", csv_text(index)));
   files.push_back(text_file("README.md", readme + std::string(kAboutTinyModels)));

@@ -14,16 +14,15 @@ void write_export(const std::vector<ExportFile>& files, const std::filesystem::p
   std::error_code error;
   for (const ExportFile& file : files) {
     if (std::filesystem::equivalent(folder / file.name, data, error)) {
-      throw InputError(fmt::format("{} is the run's data: give another folder", data.string()));
+      throw InputError("{} is the run's data: give another folder", data.string());
     }
     if (force || !std::filesystem::exists(folder / file.name, error)) continue;
-    throw InputError(fmt::format("{} exists: give --force to replace it, or another folder",
-                                 (folder / file.name).string()));
+    throw InputError("{} exists: give --force to replace it, or another folder",
+                     (folder / file.name).string());
   }
   std::filesystem::create_directories(folder, error);
   if (error) {
-    throw InputError(
-        fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
+    throw InputError("cannot make the folder {}: {}", folder.string(), error.message());
   }
   for (const ExportFile& file : files) {
     replace_durably(folder / file.name, file.content());

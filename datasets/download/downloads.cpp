@@ -105,8 +105,8 @@ std::vector<Download> downloads_named(std::string_view name) {
     names.emplace_back(download.name);
   }
   if (!found.empty()) return found;
-  throw InputError(fmt::format("there is no download \"{}\": use {}, or {} for all the weights",
-                               name, fmt::join(names, ", "), kImageNetWeights));
+  throw InputError("there is no download \"{}\": use {}, or {} for all the weights", name,
+                   fmt::join(names, ", "), kImageNetWeights);
 }
 
 std::filesystem::path cache_folder() {
@@ -129,9 +129,9 @@ std::filesystem::path path_or_fetched(const std::filesystem::path& given) {
     return given;
   std::filesystem::path fetched = cache_folder() / (is_data ? data->target : name);
   if (std::filesystem::exists(fetched, ignored)) return fetched;
-  throw InputError(fmt::format(
+  throw InputError(
       "{0}: no such file or folder, here or at {1}. Get it with: fedbench data fetch {0}", name,
-      fetched.string()));
+      fetched.string());
 }
 
 }  // namespace fedbench

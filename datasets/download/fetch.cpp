@@ -37,9 +37,8 @@ class Workplace {
     std::filesystem::create_directory(shared, ignored);
     folder_ = shared / "XXXXXX";
     if (mkdtemp(folder_.data()) == nullptr) {
-      throw InputError(
-          fmt::format("cannot write in {}: {}; name another folder with FEDBENCH_CACHE",
-                      cache_folder().string(), std::strerror(errno)));
+      throw InputError("cannot write in {}: {}; name another folder with FEDBENCH_CACHE",
+                       cache_folder().string(), std::strerror(errno));
     }
     part_ = (alone ? shared.string() : folder_ + '/') + ".part";
   }
@@ -69,7 +68,7 @@ void read_in_pieces(const std::filesystem::path& file,
     take({block.data(), static_cast<std::size_t>(input.gcount())});
   }
   if (!input.eof()) {
-    throw InputError(fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
+    throw InputError("cannot read {}: {}", file.string(), std::strerror(errno));
   }
 }
 
@@ -98,11 +97,11 @@ void check_content(const Download& download, const std::filesystem::path& file) 
     try {
       read_weights(build_model({download.name, kImageNetClasses}), file);
     } catch (const InputError& error) {
-      throw CheckFailed(fmt::format("it is not ImageNet's {}: {}", download.name, error.what()));
+      throw CheckFailed("it is not ImageNet's {}: {}", download.name, error.what());
     }
   } else if (const std::string sha256 = hash_of_content(file); sha256 != download.sha256) {
-    throw CheckFailed(fmt::format("the SHA-256 of {} is {}, not {}", file.filename().string(),
-                                  sha256, download.sha256));
+    throw CheckFailed("the SHA-256 of {} is {}, not {}", file.filename().string(), sha256,
+                      download.sha256);
   }
 }
 
@@ -192,12 +191,11 @@ void fetch(const Download& download, const std::string& mirror,
     std::filesystem::rename(content, target);
   } catch (const CheckFailed& error) {
     std::filesystem::remove(workplace.part());
-    throw CheckFailed(fmt::format("{} is not the expected file, and was not used: {}{}",
-                                  source_of(download, mirror), error.what(),
-                                  resumes
-                                      ? ". An earlier fetch gave its start, which is now removed: "
-                                        "try again"
-                                      : ""));
+    throw CheckFailed("{} is not the expected file, and was not used: {}{}",
+                      source_of(download, mirror), error.what(),
+                      resumes ? ". An earlier fetch gave its start, which is now removed: "
+                                "try again"
+                              : "");
   }
 }
 

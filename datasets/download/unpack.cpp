@@ -1,6 +1,5 @@
 #include "datasets/download/unpack.hpp"
 
-#include <fmt/format.h>
 #include <zip.h>
 
 #include <algorithm>
@@ -51,7 +50,7 @@ void unpack_all(const std::filesystem::path& archive, const std::filesystem::pat
     if (name == nullptr) throw CheckFailed(zip_strerror(zip.archive()));
     const std::filesystem::path path = name;
     if (path.is_absolute() || std::find(path.begin(), path.end(), "..") != path.end()) {
-      throw CheckFailed(fmt::format("its member {} would lie outside the folder", name));
+      throw CheckFailed("its member {} would lie outside the folder", name);
     }
     if (path.has_filename()) zip.unpack(index, folder / path);
   }
@@ -61,7 +60,7 @@ void unpack_one(const std::filesystem::path& archive, const std::filesystem::pat
                 std::uint64_t most_bytes) {
   ZipUnpacker zip(archive, most_bytes);
   const zip_int64_t index = zip_name_locate(zip.archive(), file.filename().c_str(), ZIP_FL_NODIR);
-  if (index < 0) throw CheckFailed(fmt::format("it has no member {}", file.filename().string()));
+  if (index < 0) throw CheckFailed("it has no member {}", file.filename().string());
   zip.unpack(index, file);
 }
 

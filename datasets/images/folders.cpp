@@ -201,10 +201,9 @@ void infer_levels(FolderImages& images, const ReadingOptions& options,
   const auto refuse = [&](const FolderImage& image, std::string_view problem) {
     const bool has_folders =
         std::ranges::none_of(images, [](auto& one) { return one.folders.empty(); });
-    throw InputError(fmt::format("{} {}. {}", image.name, problem,
-                                 has_folders
-                                     ? levels_advice(images, wrappers)
-                                     : "If a table has the labels, give that file as the data"));
+    throw InputError("{} {}. {}", image.name, problem,
+                     has_folders ? levels_advice(images, wrappers)
+                                 : "If a table has the labels, give that file as the data");
   };
   const auto is_in = [](Level level) {
     return [level](const FolderImage& image) { return image.has(level); };
@@ -239,9 +238,9 @@ void apply_levels(FolderImages& images, std::span<const std::string> names) {
     if (level == Level::unknown ||
         (level != Level::ignored && std::ranges::count(levels, level) > 0)) {
       throw InputError(
-          fmt::format("data.levels has {}: each level is one of {}, and only ignore "
-                      "may come twice",
-                      excerpt(given), fmt::join(kLevelNames, ", ")));
+          "data.levels has {}: each level is one of {}, and only ignore "
+          "may come twice",
+          excerpt(given), fmt::join(kLevelNames, ", "));
     }
     levels.push_back(level);
   }
@@ -250,12 +249,12 @@ void apply_levels(FolderImages& images, std::span<const std::string> names) {
     image.levels = levels;
     image.levels.resize(image.folders.size(), Level::unknown);
     if (image.folders.size() < levels.size()) {
-      throw InputError(fmt::format("{} is not in the {} levels of folders that data.levels names",
-                                   image.name, levels.size()));
+      throw InputError("{} is not in the {} levels of folders that data.levels names", image.name,
+                       levels.size());
     }
     if (image.has(Level::split) && !split_within(image.at(Level::split))) {
-      throw InputError(fmt::format("the split of {} is {}, not train, val or test (data.levels)",
-                                   image.name, excerpt(image.at(Level::split))));
+      throw InputError("the split of {} is {}, not train, val or test (data.levels)", image.name,
+                       excerpt(image.at(Level::split)));
     }
   }
 }
@@ -293,9 +292,8 @@ void refuse_lost_folders(std::span<const std::string> imageless, const FolderIma
     lost.push_back(path.filename());
   }
   if (!first.empty() && options.classes.empty()) {
-    throw InputError(
-        fmt::format("the folder {} has no image that fedbench reads. To do without it: {}", first,
-                    set_list_option("data.drop_labels", lost)));
+    throw InputError("the folder {} has no image that fedbench reads. To do without it: {}", first,
+                     set_list_option("data.drop_labels", lost));
   }
   if (!imageless.empty()) notes.add(fmt::format("Folders with no image: {}.", imageless.size()));
 }

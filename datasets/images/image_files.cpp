@@ -29,8 +29,8 @@ struct FolderWalk {
   void enter(const std::filesystem::path& folder, const std::string& prefix = "") {
     constexpr int kDeepest = 16;
     if (std::ranges::count(prefix, '/') > kDeepest) {
-      throw InputError(fmt::format("{}: folders are nested more than {} deep; is a link circular?",
-                                   folder.string(), kDeepest));
+      throw InputError("{}: folders are nested more than {} deep; is a link circular?",
+                       folder.string(), kDeepest);
     }
     for (const auto& entry : std::filesystem::directory_iterator(folder, options)) {
       const std::string name = entry.path().filename().string();

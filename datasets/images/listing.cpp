@@ -1,7 +1,5 @@
 #include "datasets/images/listing.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "core/error.hpp"
@@ -20,8 +18,8 @@ void refuse_columns(const ReadingOptions& options, bool has_levels) {
                                    {"path_column", options.path_column},
                                    {"image_folder", options.image_folder}}) {
     if (value.empty() || value == kNoColumn) continue;
-    throw InputError(fmt::format("data.{} is for a manifest, which this is not{}", key,
-                                 has_levels ? "; data.levels says what folders mean" : ""));
+    throw InputError("data.{} is for a manifest, which this is not{}", key,
+                     has_levels ? "; data.levels says what folders mean" : "");
   }
 }
 
@@ -84,9 +82,9 @@ void require_training_images(const DatasetIndex& dataset) {
   const auto untrained = std::find(trained.begin(), trained.end(), false);
   if (untrained == trained.end()) return;
   const std::string& name = dataset.classes[untrained - trained.begin()];
-  throw InputError(fmt::format(
-      "the class {} has only test images (the classes are {}). To leave it out: {}", excerpt(name),
-      first_few(dataset.classes, 20), set_option("data.drop_labels", name)));
+  throw InputError("the class {} has only test images (the classes are {}). To leave it out: {}",
+                   excerpt(name), first_few(dataset.classes, 20),
+                   set_option("data.drop_labels", name));
 }
 
 }  // namespace
@@ -119,10 +117,10 @@ DatasetIndex list_images(const std::filesystem::path& path, const ReadingOptions
     return dataset;
   } catch (const std::filesystem::filesystem_error& error) {
     const std::filesystem::path& culprit = error.path1().empty() ? read : error.path1();
-    throw InputError(fmt::format("{}: {}", culprit.string(), error.code().message()));
+    throw InputError("{}: {}", culprit.string(), error.code().message());
   } catch (const InputError& error) {
     if (std::string_view(error.what()).starts_with(read.string() + ':')) throw;
-    throw InputError(fmt::format("{}: {}", read.string(), error.what()));
+    throw InputError("{}: {}", read.string(), error.what());
   }
 }
 

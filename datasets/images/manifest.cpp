@@ -55,11 +55,11 @@ std::size_t path_column(const Sheet& sheet, const ReadingOptions& options, Image
   if (!usual.empty()) return usual.front();
   const std::vector<std::size_t> found = columns_of_files(sheet, finder);
   if (found.size() == 1) return found.front();
-  throw InputError(fmt::format(
+  throw InputError(
       "{}. Name the images' column, for instance with {}; data.image_folder says where they are",
       found.empty() ? "no column is named path, or has the names of images here"
                     : "several columns name images",
-      set_option("data.path_column", sheet.names()[found.empty() ? 0 : found.front()])));
+      set_option("data.path_column", sheet.names()[found.empty() ? 0 : found.front()]));
 }
 
 Column first_named(const Sheet& sheet, std::initializer_list<std::string_view> names) {
@@ -246,7 +246,7 @@ DatasetIndex list_manifest(const std::filesystem::path& file, const ReadingOptio
     const bool is_beside = std::filesystem::is_directory(folder / options.image_folder);
     folder = is_beside ? folder / options.image_folder : options.image_folder;
     if (!std::filesystem::is_directory(folder)) {
-      throw InputError(fmt::format("there is no folder {} (data.image_folder)", folder.string()));
+      throw InputError("there is no folder {} (data.image_folder)", folder.string());
     }
   }
   Sheet sheet = manifest_sheet(read_table_text(file, options), options);

@@ -21,7 +21,7 @@ std::unique_ptr<zip, void (*)(zip*)> open_archive(const std::filesystem::path& f
   zip_error_init_with_code(&error, code);
   const std::string reason = zip_error_strerror(&error);
   zip_error_fini(&error);
-  throw InputError(fmt::format("{}: not a whole .npz file: {}", file.string(), reason));
+  throw InputError("{}: not a whole .npz file: {}", file.string(), reason);
 }
 
 std::string entry_name(std::string_view array) { return fmt::format("{}.npy", array); }

@@ -1,7 +1,5 @@
 #include "datasets/images/quality.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -20,19 +18,19 @@ Quality stated_grade(const DatasetIndex& dataset, std::int32_t index) {
   if (is_one_of(word, {"usable", "useable"})) return Quality::usable;
   if (is_one_of(word, {"reject", "rejected"})) return Quality::reject;
   // Some data sets number their grades from the best, and others from the worst.
-  throw InputError(fmt::format(
+  throw InputError(
       "the manifest gives {} the quality \"{}\", not Good, Usable or Reject; numbers, of which the "
       "higher is the better, go in a column named quality_score. To do without them: --set "
       "quality.from=estimator",
-      dataset.samples[index].name, cell));
+      dataset.samples[index].name, cell);
 }
 
 double stated_score(const DatasetIndex& dataset, std::int32_t index) {
   const std::string& cell = dataset.samples[index].quality_score;
   const char mark = cell.find(',') == std::string::npos ? '.' : ',';
   if (const std::optional<double> score = parse_number(cell, mark)) return *score;
-  throw InputError(fmt::format("the manifest gives {} the quality_score \"{}\", which is no number",
-                               dataset.samples[index].name, cell));
+  throw InputError("the manifest gives {} the quality_score \"{}\", which is no number",
+                   dataset.samples[index].name, cell);
 }
 
 /// Refuses a score such as "1,234" beside "987", which may be 1234 or 1.234. A comma that cannot
@@ -51,10 +49,10 @@ void refuse_doubtful_commas(const DatasetIndex& dataset) {
     }
   }
   if (doubtful == nullptr || !any_without) return;
-  throw InputError(fmt::format(
+  throw InputError(
       "the manifest gives {} the quality_score \"{}\", whose comma may be a decimal mark or group "
       "thousands: use a decimal point, and no grouping",
-      doubtful->name, doubtful->quality_score));
+      doubtful->name, doubtful->quality_score);
 }
 
 }  // namespace

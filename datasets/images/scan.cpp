@@ -48,9 +48,8 @@ void refuse_unreadable(std::span<const ImageFacts> facts) {
     if (!image.problem.empty()) problems.push_back(image.problem);
   }
   if (problems.empty()) return;
-  throw InputError(fmt::format("{} image{} cannot be read:\n  {}", problems.size(),
-                               problems.size() == 1 ? "" : "s",
-                               first_few(problems, kMaxListed, "\n  ")));
+  throw InputError("{} image{} cannot be read:\n  {}", problems.size(),
+                   problems.size() == 1 ? "" : "s", first_few(problems, kMaxListed, "\n  "));
 }
 
 /// The narrowest range that holds all the deep images, if there are any.
@@ -69,11 +68,11 @@ std::optional<PixelRange> shared_range(std::span<const ImageFacts> facts) {
   const PixelRange range = all.range_up_to(tops.back());
   const PixelRange usual = all.range_up_to(tops[tops.size() / 2]);
   if ((usual.high - usual.low) * kNearlyBlack >= range.high - range.low) return range;
-  throw InputError(fmt::format(
+  throw InputError(
       "most of the deep images stay below {}, but some reach {}, and on one scale the others would "
       "be nearly black. Name the values of black and white, for instance: --set "
       "data.pixel_range={},{}",
-      usual.high, tops.back(), usual.low, usual.high));
+      usual.high, tops.back(), usual.low, usual.high);
 }
 
 /// Whether an image's own range is not the shared one.
@@ -169,7 +168,7 @@ std::vector<ImageFacts> examine_images(DatasetIndex& dataset, std::size_t first,
       dataset.arrays = std::make_shared<MedmnistImages>(dataset.location, scratch);
     } catch (const InputError& error) {
       if (dataset.reader.empty()) throw;
-      throw InputError(fmt::format("{} ({})", error.what(), dataset.reader));
+      throw InputError("{} ({})", error.what(), dataset.reader);
     }
   }
   std::vector<ImageFacts> facts(end - first);

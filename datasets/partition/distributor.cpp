@@ -121,9 +121,9 @@ std::map<std::string, std::vector<int>> claims_on_sources(const DatasetIndex& da
     const std::vector<std::string>& base = options.clients[client].base;
     for (const std::string& source : std::set(base.begin(), base.end())) {
       if (!claims.contains(source)) {
-        throw InputError(fmt::format(
+        throw InputError(
             "client {}'s base is the source \"{}\", but those with training images are \"{}\"",
-            client, source, fmt::join(sources, "\", \"")));
+            client, source, fmt::join(sources, "\", \""));
       }
       claims[source].push_back(client);
     }
@@ -161,11 +161,10 @@ Reserves reserve_bases(const DatasetIndex& dataset, SampleGroups groups,
 [[noreturn]] void refuse_targets(std::span<const std::string> shortfalls) {
   constexpr std::size_t most_listed = 10;
   const std::size_t listed = std::min(shortfalls.size(), most_listed);
-  throw InputError(fmt::format("the data cannot meet the distributor's targets:\n  {}{}",
-                               fmt::join(shortfalls.first(listed), "\n  "),
-                               listed < shortfalls.size()
-                                   ? fmt::format("\n  and {} more", shortfalls.size() - listed)
-                                   : ""));
+  throw InputError(
+      "the data cannot meet the distributor's targets:\n  {}{}",
+      fmt::join(shortfalls.first(listed), "\n  "),
+      listed < shortfalls.size() ? fmt::format("\n  and {} more", shortfalls.size() - listed) : "");
 }
 
 }  // namespace

@@ -46,8 +46,8 @@ SampleIndices check_patients(std::span<const Sample> samples, std::span<const st
   constexpr std::size_t kMaxNamed = 10;
   const std::string no_patients = set_option("data.patient", kNoColumn);
   if (samples.size() > 2 && std::ranges::count(firsts, 0) == std::ssize(samples)) {
-    throw InputError(fmt::format("all the data is of one patient, {}. If that is no real id: {}",
-                                 excerpt(keys.front()), no_patients));
+    throw InputError("all the data is of one patient, {}. If that is no real id: {}",
+                     excerpt(keys.front()), no_patients);
   }
   std::set<std::int32_t> divided;
   for (const std::int32_t index : on_both_sides(samples, firsts)) divided.insert(firsts[index]);
@@ -62,10 +62,10 @@ SampleIndices check_patients(std::span<const Sample> samples, std::span<const st
   names.reserve(divided.size());
   for (const std::int32_t index : divided) names.push_back(excerpt(keys[index]));
   throw InputError(
-      fmt::format("the data's own split has patients in both training and test, which flatters the "
-                  "scores: {}.\n"
-                  "To split it by patient instead: {}\nTo accept it: --set data.allow_overlap=true",
-                  first_few(names, kMaxNamed), set_option("data.split", kNoColumn)));
+      "the data's own split has patients in both training and test, which flatters the "
+      "scores: {}.\n"
+      "To split it by patient instead: {}\nTo accept it: --set data.allow_overlap=true",
+      first_few(names, kMaxNamed), set_option("data.split", kNoColumn));
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 // The stratified subsets of partition.hpp.
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
@@ -47,8 +46,7 @@ HeldGroups hold_out_of_class(const DatasetIndex& dataset, SampleGroups groups, d
 Holdout hold_out(const DatasetIndex& dataset, std::span<const std::int32_t> indices,
                  double fraction, RandomKey key, const std::set<std::int32_t>& never) {
   if (!(fraction >= 0 && fraction < 1)) {
-    throw InputError(
-        fmt::format("the share to hold out must be from 0 to below 1, not {}", fraction));
+    throw InputError("the share to hold out must be from 0 to below 1, not {}", fraction);
   }
   SampleIndices pinned;
   SampleIndices free;
@@ -74,15 +72,15 @@ Holdout split_off_test(const DatasetIndex& dataset, double fraction, RandomKey k
   }
   if (sides.held_out.empty()) sides = hold_out(dataset, sides.kept, fraction, key.with("test"));
   if (sides.kept.empty() || sides.held_out.empty()) {
-    throw InputError(fmt::format("{}: the images divide into {} for training and {} for testing",
-                                 dataset.location, sides.kept.size(), sides.held_out.size()));
+    throw InputError("{}: the images divide into {} for training and {} for testing",
+                     dataset.location, sides.kept.size(), sides.held_out.size());
   }
   return sides;
 }
 
 SampleIndices cap_samples(const DatasetIndex& dataset, std::span<const std::int32_t> indices,
                           int limit, RandomKey key) {
-  if (limit < 0) throw InputError(fmt::format("a limit of {} images is negative", limit));
+  if (limit < 0) throw InputError("a limit of {} images is negative", limit);
   SampleIndices all(indices.begin(), indices.end());
   std::ranges::sort(all);
   if (limit == 0 || limit >= std::ssize(all)) return all;

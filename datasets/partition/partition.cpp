@@ -116,26 +116,24 @@ std::vector<SampleIndices> partition_by_source(const DatasetIndex& dataset,
         "or from a level of folders (data.levels)");
   }
   if (std::ssize(sources) != options.clients) {
-    throw InputError(fmt::format(
+    throw InputError(
         "the by_source partition needs one client for each of the {} sources ({}), not {}",
-        sources.size(), fmt::join(sources, ", "), options.clients));
+        sources.size(), fmt::join(sources, ", "), options.clients);
   }
   std::vector<SampleIndices> clients(sources.size());
   for (const std::int32_t index : indices) {
     const std::string& source = dataset.samples.at(index).source;
     const auto own = std::ranges::lower_bound(sources, source);
     if (own == sources.end() || *own != source) {
-      throw InputError(
-          fmt::format("the source \"{}\" has only test images, so it cannot be a client", source));
+      throw InputError("the source \"{}\" has only test images, so it cannot be a client", source);
     }
     clients[own - sources.begin()].push_back(index);
   }
   for (std::size_t client = 0; client < clients.size(); ++client) {
     std::ranges::sort(clients[client]);
     if (std::ssize(clients[client]) >= options.min_samples) continue;
-    throw InputError(fmt::format("the source \"{}\" has {} of a split's {} images, and needs {}",
-                                 sources[client], clients[client].size(), indices.size(),
-                                 options.min_samples));
+    throw InputError("the source \"{}\" has {} of a split's {} images, and needs {}",
+                     sources[client], clients[client].size(), indices.size(), options.min_samples);
   }
   return clients;
 }
@@ -143,13 +141,12 @@ std::vector<SampleIndices> partition_by_source(const DatasetIndex& dataset,
 void check_options(const PartitionOptions& options) {
   constexpr int max_clients = 1'000'000;
   if (options.clients < 1 || options.clients > max_clients) {
-    throw InputError(fmt::format("a partition needs from 1 to {} clients, not {}", max_clients,
-                                 options.clients));
+    throw InputError("a partition needs from 1 to {} clients, not {}", max_clients,
+                     options.clients);
   }
   if (options.kind == PartitionKind::dirichlet &&
       !(options.alpha >= 1e-6 && options.alpha <= 1e6)) {
-    throw InputError(
-        fmt::format("Dirichlet's alpha must be from 1e-6 to 1e6, not {}", options.alpha));
+    throw InputError("Dirichlet's alpha must be from 1e-6 to 1e6, not {}", options.alpha);
   }
 }
 
@@ -159,7 +156,7 @@ PartitionKind parse_partition_kind(std::string_view name) {
   if (name == "iid") return PartitionKind::iid;
   if (name == "dirichlet") return PartitionKind::dirichlet;
   if (name == "by_source") return PartitionKind::by_source;
-  throw InputError(fmt::format("the partition is \"{}\", not iid, dirichlet or by_source", name));
+  throw InputError("the partition is \"{}\", not iid, dirichlet or by_source", name);
 }
 
 std::vector<SampleIndices> partition(const DatasetIndex& dataset,
@@ -187,9 +184,9 @@ std::vector<SampleIndices> partition(const DatasetIndex& dataset,
   shares.top_up(options.min_samples, key.with("top up"));
   if (shares.smallest_size() < options.min_samples) {
     throw InputError(
-        fmt::format("{} images are too few to give {} clients {} each, with a patient's images and "
-                    "copies kept together",
-                    indices.size(), options.clients, options.min_samples));
+        "{} images are too few to give {} clients {} each, with a patient's images and "
+        "copies kept together",
+        indices.size(), options.clients, options.min_samples);
   }
   return shares.samples();
 }

@@ -121,8 +121,7 @@ Raster draw_fundus(std::int32_t row) {
 DatasetIndex fundus_dataset(int count) {
   constexpr int max_count = 2'000'000;
   if (count < 2 || count > max_count) {
-    throw InputError(
-        fmt::format("synthetic data needs from 2 to {} images, not {}", max_count, count));
+    throw InputError("synthetic data needs from 2 to {} images, not {}", max_count, count);
   }
   DatasetIndex dataset{
       .storage = SampleFormat::drawn_fundus, .classes = {"normal", "glaucoma"}, .channels = 3};

@@ -92,9 +92,9 @@ DatasetIndex phantom_dataset(int train_count, int test_count, RandomKey key) {
   constexpr int max_count = 2'000'000;
   if (std::min(train_count, test_count) < 2 || std::max(train_count, test_count) > max_count) {
     throw InputError(
-        fmt::format("synthetic data needs from 2 to {} training images and as many "
-                    "test images, not {} and {}",
-                    max_count, train_count, test_count));
+        "synthetic data needs from 2 to {} training images and as many "
+        "test images, not {} and {}",
+        max_count, train_count, test_count);
   }
   DatasetIndex dataset{
       .storage = SampleFormat::phantom, .phantom_key = key, .classes = {"normal", "pneumonia"}};

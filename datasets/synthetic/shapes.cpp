@@ -69,8 +69,8 @@ Raster draw_shape(std::int32_t row) {
 
 DatasetIndex shapes_dataset(int count) {
   if (count < std::ssize(kFigures)) {
-    throw InputError(fmt::format("synthetic shapes need at least {} images, one of each, not {}",
-                                 kFigures.size(), count));
+    throw InputError("synthetic shapes need at least {} images, one of each, not {}",
+                     kFigures.size(), count);
   }
   DatasetIndex dataset{.storage = SampleFormat::drawn_shapes, .channels = 3};
   Sha256 checksum;

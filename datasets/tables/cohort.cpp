@@ -33,9 +33,9 @@ void read_diagnoses(Sheet& sheet, std::span<const std::size_t> columns,
   const auto positives = std::ranges::count(cohort.labels, 1);
   const auto negatives = cohort.patients() - positives;
   if (std::min(positives, negatives) >= 2) return;
-  throw InputError(fmt::format(
+  throw InputError(
       "{} patients are positive and {} negative, but it takes two of each to train and to test",
-      positives, negatives));
+      positives, negatives);
 }
 
 void read_hospitals(const Sheet& sheet, std::size_t column, Cohort& cohort) {
@@ -122,7 +122,7 @@ Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
   cohort.notes.add(fmt::format("The label is the column {}.", excerpt(sheet.title(taken.front()))));
   read_diagnoses(sheet, taken, options, cohort);
   const auto take = [&](Column column, std::string_view setting) {
-    if (column == taken.front()) throw InputError(fmt::format("{} is the label's column", setting));
+    if (column == taken.front()) throw InputError("{} is the label's column", setting);
     if (column) taken.push_back(*column);
     return column;
   };
@@ -176,8 +176,7 @@ Cohort read_cohort(const std::filesystem::path& file, ReadingOptions options) {
 Cohort parse_cohort(std::string_view text, const ReadingOptions& options) {
   Sheet sheet(text, [&](std::string_view name) { return heads_labels(name, options); });
   if (sheet.rows().size() > kMaxPatients) {
-    throw InputError(
-        fmt::format("{} patients are past the limit of {}", sheet.rows().size(), kMaxPatients));
+    throw InputError("{} patients are past the limit of {}", sheet.rows().size(), kMaxPatients);
   }
   return sheet.with_header([&] { return read_sheet(sheet, options); });
 }

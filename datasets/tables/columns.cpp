@@ -180,10 +180,9 @@ std::vector<std::size_t> label_columns(const Sheet& sheet, const ReadingOptions&
   if (found.size() == 1) return found;
   if (found.empty() && !of_patients) found = one_hot_columns(sheet, taken);
   if (found.empty()) {
-    throw InputError(
-        fmt::format("no column is named {}: name the label's, for instance with {}",
-                    fmt::join(std::span(kLabelNames), ", "),
-                    set_option("data.label", sheet.names()[likeliest_label(sheet, taken)])));
+    throw InputError("no column is named {}: name the label's, for instance with {}",
+                     fmt::join(std::span(kLabelNames), ", "),
+                     set_option("data.label", sheet.names()[likeliest_label(sheet, taken)]));
   }
   const std::string& first = sheet.names()[found.front()];
   if (!heads_labels(first, options)) return found;
@@ -317,10 +316,10 @@ void ask_about_patients(const Sheet& sheet, std::span<const std::int32_t> labels
         !repeats_patients(sheet, column, labels, features)) {
       continue;
     }
-    throw InputError(fmt::format(
+    throw InputError(
         "the column {} repeats its values as a patient's id does, and a patient must not be in "
         "both training and test. If it is one: {}\nIf not: {}",
-        excerpt(name), set_option("data.patient", name), set_option("data.patient", kNoColumn)));
+        excerpt(name), set_option("data.patient", name), set_option("data.patient", kNoColumn));
   }
 }
 

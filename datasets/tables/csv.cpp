@@ -1,7 +1,5 @@
 #include "datasets/tables/csv.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -28,7 +26,7 @@ class CsvTokeniser {
       text.remove_prefix(end);
       text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
       if (rows_.size() > kMaxCsvRows) {
-        throw InputError(fmt::format("line {}: past the limit of {} rows", line_, kMaxCsvRows));
+        throw InputError("line {}: past the limit of {} rows", line_, kMaxCsvRows);
       }
       ++line_;
     }
@@ -37,7 +35,7 @@ class CsvTokeniser {
 
   void require_closed_quotes() const {
     if (place_ == Place::in_quotes) {
-      throw InputError(fmt::format("line {}: a quotation mark is never closed", row_.line));
+      throw InputError("line {}: a quotation mark is never closed", row_.line);
     }
   }
 
@@ -112,9 +110,9 @@ void refuse_swallowed_rows(const CsvRow& row, const CsvRow& header) {
     if (!row.has_lone_mark && !reads_as_rows(cell, row.separator, separators - column, needed)) {
       continue;
     }
-    throw InputError(fmt::format(
+    throw InputError(
         "line {}: a quotation mark makes one cell of the next {} rows; close or remove it",
-        row.line, breaks));
+        row.line, breaks);
   }
 }
 
@@ -143,11 +141,11 @@ void refuse_short_header(std::span<const CsvRow> rows) {
   if (!std::ranges::all_of(rows.subspan(1), is_one_wider) || std::ranges::none_of(rows, fills_it)) {
     return;
   }
-  throw InputError(fmt::format(
+  throw InputError(
       "line {}: the header has {} cells, but every row has {}. If the rows start with their names, "
       "as R's write.table has them, save with row.names = FALSE or with write.csv; otherwise add "
       "the missing name, or quote any cell that holds the separator",
-      header.line, header.width, header.width + 1));
+      header.line, header.width, header.width + 1);
 }
 
 }  // namespace fedbench

@@ -165,8 +165,8 @@ std::vector<std::size_t> named_columns(const Sheet& sheet, std::span<const std::
   for (const std::string& name : names) {
     const std::size_t column = sheet.column(name, setting);
     if (column == label || std::ranges::count(columns, column) > 0) {
-      throw InputError(fmt::format("{} has {}{}", setting, excerpt(name),
-                                   column == label ? ", which is the label" : " twice"));
+      throw InputError("{} has {}{}", setting, excerpt(name),
+                       column == label ? ", which is the label" : " twice");
     }
     columns.push_back(column);
   }
@@ -200,8 +200,8 @@ void add_categories(FeatureColumns& features, const Sheet& sheet, std::size_t co
     categories.erase(categories.begin());
   }
   if (features.size() + categories.size() > kMaxFeatures) {
-    throw InputError(fmt::format("the values of {} make more than the limit of {} features",
-                                 excerpt(sheet.title(column)), kMaxFeatures));
+    throw InputError("the values of {} make more than the limit of {} features",
+                     excerpt(sheet.title(column)), kMaxFeatures);
   }
   std::map<std::string, std::size_t> feature_of;
   for (const auto& [value, spelling] : categories) {
@@ -257,10 +257,10 @@ void ask_about_codes(const FeatureColumns& columns, const ReadingOptions& option
         continue;
       std::vector<std::string> missing = options.missing;
       missing.push_back(fmt::to_string(code));
-      throw InputError(fmt::format(
+      throw InputError(
           "{} has {} in {} rows, far from its other values. If that marks a gap: {}\nIf it is a "
           "measurement, list the features in data.features",
-          excerpt(name), code, times, set_list_option("data.missing", missing)));
+          excerpt(name), code, times, set_list_option("data.missing", missing));
     }
   }
 }
@@ -268,8 +268,8 @@ void ask_about_codes(const FeatureColumns& columns, const ReadingOptions& option
 void require_few_features(std::size_t count) {
   if (count == 0) throw InputError("no column is a feature: name some with data.features");
   if (count <= kMaxFeatures) return;
-  throw InputError(fmt::format("{} features are past the limit of {}: choose with data.features",
-                               count, kMaxFeatures));
+  throw InputError("{} features are past the limit of {}: choose with data.features", count,
+                   kMaxFeatures);
 }
 
 }  // namespace

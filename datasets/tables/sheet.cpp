@@ -90,8 +90,8 @@ Sheet::Sheet(std::string_view text, const std::function<bool(std::string_view)>&
   header_ = std::move(rows_.front());
   rows_.erase(rows_.begin());
   if (std::ranges::all_of(names(), [](auto& x) { return is_number(x) || is_missing_cell(x); })) {
-    throw InputError(fmt::format(
-        "line {} has only numbers: put a header above it that names the columns", header_.line));
+    throw InputError("line {} has only numbers: put a header above it that names the columns",
+                     header_.line);
   }
   if (rows_.empty()) throw InputError("there are no rows below the header");
   BadCells bad(*this);
@@ -153,15 +153,15 @@ std::optional<std::size_t> Sheet::find(std::string_view name) const {
     }
     if (found.size() == 1) return found.front();
     if (found.empty()) continue;
-    throw InputError(fmt::format("columns {} and {} both go by the name {}; rename or remove one",
-                                 found[0] + 1, found[1] + 1, excerpt(name)));
+    throw InputError("columns {} and {} both go by the name {}; rename or remove one", found[0] + 1,
+                     found[1] + 1, excerpt(name));
   }
   return std::nullopt;
 }
 
 std::size_t Sheet::column(std::string_view name, std::string_view setting) const {
   if (const std::optional<std::size_t> found = find(name)) return *found;
-  throw InputError(fmt::format("there is no column {} ({})", excerpt(name), setting));
+  throw InputError("there is no column {} ({})", excerpt(name), setting);
 }
 
 std::vector<std::size_t> Sheet::find_all(std::initializer_list<std::string_view> names) const {
@@ -205,7 +205,7 @@ void BadCells::refuse(std::string_view advice) const {
   }
   std::vector<std::string> faults;
   for (auto& [line, fault] : by_first_line) faults.push_back(std::move(fault));
-  throw InputError(fmt::format("{}\n{}", first_few(faults, kMaxFaults, "\n"), advice));
+  throw InputError("{}\n{}", first_few(faults, kMaxFaults, "\n"), advice);
 }
 
 }  // namespace fedbench

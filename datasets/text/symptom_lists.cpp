@@ -30,7 +30,7 @@ bool heads_probabilities(std::string_view cell) {
 }
 
 [[noreturn]] void refuse_symptom_line(std::size_t line, std::string_view problem) {
-  throw InputError(fmt::format("line {}: {}", line, problem));
+  throw InputError("line {}: {}", line, problem);
 }
 
 void check_phrase(std::string_view phrase, std::size_t line) {
@@ -67,7 +67,7 @@ std::vector<Prevalence> read_prevalence(const Sheet& sheet) {
     throw InputError("no row names the columns symptom and probability");
   }
   if (sheet.rows().size() > kMaxPrevalences) {
-    throw InputError(fmt::format("the limit is {} symptoms", kMaxPrevalences));
+    throw InputError("the limit is {} symptoms", kMaxPrevalences);
   }
   const std::size_t symptom = only_column(sheet.header(), heads_symptoms);
   const std::size_t probability = only_column(sheet.header(), heads_probabilities);
@@ -166,7 +166,7 @@ std::vector<std::string> parse_phrases(std::string_view text) {
     }
     check_phrase(phrase, line);
     if (phrases.size() == kMaxPhrases) {
-      throw InputError(fmt::format("the limit is {} phrases", kMaxPhrases));
+      throw InputError("the limit is {} phrases", kMaxPhrases);
     }
     phrases.emplace_back(phrase);
   }

@@ -1,6 +1,5 @@
 // GloVe's text format: a word and its numbers on each line. word2vec's and fastText's is the same
 // under a first line of two counts. The file is streamed, since it may hold gigabytes.
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -55,8 +54,8 @@ std::optional<std::size_t> announced_dimension(std::string_view line) {
   const double dimension = count();
   if (words == 0 || dimension == 0) return std::nullopt;
   if (words > kMaxAnnouncedWords || dimension > kLargestDimension) {
-    throw InputError(fmt::format("it announces {} words of {} values; the limits are {} and {}",
-                                 words, dimension, kMaxAnnouncedWords, kLargestDimension));
+    throw InputError("it announces {} words of {} values; the limits are {} and {}", words,
+                     dimension, kMaxAnnouncedWords, kLargestDimension);
   }
   return static_cast<std::size_t>(dimension);
 }
@@ -75,9 +74,9 @@ class VectorCollector {
     if (fields > vectors_.dimension + 1 && !parse_number(take_field(line))) return;
     if (fields != vectors_.dimension + 1) {
       throw InputError(
-          fmt::format("\"{:.40}\" has {} values, not the {} of the first line: is the file cut "
-                      "short, or binary?",
-                      word, fields - 1, vectors_.dimension));
+          "\"{:.40}\" has {} values, not the {} of the first line: is the file cut "
+          "short, or binary?",
+          word, fields - 1, vectors_.dimension);
     }
     ++vectors_.words_in_file;
     std::string lowered = lower_case(word);
@@ -118,8 +117,8 @@ class VectorCollector {
       const std::string_view field = take_field(rest);
       const std::optional<double> number = parse_number(field);
       if (!number || std::abs(*number) > kLargestVectorValue) {
-        throw InputError(fmt::format("\"{:.40}\" is not a number from {:g} to {:g}", field,
-                                     -kLargestVectorValue, kLargestVectorValue));
+        throw InputError("\"{:.40}\" is not a number from {:g} to {:g}", field,
+                         -kLargestVectorValue, kLargestVectorValue);
       }
       value = static_cast<float>(*number);
     }
@@ -148,7 +147,7 @@ WordVectors read_word_vectors(std::istream& input, const Vocabulary& needed) {
       if (input.fail() && !input.eof()) throw InputError("longer than the limit of 1 MiB");
       collector.add_line(line);
     } catch (const InputError& error) {
-      throw InputError(fmt::format("line {}: {}", number, error.what()));
+      throw InputError("line {}: {}", number, error.what());
     }
   }
   return collector.finish();

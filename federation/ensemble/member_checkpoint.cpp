@@ -38,6 +38,7 @@ void MemberTrainer::state_fields(Archive& archive,
   }
   scores_.fields(archive);
   std::vector<std::int64_t> ended;
+  ended.reserve(trained_.size());
   for (const auto& [job, trained] : trained_) ended.push_back(static_cast<std::int64_t>(job));
   archive.array("jobs/number", ended);
   for (const std::int64_t job : ended) {

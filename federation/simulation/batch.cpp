@@ -21,12 +21,11 @@ StrategyNeeds Protocol::needs(const WeightLayout& layout) const {
 void Protocol::check(const WeightLayout& layout, std::int64_t clients, bool is_new) const {
   if (find_method(method).kind == MethodKind::strategy_by_epoch &&
       std::int64_t{rounds} * epochs > INT32_MAX) {
-    throw InputError(
-        fmt::format("{}: {} rounds of {} epochs are too many", method, rounds, epochs));
+    throw InputError("{}: {} rounds of {} epochs are too many", method, rounds, epochs);
   }
   const Method& chosen = find_method(method);
   const auto require = [&](bool holds, std::string_view otherwise) {
-    if (!holds) throw InputError(fmt::format("{}: {}", method, otherwise));
+    if (!holds) throw InputError("{}: {}", method, otherwise);
   };
   require(clients > 0 || chosen.kind == MethodKind::initial, "no client has anything to train on");
   if (chosen.is_baseline()) return;

@@ -1,7 +1,5 @@
 #include "kernels/cuda/convolution_check.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -193,11 +191,11 @@ void ConvolutionChecks::require(const Problem& problem, Stream& stream,
     // Winograd's method gives a sum of few or small terms as much error as its neighbours.
     const double scale = std::max(std::sqrt(wanted.squares), std::sqrt(terms) / 3);
     if (std::abs(got[i] - wanted.value) <= tolerance * (std::abs(wanted.value) + scale)) continue;
-    throw CheckFailed(fmt::format(
+    throw CheckFailed(
         "{} gets {} wrong: result {} is {:.9g}, not {:.9g}. Another precision or another version "
         "of "
         "cuDNN and cuBLAS takes other kernels; see `fedbench verify`",
-        stream.device().info().model, problem.text(), indices[i], got[i], wanted.value));
+        stream.device().info().model, problem.text(), indices[i], got[i], wanted.value);
   }
   const std::lock_guard lock(mutex_);
   passed_.insert(problem);

@@ -21,14 +21,14 @@ void* load_module(Module which) {
       std::filesystem::exists(program_folder() / kCuda) ? program_folder() : library_folder();
   const auto path = folder / (cuda ? kCuda : "libfedbench_nccl.so");
   if (!std::filesystem::exists(path)) {
-    throw InputError(fmt::format(
+    throw InputError(
         "this build has no {} module ({}): build it where NVIDIA's libraries are installed",
-        cuda ? "CUDA" : "NCCL", path.string()));
+        cuda ? "CUDA" : "NCCL", path.string());
   }
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) {
-    throw InputError(fmt::format(
-        "NVIDIA's libraries did not load ({}): add their folder to LD_LIBRARY_PATH", dlerror()));
+    throw InputError("NVIDIA's libraries did not load ({}): add their folder to LD_LIBRARY_PATH",
+                     dlerror());
   }
   return module;
 }
@@ -72,7 +72,7 @@ VariantNames cuda_variants() {
 ChosenDevice choose_device(std::string_view request, int local_rank, const KernelChoice& kernels) {
   if (request == "cpu") return {open_cpu_device(kernels), "as asked"};
   if (request != "cuda" && request != "auto") {
-    throw InputError(fmt::format("unknown device \"{}\": use auto, cpu or cuda", request));
+    throw InputError("unknown device \"{}\": use auto, cpu or cuda", request);
   }
   try {
     return {open_cuda_device(local_rank, kernels),
@@ -82,7 +82,7 @@ ChosenDevice choose_device(std::string_view request, int local_rank, const Kerne
   } catch (const InputError& error) {
     if (request == "auto")
       return {open_cpu_device(kernels), fmt::format("no GPU: {}", error.what())};
-    throw InputError(fmt::format("--device cuda needs a GPU, but {}", error.what()));
+    throw InputError("--device cuda needs a GPU, but {}", error.what());
   }
 }
 

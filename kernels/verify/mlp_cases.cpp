@@ -265,8 +265,8 @@ double check_updates(const OpCase& op_case, Stream& stream, const op::TrainMlps&
     }
     worst = std::max(worst, error / update);
     if (error <= kTolerance * update) continue;
-    throw CheckFailed(fmt::format("{}: client {}'s update of length {:.3g} is out by {:.3g}",
-                                  op_case.name, client, update, error));
+    throw CheckFailed("{}: client {}'s update of length {:.3g} is out by {:.3g}", op_case.name,
+                      client, update, error);
   }
   return worst;
 }

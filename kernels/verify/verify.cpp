@@ -166,10 +166,10 @@ void quick_check(Device& device, const StreamOptions& options) {
     if (!op_case.suits(options.precision)) continue;
     const Verdict verdict = check_case(op_case, *stream);
     if (verdict.passed()) continue;
-    throw CheckFailed(fmt::format(
+    throw CheckFailed(
         "{}{} fails the check {} in {}: {}. No time from it can be trusted; see `fedbench verify`",
         varied ? fmt::format("kernel.{} = {} on ", variant->first, variant->second) : "",
-        device.info().model, op_case.name, name_of(options.precision), verdict.failure));
+        device.info().model, op_case.name, name_of(options.precision), verdict.failure);
   }
 }
 

@@ -1,7 +1,5 @@
 #include "models/compile/lowering.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -16,12 +14,12 @@ namespace {
 void check_limits(const Lowering& program, Value value) {
   const Shape shape = program.node(value).shape;
   if (shape.size() * program.kind.batch > std::numeric_limits<std::int32_t>::max()) {
-    throw InputError(fmt::format(
+    throw InputError(
         "a batch of {} maps of {}x{}x{} has more than 2^31 values: lower the batch or image size",
-        program.kind.batch, shape.height, shape.width, shape.channels));
+        program.kind.batch, shape.height, shape.width, shape.channels);
   }
   if (value > 0 && program.element(value) == Element::bfloat16 && shape.channels % 8 != 0) {
-    throw InputError(fmt::format("bf16 needs channels in multiples of 8, not {}", shape.channels));
+    throw InputError("bf16 needs channels in multiples of 8, not {}", shape.channels);
   }
 }
 

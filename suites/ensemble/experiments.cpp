@@ -181,14 +181,13 @@ void Experiments::conclude(const Conclusion& conclusion) {
       {kGlobalEnsemble, std::string(kVote), round, design_.sites.all, global, -1, health_});
   writer_.write_final_models(global, trainer_.save(global, context_.weights));
   if (conclusion.ending == Ending::diverged) {
-    return context_.note(
-        fmt::format("The global ensemble {} in round {}, so there are no final weights.",
-                    health_ == Health::overflow ? "overflowed the exact sum" : "diverged", round));
+    return context_.note("The global ensemble {} in round {}, so there are no final weights.",
+                         health_ == Health::overflow ? "overflowed the exact sum" : "diverged",
+                         round);
   }
-  context_.note(fmt::format("Stopped after round {}: {}.", round,
-                            conclusion.ending == Ending::no_change
-                                ? "no hospital changed its models"
-                                : "max_rounds was reached"));
+  context_.note("Stopped after round {}: {}.", round,
+                conclusion.ending == Ending::no_change ? "no hospital changed its models"
+                                                       : "max_rounds was reached");
 }
 
 }  // namespace fedbench::ensemble

@@ -1,7 +1,5 @@
 #include "suites/ensemble/sites.hpp"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "core/error.hpp"
@@ -57,10 +55,10 @@ Sites divide_among_hospitals(EnsemblePlan& plan, const DataOptions& options, Ran
       const Holdout own = hold_out(dataset, pools[client], options.validation_fraction,
                                    key.with("validation").with(client), shared);
       if (own.kept.empty() || own.held_out.empty()) {
-        throw InputError(fmt::format(
+        throw InputError(
             "hospital {} cannot hold out any of its {} images, which are all one patient's or "
             "identical: use fewer clients, or selection = \"test\"",
-            client, pools[client].size()));
+            client, pools[client].size());
       }
       site.train = add_shard(plan, own.kept, sites.all.train);
       site.selection = add_shard(plan, own.held_out, sites.all.selection);

@@ -1,7 +1,5 @@
 #include "suites/ensemble/starting_point.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -29,11 +27,11 @@ std::vector<std::filesystem::path> find_checkpoints(const Options& options) {
     return find_checkpoint(options.weights, find_architecture(spec.architecture)).value_or("");
   });
   if (std::ranges::all_of(files, [](const auto& file) { return file.empty(); })) {
-    throw InputError(fmt::format(
+    throw InputError(
         "model.weights: {} has no checkpoint for any of the models, such as {}.safetensors; "
         "get weights with `fedbench data fetch imagenet`, or set model.weights=none to train from "
         "scratch",
-        options.weights, find_architecture(options.models.front().architecture).checkpoint_name()));
+        options.weights, find_architecture(options.models.front().architecture).checkpoint_name());
   }
   return files;
 }

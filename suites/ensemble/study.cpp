@@ -31,14 +31,14 @@ void describe_data(RunContext& context, const EnsemblePlan& plan, const DataOpti
   context.progress.say(fmt::format("{}: {} classes at {} hospitals", context.record.data,
                                    dataset.classes.size(), plan.clients));
   if (used < dataset.samples.size()) {
-    context.note(fmt::format("The rest are not used: data.max_train is {} and data.max_test {}.",
-                             options.max_train, options.max_test));
+    context.note("The rest are not used: data.max_train is {} and data.max_test {}.",
+                 options.max_train, options.max_test);
   }
   if (std::ranges::count(dataset.samples, Split::test, &Sample::split) == 0) {
     context.note(
-        fmt::format("The data has no test split, so {:g}% of all its images are held out "
-                    "as one (data.test_fraction).",
-                    100 * options.test_fraction));
+        "The data has no test split, so {:g}% of all its images are held out "
+        "as one (data.test_fraction).",
+        100 * options.test_fraction);
   }
   context.note(options.select_on_test
                    ? "Models are selected on each hospital's test images, as in the paper, so test "
@@ -54,7 +54,7 @@ void name_sources(RunContext& context, const EnsemblePlan& plan, const Sites& si
     const Sample& sample = plan.dataset.samples[plan.shards[site.train.front()].front()];
     hospitals.push_back(fmt::format("{} is {}", site.client, sample.source));
   }
-  context.note(fmt::format("Each hospital is one source: {}.", fmt::join(hospitals, ", ")));
+  context.note("Each hospital is one source: {}.", fmt::join(hospitals, ", "));
 }
 
 void describe_models(RunContext& context, const Options& options, const WeightFiles& weights) {
@@ -65,17 +65,17 @@ void describe_models(RunContext& context, const Options& options, const WeightFi
         .push_back(options.models[model].architecture);
   }
   if (!pretrained.empty()) {
-    context.note(fmt::format("Started from checkpoints: {}.", fmt::join(pretrained, ", ")));
+    context.note("Started from checkpoints: {}.", fmt::join(pretrained, ", "));
   }
   if (!from_scratch.empty()) {
-    context.note(fmt::format("Started from scratch: {}.", fmt::join(from_scratch, ", ")));
+    context.note("Started from scratch: {}.", fmt::join(from_scratch, ", "));
   }
   for (const std::string& sentence : describe_recipe(context.settings)) context.note(sentence);
   if (const int batches = options.training.precise_bn_batches; batches > 0) {
     context.note(
-        fmt::format("After each epoch, batch norm's statistics are measured again on up to {} "
-                    "batches of training images, not augmented.",
-                    batches));
+        "After each epoch, batch norm's statistics are measured again on up to {} "
+        "batches of training images, not augmented.",
+        batches);
   }
 }
 
@@ -89,9 +89,9 @@ class EnsembleStudy final : public Study {
         leave_out_models_without_weights(options, design_.checkpoints);
     if (!left_out.empty()) {  // Here, so that a dry run says it too.
       context.note(
-          fmt::format("Left out, since model.weights has no checkpoint for them: {}. "
-                      "`fedbench list` names the weights that can be fetched.",
-                      fmt::join(left_out, ", ")));
+          "Left out, since model.weights has no checkpoint for them: {}. "
+          "`fedbench list` names the weights that can be fetched.",
+          fmt::join(left_out, ", "));
     }
     require_weights_to_freeze(context, design_.checkpoints);
     const DatasetIndex& dataset = design_.plan.dataset = load_dataset(context, options.data);

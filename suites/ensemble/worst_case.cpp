@@ -46,6 +46,7 @@ void WorstCase::step() {
   constexpr double kMaxPlacedJobs = 1e4;
   const EnsemblePlan& plan = design_.plan;
   std::vector<Member> starts;
+  starts.reserve(plan.models.size());
   for (int model = 0; model < std::ssize(plan.models); ++model) starts.push_back({.model = model});
   double members = 1.0 * std::ssize(starts);
   if (step_ > 0) {

@@ -64,10 +64,10 @@ void name_data(const RunContext& context, const DatasetIndex& dataset) {
 void note_size(const RunContext& context, std::span<const int> sizes, std::size_t used,
                std::size_t images) {
   const auto [least, most] = std::ranges::minmax(sizes);
-  context.note(fmt::format(
-      "Networks of width {:g} at {}{} pixels, on {} of the {} images ({:.3g}%).",
-      context.settings.real("model.width"), least, most > least ? fmt::format(" to {}", most) : "",
-      used, images, 100.0 * static_cast<double>(used) / static_cast<double>(images)));
+  context.note("Networks of width {:g} at {}{} pixels, on {} of the {} images ({:.3g}%).",
+               context.settings.real("model.width"), least,
+               most > least ? fmt::format(" to {}", most) : "", used, images,
+               100.0 * static_cast<double>(used) / static_cast<double>(images));
   std::vector<std::string>& notes = context.record.notes;
   std::rotate(notes.begin(), notes.end() - 1, notes.end());
 }

@@ -46,7 +46,7 @@ void initialise(const BenchRequest& request) {
     throw InputError("a --benchmark_ flag has a bad value: see fedbench bench --help");
   });
   if (count > 1) {
-    throw InputError(fmt::format("unknown flag \"{}\": see fedbench bench --help", words[1]));
+    throw InputError("unknown flag \"{}\": see fedbench bench --help", words[1]);
   }
 }
 
@@ -75,7 +75,7 @@ void keep_matches(std::vector<Entry>& entries, const std::string& filter) {
   const bool negated = filter.starts_with('-');
   regex_t pattern;
   if (regcomp(&pattern, filter.c_str() + (negated ? 1 : 0), REG_EXTENDED | REG_NOSUB) != 0) {
-    throw InputError(fmt::format("--benchmark_filter={} is no regular expression", filter));
+    throw InputError("--benchmark_filter={} is no regular expression", filter);
   }
   std::erase_if(entries, [&](const Entry& entry) {
     return (regexec(&pattern, (entry.name + kNameEnding).c_str(), 0, nullptr, 0) == 0) == negated;
@@ -145,9 +145,8 @@ void keep_contested(std::vector<Entry>& entries, const Devices& devices,
           fmt::format("{} for {} on {}", fmt::join(names, ", "), op, name_of(device->info().kind)));
     }
   }
-  throw InputError(
-      fmt::format("no selected op has a variant \"{}\" other than the one in use: there are {}",
-                  request.against, fmt::join(choices, "; ")));
+  throw InputError("no selected op has a variant \"{}\" other than the one in use: there are {}",
+                   request.against, fmt::join(choices, "; "));
 }
 
 /// Drops the benchmarks that cannot run here, and says why.
@@ -205,7 +204,7 @@ void refuse_report_flags(const BenchRequest& request) {
     if (flag.starts_with("--benchmark_filter") || flag.starts_with("--benchmark_list_tests"))
       continue;
     if (!request.once && flag.starts_with("--benchmark_min_time")) continue;
-    throw InputError(fmt::format("{} has no effect with --once or --against", flag));
+    throw InputError("{} has no effect with --once or --against", flag);
   }
 }
 

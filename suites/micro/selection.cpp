@@ -41,8 +41,8 @@ void add_layers(std::vector<PlacedCase>& cases, std::string_view model,
   }
   if (cases.size() > before) return;
   const std::vector<std::string_view> names(layers.begin(), layers.end());
-  throw InputError(fmt::format("{} has no layer \"{}\" with an op of its own{}", model,
-                               selection.layer, suggestion(selection.layer, names)));
+  throw InputError("{} has no layer \"{}\" with an op of its own{}", model, selection.layer,
+                   suggestion(selection.layer, names));
 }
 
 /// Whether `shape` occurs in the case's name as whole words, which underscores separate.
@@ -88,11 +88,11 @@ void add_typed(std::vector<PlacedCase>& cases, const Selection& selection) {
     if (std::optional<OpCase> made = op_case.resized(sizes)) cases.push_back({"op", *made});
   }
   if (!cases.empty()) return;
-  throw InputError(fmt::format(
+  throw InputError(
       "{} cannot take the shape \"{}\". A shape has at most 2^28 values, and is NxHxWxC for a "
       "feature map, NxHxWxC_to_F_KxK_strideS_padPxP or a start of it for a convolution, "
       "ROWSxCOLUMNSxDEPTH for a matrix product, or a multiple of 8 for a flat span",
-      selection.op, selection.shape));
+      selection.op, selection.shape);
 }
 
 }  // namespace
@@ -117,9 +117,8 @@ std::vector<Step> steps_without_memory(const Graph& graph, const StepKind& kind,
 
 std::vector<PlacedCase> select_cases(const Selection& selection, bool with_layers) {
   if (!selection.op.empty() && std::ranges::count(op_names(), selection.op) == 0) {
-    throw InputError(fmt::format("unknown op \"{}\"{}\nThe ops are {}", selection.op,
-                                 suggestion(selection.op, op_names()),
-                                 fmt::join(op_names(), ", ")));
+    throw InputError("unknown op \"{}\"{}\nThe ops are {}", selection.op,
+                     suggestion(selection.op, op_names()), fmt::join(op_names(), ", "));
   }
   std::vector<PlacedCase> cases;
   if (!selection.model.empty()) {

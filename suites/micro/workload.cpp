@@ -1,7 +1,6 @@
 #include "suites/micro/workload.hpp"
 
 #include <benchmark/benchmark.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -82,9 +81,8 @@ double check_thin_model(const ModelStep& step, Stream& stream) {
     whole = std::hypot(whole, wanted[i]);
   }
   if (apart <= tolerance * whole) return apart / whole;
-  throw CheckFailed(fmt::format("the {} of a thin {} are out by {:.3g} of their length",
-                                step.training ? "gradients" : "probabilities", step.model,
-                                apart / whole));
+  throw CheckFailed("the {} of a thin {} are out by {:.3g} of their length",
+                    step.training ? "gradients" : "probabilities", step.model, apart / whole);
 }
 
 std::vector<Piece> pieces_of(const ModelStep& step, const Graph& graph, const Stream& stream) {
@@ -130,7 +128,7 @@ Workload model_step(const ModelStep& step, Stream& stream) {
     const std::vector<std::int32_t> order = cycle(steps * step.batch, images.count);
     if (step.training) {
       const double loss = network->train(images, order, {});
-      if (!std::isfinite(loss)) throw CheckFailed(fmt::format("the training loss is {}", loss));
+      if (!std::isfinite(loss)) throw CheckFailed("the training loss is {}", loss);
     } else if (!std::ranges::all_of(network->predict(images, order),
                                     [](float p) { return p >= 0 && p <= 1; })) {
       throw CheckFailed("a prediction is no probability");
@@ -146,7 +144,7 @@ Workload model_step(const ModelStep& step, Stream& stream) {
 
 Workload single_op(const OpCase& op_case, Stream& stream) {
   const Verdict verdict = check_case(op_case, stream);
-  if (!verdict.passed()) throw CheckFailed(fmt::format("{}: {}", op_case.name, verdict.failure));
+  if (!verdict.passed()) throw CheckFailed("{}: {}", op_case.name, verdict.failure);
   const auto copies = std::make_shared<std::vector<PreparedCase>>(1, prepare(op_case, stream));
   const Piece piece = piece_of(copies->front().op);
   const double wanted = 2 * static_cast<double>(cache_bytes(stream.device())) / piece.cost.bytes;

@@ -1,5 +1,4 @@
 // The exact average of eight clients' models, within one rank.
-#include <fmt/format.h>
 
 #include "core/error.hpp"
 #include "kernels/reference/reference_device.hpp"
@@ -99,8 +98,8 @@ class AggregationCopy final : public Copy {
     const std::vector<float> got = averaging_.result();
     for (std::int64_t at = 0; at < std::ssize(got); ++at) {
       if (got[at] == wanted_[at % kPeriod]) continue;
-      throw CheckFailed(fmt::format("value {} of the average is {:.9g}, not {:.9g}", at, got[at],
-                                    wanted_[at % kPeriod]));
+      throw CheckFailed("value {} of the average is {:.9g}, not {:.9g}", at, got[at],
+                        wanted_[at % kPeriod]);
     }
   }
 

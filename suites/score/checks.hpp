@@ -1,8 +1,6 @@
 // Comparisons that the parts share. Each throws CheckFailed, and fails on NaN.
 #pragma once
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <span>
@@ -28,8 +26,8 @@ inline void require_near(std::string_view what, std::span<const float> got,
     length = std::hypot(length, wanted[at] - (origin.empty() ? 0 : origin[at]));
   }
   if (error <= tolerance * length) return;
-  throw CheckFailed(fmt::format("{} is {:.3g} from the reference's, whose length is {:.3g}", what,
-                                error, length));
+  throw CheckFailed("{} is {:.3g} from the reference's, whose length is {:.3g}", what, error,
+                    length);
 }
 
 /// Requires every pass's results to be finite, and bit for bit those of the first pass.
@@ -37,11 +35,11 @@ class RepeatedResult {
  public:
   void require(std::string_view what, std::span<const float> values) {
     if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-      throw CheckFailed(fmt::format("{} are not finite", what));
+      throw CheckFailed("{} are not finite", what);
     }
     const std::string hash = Sha256().add(std::as_bytes(values)).finish();
     if (first_.empty()) first_ = hash;
-    if (hash != first_) throw CheckFailed(fmt::format("{} differ from pass to pass", what));
+    if (hash != first_) throw CheckFailed("{} differ from pass to pass", what);
   }
 
  private:

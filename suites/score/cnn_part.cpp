@@ -91,8 +91,8 @@ class CnnCopy final : public Copy {
       check_thin_network();
     }
     if (!(later_loss_ < first_loss_)) {
-      throw CheckFailed(fmt::format("the loss does not fall: it goes from {:.6g} to {:.6g}",
-                                    first_loss_, later_loss_));
+      throw CheckFailed("the loss does not fall: it goes from {:.6g} to {:.6g}", first_loss_,
+                        later_loss_);
     }
     weights_.require("the trained weights", learner_.network().weights());
   }
@@ -107,8 +107,7 @@ class CnnCopy final : public Copy {
       const OpCase op_case = case_like(step.op);
       if (!checked.insert(op_case.name).second) continue;
       const Verdict verdict = check_case(op_case, stream_);
-      if (!verdict.passed())
-        throw CheckFailed(fmt::format("{}: {}", op_case.name, verdict.failure));
+      if (!verdict.passed()) throw CheckFailed("{}: {}", op_case.name, verdict.failure);
     }
   }
 

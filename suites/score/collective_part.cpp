@@ -1,5 +1,4 @@
 // The sum over all ranks of one model in 64-bit fixed point, as the server of a round takes it.
-#include <fmt/format.h>
 
 #include "core/error.hpp"
 #include "suites/score/part.hpp"
@@ -44,7 +43,7 @@ class CollectiveCopy final : public Copy {
     for (std::int64_t at = 0; at < count_; ++at) {
       const std::int64_t wanted = summed_value(at) * (ranks * (ranks + 1) / 2);
       if (got[at] == wanted) continue;
-      throw CheckFailed(fmt::format("value {} of the sum is {}, not {}", at, got[at], wanted));
+      throw CheckFailed("value {} of the sum is {}, not {}", at, got[at], wanted);
     }
   }
 

@@ -1,6 +1,5 @@
 #include "suites/score/measure.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <future>
@@ -76,10 +75,10 @@ void require_memory(std::span<const Part> parts, int copies, std::size_t share) 
   std::size_t needed = 0;
   for (const Part& part : parts) needed += part.bytes * (part.joint ? 1 : copies);
   if (needed <= share) return;
-  throw InputError(fmt::format(
+  throw InputError(
       "{} copies of the workload need {:.1f} GiB on each rank, but a rank has {:.1f} "
       "GiB: use fewer ranks, or on the CPU fewer --threads",
-      copies, static_cast<double>(needed) / kGibibyte, static_cast<double>(share) / kGibibyte));
+      copies, static_cast<double>(needed) / kGibibyte, static_cast<double>(share) / kGibibyte);
 }
 
 void gather_failures(const World& world, std::string_view part, const std::string& own,

@@ -84,7 +84,7 @@ void note_quality(const Design& design, const RunContext& context) {
                                           &ImageQuality::origin);
     if (count > 0) parts.push_back(fmt::format(fmt::runtime(kWays[way]), count));
   }
-  context.note(fmt::format("Images graded for quality: {}.", fmt::join(parts, "; ")));
+  context.note("Images graded for quality: {}.", fmt::join(parts, "; "));
 }
 
 void note_sources(const Design& design, const DataOptions& options, const RunContext& context) {
@@ -96,10 +96,9 @@ void note_sources(const Design& design, const DataOptions& options, const RunCon
     for (const std::vector<std::string>& base : bases_of(dataset, options)) {
       names.push_back(base.empty() ? "none" : fmt::format("{}", fmt::join(base, " + ")));
     }
-    context.note(fmt::format("The clients' bases, from client 0: {}.", fmt::join(names, ", ")));
+    context.note("The clients' bases, from client 0: {}.", fmt::join(names, ", "));
   } else if (options.partition->kind == PartitionKind::by_source) {
-    context.note(
-        fmt::format("Each client is one source, from client 0: {}.", fmt::join(sources, ", ")));
+    context.note("Each client is one source, from client 0: {}.", fmt::join(sources, ", "));
   }
 }
 
@@ -107,8 +106,8 @@ void note_division(const Design& design, const DataOptions& options, const RunCo
   const DatasetIndex& dataset = design.plan.dataset;
   const bool has_test = std::ranges::count(dataset.samples, Split::test, &Sample::split) > 0;
   if (!options.partition) {
-    context.note(fmt::format("The external test set is a balanced draw from {}.",
-                             has_test ? "the data's test split" : "what the clients leave"));
+    context.note("The external test set is a balanced draw from {}.",
+                 has_test ? "the data's test split" : "what the clients leave");
     return;
   }
   context.note(has_test
@@ -126,8 +125,8 @@ void note_share(const Design& design, const DataOptions& options, const RunConte
   }
   note_size(context, {&design.model.input_size, 1}, used, images);
   if (used == images || !options.partition) return;
-  context.note(fmt::format("The rest are not used: data.max_train is {} and data.max_outsiders {}.",
-                           options.max_train, options.max_outsiders));
+  context.note("The rest are not used: data.max_train is {} and data.max_outsiders {}.",
+               options.max_train, options.max_outsiders);
 }
 
 /// A list that is longer than the clients, and a size that the model cannot take.
@@ -137,14 +136,13 @@ void note_unused_values(const Design& design, const Options& options, const RunC
   for (const auto& [key, entry] : context.settings.entries()) {
     if (key.starts_with("distributor.") && entry.values.size() > clients &&
         entry.values != preset.entries().at(key).values) {
-      context.note(fmt::format("{} has {} values, but clients is {}: the rest have no effect.", key,
-                               entry.values.size(), clients));
+      context.note("{} has {} values, but clients is {}: the rest have no effect.", key,
+                   entry.values.size(), clients);
     }
   }
   if (design.model.input_size != options.model.input_size) {
-    context.note(fmt::format("model.size is raised from {} to {}, the smallest that {} takes.",
-                             options.model.input_size, design.model.input_size,
-                             design.model.architecture));
+    context.note("model.size is raised from {} to {}, the smallest that {} takes.",
+                 options.model.input_size, design.model.input_size, design.model.architecture);
   }
 }
 
@@ -163,11 +161,11 @@ void describe_study(const Design& design, const Options& options, const RunConte
   state_privacy(record, options.protocols,
                 "the baselines, the scores, losses and image counts, who took part, or several "
                 "runs taken together");
-  context.note(fmt::format(
+  context.note(
       "The model is {}, started from {}. The paper fine-tunes a fundus model of its own, which "
       "fedbench lacks.",
       design.model.architecture,
-      design.checkpoint.empty() ? "scratch" : design.checkpoint.filename().string()));
+      design.checkpoint.empty() ? "scratch" : design.checkpoint.filename().string());
   describe_protocols(context, options.protocols);
   note_quality(design, context);
   note_sources(design, options.data, context);

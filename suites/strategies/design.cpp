@@ -1,7 +1,5 @@
 #include "suites/strategies/design.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -26,10 +24,10 @@ std::filesystem::path checkpoint_of(const Options& options) {
   if (std::filesystem::is_directory(options.weights, absent)) {
     if (auto file = find_checkpoint(options.weights, architecture)) return *std::move(file);
   }
-  throw InputError(fmt::format(
+  throw InputError(
       "model.weights: {} is neither a safetensors file nor a folder with {}.safetensors; set "
       "model.weights=none to train from scratch",
-      options.weights, architecture.checkpoint_name()));
+      options.weights, architecture.checkpoint_name());
 }
 
 DatasetIndex load_dataset(const DataOptions& options, const RunContext& context) {

@@ -211,10 +211,10 @@ void check_size(const Options& options, int clients) {
   const std::size_t runs = options.protocols.size() * options.filters.size() *
                            options.data.recipes.size() * options.repeats;
   if (static_cast<double>(runs) * clients > kMaxClientRuns) {
-    throw InputError(fmt::format(
+    throw InputError(
         "{} runs of {} clients are past the limit of {:.0f} for their product: give fewer methods, "
         "filters or repeats at a time",
-        runs, clients, kMaxClientRuns));
+        runs, clients, kMaxClientRuns);
   }
 }
 

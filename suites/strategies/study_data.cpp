@@ -63,8 +63,8 @@ Shares share_by_partition(const DatasetIndex& dataset, const DataOptions& option
             cap_samples(dataset, sides.held_out, options.max_outsiders, key)};
   } catch (const InputError& error) {
     if (used.size() == sides.kept.size()) throw;
-    throw InputError(fmt::format("{}\ndata.max_train keeps {} of {} images; 0 would keep them all.",
-                                 error.what(), used.size(), sides.kept.size()));
+    throw InputError("{}\ndata.max_train keeps {} of {} images; 0 would keep them all.",
+                     error.what(), used.size(), sides.kept.size());
   }
 }
 
@@ -84,17 +84,17 @@ Shares share_by_distributor(const DatasetIndex& dataset, std::span<const ImageQu
     if (std::ranges::any_of(rest, [&](int at) { return dataset.samples[at].label == label; })) {
       continue;
     }
-    throw InputError(fmt::format(
+    throw InputError(
         "the external test set needs at least 1 image of \"{}\", and {}", dataset.classes[label],
-        sides.held_out.empty() ? "the pool has none left" : "the data's test split has none"));
+        sides.held_out.empty() ? "the pool has none left" : "the data's test split has none");
   }
   return {std::move(given.clients),
           balanced_draw(dataset, rest, options.max_outsiders, key.with("outsiders"))};
 } catch (const InputError& error) {
-  throw InputError(fmt::format(
+  throw InputError(
       "distribution {}: {}\nChange distributor.size or the other distributor.* settings, or use "
       "--set partition=iid, which has no targets.",
-      recipe.name, error.what()));
+      recipe.name, error.what());
 }
 
 ClientImages split_client(const DatasetIndex& dataset, const SampleIndices& images,

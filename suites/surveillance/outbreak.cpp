@@ -72,9 +72,9 @@ Outbreak::Outbreak(const Cohort& cohort, const Options& options, const Settings&
     const auto positives =
         std::ranges::count(*side, 1, [&](std::int32_t patient) { return cohort.labels[patient]; });
     if (positives > 0 && positives < std::ssize(*side)) continue;
-    throw InputError(fmt::format(
+    throw InputError(
         "the {} set has no {} patient: see data.split, data.patient and data.test_fraction",
-        side == &test ? "test" : "training", positives == 0 ? "positive" : "negative"));
+        side == &test ? "test" : "training", positives == 0 ? "positive" : "negative");
   }
   const auto key_of = [&](std::string_view name, std::size_t clients) {
     return key.with("environment").with(name).with(static_cast<std::int64_t>(clients));
@@ -150,10 +150,10 @@ void Outbreak::check_size(const Settings& settings) {
   }
   const auto require = [&](double amount, double limit, std::string_view what) {
     if (amount <= limit) return;
-    throw InputError(fmt::format(
+    throw InputError(
         "the study would have at least {:.0f} {}, past the limit of {:.0f}: raise step_patients "
         "(now {}), choose fewer steps, or lower clients, repeats or rounds",
-        amount, what, limit, settings.integer("step_patients")));
+        amount, what, limit, settings.integer("step_patients"));
   };
   require(rows, kMaxRecordRows, "rows in its record");
   require(client_stages_ * methods * options_.repeats, kMaxTrainedClients, "clients to train");

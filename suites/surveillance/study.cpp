@@ -38,7 +38,7 @@ Cohort cohort_of(const RunContext& context, const Options& options) try {
   return parse_cohort(synthetic_cohort_csv(options.synthetic_patients, kSyntheticCohortKey),
                       made_up);
 } catch (const InputError& error) {
-  throw InputError(fmt::format("{}: {}", context.record.data, error.what()));
+  throw InputError("{}: {}", context.record.data, error.what());
 }
 
 /// Only rank 0 reads the file, which other nodes may not see.
@@ -62,9 +62,9 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
   }
   if (!cohort.sites.empty()) {
     context.note(
-        fmt::format("Each site is one client, in place of `clients` and `partitions`. "
-                    "From client 0 on: {}.",
-                    fmt::join(cohort.sites, ", ")));
+        "Each site is one client, in place of `clients` and `partitions`. "
+        "From client 0 on: {}.",
+        fmt::join(cohort.sites, ", "));
   }
   const bool given = std::ranges::count(cohort.splits, Split::test) > 0;
   context.note(
@@ -91,9 +91,8 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
     for (const Contender& test : options.physical_tests)
       add(fmt::format("{} (Youden {:g})", test.name, test.youden.front()), test.burden);
     add("a model", options.digital);
-    context.note(
-        fmt::format("TEP weighs these, which are COVID-19's unless you have set tep.*: {}.",
-                    fmt::join(tests, "; ")));
+    context.note("TEP weighs these, which are COVID-19's unless you have set tep.*: {}.",
+                 fmt::join(tests, "; "));
   }
   if (!options.steps.all) {
     context.note("Only the chosen `steps` are run, so TEP and the warm-up know no others.");
@@ -101,8 +100,8 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
   for (int index = 0; index < std::ssize(outbreak.environments()); ++index) {
     if (std::ranges::count(outbreak.stages(), index, &Stage::environment) > 0) continue;
     const Environment& environment = outbreak.environments()[index];
-    context.note(fmt::format("Not run, as it ends before the chosen `steps`: {} clients, {}.",
-                             environment.shares.size(), environment.partition));
+    context.note("Not run, as it ends before the chosen `steps`: {} clients, {}.",
+                 environment.shares.size(), environment.partition);
   }
   describe_protocols(context, options.methods);
   state_privacy(
@@ -121,9 +120,9 @@ void note_divergence(const RunContext& context, std::span<const FederationOutcom
     const auto count = std::ranges::count(outcomes, health,
                                           [](const auto& one) { return one.scores.back().health; });
     if (count == 0) continue;
-    context.note(fmt::format(
+    context.note(
         "{} of the {} models {}. Their repeats are left out of the means.", count, outcomes.size(),
-        health == Health::diverged ? "diverged" : "had an update too large for the exact sum"));
+        health == Health::diverged ? "diverged" : "had an update too large for the exact sum");
   }
 }
 

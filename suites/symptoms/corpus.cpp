@@ -1,7 +1,5 @@
 #include "suites/symptoms/corpus.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
@@ -46,7 +44,7 @@ auto naming(std::string_view setting, const std::filesystem::path& file, const R
   try {
     return read();
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{} ({}): {}", file.string(), setting, error.what()));
+    throw InputError("{} ({}): {}", file.string(), setting, error.what());
   }
 }
 

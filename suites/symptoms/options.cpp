@@ -130,16 +130,16 @@ void check_size(const Options& options, const Settings& settings, const Corpus& 
       static_cast<double>(options.experiments.size() * options.protocols.size());
   if (federations * options.rounds * corpus.size() > kMaxScores) {
     throw InputError(
-        fmt::format("{} federations, {} rounds and {} symptoms make more than the limit of {:.0f} "
-                    "scores: split "
-                    "`simulations` or `noise` over several runs",
-                    federations, options.rounds, corpus.size(), kMaxScores));
+        "{} federations, {} rounds and {} symptoms make more than the limit of {:.0f} "
+        "scores: split "
+        "`simulations` or `noise` over several runs",
+        federations, options.rounds, corpus.size(), kMaxScores);
   }
   if (federations * shape.size() > kMaxWeights) {
-    throw InputError(fmt::format(
+    throw InputError(
         "{} federations of {} weights pass the limit of {:.0f} in all: split `simulations` or "
         "`noise` over several runs",
-        federations, shape.parameters(), kMaxWeights));
+        federations, shape.parameters(), kMaxWeights);
   }
 }
 

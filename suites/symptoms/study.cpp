@@ -28,26 +28,24 @@ void note_left_out(RunContext& context, const std::vector<std::string>& phrases)
   constexpr std::size_t kMaxListed = 100;
   if (phrases.empty()) return;
   const auto listed = std::span(phrases).first(std::min(phrases.size(), kMaxListed));
-  context.note(fmt::format(
-      "Left out, with no known word: {}{}.", fmt::join(listed, "; "),
-      listed.size() == phrases.size()
-          ? ""
-          : fmt::format("; and {} more in the table left_out", phrases.size() - listed.size())));
+  context.note("Left out, with no known word: {}{}.", fmt::join(listed, "; "),
+               listed.size() == phrases.size() ? ""
+                                               : fmt::format("; and {} more in the table left_out",
+                                                             phrases.size() - listed.size()));
 }
 
 void describe_data(RunContext& context, const Options& options, const Corpus& corpus) {
   Record& record = context.record;
   if (record.synthetic) record.data = "synthetic word vectors, from hashed character n-grams";
   record.data_checksum = corpus.checksum();
-  context.note(
-      fmt::format("The people are simulated from {}. The corpus has {} symptoms: those, and {}.",
-                  options.prevalence.empty() ? "the paper's Table 3" : options.prevalence.string(),
-                  corpus.size(),
-                  options.corpus.empty() ? "a built-in, synthetic list" : options.corpus.string()));
+  context.note("The people are simulated from {}. The corpus has {} symptoms: those, and {}.",
+               options.prevalence.empty() ? "the paper's Table 3" : options.prevalence.string(),
+               corpus.size(),
+               options.corpus.empty() ? "a built-in, synthetic list" : options.corpus.string());
   note_left_out(context, corpus.left_out);
   if (!corpus.merged.empty()) {
-    context.note(fmt::format("Merged into a phrase of the same known words: {} (table left_out).",
-                             corpus.merged.size()));
+    context.note("Merged into a phrase of the same known words: {} (table left_out).",
+                 corpus.merged.size());
   }
   const auto uses_laplace = [](const Experiment& experiment) {
     return experiment.reporting.draw == Draw::laplace;
@@ -118,8 +116,8 @@ class SymptomsStudy final : public Study {
   }
 
   void describe() override {
-    context_.note(fmt::format("Federations: {}, of a {} network.", federations(),
-                              fedbench::describe(plan_.mlp.shape)));
+    context_.note("Federations: {}, of a {} network.", federations(),
+                  fedbench::describe(plan_.mlp.shape));
     describe_protocols(context_, plan_.protocols);
     state_privacy(context_.record, plan_.protocols,
                   plan_.protocols.size() == 1

@@ -59,10 +59,11 @@ class Program:
         The streams are text, or bytes with `errors=None`."""
         words = [*under, *(mpirun(ranks) if ranks > 1 else []), self.path, *arguments]
         usual: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        usual |= {"cwd": self.folder, "errors": "replace"}
         return subprocess.Popen(
             [str(word) for word in words],
             env=os.environ | LOCAL_MPI | dict(env or {}),
-            **usual | {"cwd": self.folder, "errors": "replace"} | popen,
+            **usual | popen,
         )
 
     def __call__(

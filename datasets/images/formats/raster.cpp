@@ -1,7 +1,5 @@
 #include "datasets/images/formats/raster.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -12,9 +10,8 @@ namespace fedbench {
 Raster Raster::blank(std::int64_t height, std::int64_t width, int channels) {
   constexpr std::int64_t max_pixels = 100'000'000;
   if (height < 1 || width < 1 || height > max_pixels / width) {
-    throw InputError(
-        fmt::format("an image of {} x {} pixels is empty or past the limit of {} million pixels",
-                    width, height, max_pixels / 1'000'000));
+    throw InputError("an image of {} x {} pixels is empty or past the limit of {} million pixels",
+                     width, height, max_pixels / 1'000'000);
   }
   return {static_cast<int>(height), static_cast<int>(width), channels,
           std::vector<std::uint8_t>(height * width * channels)};
