@@ -15,9 +15,9 @@ class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
   template <class First, class... Rest>
-  Error(fmt::format_string<const First&, const Rest&...> format, const First& first,
-        const Rest&... rest)
-      : runtime_error(fmt::format(format, first, rest...)) {}
+  Error(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest)
+      : runtime_error(
+            fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)) {}
 };
 
 /// Bad usage or input, which the user can mend (exit code 2). The message names the input.

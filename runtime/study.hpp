@@ -34,9 +34,8 @@ struct RunContext : Machine {
     progress.say(sentence);
   }
   template <class First, class... Rest>
-  void note(fmt::format_string<const First&, const Rest&...> format, const First& first,
-            const Rest&... rest) const {
-    note(fmt::format(format, first, rest...));
+  void note(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest) const {
+    note(fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...));
   }
 };
 
