@@ -25,7 +25,7 @@ case $* in
     words+=("${images[@]}" --set models=vgg16 --set clients=2 --set max_rounds=1)
     words+=(--set data.synthetic_train=28 --set data.synthetic_test=8) ;;
   "run strategies"*)
-    words+=("${images[@]}" --set model.name=vgg16 --set rounds=1 --set filters=none)
+    words+=("${images[@]}" --set model.name=xception --set rounds=1 --set filters=none)
     words+=(--set data.synthetic_images=150 --set distributor.size=10) ;;
   "run surveillance"*)
     words+=(--set rounds=1 --set steps=1 --set repeats=1 --set clients=2 --set partitions=iid)

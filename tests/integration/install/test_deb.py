@@ -28,7 +28,8 @@ def test_apt_accepts_them(packages):
 def test_every_library_that_the_program_names_is_a_dependency(packages):
     depends = call("dpkg-deb", "--field", packages["fedbench"], "Depends")
     files = call("dpkg", "--listfiles", *(name.split()[0] for name in depends.split(",")))
-    needed = re.findall(r"NEEDED.*\[(.+)\]", call("readelf", "--dynamic", BUILD / "fedbench"))
+    headers = call("readelf", "--dynamic", BUILD / "fedbench", BUILD / "libfedbench.so")
+    needed = set(re.findall(r"NEEDED.*\[(.+)\]", headers)) - {"libfedbench.so"}
     assert {*needed, "mpirun.openmpi"} <= {Path(file).name for file in files.splitlines()}
     assert not re.search("cud|nccl|nvidia", depends)
 

@@ -27,5 +27,5 @@ def test_the_needed_words_are_found_among_400_000(study, tmp_path):
         file.writelines(needed)
     few, every = (study({}, "--data", tmp_path / name) for name in ("few.txt", "all.txt"))
     assert every.digest == few.digest
-    print(f"loaded in {every.table('timing_detail', activity='load').seconds[0]:.2f} s")
+    print(f"loaded in {every.table('timing_detail', activity='scan').seconds[0]:.2f} s")
     (tmp_path / "all.txt").unlink()

@@ -173,11 +173,22 @@ TEST(Sampler, AWholeNumberOfClientsIsNotRoundedDown) {
   }
 }
 
+struct WithState final : Strategy {
+  explicit WithState(const Hyperparameters& given) : length(std::lround(given.at("length"))) {}
+  StrategyNeeds declare(const WeightLayout& /*layout*/) override {
+    return {.server_state = {{"own", length}}};
+  }
+  std::int64_t length;
+};
+const Registry<Method> kWithState(
+    {"with_state", "", {Setting("length", "8.0", "")}, make_strategy<WithState>});
+
 TEST(ProtocolCheck, NamesTheMethodAndTheFault) {
   const PrivacyOptions privacy{.clip = 1};
   const WeightLayout layout(tiny_graph());
   const std::vector<std::pair<Protocol, std::string>> cases{
-      {{.method = "fedmagic"}, "use central, fedadagrad"},
+      {{.method = "fedmagic"}, "central, fedadagrad"},
+      {{"with_state", {{"length", 7}}}, "its array own must have"},
       {{"krum", {{"keep", 3}}}, "need 3 clients in a round, but a round invites 2"},
       {{.method = "fedsgd", .rounds = 1 << 20, .epochs = 1 << 20}, "too many"},
       {{.participation = {0.5}, .privacy = privacy}, "privacy.sampling_rate"},

@@ -85,7 +85,6 @@ TEST(Server, MisuseOfTheInterfaceIsAnError) {
          server.average({}, {});
          server.average({}, {});
        }},
-      {{.server_state = {{"odd", 7}}}, [](auto& /*server*/) {}},
       {all, [](auto& server) { server.trimmed_mean(2); }},
       {all, [](auto& server) { server.average_with(std::vector{1., -1., 1.}); }},
       {all, [](auto& server) { server.average_with(std::vector{1.}); }}};
