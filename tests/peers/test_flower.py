@@ -21,7 +21,8 @@ ROUNDS, CLIENTS, VALUES = 10, 7, 4000
 PAIRS = [
     ("fedavg", {}, "FedAvg", {}),
     ("fedprox", {}, "FedProx", {"proximal_mu": 0.01}),
-    ("fedavgm", {}, "FedAvgM", {}),
+    ("fedavgm", {}, "FedAvgM", {"server_momentum": 0.9}),
+    ("fedavgm", {"beta1": 0}, "FedAvgM", {}),
     (
         "fedavgm",
         {"eta": 0.7, "beta1": 0.9},
