@@ -25,7 +25,7 @@ endif()
 # The libraries need the environment's libstdc++. An RPATH, unlike a RUNPATH, finds it before that
 # of a compiler module on LD_LIBRARY_PATH. And conda's linker, which keeps to its own system root,
 # does not see what the site's MPI and CUDA need in turn.
-foreach(kind EXE SHARED MODULE)
+foreach(kind EXE MODULE)
   string(JOIN " " CMAKE_${kind}_LINKER_FLAGS_INIT "\"-L${FEDBENCH_ENVIRONMENT}/lib\""
          "\"-Wl,-rpath,${FEDBENCH_ENVIRONMENT}/lib\"" -Wl,--disable-new-dtags,--allow-shlib-undefined)
 endforeach()

@@ -13,5 +13,8 @@ target_compile_features(fedbench_shared INTERFACE cxx_std_20)
 # Whether a*b+c is fused must be the source's choice in users' strategies too.
 target_compile_options(fedbench_shared INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
 
+# The library needs the modules' flags for a conda environment, also in a build folder that is older.
+string(APPEND CMAKE_SHARED_LINKER_FLAGS " ${CMAKE_MODULE_LINKER_FLAGS}")
+
 add_executable(fedbench cli/main.cpp)
 target_link_libraries(fedbench PRIVATE fedbench::fedbench)
