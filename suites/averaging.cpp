@@ -119,6 +119,10 @@ void declare_averaging(Schema& schema, const std::string& methods, const std::st
     Setting("faults.scale", "-10.0", "What a scaled client multiplies its update by.")
         .range(-1e30, 1e30).needs(has_scaled)});
   // clang-format on
+  const auto scales = [](const Settings& set, bool) { return set.real("faults.scale") != 1; };
+  for (const char* key : {"faults.scaled", "faults.scaled_share"}) {
+    schema[key].needs({"a faults.scale other than 1", scales});
+  }
   for (const char* key : {"train.optimiser", "train.learning_rate", "train.momentum"})
     schema[key].needs(trains);
   for (const Method& method : Registry<Method>::all()) declare_method(schema, method, sweeps);

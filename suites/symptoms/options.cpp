@@ -90,6 +90,12 @@ void declare_settings(Schema& schema) {
     Setting("data.prevalence", "''", "A table of true symptoms; empty is the paper's Table 3.").path(),
     Setting("data.corpus", "''", "A list of other symptoms; empty is the built-in one.").path()});
   // clang-format on
+  const auto has_list = [](const Settings& settings, bool) {
+    return !settings.text("data.prevalence").empty() || !settings.text("data.corpus").empty();
+  };
+  for (const char* key : {"data.encoding", "data.sheet"}) {
+    schema[key].needs({"data.prevalence or data.corpus", has_list});
+  }
   for (const auto& [name, clients, people] :
        {std::array<std::string, 3>{"I", "20", "[60000, 60000]"},
         {"II", "80", "[10000, 20000]"},

@@ -55,6 +55,14 @@ def test_a_method_that_failed_in_some_repeats_is_marked_and_not_ranked(tmp_path_
     assert "fedavg" not in run.table("best").method
 
 
+@pytest.mark.parametrize(
+    "idle",
+    [{"data.encoding": "latin-1"}, {"data.sheet": "a"}, {"faults.scaled": 0, "faults.scale": 1}],
+)
+def test_a_setting_with_nothing_to_act_on_is_refused(study, idle):
+    assert "would have no effect" in study(idle, code=2).stderr
+
+
 def test_each_epsilon_names_its_methods(study):
     private = {"privacy.clip": 1, "privacy.noise_multiplier": 1, "train.epochs": 3, "rounds": 2}
     printed = study({"methods": "fedavg,fedsgd,fedprox"} | private).stdout
