@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -14,6 +15,7 @@ from .words import label
 
 # In inches.
 _WIDTH = 10.0
+_NARROWEST = 5.5
 _TITLE = 0.38
 _LEGEND_ROW = 0.21
 _LETTER = 0.075
@@ -24,8 +26,13 @@ _MOST_KEYS = 42
 _METADATA: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
+def columns_for(panels: int) -> int:
+    """Four panels make a square, and not a row with one left over."""
+    return 2 if panels == 4 else min(panels, 3)
+
+
 class Chart:
-    """`name` is that of its files, and `height` a panel's. It has at most MOST_PANELS axes."""
+    """`name` is that of its files; `height` and `widest` are a panel's. See also MOST_PANELS."""
 
     def __init__(
         self,
@@ -36,6 +43,7 @@ class Chart:
         columns: int = 3,
         height: float = 3.2,
         same_y: bool = False,
+        widest: float = _WIDTH,
     ) -> None:
         self.name = name
         self.title = title
@@ -46,7 +54,9 @@ class Chart:
             panels = shown
         self._columns = min(columns, panels)
         rows = math.ceil(panels / self._columns)
-        self.figure = Figure(figsize=(_WIDTH, rows * height))
+        self.width = min(_WIDTH, max(_NARROWEST, self._columns * widest))
+        self._letters = int((self.width / self._columns - 0.6) / _LETTER)  # Across a panel.
+        self.figure = Figure(figsize=(self.width, rows * height))
         FigureCanvasAgg(self.figure)
         grid = self.figure.add_gridspec(rows, self._columns)
         self.axes: list[Axes] = []
@@ -56,12 +66,24 @@ class Chart:
             if same_y and place % self._columns:
                 self.axes[-1].tick_params(labelleft=False)
 
-    def name_axes(self, x: str, y: str) -> None:
+    def name_axes(self, x: str | None, y: str) -> None:
         """For panels that are alike: only those at the edge are labelled."""
-        for axes in self.axes[-self._columns :]:
+        for axes in self.axes[-self._columns :] if x else []:
             axes.set_xlabel(x)
         for axes in self.axes[:: self._columns]:
             axes.set_ylabel(y)
+
+    def name_panel(self, axes: Axes, title: str) -> None:
+        """On several lines if need be, since a cut would lose the values that tell panels apart."""
+        text = label(title, 5 * self._letters)
+        axes.set_title(textwrap.fill(text, self._letters, break_on_hyphens=False))
+
+    def slant_if_crowded(self, axes: Axes) -> None:
+        """For names along the x axis."""
+        names = axes.get_xticklabels()
+        if len(names) * max(len(name.get_text()) + 1 for name in names) > self._letters:
+            for name in names:
+                name.set(rotation=40, rotation_mode="anchor", horizontalalignment="right")
 
     def finish(self, warning: str) -> None:
         """Lays the figure out. `warning` goes into it, since it may travel without its page."""
@@ -74,7 +96,7 @@ class Chart:
         names = list(keys)[:_MOST_KEYS]
         rows = 0
         if names:
-            fit = max(1, int(_WIDTH / (0.7 + _LETTER * max(map(len, names)))))
+            fit = max(1, int(self.width / (0.7 + _LETTER * max(map(len, names)))))
             rows = math.ceil(len(names) / fit)
             handles = [keys[name] for name in names]
             self.figure.legend(
@@ -89,7 +111,8 @@ class Chart:
             0.005, top, label(self.title, 80), size=11, weight="bold", color=BLACK, va="top"
         )
         self.figure.text(0.995, top, warning, color=VERMILION, ha="right", va="top")
-        ConstrainedLayoutEngine(rect=(0, below / height, 1, panels / height)).execute(self.figure)
+        place = (0, below / height, 1, panels / height)
+        ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.07, rect=place).execute(self.figure)
 
     def image(self, kind: str) -> bytes:
         """As "svg", "pdf" or "png"."""

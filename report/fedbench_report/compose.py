@@ -7,7 +7,6 @@ from .benchmarks import Benchmarks
 from .page import Block, Heading, Section
 from .record import Record, naming_gaps
 from .studies import STUDIES
-from .studies.paper import differences
 
 
 def _results(record: Record) -> Iterator[Block]:
@@ -17,9 +16,9 @@ def _results(record: Record) -> Iterator[Block]:
         return
     yield Heading("Results")
     yield from list(study.results(record)) or ["The record has no results yet."]
-    yield Heading("Beside the paper")
-    yield from differences(record, study.paper, study.data(record))
-    yield from study.beside_paper(record)
+    if study.beside_paper:
+        yield Heading("Beside the paper")
+        yield from study.beside_paper(record)
 
 
 def _record_section(name: str, title: str, record: Record, shown_at: str | None) -> Section:

@@ -10,11 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from .style import BLACK, Style
+from .style import BLACK, GREY, Style
 from .words import label
 
 _MOST_BARS = 40
 _MOST_MARKERS = 25
+
+BAND = "A line is the mean of the repeats, and its band one sample deviation to either side."
 
 
 def crossed(
@@ -31,7 +33,9 @@ def name_ticks(axis: Axis, names: Sequence[object], most: int, longest: int = 36
 
 
 def whole_ticks(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(nbins="auto", integer=True, min_n_ticks=1))
+    axis.set_major_locator(
+        MaxNLocator(nbins="auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+    )
 
 
 def logarithmic(axes: Axes, which: str, base: int = 10) -> None:
@@ -45,9 +49,26 @@ def logarithmic(axes: Axes, which: str, base: int = 10) -> None:
 def line(axes: Axes, values: pd.Series, name: str, style: Style) -> None:
     """The values against their index."""
     every = max(1, math.ceil(len(values) / _MOST_MARKERS))
-    axes.plot(
-        values.index.to_numpy(), values.to_numpy(), label=label(name), markevery=every, **style
+    look = {"label": label(name, 60), "markevery": every} | style
+    axes.plot(values.index.to_numpy(), values.to_numpy(), **look)
+
+
+def band(axes: Axes, mean: pd.Series, deviation: pd.Series, name: str, style: Style) -> None:
+    """A `line` with the deviation to either side: a bar, if it has only one point."""
+    line(axes, mean, name, style)
+    known = mean.notna() & deviation.notna()
+    places, low, high = (
+        np.asarray(one, dtype=float) for one in (mean.index, mean - deviation, mean + deviation)
     )
+    if known.sum() > 1:
+        axes.fill_between(places, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    elif known.any():
+        axes.vlines(places, low, high, color=style["color"], alpha=0.4, linewidth=4)
+
+
+def diagonal(axes: Axes) -> None:
+    """Where two fractions are equal."""
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
 
 
 def heat_map(axes: Axes, cells: pd.DataFrame, texts: pd.DataFrame | None, **scale: Any) -> Any:
@@ -60,6 +81,9 @@ def heat_map(axes: Axes, cells: pd.DataFrame, texts: pd.DataFrame | None, **scal
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     if texts is not None:
+        for draw, count in zip((axes.axhline, axes.axvline), values.shape, strict=True):
+            for edge in range(1, count):
+                draw(edge - 0.5, color="white", linewidth=1.5)
         for (row, column), text in np.ndenumerate(texts.to_numpy()):
             is_dark = image.norm(values[row, column]) > 0.6
             colour = "white" if is_dark else BLACK

@@ -7,7 +7,7 @@ from .page import Block, Heading, Listing, Table, facts
 from .record import Record, privacy
 from .words import counted, duration, failures
 
-SYNTHETIC = "These figures do not reproduce the paper's, and say nothing about real patients."
+SYNTHETIC = "These figures say nothing about real patients."
 
 
 def warnings(record: Record) -> list[str]:

@@ -120,6 +120,12 @@ def where(rows: pd.DataFrame, **wanted: object) -> pd.DataFrame:
     return rows
 
 
+def swept_keys(rows: pd.DataFrame, column: str) -> list[str]:
+    """The settings that an experiment's `column`, condition or tuned, names. Each is a column."""
+    texts = rows[column].unique()
+    return [key for key in rows if any(f", {key}=" in f", {text}" for text in texts)]
+
+
 def privacy(record: Record) -> list[dict[str, float]]:
     """The largest ε, if there is any: methods may differ in their rounds."""
     return sorted(record.rows("privacy").to_dict("records"), key=lambda row: row["epsilon"])[-1:]

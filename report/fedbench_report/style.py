@@ -91,3 +91,9 @@ def styles(names: Iterable[str], palette: Iterable[str] = PALETTE) -> dict[str, 
             colour, marker = next(looks)
             chosen[name] = {"color": colour, "marker": marker}
     return chosen
+
+
+def class_colours() -> Iterator[str]:
+    """Light and dark in turn, since they touch in a bar. The last six are Paul Tol's."""
+    own = [SKY, BLUE, YELLOW, PURPLE, PALE, BLACK]
+    return itertools.cycle([*own, "#DDCC77", "#882255", "#44AA99", "#332288", "#999933", "#661100"])

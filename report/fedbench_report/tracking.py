@@ -12,11 +12,12 @@ from typing import Any
 import pandas as pd
 
 from .errors import InputError, RunError
-from .record import SERVER, Record, naming_gaps, privacy
+from .record import SERVER, Record, naming_gaps, privacy, swept_keys
 from .shareable import ShareableRecord
 from .words import failures, label, setting
 
 _SCORES = ["accuracy", "precision", "recall", "specificity", "f1", "youden", "auc", "loss"]
+_FURTHER = ["balanced_accuracy", "sensitivity_at_specificity", "calibration_error"]
 _FOUND = ["found", "found_common", "found_rare"]
 # Beyond this many clients, only the server's rows are copied.
 _MOST_CLIENTS = 32
@@ -43,10 +44,27 @@ def _outbreak(record: Record) -> pd.DataFrame:
     return rows.assign(client=SERVER, split="test").merge(means, on=keys)
 
 
+def _experiment(record: Record) -> tuple[pd.DataFrame, list[str]]:
+    """The rows and their axes. Runs that were not chosen have no test scores."""
+    rounds, final = record.rows("rounds"), record.rows("final")
+    if rounds.empty:
+        return rounds, []
+    chosen = record.rows("runs", chosen=1).get("run", [])
+    rows = rounds[(rounds["split"] != "test") | rounds["run"].isin(chosen)]
+    if not final.empty:
+        # MLflow shows a metric's last step, which need not be the selected round.
+        rows = pd.concat([rows, final.assign(split="selected/" + final["split"])])
+    keys = swept_keys(rows, "condition") + swept_keys(rows, "tuned")
+    rows = rows.assign(**{key: rows[key].mask(rows[key] == "") for key in keys})
+    return rows.assign(chosen=rows["run"].isin(chosen)), ["method", *keys, "repeat", "chosen"]
+
+
 def _layout(record: Record) -> tuple[pd.DataFrame, list[str], str]:
     """The rows to copy, the columns that name a child, and the column that is the step."""
     if record.suite == "surveillance":
         return _outbreak(record), ["method", "clients", "partition"], "patients"
+    if record.suite == "experiment":
+        return *_experiment(record), "round"
     rows = record.rows("rounds")
     axes = ["method", "model"]
     if record.suite == "symptoms":
@@ -73,7 +91,7 @@ def children(record: Record) -> Iterator[Child]:
         return
     if rows["client"].max() >= _MOST_CLIENTS:
         rows = rows[rows["client"] == SERVER]
-    scores = [name for name in [*_SCORES, "youden_deviation", *_FOUND] if name in rows]
+    scores = [name for name in [*_SCORES, *_FURTHER, "youden_deviation", *_FOUND] if name in rows]
     varied = [axis for axis in axes[1:] if rows[axis].nunique() > 1]
     for _, own in rows.groupby([rows[axis].astype(str) for axis in axes], sort=False, dropna=False):
         params = {axis: str(own[axis].iloc[0]) for axis in axes if own[axis].notna().all()}

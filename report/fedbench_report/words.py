@@ -11,9 +11,9 @@ def score(value: float, digits: int = 3) -> str:
     return UNDEFINED if math.isnan(value) else f"{value:.{digits}f}"
 
 
-def spread(mean: float, deviation: float) -> str:
-    """Without the deviation where there is none, as for one repeat."""
-    return score(mean) if math.isnan(deviation) else f"{score(mean)} ± {score(deviation, 2)}"
+def spread(mean: float, deviation: float, digits: int = 2) -> str:
+    """Without the deviation where there is none, as for one repeat. `digits` are its."""
+    return score(mean) if math.isnan(deviation) else f"{score(mean)} ± {score(deviation, digits)}"
 
 
 def amount(value: float, unit: str = "") -> str:

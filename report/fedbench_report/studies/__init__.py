@@ -3,6 +3,7 @@
 from . import (
     ensemble,
     ensemble_paper,
+    experiment,
     strategies,
     strategies_paper,
     surveillance,
@@ -13,13 +14,12 @@ from . import (
 from .study import Study
 
 STUDIES = {
-    name: Study(
-        figures.results, figures.MEASURE, figures.headline, paper.PAPER, paper.data, paper.tables
-    )
-    for name, figures, paper in [
-        ("ensemble", ensemble, ensemble_paper),
-        ("strategies", strategies, strategies_paper),
-        ("surveillance", surveillance, surveillance_paper),
-        ("symptoms", symptoms, symptoms_paper),
+    name: Study(figures.results, figures.MEASURE, figures.headline, beside_paper)
+    for name, figures, beside_paper in [
+        ("experiment", experiment, None),
+        ("ensemble", ensemble, ensemble_paper.blocks),
+        ("strategies", strategies, strategies_paper.blocks),
+        ("surveillance", surveillance, surveillance_paper.blocks),
+        ("symptoms", symptoms, symptoms_paper.blocks),
     ]
 }

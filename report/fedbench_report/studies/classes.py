@@ -1,9 +1,14 @@
-"""What the scores on a set of images must be read against. `images` are rows of `clients`."""
+"""The classes that scores must be read against. `images` are rows of the table `clients`."""
 
 import pandas as pd
+from matplotlib.axes import Axes
 
-from ..style import GREY, Style
+from ..marks import crossed, stacked
+from ..record import where
+from ..style import GREY, Style, class_colours
 from ..words import score
+
+_MOST_CLIENTS = 32
 
 TRIVIAL: Style = {
     "color": GREY,
@@ -29,3 +34,20 @@ def yardstick(images: pd.DataFrame) -> str:
     return (
         f"{how}. Always naming the commonest class has accuracy {score(trivial_accuracy(images))}."
     )
+
+
+def first_clients(images: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The first repeat's rows, of no more clients than bars can show, and whose they are."""
+    images = where(images, repeat=images["repeat"].min())
+    count = images["client"].max() + 1
+    if count <= _MOST_CLIENTS:
+        return images, "each client"
+    shown = images["client"].between(0, _MOST_CLIENTS - 1)
+    return images[shown], f"the first {_MOST_CLIENTS} of {count:,} clients"
+
+
+def draw_classes(axes: Axes, images: pd.DataFrame) -> None:
+    """A bar for each value of the further column `who`."""
+    classes = "class " + images.groupby("label")["class"].first()
+    counts = crossed(images, "who", "label", "n", "sum").sort_index(axis=1)
+    stacked(axes, counts.rename(columns=classes), dict(zip(classes, class_colours(), strict=False)))

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..chart import Chart
-from ..marks import crossed, heat_map, line, name_ticks, whole_ticks
+from ..marks import crossed, diagonal, heat_map, line, name_ticks, whole_ticks
 from ..page import Block, Table
 from ..record import SERVER, Record, where
-from ..style import BLACK, BLUE, GREY, PALE, PALETTE, SKY, Style
+from ..style import BLACK, BLUE, PALE, PALETTE, SKY, Style
 from ..words import label, score
 from .classes import TRIVIAL, trivial_accuracy, yardstick
+from .roc import RATES, roc_curve
 
 MEASURE = "Accuracy on the whole test set (fraction)"
 GLOBAL = "global ensemble"
@@ -113,6 +114,7 @@ def _against_central(record: Record, scores: pd.DataFrame) -> Chart:
     ranked = scores["accuracy"].sort_values(na_position="first")
     colours = [BLUE if name == GLOBAL else PALE for name in ranked.index]
     bars = ranking.barh(range(len(ranked)), ranked.fillna(0).to_numpy(), color=colours, height=0.7)
+    ranking.fill([], [], color=PALE, label="trained centrally")
     texts = list(_accuracies(scores)[ranked.index])
     ranking.bar_label(bars, texts, padding=3, size=8)
     name_ticks(ranking.yaxis, list(ranked.index), len(ranked))
@@ -172,15 +174,6 @@ def _kept(rows: pd.DataFrame) -> Chart:
     return chart
 
 
-def roc_curve(positive: Any, probability: Any) -> tuple[Any, Any]:
-    """The false and the true positive rates, from (0, 0), with one point for equal scores."""
-    order = np.argsort(-probability)
-    last = np.flatnonzero(np.diff(probability[order], append=-np.inf))
-    true = np.cumsum(positive[order])[last]
-    false = last + 1 - true
-    return np.r_[0, false] / false[-1], np.r_[0, true] / true[-1]
-
-
 def _probabilities(rows: pd.DataFrame, classes: int) -> Any:
     return rows[[f"p{number}" for number in range(classes)]].to_numpy()
 
@@ -202,9 +195,9 @@ def _roc(
         }
         for name, rows in predictions.items():
             other: Style = {"color": PALE, "linewidth": 1, "zorder": 1.5}
-            curves.append(
-                (name if name in looks else "other central models", rows, 1, looks.get(name, other))
-            )
+            shown = f"central {name}" if name == best else name
+            shown = shown if name in looks else "other central models"
+            curves.append((shown, rows, 1, looks.get(name, other)))
     else:
         caption = "The global ensemble, for each class against the rest."
         for number, name in enumerate(classes if GLOBAL in predictions else []):
@@ -214,17 +207,16 @@ def _roc(
     curves = [curve for curve in curves if (curve[1]["label"] == curve[2]).nunique() == 2]
     if not curves:
         return
-    chart = Chart(
-        "roc", "ROC curves", f"{caption} The right panel enlarges the corner.", panels=2, height=4
-    )
+    chart = Chart("roc", "ROC curves", caption, panels=2, height=4.4)
+    chart.axes[1].set_title("The corner, enlarged")
     for name, rows, positive, look in curves:
         rates = roc_curve((rows["label"] == positive).to_numpy(), rows[f"p{positive}"].to_numpy())
         for axes in chart.axes:
             axes.plot(*rates, label=label(name), **look)
     for axes, span in zip(chart.axes, (1, 0.5), strict=True):
-        axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
+        diagonal(axes)
         axes.set(xlim=(-0.01 * span, span), ylim=(1 - span, 1 + 0.01 * span))
-    chart.name_axes("False positive rate (fraction)", "True positive rate (fraction)")
+    chart.name_axes(*RATES)
     yield chart
 
 
@@ -242,7 +234,8 @@ def _confusions(predictions: dict[str, pd.DataFrame], classes: list[str]) -> Cha
         "Confusion matrices",
         "Test images, shaded by their share of the true class.",
         panels=len(predictions),
-        height=min(2.2 + 0.2 * len(classes), 5),
+        height=min(2.4 + 0.2 * len(classes), 5),
+        widest=3.2 + 0.2 * len(classes),
     )
     for axes, (name, rows) in zip(chart.axes, predictions.items(), strict=True):
         counts = pd.DataFrame(confusion(rows, len(classes)), index=classes, columns=classes)

@@ -9,7 +9,7 @@ from ..page import Block, Table
 from ..record import Record, where
 from ..words import listed, score
 from .ensemble import whole_test
-from .paper import Paper, ours
+from .paper import Paper, differences, ours
 
 # Table 2: support-weighted precision and F1, and accuracy.
 CENTRAL = {
@@ -88,7 +88,8 @@ def _beside(
     return {(name, "Paper"): paper.map(score), (name, ours(record)): own.map(score)}
 
 
-def tables(record: Record) -> Iterator[Block]:
+def blocks(record: Record) -> Iterator[Block]:
+    yield from differences(record, PAPER, data(record))
     rounds = record.rows("rounds", method="global_ensemble", split="test")
     own = {} if rounds.empty else dict(zip(rounds["round"], rounds["accuracy"], strict=True))
     by_round = pd.DataFrame(

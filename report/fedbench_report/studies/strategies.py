@@ -3,29 +3,18 @@
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from ..chart import Chart
-from ..marks import bars_height, crossed, line, stacked, whole_ticks
+from ..marks import bars_height, diagonal, stacked
 from ..page import Block, Table
 from ..record import SERVER, Record, where
-from ..style import (
-    BLACK,
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PALE,
-    PURPLE,
-    SKY,
-    VERMILION,
-    YELLOW,
-    Style,
-    styles,
-)
+from ..style import GREEN, ORANGE, VERMILION, Style, styles
 from ..words import amount, counted, duration, failures, label, listed, spread
-from .classes import TRIVIAL, trivial_accuracy, yardstick
+from .classes import TRIVIAL, draw_classes, first_clients, trivial_accuracy, yardstick
+from .convergence import TRAINING_LOSS, convergence
 
 MEASURE = "Accuracy on the external test set (fraction)"
 # A *case* is the data that methods are compared on.
@@ -35,8 +24,15 @@ _EXTERNAL_ACCURACY = "External test accuracy (fraction)"
 _LOCAL = "On the external test set, local is the most accurate client's model, as in the paper."
 
 
-def case_name(distribution: str, quality_filter: str) -> str:
-    return distribution + ("" if quality_filter == "none" else ", trained without Reject images")
+def _case_name(record: Record, distribution: str, quality_filter: str = "none") -> str:
+    name = {
+        "hd": "Heavily diverse (HD)",
+        "qd": "Quality diverse (QD)",
+        "iid": "IID",
+        "by_source": "By source",
+        "dirichlet": f"Dirichlet α = {record.config['dirichlet_alpha']:g}",
+    }.get(distribution, distribution)
+    return name + ("" if quality_filter == "none" else ", trained without Reject images")
 
 
 def _external(record: Record, distribution: str) -> pd.DataFrame:
@@ -135,59 +131,44 @@ def _scores(record: Record, runs: pd.DataFrame) -> Iterator[Block]:
             f"the whole set, with some seed. † leaves out seeds without scores. {_LOCAL} "
             "Sent lacks the images that central collects."
         )
-        yield Table(f"Scores: {case_name(*case)}", frame, caption, folded=place > 0)
+        yield Table(f"Scores: {_case_name(record, *case)}", frame, caption, folded=place > 0)
 
 
 def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) -> Chart:
-    epochs = rounds["method"].map({"initial": 0, "fedsgd": 1}).fillna(record.config["train.epochs"])
-    rounds = rounds.assign(epochs=rounds["round"] * epochs)
+    # By its own rounds, fedsgd would squeeze the other methods into the axis's first part.
+    epochs, is_fedsgd = record.config["train.epochs"], rounds["method"] == "fedsgd"
+    places = rounds["round"].mask(is_fedsgd, rounds["round"] / epochs)
+    names = {"fedsgd": f"fedsgd ({epochs} rounds as one)"} if epochs > 1 else {}
+    rounds = rounds.assign(
+        round=places.mask(rounds["method"] == "initial", 0),
+        case=[_case_name(record, *case) for case in rounds[CASE].itertuples(index=False)],
+        variant=rounds["variant"].replace(names),
+        value=rounds["accuracy"],
+    )
     train = where(rounds, split="train")
     sums = train.assign(loss=train["loss"] * train["n"]).groupby(
-        [*CASE, "variant", "run", "epochs"], sort=False
+        ["case", "variant", "run", "round"], sort=False
     )[["loss", "n"]]
     losses = sums.sum().where(sums.count().eq(sums.size(), axis=0)).reset_index()
     curves = {
-        "Training loss (nats)": losses.assign(value=losses["loss"] / losses["n"]),
-        "Validation accuracy (fraction)": pooled(rounds, "val").assign(
-            value=lambda rows: rows["accuracy"]
-        ),
-        _EXTERNAL_ACCURACY: pooled(rounds, "outsider").assign(value=lambda rows: rows["accuracy"]),
+        TRAINING_LOSS: losses.assign(value=losses["loss"] / losses["n"]),
+        "Validation accuracy (fraction)": pooled(rounds, "val"),
+        _EXTERNAL_ACCURACY: pooled(rounds, "outsider"),
     }
     curves = {name: rows for name, rows in curves.items() if not rows.empty}
-    cases = list(rounds[CASE].drop_duplicates().itertuples(index=False))
-    chart = Chart(
-        "convergence",
-        "Convergence",
-        "After each round, as the mean of the repeats. A line ends where any of them does. "
-        + _LOCAL,
-        panels=len(cases) * len(curves),
-        columns=len(curves),
-        height=2.8,
-    )
-    panels = itertools.product(cases, curves.items())
-    for axes, (case, (quantity, rows)) in zip(chart.axes, panels, strict=False):
-        rows = where(rows, distribution=case.distribution, filter=case.filter)
-        for variant, style in looks.items():
-            repeats = where(rows, variant=variant).groupby("epochs")["value"]
-            values = repeats.mean().where(repeats.count() == repeats.count().max())
-            if not values.empty:
-                line(axes, values, variant, style | {"linewidth": 1.2})
-        if quantity == _EXTERNAL_ACCURACY:
-            axes.axhline(trivial_accuracy(_external(record, case.distribution)), **TRIVIAL)
-        # A run on its way to diverging would flatten the others.
-        known = rows["value"].dropna()
-        if "loss" in quantity and not known.empty and known.max() > 10 * known.median() > 0:
-            axes.set_ylim(0, 4 * known.median())
-        whole_ticks(axes.xaxis)
-        axes.set(title=label(case_name(*case), 48), xlabel="Local epochs", ylabel=quantity)
+    looks = {names.get(variant, variant): look for variant, look in looks.items()}
+    chart = convergence("convergence", _LOCAL, curves, looks)
+    if _EXTERNAL_ACCURACY in curves:
+        cases = pd.concat(curves.values()).drop_duplicates("case")["case"]
+        distributions = rounds.groupby("case")["distribution"].first()[cases]
+        last_column = chart.axes[len(curves) - 1 :: len(curves)]
+        for axes, distribution in zip(last_column, distributions, strict=False):
+            axes.axhline(trivial_accuracy(_external(record, distribution)), **TRIVIAL)
     return chart
 
 
 def _draw_labels(axes: Axes, rows: pd.DataFrame) -> None:
-    classes = "class " + rows.groupby("label")["class"].first()
-    colours = dict(zip(classes, itertools.cycle([SKY, BLUE, PURPLE, YELLOW, PALE, BLACK, GREY])))
-    counts = crossed(rows, "who", "label", "n", "sum").sort_index(axis=1)
-    stacked(axes, counts.rename(columns=classes), colours)
+    draw_classes(axes, rows)
     axes.set_xlabel("Images")
 
 
@@ -198,8 +179,8 @@ def _draw_quality(axes: Axes, rows: pd.DataFrame) -> None:
     axes.set(xlabel="Share of the images (%)", xlim=(0, 100))
 
 
-def _mix(images: pd.DataFrame) -> Chart:
-    images = where(images, repeat=images["repeat"].min())
+def _mix(record: Record) -> Chart:
+    images, whose = first_clients(record["clients"])
     names = [EXTERNAL.lower() if one == SERVER else f"client {one}" for one in images["client"]]
     groups = images.assign(who=names).groupby("distribution", sort=False)
     # A study grades its images only if its distributor or its filter needs that.
@@ -207,16 +188,17 @@ def _mix(images: pd.DataFrame) -> Chart:
     kinds = [_draw_labels, _draw_quality] if is_graded else [_draw_labels]
     chart = Chart(
         "clients",
-        "Each client's labels" + " and image quality" * is_graded,
+        f"Labels{' and image quality' * is_graded} of {whose}",
         "All splits together, in the first repeat.",
         panels=len(kinds) * len(groups),
         columns=2,
         height=bars_height(images["client"].nunique()),
+        widest=7,
     )
     panels = itertools.product(groups, kinds)
     for axes, ((distribution, rows), draw) in zip(chart.axes, panels, strict=False):
         draw(axes, rows)
-        axes.set_title(label(distribution))
+        chart.name_panel(axes, _case_name(record, distribution))
     return chart
 
 
@@ -228,15 +210,22 @@ def _against(
     across: dict[str, pd.Series],
 ) -> Chart:
     """The external test set's accuracy against each quantity of `across`, for each case."""
-    panels = itertools.product(runs.groupby(CASE, sort=False), across.items())
-    for axes, ((case, rows), (quantity, values)) in zip(chart.axes, panels, strict=False):
-        means = rows.assign(x=values).groupby("variant", sort=False)[["x", "accuracy"]].mean()
-        for variant, point in means.dropna().iterrows():
-            look = looks[str(variant)] | {"linestyle": "", "markersize": 8, "alpha": 0.85}
-            axes.plot(point["x"], point["accuracy"], label=label(variant), **look)
+    if runs["repeat"].nunique() > 1:
+        chart.caption += " A mark is the mean of the repeats, with their sample deviation."
+    panels = itertools.product(runs.groupby(CASE, sort=False), enumerate(across.items()))
+    for axes, ((case, rows), (column, (quantity, values))) in zip(chart.axes, panels, strict=False):
+        axes.sharex(chart.axes[column])
+        for variant, own in rows.assign(x=values).groupby("variant", sort=False):
+            (x, y), (wide, high) = own[["x", "accuracy"]].agg(["mean", "std"]).to_numpy()
+            if np.isfinite(x + y):
+                wide, high = np.nan_to_num([wide, high])
+                look = looks[str(variant)] | {"linestyle": "", "markersize": 7}
+                axes.errorbar(x, y, high, wide, fmt="none", color=look["color"], lw=1, alpha=0.5)
+                axes.plot(x, y, label=label(variant), **look)
         axes.axhline(trivial_accuracy(_external(record, case[0])), **TRIVIAL)
-        axes.margins(0.08)
-        axes.set(title=label(case_name(*case), 48), xlabel=quantity, ylabel=_EXTERNAL_ACCURACY)
+        axes.set_xlabel(quantity)
+        chart.name_panel(axes, _case_name(record, *case))
+    chart.name_axes(None, _EXTERNAL_ACCURACY)
     return chart
 
 
@@ -244,8 +233,8 @@ def _trade_offs(record: Record, runs: pd.DataFrame, looks: dict[str, Style]) -> 
     cases = runs.groupby(CASE).ngroups
     if runs["test_accuracy"].notna().any():
         caption = f"Below the dotted line, a model does worse on the external test set. {_LOCAL}"
-        title = "The clients' test images against the external test set"
-        chart = Chart("outsiders", title, caption, cases, columns=2)
+        title = "The clients' test images against the external set"
+        chart = Chart("outsiders", title, caption, cases, columns=2, same_y=True, widest=7)
         _against(
             record,
             runs,
@@ -253,17 +242,24 @@ def _trade_offs(record: Record, runs: pd.DataFrame, looks: dict[str, Style]) -> 
             chart,
             {"Accuracy on the clients' test images (fraction)": runs["test_accuracy"]},
         )
+        limits = [*chart.axes[0].get_xlim(), *chart.axes[0].get_ylim()]
+        low, high = min(limits) - 0.02, max(limits) + 0.02
         for axes in chart.axes:
-            limits = [*axes.get_xlim(), *axes.get_ylim()]
-            axes.set(xlim=(min(limits), max(limits)), ylim=(min(limits), max(limits)))
-            axes.plot([0, 1], [0, 1], ":", color="grey", linewidth=1)
+            axes.set(xlim=(low, high), ylim=(low, high))
+            diagonal(axes)
         yield chart
     caption = (
         "Bytes are those that a real federation would send, in both directions, without the images "
         "that central training collects. Fit time is that of clients training side by side."
     )
     chart = Chart(
-        "costs", "Accuracy against bytes and time", caption, 2 * cases, columns=2, height=2.8
+        "costs",
+        "Accuracy against bytes and time",
+        caption,
+        2 * cases,
+        columns=2,
+        height=2.8,
+        same_y=True,
     )
     yield _against(
         record,
@@ -280,8 +276,8 @@ def results(record: Record) -> Iterator[Block]:
         yield from _scores(record, runs)
         for status, rows in runs[runs["status"] != "ok"].groupby("status", sort=False):
             ends = (
-                f"{run['variant']} ({case_name(run['distribution'], run['filter'])}) "
-                f"in round {run['round']}"
+                f"{run['variant']} in round {run['round']} under "
+                + _case_name(record, run["distribution"], run["filter"])
                 for run in rows.to_dict("records")
             )
             yield f"{str(status).capitalize()}: {listed(dict.fromkeys(ends))}."
@@ -291,4 +287,4 @@ def results(record: Record) -> Iterator[Block]:
         if not runs.empty and runs["accuracy"].notna().any():
             yield from _trade_offs(record, runs, looks)
     if not record.rows("clients").empty:
-        yield _mix(record["clients"])
+        yield _mix(record)

@@ -8,7 +8,7 @@ import pandas as pd
 from ..page import Block, Table
 from ..record import SERVER, Record, where
 from ..words import counted, score
-from .paper import Paper, ours
+from .paper import Paper, differences, ours
 from .strategies import EXTERNAL, named, outcomes
 
 # Table 3, by method and filter: accuracy at clients 1, 2, 3 and on the external test set,
@@ -104,7 +104,8 @@ def _own_accuracy(record: Record, distribution: str) -> pd.Series:
     return every.groupby([*keys, "variant"])["accuracy"].mean().groupby(keys).max()
 
 
-def tables(record: Record) -> Iterator[Block]:
+def blocks(record: Record) -> Iterator[Block]:
+    yield from differences(record, PAPER, data(record))
     runs = outcomes(record)
     for own in [] if runs.empty else runs["distribution"].unique():
         # A partition has no counterpart in the paper, and stands beside its first distribution.

@@ -3,7 +3,6 @@ from dataclasses import dataclass
 
 from ..page import Block
 from ..record import Record
-from .paper import Paper
 
 
 @dataclass(frozen=True)
@@ -14,7 +13,5 @@ class Study:
     # The scores by which runs are compared, and what they measure.
     measure: str
     headline: Callable[[Record], dict[str, float]]
-    paper: Paper
-    # How the run's data and model differ from the paper's, in sentences.
-    data: Callable[[Record], Iterator[str]]
-    beside_paper: Callable[[Record], Iterator[Block]]
+    # None if it follows no paper.
+    beside_paper: Callable[[Record], Iterator[Block]] | None = None

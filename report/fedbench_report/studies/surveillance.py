@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from ..chart import Chart
-from ..marks import crossed, line, name_ticks
+from ..marks import BAND, band, crossed, line, name_ticks
 from ..page import Block, Table
 from ..record import Record, where
 from ..style import BESIDE_TESTS, Style, styles
@@ -21,7 +21,6 @@ _PHYSICAL = ["antigen", "pcr"]
 _PATIENTS = "Patients at all clients"
 _YOUDEN = "Youden's index"
 _GAMMA = "Weight γ of Youden's index"
-_BAND = "A line is the mean of the repeats, and its band one sample deviation to either side."
 _RIVALS = (
     " antigen and pcr were not measured on these patients: their values are settings, by default "
     "those for COVID-19."
@@ -85,7 +84,7 @@ def _grid(name: str, title: str, caption: str, environments: list[Environment]) 
         else min(len(environments), 4)
     )
     height = 2.2 if len(environments) > columns else 3.0
-    return Chart(name, title, caption, len(environments), columns, height, same_y=True)
+    return Chart(name, title, caption, len(environments), columns, height, same_y=True, widest=7)
 
 
 def headline(record: Record) -> dict[str, float]:
@@ -102,28 +101,8 @@ def _draw_youden(axes: Axes, record: Record, environment: Environment) -> None:
     rows = _within(record["youden"], environment)
     looks = _looks(record)
     for method, own in rows.groupby("method", sort=False):
-        look = looks[str(method)]
-        mean, deviation = own["mean"].to_numpy(), own["deviation"].to_numpy()
-        patients = own["patients"].to_numpy()
-        line(axes, pd.Series(mean, patients), str(method), look | {"markersize": 4})
-        if len(own) > 1:
-            axes.fill_between(
-                patients,
-                mean - deviation,
-                mean + deviation,
-                color=look["color"],
-                alpha=0.15,
-                linewidth=0,
-            )
-        elif np.isfinite(deviation).all():
-            axes.vlines(
-                patients,
-                mean - deviation,
-                mean + deviation,
-                color=look["color"],
-                alpha=0.4,
-                linewidth=4,
-            )
+        steps, look = own.set_index("patients"), looks[str(method)] | {"markersize": 4}
+        band(axes, steps["mean"], steps["deviation"], str(method), look)
     for test in _PHYSICAL if "tep" in record else []:
         axes.axhline(record.config[f"tep.{test}.youden"], label=test, linewidth=1.3, **looks[test])
     axes.set_title(_name(environment))
@@ -177,7 +156,7 @@ def _overview(record: Record, environments: list[Environment]) -> Chart:
     chart = Chart(
         "overview",
         "A federated test over an outbreak" + has_best * ", against the antigen and the PCR test",
-        _BAND + _splits(record),
+        BAND + _splits(record),
         panels=len(chosen) + has_best,
     )
     for axes, environment in zip(chart.axes, chosen, strict=False):
@@ -196,7 +175,7 @@ def _overview(record: Record, environments: list[Environment]) -> Chart:
 
 
 def _youden(record: Record, environments: list[Environment]) -> Chart:
-    caption = f"{_BAND} local is the mean over the clients.{_splits(record)}"
+    caption = f"{BAND} local is the mean over the clients.{_splits(record)}"
     caption += _RIVALS * ("tep" in record)
     chart = _grid("youden", "Youden's index over the outbreak", caption, environments)
     for axes, environment in zip(chart.axes, environments, strict=False):
@@ -219,7 +198,8 @@ def _tep(record: Record, environments: list[Environment]) -> Chart:
         cells = crossed(_within(last, environment), "gamma", "method", "tep").sort_index()
         for method, values in cells.items():
             line(axes, values, str(method), looks[str(method)] | {"markersize": 2.5})
-        axes.set_title(_name(environment))
+        patients = _within(last, environment)["patients"].max()
+        chart.name_panel(axes, f"{_name(environment)}, {patients:,} patients")
     chart.name_axes("Weight γ", "TEP (0 is best)")
     return chart
 

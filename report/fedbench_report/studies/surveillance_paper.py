@@ -7,7 +7,7 @@ import pandas as pd
 from ..page import Block, Table
 from ..record import SERVER, Record, where
 from ..words import UNDEFINED, spread
-from .paper import Paper, ours
+from .paper import Paper, differences, ours
 from .surveillance import youden_texts
 
 METHODS = ("fedavg", "fedadam", "fedyogi", "central")
@@ -116,7 +116,8 @@ def _own(record: Record) -> dict[tuple[int, str, int | str, str], str]:
     }
 
 
-def tables(record: Record) -> Iterator[Block]:
+def blocks(record: Record) -> Iterator[Block]:
+    yield from differences(record, PAPER, data(record))
     if not record.synthetic and record.config.get("tep.rivals") != "covid":
         yield "Its tables are of COVID-19, and are left out unless a run has tep.rivals = covid."
         return

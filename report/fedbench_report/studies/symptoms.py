@@ -11,7 +11,7 @@ from ..marks import line, logarithmic, name_ticks, whole_ticks
 from ..page import Block, Table
 from ..record import Record, where
 from ..style import BLACK, BLUE, PALE, styles
-from ..words import label, score
+from ..words import listed, score
 
 MEASURE = "AUC of the true symptoms against the rest"
 POPULATION = ["simulation", "noise", "draw", "epsilon"]
@@ -26,10 +26,14 @@ _QUANTITIES = {
 }
 
 
-def _name(federation: dict[str, object]) -> str:
+def _noise(federation: dict[str, object]) -> str:
     draw = {"uniform": "", "laplace": f", Laplace ε = {federation['epsilon']:g}"}
     how = draw.get(str(federation["draw"]), f", {federation['draw']}")
-    return f"{federation['method']}: {federation['simulation']}, noise {federation['noise']:g}{how}"
+    return f"noise {federation['noise']:g}{how}"
+
+
+def _name(federation: dict[str, object]) -> str:
+    return f"{federation['method']}: simulation {federation['simulation']}, {_noise(federation)}"
 
 
 def _with_prevalence(record: Record) -> pd.DataFrame:
@@ -94,6 +98,7 @@ def _ranking(record: Record, showcases: pd.DataFrame) -> Chart:
         panels=len(showcases),
         columns=2,
         height=1 + 0.16 * min(_MOST_RANKED, len(record["corpus"])),
+        widest=7,
     )
     for place, axes in enumerate(chart.axes):
         federation = showcases.iloc[[place]]
@@ -121,11 +126,8 @@ def _ranking(record: Record, showcases: pd.DataFrame) -> Chart:
             label="ideal score",
         )
         name_ticks(axes.yaxis, list(top["symptom"]), _MOST_RANKED, longest=28)
-        axes.set(
-            title=label(_name(federation.iloc[0].to_dict()), 48),
-            xlim=(0, 1),
-            ylim=(len(top) - 0.4, -0.6),
-        )
+        axes.set(xlim=(0, 1), ylim=(len(top) - 0.4, -0.6))
+        chart.name_panel(axes, _name(federation.iloc[0].to_dict()))
         axes.grid(False, axis="y")
     chart.name_axes("Score (probability)", "")
     return chart
@@ -161,6 +163,7 @@ def _sweep(
         elif column == "epsilon":
             logarithmic(axes, "x")
             axes.set_xticks(sorted(rows[column].unique()))
+            axes.minorticks_off()
     return chart
 
 
@@ -211,18 +214,13 @@ def results(record: Record) -> Iterator[Block]:
             )
         by_epsilon = where(last, draw="laplace", noise=_SHOWCASE_NOISE)
         if not by_epsilon.empty:
-            caption = (
-                "With the Laplace draw, at noise 0.5. This ε is a setting of the simulation, and "
-                "no privacy guarantee."
-            )
-            yield _sweep(record, by_epsilon, "epsilon", "Scores against ε", "ε", caption)
-        history = rounds.merge(showcases)
-        yield _sweep(
-            record,
-            history,
-            "round",
-            "Scores by round",
-            "Round",
-            "At the noise level of the ranking above.",
+            title = f"Scores against the Laplace draw's ε, at noise {_SHOWCASE_NOISE}"
+            caption = "This ε is a setting of the simulation, and no privacy guarantee."
+            yield _sweep(record, by_epsilon, "epsilon", title, "ε", caption)
+        noises = listed(dict.fromkeys(map(_noise, showcases.to_dict("records"))))
+        title, caption = (
+            f"Scores by round, at {noises}",
+            "Of the federations that are ranked above.",
         )
+        yield _sweep(record, rounds.merge(showcases), "round", title, "Round", caption)
     yield _scores(last)

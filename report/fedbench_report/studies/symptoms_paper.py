@@ -7,7 +7,7 @@ import pandas as pd
 from ..page import Block, Table
 from ..record import Record, where
 from ..words import score
-from .paper import Paper, ours
+from .paper import Paper, differences, ours
 from .symptoms import latest, noise_sweep
 
 # Table 2: accuracy by noise level, after ROUND rounds.
@@ -56,7 +56,8 @@ def data(record: Record) -> Iterator[str]:
         )
 
 
-def tables(record: Record) -> Iterator[Block]:
+def blocks(record: Record) -> Iterator[Block]:
+    yield from differences(record, PAPER, data(record))
     cells = {
         ("", "Noise"): [f"{noise:.0%}" for noise in FOUND],
         ("Paper", f"round {ROUND}"): [score(found) for found in FOUND.values()],

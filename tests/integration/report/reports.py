@@ -75,6 +75,13 @@ def lines(axes: Any) -> dict[str, Any]:
     return {line.get_label(): line.get_xydata() for line in axes.lines}
 
 
+def band_at(axes: Any, place: int, x: float) -> list[float]:
+    """The low and the high edge of the band that was drawn in that place."""
+    corners = axes.collections[place].get_paths()[0].vertices
+    edges = corners[corners[:, 0] == x, 1]
+    return [edges.min(), edges.max()]
+
+
 def ticks(axis: Any) -> list[str]:
     return [label.get_text() for label in axis.get_ticklabels()]
 

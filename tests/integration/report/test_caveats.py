@@ -23,7 +23,8 @@ def test_the_roc_curves_rival_is_the_best_by_auc(ensemble, tmp_path):
         )
 
     figures = panels(changed(ensemble, tmp_path, "rounds", change))
-    assert "xception" in lines(figures["roc"][0]) and "vgg16" not in lines(figures["roc"][0])
+    curves = lines(figures["roc"][0])
+    assert "central xception" in curves and "central vgg16" not in curves
     assert figures["confusion"][1].get_title() == "central vgg16"
 
 
@@ -51,7 +52,10 @@ def test_a_repeat_that_ends_early_moves_no_mean(strategies, tmp_path):
         return pd.concat([rows, early.assign(run=99, repeat=1)])
 
     figures = panels(changed(strategies, tmp_path, "rounds", change))
-    assert np.isnan(lines(figures["convergence"][2])["fedavg"][:, 1]).tolist() == [False, True]
+    curves = lines(figures["convergence"][2])
+    assert np.isnan(curves["fedavg"][:, 1]).tolist() == [False, True]
+    longer = strategies.table("rounds", method="fedavg", split="outsider").accuracy.tolist()
+    assert longer in [points[:, 1].tolist() for name, points in curves.items() if name[0] == "_"]
 
 
 def test_a_tie_does_not_put_the_true_symptoms_first(symptoms, tmp_path):

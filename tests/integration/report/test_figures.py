@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
-from reports import SUITES, lines, panels, ticks
+from reports import SUITES, band_at, lines, panels, ticks
 from sklearn import metrics
+from studies import study_runner
 
 FIGURES = {
     "ensemble": ["global", "hospitals", "kept", "roc", "confusion", "time"],
@@ -68,6 +69,22 @@ def test_a_method_is_drawn_at_its_scores_and_its_costs(drawn, strategies):
     assert lines(figures["convergence"][2])["initial"][:, 0].tolist() == [0]
 
 
+def test_strategies_repeats_are_a_band_by_round_and_a_bar_at_the_end(tmp_path_factory):
+    settings = {"partition": "dirichlet", "dirichlet_alpha": 5, "filters": "none", "repeats": 2}
+    settings |= {"methods": "fedsgd", "model.name": "xception", "model.width": 0.05}
+    run = study_runner("strategies", tmp_path_factory)(settings)
+    figures = panels(run.file)
+    loss, _, external = figures["convergence"]
+    assert loss.get_title() == "Dirichlet α = 5"
+    assert lines(loss)["fedsgd (2 rounds as one)"][:, 0].tolist() == [0.5, 1, 1.5, 2]
+    repeats = run.table("final", split="outsider").accuracy
+    wanted = repeats.mean() + np.array([-1, 1]) * repeats.std(ddof=1)
+    assert wanted[0] < wanted[1]
+    assert band_at(external, 0, 2) == pytest.approx(wanted)
+    _, upright = figures["costs"][0].collections
+    assert upright.get_segments()[0][:, 1] == pytest.approx(wanted)
+
+
 def test_a_diverged_run_has_no_mark(drawn, strategies):
     assert strategies.row("runs", method="fedavgm", eta=1e30)["status"] == "diverged"
     marks = lines(drawn["strategies"]["costs"][0])
@@ -87,12 +104,11 @@ def test_youdens_line_and_band_are_the_repeats_mean_and_deviation(drawn, surveil
     axes = drawn["surveillance"]["youden"][0]
     rows = surveillance.table("final", method="fedyogi", partition="iid")
     place = list(lines(axes)).index("fedyogi")
-    band = axes.collections[place].get_paths()[0].vertices
     assert lines(axes)["fedyogi"][:, 0].tolist() == sorted(set(rows.patients))
     for patients, mean in lines(axes)["fedyogi"]:
         repeats = rows.youden[rows.patients == patients]
         assert mean == pytest.approx(repeats.mean())
-        assert np.ptp(band[band[:, 0] == patients, 1]) == pytest.approx(2 * repeats.std(ddof=1))
+        assert np.ptp(band_at(axes, place, patients)) == pytest.approx(2 * repeats.std(ddof=1))
 
 
 def test_the_map_has_the_legends_colour_of_each_best_test(drawn, surveillance):

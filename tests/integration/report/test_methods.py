@@ -35,7 +35,7 @@ def test_each_symptoms_method_has_its_own_curves_and_rows(symptoms, tmp_path):
             np.testing.assert_allclose(drawn["fedavg"], wanted)
             np.testing.assert_allclose(drawn["krum"], wanted * [1, 0.5])
     titles = [axes.get_title() for axes in figures["ranking"]]
-    assert titles == ["fedavg: IV, noise 0.5", "krum: IV, noise 0.5"]
+    assert titles == [f"{method}: simulation IV, noise 0.5" for method in ("fedavg", "krum")]
     assert len(figures["ranking"][1].patches) == len(alone["ranking"][0].patches)
     assert len(STUDIES["symptoms"].headline(load(file))) == 2 * len(symptoms.table("final"))
 

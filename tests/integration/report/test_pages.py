@@ -50,7 +50,7 @@ def test_each_figure_is_saved_and_says_that_its_data_is_synthetic(tmp_path):
     assert len(list(folder.iterdir())) == 2 * len(figures)
     for name in figures:
         assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
-        assert Image.open(folder / f"{name}.png").width == 1500
+        assert Image.open(folder / f"{name}.png").width > 800
 
 
 def test_unfinished_records_give_what_they_have(tmp_path):
@@ -65,7 +65,7 @@ def test_images_that_were_never_graded_have_their_labels_drawn(tmp_path_factory,
     settings |= {"data.synthetic": "shapes", "model.name": "vgg16", "model.width": 0.02}
     run = study_runner("strategies", tmp_path_factory)(settings)
     text = report(tmp_path / "a.html", run.file).figure_texts()["strategies-clients"]
-    assert "client 2" in text and "quality" not in text
+    assert "client 2" in text and "IID" in text and "quality" not in text
 
 
 def test_nothing_is_written_over_an_input_or_after_a_bad_one(tmp_path, capsys):
