@@ -66,6 +66,12 @@ def band(axes: Axes, mean: pd.Series, deviation: pd.Series, name: str, style: St
         axes.vlines(places, low, high, color=style["color"], alpha=0.4, linewidth=4)
 
 
+def limit_to_fractions(axes: Axes) -> None:
+    """A deviation may reach where no score can. Call it once the shared panels are all drawn."""
+    low, high = axes.get_ylim()
+    axes.set_ylim(max(low, -0.02), min(high, 1.02))
+
+
 def diagonal(axes: Axes) -> None:
     """Where two fractions are equal."""
     axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)

@@ -46,17 +46,21 @@ def _outbreak(record: Record) -> pd.DataFrame:
 
 def _experiment(record: Record) -> tuple[pd.DataFrame, list[str]]:
     """The rows and their axes. Runs that were not chosen have no test scores."""
-    rounds, final = record.rows("rounds"), record.rows("final")
-    if rounds.empty:
-        return rounds, []
-    chosen = record.rows("runs", chosen=1).get("run", [])
-    rows = rounds[(rounds["split"] != "test") | rounds["run"].isin(chosen)]
-    if not final.empty:
+    runs = record.rows("runs").reindex(columns=["run", "status", "chosen"]).set_index("run")
+    chosen = runs.index[runs["chosen"] == 1]
+    rows = record.rows("rounds")
+    if not (final := record.rows("final")).empty:
         # MLflow shows a metric's last step, which need not be the selected round.
         rows = pd.concat([rows, final.assign(split="selected/" + final["split"])])
+    if rows.empty:
+        return rows, []
+    rows = rows[(rows["split"] != "test") | rows["run"].isin(chosen)]
     keys = swept_keys(rows, "condition") + swept_keys(rows, "tuned")
     rows = rows.assign(**{key: rows[key].mask(rows[key] == "") for key in keys})
-    return rows.assign(chosen=rows["run"].isin(chosen)), ["method", *keys, "repeat", "chosen"]
+    rows["chosen"] = rows["run"].isin(chosen)
+    # Without validation data, no row of `rounds` need show that a run failed.
+    rows["status"] = rows["run"].map(runs["status"]).fillna("ok")
+    return rows, ["method", *keys, "repeat", "chosen"]
 
 
 def _layout(record: Record) -> tuple[pd.DataFrame, list[str], str]:

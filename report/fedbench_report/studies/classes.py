@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..marks import crossed, stacked
+from ..marks import crossed, stacked, whole_ticks
 from ..record import where
 from ..style import GREY, Style, class_colours
 from ..words import score
@@ -51,3 +51,4 @@ def draw_classes(axes: Axes, images: pd.DataFrame) -> None:
     classes = "class " + images.groupby("label")["class"].first()
     counts = crossed(images, "who", "label", "n", "sum").sort_index(axis=1)
     stacked(axes, counts.rename(columns=classes), dict(zip(classes, class_colours(), strict=False)))
+    whole_ticks(axes.xaxis)

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..chart import Chart
-from ..marks import BAND, band, whole_ticks
+from ..marks import BAND, band, limit_to_fractions, whole_ticks
 from ..record import where
 from ..style import Style
 
@@ -14,7 +14,7 @@ TRAINING_LOSS = "Training loss (nats)"
 
 
 def _draw_repeats(axes: Axes, rows: pd.DataFrame, name: str, look: Style) -> None:
-    values = rows.set_index(["round", "run"])["value"].unstack().sort_index()
+    values = rows.set_index(["round", "run"])["value"].unstack().sort_index().dropna(how="all")
     # The mean of fewer repeats would jump where one ends.
     is_whole = values.notna().all(axis=1)
     whole = values.where(is_whole, axis=0)
@@ -48,8 +48,9 @@ def convergence(
         axes.set(xlabel="Round", ylabel=quantity)
         chart.name_panel(axes, case)
     for axes, (quantity, rows) in zip(chart.axes, curves.items(), strict=False):
-        # A run on its way to diverging would flatten the others.
-        usual = rows.groupby("run")["value"].max().median()
-        if "loss" in quantity and rows["value"].max() > 4 * usual > 0:
+        usual = rows.groupby("run")["value"].max().dropna().median()
+        if "loss" not in quantity:
+            limit_to_fractions(axes)
+        elif rows["value"].max() > 4 * usual > 0:  # On its way to diverging, it flattens the rest.
             axes.set_ylim(0, 2 * usual)
     return chart

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..chart import Chart, columns_for
-from ..marks import bars_height, name_ticks
+from ..marks import bars_height, limit_to_fractions, name_ticks
 from ..page import Block
 from ..record import SERVER, Record, where
-from ..style import BLACK, PALE, Style
+from ..style import BLACK, GREY, PALE, Style
 from ..words import label
 from .classes import draw_classes, first_clients
 from .experiment_tables import SPLITS
@@ -44,9 +44,10 @@ def _draw_spread(axes: Axes, rows: pd.DataFrame, looks: dict[str, Style]) -> Non
         offsets = 0.5 * ((0.618 * np.arange(len(scores)) + 0.5) % 1 - 0.5)
         is_crowd = len(scores) > 200
         dots: Style = {"color": looks[str(method)]["color"], "rasterized": is_crowd}
-        dots |= {"s": 4, "alpha": 0.25} if is_crowd else {"s": 14, "alpha": 0.6}
+        dots |= {"s": 4, "alpha": 0.25} if is_crowd else {"s": 20, "alpha": 0.8}
         axes.scatter(place + offsets, scores.to_numpy(), linewidths=0, **dots)
-        box: Style = {"whis": (0, 100), "widths": 0.6, "medianprops": {"color": BLACK, "lw": 2}}
+        box: Style = {f"{part}props": {"color": GREY} for part in ("box", "whisker", "cap")}
+        box |= {"whis": (0, 100), "widths": 0.6, "medianprops": {"color": BLACK, "lw": 1.5}}
         axes.boxplot(scores.to_numpy(), positions=[place], manage_ticks=False, **box)
     name_ticks(axes.xaxis, list(rows["method"].unique()), len(methods))
 
@@ -82,6 +83,7 @@ def _scores(record: Record, looks: dict[str, Style]) -> Iterator[Chart]:
         axes.grid(False, axis="x")
         chart.slant_if_crowded(axes)
         chart.name_panel(axes, str(condition))
+    limit_to_fractions(chart.axes[0])
     chart.name_axes(None, f"{'Test' if split == 'test' else 'Validation'} accuracy (fraction)")
     yield chart
 
@@ -89,7 +91,7 @@ def _scores(record: Record, looks: dict[str, Style]) -> Iterator[Chart]:
 def _data(samples: pd.DataFrame) -> Chart:
     samples, whose = first_clients(samples)
     is_external = samples["split"] == "external"
-    names = _who(samples).mask(is_external, SPLITS["external"])
+    names = _who(samples).mask(is_external, samples["site"] + " (held out)")
     held = samples.assign(who=names)[(samples["client"] != SERVER) | is_external]
     conditions = held.groupby("condition", sort=False)
     chart = Chart(

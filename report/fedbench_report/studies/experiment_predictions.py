@@ -18,6 +18,7 @@ from .roc import RATES, roc_curve
 
 _FALSE_RATES = np.linspace(0, 1, 501)
 _BINS = 10
+_FEWEST_IN_BIN = 5
 _MOST_WRITTEN = 8  # The methods whose scores have room in a panel.
 
 
@@ -51,12 +52,12 @@ def _draw_calibration(axes: Axes, rows: pd.DataFrame, method: str, look: Style) 
         said, happened = probabilities[:, 1], labels == 1
     else:
         said, happened = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
-    bins = pd.DataFrame({"said": said, "happened": happened}).groupby(
-        np.minimum((said * _BINS).astype(int), _BINS - 1)
-    )
-    points = bins.mean().to_numpy().T
+    places = np.maximum(np.ceil(said * _BINS), 1)  # A bin includes its upper edge.
+    bins = pd.DataFrame({"said": said, "happened": happened}).groupby(places)
+    shown = bins.size() >= _FEWEST_IN_BIN
+    points = bins.mean()[shown].to_numpy().T
     axes.plot(*points, label=label(method), **(look | {"linewidth": 1.1, "markersize": 3}))
-    areas = 250 * bins.size().to_numpy() / len(said)
+    areas = 400 * bins.size()[shown].to_numpy() / len(said)
     axes.scatter(*points, areas, color=look["color"], alpha=0.3, linewidths=0, clip_on=False)
 
 
@@ -74,11 +75,10 @@ def _write_scores(axes: Axes, summary: pd.DataFrame, metric: str, corner: str) -
 
 
 def _chosen_predictions(record: Record) -> pd.DataFrame:
-    runs, rows = record.rows("runs", chosen=1, status="ok"), record.rows("predictions")
+    runs, rows = record.rows("runs", chosen=1), record.rows("predictions")
     if runs.empty or rows.empty:
         return pd.DataFrame()
-    rows = runs[["run", "condition", "method"]].merge(rows, on="run")
-    return rows[np.isfinite(_probabilities(rows)).all(axis=1)]
+    return runs[["run", "condition", "method"]].merge(rows, on="run")
 
 
 def _chart(
@@ -91,7 +91,7 @@ def _chart(
 ) -> Chart:
     draw, metric, corner = {
         "roc": (_draw_roc, "auc", "lower right"),
-        "calibration": (_draw_calibration, "calibration_error", "upper left"),
+        "calibration": (_draw_calibration, "calibration_error", "best"),
     }[name]
     columns = columns_for(len(panels))
     chart = Chart(name, title, caption, len(panels), columns, 3.3 if columns > 2 else 4.4, widest=5)
@@ -112,9 +112,9 @@ def blocks(record: Record, looks: dict[str, Style]) -> Iterator[Block]:
         return
     panels = list(predictions.groupby(["condition", "split"], sort=False))
     if _probabilities(predictions).shape[1] == 2:
-        positive = label(record.rows("clients", label=1)["class"].iloc[0], 20)
-        how = f"for “{positive}”"
-        shares = (f"Predicted probability of “{positive}”", f"Observed share of “{positive}”")
+        positive = "class " + label(record.rows("clients", label=1)["class"].iloc[0], 16)
+        how = f"for {positive}"
+        shares = (f"Predicted probability of {positive}", f"Share of {positive}")
     else:
         how = "averaged over the classes"
         shares = ("Confidence in the predicted class", "Accuracy (fraction)")
@@ -124,8 +124,9 @@ def blocks(record: Record, looks: dict[str, Style]) -> Iterator[Block]:
     chart.name_axes(*RATES)
     yield chart
     caption = (
-        f"The predictions of all repeats, in {_BINS} bins of equal width. A disc's area is its "
-        "bin's share of them. A calibrated model lies on the dotted line."
+        f"The predictions of all repeats, in {_BINS} bins of equal width; one with fewer than "
+        f"{_FEWEST_IN_BIN} is left out. A disc's area is its bin's share of them. A calibrated "
+        "model lies on the dotted line."
     )
     chart = _chart("calibration", "Calibration", caption, record, panels, looks)
     chart.name_axes(*shares)

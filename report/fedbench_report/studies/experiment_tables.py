@@ -23,6 +23,7 @@ METRICS = {
     "worst_client": "worst client",
     "round": "round",
 }
+_CLIENTS = " The mean and the worst client's are accuracies, of those with 10 or more test samples."
 
 
 def named(name: str, *details: str) -> str:
@@ -53,6 +54,7 @@ def _scores(record: Record, condition: str, split: str, rows: pd.DataFrame) -> T
         for row in rows.to_dict("records")
     ]
     numbers = crossed(rows.assign(text=texts), "method", "metric", "text", "first")
+    numbers = numbers[[name for name in METRICS if where(rows, metric=name)["repeats"].any()]]
     methods = rows.groupby("method", sort=False).agg(
         tuned=("tuned", "first"), failed=("failed", "max")
     )
@@ -65,7 +67,7 @@ def _scores(record: Record, condition: str, split: str, rows: pd.DataFrame) -> T
         f"{'' if samples.empty else yardstick(samples)} "
         f"Sensitivity is at a specificity of {record.config['specificity']:g}."
     )
-    caption += " The clients' scores are accuracies." * ("worst_client" in numbers)
+    caption += _CLIENTS * ("worst_client" in numbers)
     caption += " local is the mean over the clients' own models." * ("local" in methods.index)
     caption += " † leaves out repeats without scores." * bool(methods["failed"].any())
     return _table(
@@ -74,6 +76,11 @@ def _scores(record: Record, condition: str, split: str, rows: pd.DataFrame) -> T
         numbers.rename(columns=_heading),
         caption,
     )
+
+
+def _names(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    metrics = rows["metric"].map(_heading)
+    return {"Condition": rows["condition"], "Method": rows["method"], "Score": metrics}
 
 
 def _paired(rows: pd.DataFrame) -> Table:
@@ -87,14 +94,15 @@ def _paired(rows: pd.DataFrame) -> Table:
         "p": rows["p_value"].map("{:.2g}".format).where(rows["p_value"].notna()),
         "Repeats": rows["repeats"].astype(str),
     }
-    names = {"Condition": rows["condition"], "Method": rows["method"]}
-    return _table(
-        f"Against {listed(rows['baseline'].unique())}",
-        names | {"Score": rows["metric"].map(_heading)},
+    table = _table(
+        f"Each method against {rows['baseline'].iloc[0]}",
+        _names(rows),
         pd.DataFrame(numbers),
         "The method's test score less the baseline's, paired by seed, with a t interval. That "
         "shows the luck of the seeds, and p is not corrected for the number of comparisons.",
     )
+    table.folded = len(rows) > 15
+    return table
 
 
 def _published(rows: pd.DataFrame) -> Table:
@@ -104,11 +112,12 @@ def _published(rows: pd.DataFrame) -> Table:
         ]
         for heading, key in {"Published": "published", "This run": "ours"}.items()
     }
-    sentences = dict.fromkeys(filter(None, [*rows["selection"], *rows["departures"]]))
+    sources = "From " + rows["source"] + "."
+    sentences = dict.fromkeys(filter(None, [*sources, *rows["selection"], *rows["departures"]]))
     return _table(
         "Beside the published figures",
-        {"Method": rows["method"], "Score": rows["metric"].map(_heading), "Source": rows["source"]},
-        pd.DataFrame(numbers, index=rows.index),
+        _names(rows),
+        pd.DataFrame(numbers | {"Repeats": rows["repeats"].astype(str)}),
         " ".join(sentences),
     )
 

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..chart import Chart, columns_for
-from ..marks import BAND, band, name_ticks
+from ..marks import BAND, band, limit_to_fractions, name_ticks
 from ..page import Block, Table
 from ..record import Record, swept_keys, where
 from ..style import BLACK, Style, styles
@@ -22,15 +22,15 @@ def _quantity(record: Record, split: str) -> str:
     return f"{split} {METRICS[record.config['select.metric']]}"
 
 
-def _curves(record: Record, looks: dict[str, Style]) -> Chart:
+def _curves(record: Record, looks: dict[str, Style]) -> Iterator[Chart]:
     chosen = record.rows("runs", chosen=1).get("run", [])
     rounds = record["rounds"].assign(chosen=lambda rows: rows["run"].isin(chosen))
     rounds = rounds[rounds["chosen"] | ~rounds.groupby(_CHOICE)["chosen"].transform("any")]
     undecided = ~rounds["chosen"] & (rounds["tuned"] != "")
     variants = rounds["method"].mask(undecided, rounds["method"] + " " + rounds["tuned"])
-    rounds = rounds.assign(
-        case=rounds["condition"], variant=variants, value=rounds[record.config["select.metric"]]
-    )
+    # Without validation data, the table has no column of a metric.
+    values = rounds.get(record.config["select.metric"])
+    rounds = rounds.assign(case=rounds["condition"], variant=variants, value=values)
     curves = {
         TRAINING_LOSS: where(rounds.assign(value=rounds["loss"]), split="train"),
         _quantity(record, "Validation"): where(rounds, split="val"),
@@ -38,8 +38,10 @@ def _curves(record: Record, looks: dict[str, Style]) -> Chart:
     }
     caption = "A method has its chosen settings." * bool((rounds["tuned"] != "").any())
     caption += " One that has none yet has a line for each." * bool(undecided.any())
-    curves = {name: rows for name, rows in curves.items() if not rows.empty}
-    return convergence("curves", caption, curves, styles([*looks, *variants.unique()]))
+    if "local" in looks:
+        caption += " Under local, each client's own model scores its validation samples."
+    if curves := {name: rows for name, rows in curves.items() if rows["value"].notna().any()}:
+        yield convergence("curves", caption, curves, styles([*looks, *variants.unique()]))
 
 
 def _candidates(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -80,14 +82,17 @@ def _draw_sweep(
 
 def _sweep(record: Record, rows: pd.DataFrame, keys: list[str], looks: dict[str, Style]) -> Chart:
     is_loss = record.config["select.metric"] == "loss"
-    whole = rows.assign(mean=rows["mean"].mask(rows["failed"] > 0))
+    fewest = rows.groupby(_CHOICE)["failed"].transform("min")
+    whole = rows.assign(mean=rows["mean"].mask(rows["failed"] > fewest))
     ranked = whole.sort_values(["chosen", "mean"], ascending=[False, is_loss])
     conditions = rows["condition"].unique()
     chart = Chart(
         "sweep",
         "Choosing the settings",
-        f"At each run's selected round. {BAND} A point is missing if a repeat has no scores."
-        + " A method's other tuned settings are the best for that point." * (len(keys) > 1),
+        f"At each run's selected round. {BAND} Only a method's settings with the fewest failed "
+        "repeats can be chosen, and have a point."
+        + " A method's other tuned settings are the best for that point."
+        * (len(keys) > 1),
         panels=len(conditions) * len(keys),
         columns=len(keys) if len(keys) > 1 else columns_for(len(conditions)),
         same_y=True,
@@ -99,6 +104,8 @@ def _sweep(record: Record, rows: pd.DataFrame, keys: list[str], looks: dict[str,
         _draw_sweep(axes, where(ranked[ranked[key] != ""], condition=condition), key, values, looks)
         chart.slant_if_crowded(axes)
         chart.name_panel(axes, condition)
+    if not is_loss:
+        limit_to_fractions(chart.axes[0])
     chart.name_axes(None, _quantity(record, "Validation"))
     return chart
 
@@ -123,7 +130,7 @@ def _every_setting(record: Record, rows: pd.DataFrame) -> Table:
 
 def blocks(record: Record, looks: dict[str, Style]) -> Iterator[Block]:
     if not record.rows("rounds").empty:
-        yield _curves(record, looks)
+        yield from _curves(record, looks)
     runs = record.rows("runs")
     if not runs.empty and runs["validation"].notna().any() and (keys := swept_keys(runs, "tuned")):
         keys.sort(key=lambda key: (runs[key] == "").sum())  # Those that all methods have first.

@@ -8,6 +8,23 @@ THIN = {"model.width": 0.05, "train.epochs": 1, "train.batch": 5}
 
 
 @pytest.fixture(scope="session")
+def experiment(tmp_path_factory):
+    """On a table of four sites, one held out. Its FedAvgM diverges at the second η."""
+    generator = np.random.default_rng(0)
+    rows = ["x,y,site,label"]
+    for site in (ODD_NAME, "north", "south", "west"):
+        for x, y, noise in generator.normal(size=(100, 3)):
+            rows.append(f"{x},{y},{site},{'ill' if x + noise > 0 else 'well'}")
+    table = tmp_path_factory.mktemp("data") / "patients.csv"
+    table.write_text("\n".join(rows))
+    settings = {"data.site": "site", "data.holdout_site": "west", "data.positive": "ill"}
+    settings |= {"model.name": "mlp", "methods": "local,fedavg,fedavgm", "track_test": "true"}
+    settings |= {"sweep.train.learning_rate": "0.01,0.001", "fedavgm.eta": "1,1e30"}
+    settings |= {"sweep.rounds": "2,3"}
+    return study_runner("experiment", tmp_path_factory)(settings, "--data", table)
+
+
+@pytest.fixture(scope="session")
 def ensemble(tmp_path_factory):
     """On two folders of noise whose brightness overlaps, so that no model is perfect."""
     root = tmp_path_factory.mktemp("images")

@@ -25,7 +25,7 @@ def browser(monkeypatch):
 
 
 def test_a_page_of_all_suites_shows_every_figure_and_name(browser, request, tmp_path):
-    files = [request.getfixturevalue(suite).file for suite in SUITES]
+    files = [request.getfixturevalue(suite).file for suite in [*SUITES, "experiment"]]
     files[0] = shutil.copy(files[0], tmp_path / f"{ODD_NAME}.h5")
     page = tmp_path / "page.html"
     fedbench("report", *files, "--out", page)
