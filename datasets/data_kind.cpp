@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "datasets/images/image_files.hpp"
 #include "datasets/images/listing.hpp"
-#include "datasets/tables/sheet.hpp"
+#include "datasets/tables/columns.hpp"
 #include "datasets/text/symptom_lists.hpp"
 
 namespace fedbench {
@@ -33,12 +33,33 @@ bool starts_as_vectors(const std::string& head) {
 
 }  // namespace
 
+std::string_view setting_of_images(const ReadingOptions& options) {
+  if (!options.path_column.empty() && options.path_column != kNoColumn) return "data.path_column";
+  if (!options.image_folder.empty()) return "data.image_folder";
+  if (!options.levels.empty()) return "data.levels";
+  return options.pixel_range ? "data.pixel_range" : "";
+}
+
+std::string_view setting_of_tables(const ReadingOptions& options) {
+  if (!options.features.empty()) return "data.features";
+  if (!options.categorical.empty()) return "data.categorical";
+  if (!options.missing.empty()) return "data.missing";
+  if (options.decimal) return "data.decimal";
+  if (options.bounds_as_limits) return "data.bounds";
+  if (!options.group_equal_rows) return "data.group_equal_rows";
+  return options.drop_first_level ? "data.one_hot" : "";
+}
+
 DataKind guess_kind(const std::filesystem::path& path, const ReadingOptions& options) {
   constexpr std::size_t kHeadBytes = 1 << 16;
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored) || is_image_file(path) ||
-      is_one_of(lower_case(path.extension().native()), {".npz", ".zip", ".tar", ".gz", ".tgz"})) {
+      is_one_of(lower_case(path.extension().native()), {".npz", ".zip", ".tar", ".gz", ".tgz"}) ||
+      path.native().ends_with("-ubyte") || !setting_of_images(options).empty()) {
     return DataKind::images;
+  }
+  if (options.path_column == kNoColumn || !setting_of_tables(options).empty()) {
+    return DataKind::patients;
   }
   std::string head(kHeadBytes, '\0');
   head.resize(std::ifstream(path, std::ios::binary).read(head.data(), kHeadBytes).gcount());
@@ -48,16 +69,19 @@ DataKind guess_kind(const std::filesystem::path& path, const ReadingOptions& opt
 
   bool names_images = false;
   bool has_prevalences = false;
-  bool has_numbers = false;
+  bool is_table = false;
   parse_csv(head, [&](const CsvRow& row) {
     names_images |= std::ranges::any_of(row.cells, has_image_extension);
     has_prevalences |= is_prevalence_header(row.cells);
-    has_numbers |= row.cells.size() > 1 && std::ranges::any_of(row.cells, is_number);
+    is_table |=
+        row.cells.size() > 1 && std::ranges::any_of(row.cells, [&](const std::string& cell) {
+          return is_number(cell) || heads_labels(cell, options);
+        });
     return false;
   });
   if (has_prevalences) return DataKind::prevalence;
   if (names_images || is_manifest(head, path.parent_path())) return DataKind::images;
-  return has_numbers ? DataKind::patients : DataKind::phrases;
+  return is_table ? DataKind::patients : DataKind::phrases;
 }
 
 }  // namespace fedbench

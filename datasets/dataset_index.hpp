@@ -18,9 +18,17 @@ using SampleIndices = std::vector<std::int32_t>;
 
 enum class Split : std::uint8_t { train, val, test, unspecified };
 
-enum class SampleFormat : std::uint8_t { files, npz, phantom, drawn_fundus, drawn_shapes };
+enum class SampleFormat : std::uint8_t {
+  files,
+  npz,
+  phantom,
+  drawn_fundus,
+  drawn_shapes,
+  batches,  ///< MNIST's IDX files or CIFAR-10's batches, in a folder.
+  table,    ///< The rows of a Cohort, which have no pixels.
+};
 
-class MedmnistImages;
+class ImageArrays;
 
 struct Sample {
   std::string name;  ///< The path relative to DatasetIndex::location, or such as "test_images[17]".
@@ -33,8 +41,8 @@ struct Sample {
   std::string quality_score;
   /// Shared by one patient's images and by identical images, which partition.hpp keeps together.
   std::int32_t group = 0;
-  std::int32_t row = 0;  ///< The index among the npz's images, or among the synthetic ones.
-  std::string digest;    ///< The SHA-256 of its file, or of its pixels in an npz, when scanned.
+  std::int32_t row = 0;  ///< The index among the arrays' images, the synthetic ones or the rows.
+  std::string digest;    ///< The SHA-256 of its file, or of its pixels in an array, when scanned.
 
   bool operator==(const Sample&) const = default;
 };
@@ -48,13 +56,20 @@ struct DatasetIndex {
   int channels = 1;  ///< 3 if any image has colour.
   /// The SHA-256 of the images' bytes and metadata. Moving the data does not change it.
   std::string checksum;
-  std::optional<PixelRange> pixel_range;  ///< Shared by all its images of over 8 bits, if any.
-  ReadingNotes notes;                     ///< Complete only on the rank that listed the data.
-  std::shared_ptr<const MedmnistImages> arrays;  ///< Set only for an npz.
-  std::string reader;                            ///< Such as "rank 3 on node17", for errors.
+  std::optional<PixelRange> pixel_range;      ///< Shared by all its images of over 8 bits, if any.
+  ReadingNotes notes;                         ///< Complete only on the rank that listed the data.
+  std::shared_ptr<const ImageArrays> arrays;  ///< Set only where in_arrays().
+  std::string reader;                         ///< Such as "rank 3 on node17", for errors.
 
+  [[nodiscard]] bool in_arrays() const {
+    return storage == SampleFormat::npz || storage == SampleFormat::batches;
+  }
   [[nodiscard]] bool synthetic() const {
-    return storage != SampleFormat::files && storage != SampleFormat::npz;
+    return storage != SampleFormat::files && storage != SampleFormat::table && !in_arrays();
+  }
+  /// What messages call the samples.
+  [[nodiscard]] const char* noun() const {
+    return storage == SampleFormat::table ? "rows" : "images";
   }
   /// The sites with images outside the test split, in alphabetical order. An unnamed site is "".
   [[nodiscard]] std::vector<std::string> sources() const;

@@ -133,6 +133,10 @@ class Labeller {
     return std::ranges::count(list, kOtherLabels) > 0;
   }
 
+  [[nodiscard]] bool needs_two_classes() const {
+    return spelt_.of_patients && !options_.many_classes;
+  }
+
   [[nodiscard]] LabelSet with(std::int32_t label) const {
     LabelSet set;
     std::ranges::copy_if(all_, std::back_inserter(set),
@@ -371,7 +375,7 @@ class Labeller {
         set[first]->label = 0;
         set[1 - first]->label = 1;
       }
-    } else if (set.size() > 2 && !spelt_.of_patients) {
+    } else if (set.size() > 2 && !needs_two_classes()) {
       std::vector<std::string> names;
       for (Label* one : set) {
         one->label = static_cast<std::int32_t>(names.size());
@@ -391,7 +395,7 @@ class Labeller {
 
   void refuse_doubtful_labels() const {
     const std::string as_they_are =
-        spelt_.of_patients
+        needs_two_classes()
             ? ""
             : "\nOr make each label a class with " + set_option("data.classes", kOtherLabels);
     for (Label* one : separator_ == 0 ? LabelSet() : undecided()) {
@@ -401,7 +405,9 @@ class Labeller {
              fmt::format("Name one, to be told from all the rest, for instance: {}{}",
                          set_option("data.positive", findings.back()), as_they_are));
     }
-    if (LabelSet doubtful = strays(); !doubtful.empty() && !spelt_.of_patients) {
+    const bool is_binary_table =
+        needs_two_classes() || (spelt_.of_patients && undecided().size() < 3);
+    if (LabelSet doubtful = strays(); !doubtful.empty() && !is_binary_table) {
       const std::string places = places_of(doubtful);
       std::ranges::copy_if(with(kUndecided), std::back_inserter(doubtful), &Label::missing);
       refuse("these labels may be no class: " + places,

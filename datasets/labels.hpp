@@ -21,7 +21,8 @@ struct SpeltLabels {
   /// Says where sample i is, for error messages: such as "line 7".
   std::function<std::string(std::size_t)> place;
   std::map<std::string, std::string> names;  ///< What numbered labels stand for, if that is known.
-  /// A table of patients needs two classes, and its rows without a label are left out.
+  /// A table of patients needs two classes, unless ReadingOptions::many_classes is set, and its
+  /// rows without a label are left out.
   bool of_patients = false;
 };
 

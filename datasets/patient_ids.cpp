@@ -62,13 +62,14 @@ bool hold_within_sites(std::span<const Sample> samples, std::span<const std::str
 
 }  // namespace
 
+std::string unpadded_id(std::string id) {
+  if (id.empty() || id.find_first_not_of(kDigits) != std::string::npos) return id;
+  return id.substr(std::min(id.find_first_not_of('0'), id.size() - 1));
+}
+
 std::vector<std::string> patient_keys(std::span<const Sample> samples, std::vector<std::string> ids,
                                       const ReadingOptions& options, ReadingNotes& notes) {
-  // A spreadsheet drops the zeros of "000100".
-  for (std::string& id : ids) {
-    if (id.empty() || id.find_first_not_of(kDigits) != std::string::npos) continue;
-    id.erase(0, std::min(id.find_first_not_of('0'), id.size() - 1));
-  }
+  for (std::string& id : ids) id = unpadded_id(std::move(id));
   if (!hold_within_sites(samples, ids, options, notes)) return ids;
   for (std::size_t index = 0; index < ids.size(); ++index) {
     const std::string& site = samples[index].source;

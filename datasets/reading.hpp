@@ -50,6 +50,9 @@ struct ReadingOptions {
   std::optional<char> decimal;
   bool bounds_as_limits = false;
   bool group_equal_rows = true;
+  bool drop_first_level = false;  ///< data.one_hot = "drop_first"
+  /// No setting: a suite that takes any number of classes, and a given `val` split, sets it.
+  bool many_classes = false;
 };
 
 /// Sentences on how data was read and what was left out. They go into the record, so they name no

@@ -22,6 +22,8 @@ std::optional<PixelRange> range_between(std::span<const double> ends) {
 }  // namespace
 
 void declare_reading(Schema& schema, Reads kind) {
+  const bool of_images = kind == Reads::images || kind == Reads::images_or_tables;
+  const bool of_tables = kind == Reads::tables || kind == Reads::images_or_tables;
   // clang-format off
   std::vector<Setting> all{
     {"data.encoding", "'utf-8'", "The encoding of tables and lists."},
@@ -37,16 +39,18 @@ void declare_reading(Schema& schema, Reads kind) {
     {"data.site", "''", "The column of hospitals."},
     {"data.split", "''", "The column of a given split; none ignores it."},
     Setting("data.allow_overlap", "false", "Accept a given split that shares patients.").was("true")});
-  if (kind == Reads::images) all.insert(all.end(), {
+  if (of_images) all.insert(all.end(), {
     {"data.classes", "[]", "The classes, in the order of their numbers."},
     {"data.path_column", "''", "A manifest's column of file names."},
     Setting("data.image_folder", "''", "Where a manifest's images lie.").path(),
     {"data.levels", "[]", "What each level of folders means."},
     Setting("data.pixel_range", "[]", "Black's and white's values in images of over 8 bits.")
         .range(-kLargestPixel, kLargestPixel)});
-  if (kind == Reads::tables) all.insert(all.end(), {
+  if (of_tables) all.insert(all.end(), {
     {"data.features", "[]", "The input columns, in order; empty chooses them by their content."},
     Setting("data.categorical", "[]", "Columns that are coded one-hot.").was("['none']"),
+    Setting("data.one_hot", "'all'", "drop_first leaves out each one-hot column's first level.")
+        .one_of({"all", "drop_first"}),
     {"data.missing", "[]", "Further cells that mean a missing value."},
     Setting("data.decimal", "'auto'", "The decimal mark.").one_of({"auto", ".", ",", "point", "comma"}),
     Setting("data.bounds", "'refuse'", "limit reads a cell such as <0.5 as its limit.")
@@ -59,7 +63,7 @@ void declare_reading(Schema& schema, Reads kind) {
     // setting.
     if (setting.earlier.empty() && setting.key != "data.features") setting.was(setting.usual);
     const bool is_of_files = setting.key == "data.encoding" || setting.key == "data.sheet";
-    if (kind == Reads::images || (kind == Reads::tables && is_of_files)) setting.with_data();
+    if (of_images || (of_tables && is_of_files)) setting.with_data();
   }
   schema.add(all);
 }
@@ -94,6 +98,7 @@ ReadingOptions read_reading_options(const Settings& settings) {
   if (settings.has("data.features")) {
     options.features = settings.texts("data.features");
     options.categorical = settings.texts("data.categorical");
+    options.drop_first_level = settings.text("data.one_hot") == "drop_first";
     options.missing = settings.texts("data.missing");
     const std::string mark = settings.text("data.decimal");
     if (mark != "auto") options.decimal = is_one_of(mark, {".", "point"}) ? '.' : ',';

@@ -10,7 +10,7 @@
 
 namespace fedbench {
 
-enum class Reads : std::uint8_t { lists, images, tables };
+enum class Reads : std::uint8_t { lists, images, tables, images_or_tables };
 
 /// docs/reading.md explains the rules behind these.
 void declare_reading(Schema& schema, Reads kind);

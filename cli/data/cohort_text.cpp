@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <functional>
 #include <set>
 
 #include "cli/data/inspection.hpp"
@@ -11,18 +11,37 @@
 namespace fedbench {
 namespace {
 
-std::string sites_text(const Cohort& cohort) {
-  std::vector<std::array<int, 2>> counts(std::max<std::size_t>(cohort.sites.size(), 1));
+/// The rows of each class in each of `groups`, less those that have none.
+std::string class_counts_text(const Cohort& cohort, const char* heading,
+                              const std::vector<std::string>& groups,
+                              const std::function<std::size_t(int)>& group_of) {
+  std::vector counts(groups.size(), std::vector<int>(cohort.classes.size() + 1));
   for (int patient = 0; patient < cohort.patients(); ++patient) {
-    ++counts[cohort.sites.empty() ? 0 : cohort.site_of[patient]][cohort.labels[patient]];
+    ++counts[group_of(patient)][cohort.labels[patient]];
+    ++counts[group_of(patient)].back();
   }
-  std::vector<TextRow> rows{{"site", "negative", "positive", "all"}};
-  for (std::size_t site = 0; site < counts.size(); ++site) {
-    const auto [negative, positive] = counts[site];
-    rows.push_back({cohort.sites.empty() ? "(none)" : cohort.sites[site], fmt::to_string(negative),
-                    fmt::to_string(positive), fmt::to_string(negative + positive)});
+  std::vector<TextRow> rows{cohort.classes.size() == 2 ? TextRow{"negative", "positive"}
+                                                       : cohort.classes};
+  rows[0].insert(rows[0].begin(), heading);
+  rows[0].emplace_back("all");
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    if (counts[group].back() == 0) continue;
+    rows.push_back({groups[group]});
+    for (const int count : counts[group]) rows.back().push_back(fmt::to_string(count));
   }
   return align_columns(rows);
+}
+
+std::string sites_and_splits_text(const Cohort& cohort) {
+  const bool has_sites = !cohort.sites.empty();
+  std::string text =
+      class_counts_text(cohort, "site", has_sites ? cohort.sites : TextRow{"(none)"},
+                        [&](int patient) { return has_sites ? cohort.site_of[patient] : 0; });
+  if (std::ranges::count(cohort.splits, Split::unspecified) == cohort.patients()) return text;
+  return text + '\n' +
+         class_counts_text(cohort, "split", {"train", "val", "test", "(none)"}, [&](int patient) {
+           return static_cast<std::size_t>(cohort.splits[patient]);
+         });
 }
 
 std::string features_text(const Cohort& cohort) {
@@ -61,14 +80,15 @@ std::string cohort_text(const Cohort& cohort) {
   std::string text = align_columns(
       {{"patients", fmt::to_string(cohort.people)},
        {"rows", fmt::to_string(cohort.patients())},
-       {"classes", fmt::format("2; positive is {}", cohort.classes[1])},
+       {"classes", cohort.classes.size() == 2 ? fmt::format("2; positive is {}", cohort.classes[1])
+                                              : fmt::to_string(cohort.classes.size())},
        {"features", fmt::to_string(cohort.features.size())},
        {"missing cells", fmt::format("{} of {}", missing, cohort.values.size())},
        {"duplicates",
         fmt::format("{} with the features of an earlier row", repeated_patients(cohort))},
        {"checksum", cohort.checksum()}},
       2);
-  text += fmt::format("\n{}\n{}\n", sites_text(cohort), features_text(cohort));
+  text += fmt::format("\n{}\n{}\n", sites_and_splits_text(cohort), features_text(cohort));
   for (const std::string& note : cohort.notes.sentences) text += note + '\n';
   return text;
 }

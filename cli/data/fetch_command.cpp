@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdio>
 
@@ -20,28 +21,35 @@ std::string offline_advice(const std::vector<Download>& wanted) {
   std::string advice = "With no network here, download on another machine";
   for (const Download& download : wanted) {
     if (is_fetched(download)) continue;
-    advice += fmt::format("\n  {}\n    and copy it to {}", without_passwords(download.address),
-                          place_for_copy(download).string());
+    for (const Download& file : download.files()) {
+      advice += fmt::format("\n  {}\n    and copy it to {}", without_passwords(file.address),
+                            place_for_copy(file).string());
+    }
   }
   return advice + "\nThen run this command again, which checks and unpacks it.";
 }
 
 void fetch_with_progress(const Download& download, const std::string& mirror) {
   const auto bytes = static_cast<double>(download.bytes);
-  const std::string source = source_of(download, mirror);
+  std::vector<std::string> sources;
+  for (const Download& file : download.files()) sources.push_back(source_of(file, mirror));
   Progress progress(stderr);
-  progress.say(fmt::format("{}: {} from {}", download.name, format_bytes(bytes), source));
-  progress.begin(download.file, bytes);
+  progress.say(
+      fmt::format("{}: {} from {}", download.name, format_bytes(bytes), fmt::join(sources, ", ")));
+  progress.begin(download.name, bytes);
   fetch(download, mirror, [&](std::size_t more) { progress.advance(static_cast<double>(more)); });
   progress.end();
-  if (source == place_for_copy(download)) progress.say(source + " is no longer needed");
+  for (const Download& file : download.files()) {
+    const std::string copy = place_for_copy(file);
+    if (std::filesystem::exists(copy)) progress.say(copy + " is no longer needed");
+  }
 }
 
 void describe(const Download& download) {
   const std::filesystem::path target = cache_folder() / download.target;
   fmt::print("{}: {}\n  at       {}\n  credit   {}\n  licence  {}\n", download.name,
              download.summary, target.string(), download.credit, download.licence);
-  if (download.sha256.empty()) {
+  if (download.is_weights() && download.sha256.empty()) {
     fmt::print("  sha256   {}, which is not pinned: compare it with the publisher's\n",
                hash_of_file(target));
   }
@@ -65,7 +73,7 @@ void fetch_command(const FetchOptions& options) {
         fetch_with_progress(download, options.mirror);
       }
     } catch (const TransferFailed& error) {
-      throw TransferFailed(fmt::format("cannot download {}: {}\n{}", download.file, error.what(),
+      throw TransferFailed(fmt::format("cannot download {}: {}\n{}", download.name, error.what(),
                                        offline_advice(wanted)));
     }
     describe(download);

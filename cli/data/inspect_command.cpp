@@ -8,7 +8,6 @@
 #include <fstream>
 #include <set>
 
-#include "cli/commands.hpp"
 #include "cli/data/commands.hpp"
 #include "cli/data/inspection.hpp"
 #include "core/error.hpp"
@@ -28,44 +27,45 @@ namespace {
 
 struct KindNames {
   std::string_view option;
-  const char* suite;
   std::string_view heading;
 };
 /// One entry for each DataKind, in its order.
 constexpr auto kKindNames = std::to_array<KindNames>({
-    {"images", "ensemble", "Images, for --data in ensemble and strategies"},
-    {"patients", "surveillance", "A table of patients, for --data in surveillance"},
-    {"vectors", "symptoms", "Word vectors, for --data in symptoms"},
-    {"prevalence", "symptoms", "A prevalence table, for data.prevalence in symptoms"},
-    {"phrases", "symptoms", "A list of phrases, for data.corpus in symptoms"},
+    {"images", "Images, for --data in `fedbench run experiment`, ensemble and strategies"},
+    {"patients",
+     "A table of patients, for --data in `fedbench run experiment` and, with two classes, "
+     "surveillance"},
+    {"vectors", "Word vectors, for --data in symptoms"},
+    {"prevalence", "A prevalence table, for data.prevalence in symptoms"},
+    {"phrases", "A list of phrases, for data.corpus in symptoms"},
 });
 
-ReadingOptions reading_options(const char* suite, const std::vector<std::string>& assignments) {
-  return read_reading_options(layered_settings({.suite = suite, .assignments = assignments}));
+ReadingOptions reading_options(const std::vector<std::string>& assignments) {
+  Schema schema;
+  declare_reading(schema, Reads::images_or_tables);
+  Settings settings(std::move(schema));
+  for (const std::string& assignment : assignments) settings.apply_assignment(assignment);
+  settings.check();
+  ReadingOptions reading = read_reading_options(settings);
+  reading.many_classes = true;
+  return reading;
 }
 
-/// A setting that only one kind of data has tells the kind.
-DataKind kind_of(const InspectOptions& options, const std::filesystem::path& path) {
+DataKind kind_of(const InspectOptions& options, const std::filesystem::path& path,
+                 const ReadingOptions& reading) try {
   if (!options.kind.empty()) {
     const auto* const named = std::ranges::find(kKindNames, options.kind, &KindNames::option);
     return static_cast<DataKind>(named - kKindNames.begin());
   }
-  const auto takes_all = [&](const char* suite) {
-    const Settings known = find_suite(suite).settings("smoke");
-    return std::ranges::all_of(options.assignments, [&](std::string_view assignment) {
-      return known.entries().contains(trimmed(assignment.substr(0, assignment.find('='))));
-    });
-  };
-  if (takes_all("ensemble") != takes_all("surveillance")) {
-    return takes_all("ensemble") ? DataKind::images : DataKind::patients;
-  }
-  const ReadingOptions reading = reading_options("surveillance", options.assignments);
-  try {
-    const DataKind kind = guess_kind(path, reading);
-    return kind == DataKind::images || takes_all("symptoms") ? kind : DataKind::patients;
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", path.string(), error.what());
-  }
+  const bool suits_lists =
+      std::ranges::all_of(options.assignments, [](std::string_view assignment) {
+        return is_one_of(trimmed(assignment.substr(0, assignment.find('='))),
+                         {"data.encoding", "data.sheet"});
+      });
+  const DataKind kind = guess_kind(path, reading);
+  return kind == DataKind::images || suits_lists ? kind : DataKind::patients;
+} catch (const InputError& error) {
+  throw InputError("{}: {}", path.string(), error.what());
 }
 
 std::string vectors_text(const std::filesystem::path& file) {
@@ -110,9 +110,9 @@ std::string file_text(DataKind kind, const std::filesystem::path& file,
 
 void inspect_command(const InspectOptions& options) {
   const std::filesystem::path path = path_or_fetched(options.data);
-  const DataKind kind = kind_of(options, path);
+  const ReadingOptions reading = reading_options(options.assignments);
+  const DataKind kind = kind_of(options, path, reading);
   const KindNames& names = kKindNames.at(static_cast<std::size_t>(kind));
-  const ReadingOptions reading = reading_options(names.suite, options.assignments);
   const std::string text = kind == DataKind::images
                                ? images_text(scan_images(path, reading, Labels::required))
                                : file_text(kind, path, reading);

@@ -37,6 +37,69 @@ Download timm_weights(std::string name, std::string_view repository, std::string
           .licence = fmt::format("{}; ImageNet has terms of its own", licence)};
 }
 
+Download medmnist_set(const std::string& name, std::string summary, std::string md5,
+                      std::uint64_t bytes, std::string licence = "CC BY 4.0") {
+  return {
+      .name = name,
+      .summary = std::move(summary),
+      .address = fmt::format("https://zenodo.org/records/10519652/files/{}.npz?download=1", name),
+      .file = name + ".npz",
+      .target = name + ".npz",
+      .md5 = std::move(md5),
+      .bytes = bytes,
+      .credit = "Yang et al., MedMNIST v2, Zenodo record 10519652",
+      .licence = std::move(licence)};
+}
+
+Download fashion_mnist() {
+  const auto part = [](const std::string& file, const char* md5, std::uint64_t bytes) {
+    return Download{.address = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/" + file,
+                    .file = file,
+                    .md5 = md5,
+                    .bytes = bytes};
+  };
+  return {
+      .name = "fashion-mnist",
+      .summary = "70,000 pictures of clothes at 28 x 28, 10 classes",
+      .target = "fashion-mnist",
+      .packing = Packing::folder,
+      .bytes = 30'900'000,
+      .credit = "Xiao, Rasul and Vollgraf 2017, Fashion-MNIST; Zalando SE",
+      .licence = "MIT",
+      .parts = {part("train-images-idx3-ubyte.gz", "8d4fb7e6c68d591d4c3dfef9ec88bf0d", 26'400'000),
+                part("train-labels-idx1-ubyte.gz", "25c81989df183df01b3e8a0aad5dffbe", 29'500),
+                part("t10k-images-idx3-ubyte.gz", "bef4ecab320f06d8554ea6380940ec79", 4'400'000),
+                part("t10k-labels-idx1-ubyte.gz", "bb300cfdad3c16e7a12a480ee83cd310", 5'100)}};
+}
+
+Download heart_disease() {
+  const auto part = [](std::string_view site, const char* sha256, std::uint64_t bytes) {
+    const std::string file = fmt::format("processed.{}.data", site);
+    return Download{
+        .address =
+            "https://archive.ics.uci.edu/ml/machine-learning-databases/heart-disease/" + file,
+        .file = file,
+        .sha256 = sha256,
+        .bytes = bytes};
+  };
+  return {
+      .name = "heart",
+      .summary = "A table of 740 patients at four hospitals, with FLamby's split",
+      .target = "heart.csv",
+      .packing = Packing::heart_table,
+      .bytes = 39'570,
+      .credit = "Janosi, Steinbrunn, Pfisterer and Detrano 1988, UCI Heart Disease; FLamby",
+      .licence = "CC BY 4.0; confirm it on the publisher's page",
+      .parts = {
+          part("cleveland", "a74b7efa387bc9d108d7d0115d831fe9b414b29ae7124f331b622b4efa0427c8",
+               18'461),
+          part("hungarian", "d1ad108f785768cd3d7e82dc522e6f5a61eea93cccfb3a46ee8076f73fc3d796",
+               10'263),
+          part("switzerland", "834a405ccf5b66ab4056bb77794adc8df0b7125186454c0a1d002d33c6c3b314",
+               4'109),
+          part("va", "e7c93d8d0d2acdadfa4c5e8de768e2191e7f618b952e29623f1f0d5949ff6b8f", 6'737)}};
+}
+
 }  // namespace
 
 std::span<const Download> downloads() {
@@ -72,6 +135,38 @@ std::span<const Download> downloads() {
                .credit = "Pennington, Socher and Manning 2014, GloVe: Global Vectors for Word "
                          "Representation",
                .licence = "PDDL 1.0; confirm it on the publisher's page"},
+      medmnist_set("pathmnist", "107,180 patches of colon tissue, 9 classes",
+                   "a8b06965200029087d5bd730944a56c1", 206'000'000),
+      medmnist_set("dermamnist", "10,015 skin lesions, 7 classes",
+                   "0744692d530f8e62ec473284d019b0c7", 20'000'000, "CC BY-NC 4.0"),
+      medmnist_set("octmnist", "109,309 retinal OCT scans, 4 classes",
+                   "c68d92d5b585d8d81f7112f81e2d0842", 55'000'000),
+      medmnist_set("retinamnist", "1,600 fundus photographs, 5 grades",
+                   "bd4c0672f1bba3e3a89f0e4e876791e4", 3'300'000),
+      medmnist_set("breastmnist", "780 breast ultrasound images, 2 classes",
+                   "750601b1f35ba3300ea97c75c52ff8f6", 560'000),
+      medmnist_set("bloodmnist", "17,092 blood cells, 8 classes",
+                   "7053d0359d879ad8a5505303e11de1dc", 35'000'000),
+      medmnist_set("tissuemnist", "236,386 kidney cells, 8 classes",
+                   "ebe78ee8b05294063de985d821c1c34b", 125'000'000),
+      medmnist_set("organamnist", "Axial CT slices of 11 organs",
+                   "68e3f8846a6bd62f0c9bf841c0d9eacc", 38'000'000),
+      medmnist_set("organcmnist", "Coronal CT slices of 11 organs",
+                   "b9ceb9546e10131b32923c5bbeaea2b1", 16'000'000),
+      medmnist_set("organsmnist", "Sagittal CT slices of 11 organs",
+                   "9ab87b696fb54e2a387ebe992d6ed5f1", 17'000'000),
+      fashion_mnist(),
+      Download{.name = "cifar10",
+               .summary = "60,000 colour photographs at 32 x 32, 10 classes",
+               .address = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",
+               .file = "cifar-10-binary.tar.gz",
+               .target = "cifar10",
+               .packing = Packing::flat_tar,
+               .md5 = "c32a1d4ab5d03f1284b67883e8d87530",
+               .bytes = 170'052'171,
+               .credit = "Krizhevsky 2009, Learning Multiple Layers of Features from Tiny Images",
+               .licence = "See the publisher's page"},
+      heart_disease(),
       // timm has no weights for resnet152v2, and xception's only in PyTorch's own format.
       timm_weights("densenet121", "densenet121.ra_in1k", "92007b6200e0b4a4fe68cb4e3947022a928aaaae",
                    "eae900d8ae5b3716efa7f443fcc692aeb5a7f01f72581835c03c8c495f9eda10", 32'334'434,
@@ -105,6 +200,9 @@ std::vector<Download> downloads_named(std::string_view name) {
     names.emplace_back(download.name);
   }
   if (!found.empty()) return found;
+  if (name == "chestmnist") {
+    throw InputError("ChestMNIST has several labels for each image, and fedbench trains on one");
+  }
   throw InputError("there is no download \"{}\": use {}, or {} for all the weights", name,
                    fmt::join(names, ", "), kImageNetWeights);
 }

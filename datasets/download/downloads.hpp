@@ -15,8 +15,11 @@ inline constexpr std::string_view kImageNetWeights = "imagenet";
 
 enum class Packing : std::uint8_t {
   plain,
-  whole_zip,   ///< Unpacks to the folder `target`.
-  zip_member,  ///< Only the member named as `target` is kept, and `sha256` is that member's.
+  whole_zip,    ///< Unpacks to the folder `target`.
+  zip_member,   ///< Only the member named as `target` is kept, and `sha256` is that member's.
+  flat_tar,     ///< A .tar.gz, whose files go straight into the folder `target`.
+  folder,       ///< The `parts`, in the folder `target`.
+  heart_table,  ///< The `parts`, made into the table `target` by heart_table.hpp.
 };
 
 struct Download {
@@ -26,13 +29,19 @@ struct Download {
   std::string file;    ///< The file's name on a mirror, or as a copy made by hand.
   std::string target;  ///< The resulting file or folder, relative to the cache folder.
   Packing packing = Packing::plain;
-  /// The hash may be empty only for weights, which must then load as the model `name`.
+  /// With neither hash and no parts, it is weights, which must load as the model `name`.
   std::string sha256;
+  std::string md5;          ///< Where the publisher gives nothing better.
   std::uint64_t bytes = 0;  ///< Approximate. Over twice this is refused, packed or unpacked.
   std::string credit;
   std::string licence;
+  std::vector<Download> parts;  ///< Plain files, each with its own address and hash.
 
   [[nodiscard]] bool is_weights() const { return target.starts_with(kImageNetWeights); }
+  /// What is downloaded: the parts, or else itself.
+  [[nodiscard]] std::span<const Download> files() const {
+    return parts.empty() ? std::span(this, 1) : std::span(parts);
+  }
 };
 
 std::span<const Download> downloads();

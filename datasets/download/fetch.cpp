@@ -1,8 +1,11 @@
 #include "datasets/download/fetch.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <openssl/evp.h>
 #include <sys/file.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -14,6 +17,7 @@
 
 #include "core/error.hpp"
 #include "core/sha256.hpp"
+#include "datasets/download/heart_table.hpp"
 #include "datasets/download/new_file.hpp"
 #include "datasets/download/transfer.hpp"
 #include "datasets/download/unpack.hpp"
@@ -86,13 +90,36 @@ std::string hash_of_content(const std::filesystem::path& path) {
   return hash.finish();
 }
 
-/// Where the hash of an unpacked folder is kept, since only its archive's is pinned.
+std::string md5_of_file(const std::filesystem::path& file) {
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  const auto require = [](int status) {
+    if (status != 1) throw Error("OpenSSL refuses MD5, as under FIPS: download the data by hand");
+  };
+  require(EVP_DigestInit_ex(hash.get(), EVP_md5(), nullptr));
+  read_in_pieces(file, [&](std::string_view piece) {
+    require(EVP_DigestUpdate(hash.get(), piece.data(), piece.size()));
+  });
+  std::array<unsigned char, 16> digest{};
+  require(EVP_DigestFinal_ex(hash.get(), digest.data(), nullptr));
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+/// Whether the pinned hash is the target's, and not that of what the target is made from.
+bool pins_target(const Download& download) {
+  return download.packing == Packing::plain || download.packing == Packing::zip_member;
+}
+
+/// Where the hash of any other target is kept.
 std::filesystem::path hash_file_of(const Download& download) {
   return cache_folder() / (download.target + ".sha256");
 }
 
 void check_content(const Download& download, const std::filesystem::path& file) {
-  if (download.sha256.empty()) {
+  if (!download.md5.empty()) {
+    if (const std::string md5 = md5_of_file(file); md5 != download.md5) {
+      throw CheckFailed("the MD5 of {} is {}, not {}", file.filename().string(), md5, download.md5);
+    }
+  } else if (download.sha256.empty()) {
     constexpr int kImageNetClasses = 1000;
     try {
       read_weights(build_model({download.name, kImageNetClasses}), file);
@@ -105,7 +132,8 @@ void check_content(const Download& download, const std::filesystem::path& file) 
   }
 }
 
-/// Checks the download `file`, unpacks it beside itself if it is a zip, and returns the result.
+/// Checks the download `file`, unpacks it beside itself if it is an archive, and returns the
+/// result.
 std::filesystem::path checked_content(const Download& download, const std::filesystem::path& file) {
   std::filesystem::path unpacked = file.parent_path() / download.target;
   if (download.packing == Packing::zip_member) {
@@ -115,8 +143,8 @@ std::filesystem::path checked_content(const Download& download, const std::files
   }
   check_content(download, file);
   if (download.packing == Packing::plain) return file;
-  unpack_all(file, unpacked, 2 * download.bytes);
-  std::ofstream(hash_file_of(download)) << hash_of_content(unpacked) << '\n';
+  (download.packing == Packing::whole_zip ? unpack_all : unpack_tar_flat)(file, unpacked,
+                                                                          2 * download.bytes);
   return unpacked;
 }
 
@@ -129,22 +157,51 @@ std::string address_of(const Download& download, const std::string& mirror) {
 std::filesystem::path receive(const Download& download, const std::string& mirror,
                               const Workplace& workplace,
                               const std::function<void(std::size_t)>& received) {
-  const bool by_hand = std::filesystem::exists(place_for_copy(download));
-  if (by_hand) std::filesystem::remove(workplace.part());
+  const bool resumes = std::filesystem::exists(workplace.part());
+  try {
+    const bool by_hand = std::filesystem::exists(place_for_copy(download));
+    if (by_hand) std::filesystem::remove(workplace.part());
+    std::uint64_t allowance = 2 * download.bytes;
+    NewFile file(workplace.part(), allowance, "a");
+    const auto take = [&](std::string_view piece) {
+      file.write(piece);
+      received(piece.size());
+    };
+    const char* token = mirror.empty() && download.is_weights() ? std::getenv("HF_TOKEN") : nullptr;
+    by_hand ? read_in_pieces(place_for_copy(download), take)
+            : transfer(address_of(download, mirror), token == nullptr ? "" : token,
+                       std::filesystem::file_size(workplace.part()), take);
+    file.finish();
+    const std::filesystem::path whole = workplace.folder() / download.file;
+    std::filesystem::rename(workplace.part(), whole);
+    return checked_content(download, whole);
+  } catch (const CheckFailed& error) {
+    std::filesystem::remove(workplace.part());
+    throw CheckFailed("{} is not the expected file, and was not used: {}{}",
+                      source_of(download, mirror), error.what(),
+                      resumes ? ". An earlier fetch gave its start, which is now removed: "
+                                "try again"
+                              : "");
+  }
+}
+
+/// Downloads all the parts, and returns the folder or the table that they make.
+std::filesystem::path receive_parts(const Download& download, const std::string& mirror,
+                                    const Workplace& workplace,
+                                    const std::function<void(std::size_t)>& received) {
+  std::filesystem::path folder = workplace.folder() / "parts";
+  std::filesystem::create_directory(folder);
+  for (const Download& part : download.parts) {
+    const Workplace own(download.name + '.' + part.file);
+    std::filesystem::rename(receive(part, mirror, own, received), folder / part.file);
+  }
+  if (download.packing == Packing::folder) return folder;
+  std::filesystem::path table = workplace.folder() / download.target;
   std::uint64_t allowance = 2 * download.bytes;
-  NewFile file(workplace.part(), allowance, "a");
-  const auto take = [&](std::string_view piece) {
-    file.write(piece);
-    received(piece.size());
-  };
-  const char* token = mirror.empty() && download.is_weights() ? std::getenv("HF_TOKEN") : nullptr;
-  by_hand ? read_in_pieces(place_for_copy(download), take)
-          : transfer(address_of(download, mirror), token == nullptr ? "" : token,
-                     std::filesystem::file_size(workplace.part()), take);
+  NewFile file(table, allowance);
+  file.write(heart_table(folder));
   file.finish();
-  const std::filesystem::path whole = workplace.folder() / download.file;
-  std::filesystem::rename(workplace.part(), whole);
-  return checked_content(download, whole);
+  return table;
 }
 
 }  // namespace
@@ -161,7 +218,7 @@ std::string source_of(const Download& download, const std::string& mirror) {
 Cached check_cache(const Download& download) try {
   const std::filesystem::path target = cache_folder() / download.target;
   if (!std::filesystem::exists(target)) return Cached::absent;
-  if (download.packing != Packing::whole_zip) {
+  if (pins_target(download)) {
     check_content(download, target);
     return Cached::whole;
   }
@@ -183,20 +240,13 @@ void fetch(const Download& download, const std::string& mirror,
     while (std::filesystem::exists(aside)) aside += '~';
     std::filesystem::rename(target, aside);
   }
-  std::filesystem::create_directories(place_for_copy(download).parent_path());
-  const bool resumes = std::filesystem::exists(workplace.part());
-  try {
-    const std::filesystem::path content = receive(download, mirror, workplace, received);
-    std::filesystem::create_directories(target.parent_path());
-    std::filesystem::rename(content, target);
-  } catch (const CheckFailed& error) {
-    std::filesystem::remove(workplace.part());
-    throw CheckFailed("{} is not the expected file, and was not used: {}{}",
-                      source_of(download, mirror), error.what(),
-                      resumes ? ". An earlier fetch gave its start, which is now removed: "
-                                "try again"
-                              : "");
-  }
+  std::filesystem::create_directories(place_for_copy(download.files().front()).parent_path());
+  const std::filesystem::path content =
+      (download.parts.empty() ? receive : receive_parts)(download, mirror, workplace, received);
+  if (!pins_target(download))
+    std::ofstream(hash_file_of(download)) << hash_of_content(content) << '\n';
+  std::filesystem::create_directories(target.parent_path());
+  std::filesystem::rename(content, target);
 }
 
 }  // namespace fedbench

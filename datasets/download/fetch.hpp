@@ -21,7 +21,7 @@ enum class Cached : std::uint8_t {
   absent,
   whole,
   changed,
-  unchecked,  ///< A folder without the hash that unpacking leaves beside it.
+  unchecked,  ///< A folder or table without the hash that fetching leaves beside it.
 };
 /// Checks the cached target against its hash, which reads all of it.
 Cached check_cache(const Download& download);

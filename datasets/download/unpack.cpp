@@ -3,11 +3,15 @@
 #include <zip.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/error.hpp"
 #include "datasets/download/new_file.hpp"
+#include "datasets/gzip_file.hpp"
 
 namespace fedbench {
 namespace {
@@ -62,6 +66,33 @@ void unpack_one(const std::filesystem::path& archive, const std::filesystem::pat
   const zip_int64_t index = zip_name_locate(zip.archive(), file.filename().c_str(), ZIP_FL_NODIR);
   if (index < 0) throw CheckFailed("it has no member {}", file.filename().string());
   zip.unpack(index, file);
+}
+
+// A member is a header block, with its name at 0, its octal size at 124 and its type at 156, and
+// then its bytes in whole blocks. A block of zeros ends the archive.
+void unpack_tar_flat(const std::filesystem::path& archive, const std::filesystem::path& folder,
+                     std::uint64_t most_bytes) try {
+  GzipFile tar(archive);
+  std::array<std::uint8_t, 512> bytes{};
+  const std::string_view block(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  for (tar.read(bytes); block.front() != '\0'; tar.read(bytes)) {
+    const std::filesystem::path name =
+        block.substr(0, std::min<std::size_t>(block.find('\0'), 100));
+    std::uint64_t left = 0;
+    if (std::from_chars(&block[124], &block[136], left, 8).ec != std::errc()) {
+      throw CheckFailed("it is not a tar archive");
+    }
+    std::optional<NewFile> file;
+    if (block[156] == '0' || block[156] == '\0') file.emplace(folder / name.filename(), most_bytes);
+    for (std::uint64_t taken = 0; left > 0; left -= taken) {
+      tar.read(bytes);
+      taken = std::min<std::uint64_t>(left, bytes.size());
+      if (file) file->write(block.substr(0, taken));
+    }
+    if (file) file->finish();
+  }
+} catch (const InputError& error) {
+  throw CheckFailed(error.what());
 }
 
 }  // namespace fedbench

@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "core/sha256.hpp"
 #include "core/text.hpp"
-#include "datasets/images/medmnist.hpp"
+#include "datasets/images/image_arrays.hpp"
 #include "datasets/synthetic/fundus.hpp"
 #include "datasets/synthetic/phantom.hpp"
 #include "datasets/synthetic/shapes.hpp"
@@ -53,7 +53,7 @@ StoredImage read_image(const DatasetIndex& dataset, std::int32_t index) {
         "another "
         "copy");
   };
-  if (dataset.storage == SampleFormat::npz) {
+  if (dataset.in_arrays()) {
     Raster raster = dataset.arrays->image(sample.row);
     std::string digest = checked(hash_of_pixels(raster));
     return {{std::move(raster)}, std::move(digest)};
@@ -65,8 +65,7 @@ StoredImage read_image(const DatasetIndex& dataset, std::int32_t index) {
 
 std::string image_problem(const DatasetIndex& dataset, std::int32_t index,
                           std::string_view problem) {
-  return fmt::format("{}{}: {}{}",
-                     dataset.storage == SampleFormat::npz ? dataset.location + ": " : "",
+  return fmt::format("{}{}: {}{}", dataset.in_arrays() ? dataset.location + ": " : "",
                      dataset.path_of(index), problem,
                      dataset.reader.empty() ? "" : fmt::format(" ({})", dataset.reader));
 }

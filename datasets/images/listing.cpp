@@ -5,6 +5,8 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "datasets/advice.hpp"
+#include "datasets/data_kind.hpp"
+#include "datasets/images/batches.hpp"
 #include "datasets/images/image_files.hpp"
 
 namespace fedbench {
@@ -50,7 +52,14 @@ std::string advice_on_tables(const std::filesystem::path& folder) {
 DatasetIndex list_by_layout(const std::filesystem::path& path, const ReadingOptions& options,
                             Labels labels) {
   if (!std::filesystem::exists(path)) throw InputError("no such file or folder");
+  if (const std::string_view key = setting_of_tables(options); !key.empty()) {
+    throw InputError("{} is for a table of patients, not for images", key);
+  }
   const bool is_folder = std::filesystem::is_directory(path);
+  if (is_folder && options.levels.empty() && has_batches(path)) {
+    refuse_columns(options, false);
+    return list_batches(path, options, labels);
+  }
   if (labels == Labels::ignored && (is_folder || is_image_file(path)))
     return list_loose_images(path);
   if (is_folder) {
@@ -66,6 +75,10 @@ DatasetIndex list_by_layout(const std::filesystem::path& path, const ReadingOpti
   if (extension == ".npz") {
     refuse_columns(options, false);
     return list_medmnist(path, options, labels);
+  }
+  if (path.filename().native().find("-ubyte") != std::string::npos ||
+      (extension == ".bin" && has_batches(path.parent_path()))) {
+    throw InputError("this is one file of a set: give its folder");
   }
   if (is_one_of(extension, {".zip", ".tar", ".gz", ".tgz"})) {
     throw InputError("unpack this archive, and give the folder");
@@ -119,7 +132,9 @@ DatasetIndex list_images(const std::filesystem::path& path, const ReadingOptions
     const std::filesystem::path& culprit = error.path1().empty() ? read : error.path1();
     throw InputError("{}: {}", culprit.string(), error.code().message());
   } catch (const InputError& error) {
-    if (std::string_view(error.what()).starts_with(read.string() + ':')) throw;
+    const std::string_view message = error.what();
+    if (message.starts_with(read.string() + ':') || message.starts_with((read / "").string()))
+      throw;
     throw InputError("{}: {}", read.string(), error.what());
   }
 }

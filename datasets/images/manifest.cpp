@@ -256,7 +256,11 @@ DatasetIndex list_manifest(const std::filesystem::path& file, const ReadingOptio
 bool is_manifest(std::string_view text, const std::filesystem::path& folder) try {
   constexpr std::size_t kMaxFiles = 200'000;
   const Sheet sheet = manifest_sheet(text, {});
-  if (!sheet.find_all(kPathNames).empty()) return true;
+  for (const std::size_t column : sheet.find_all(kPathNames)) {
+    // A few recurring values are findings, as of a pathology's "path", and name no files.
+    const std::vector<std::string> cells = sheet.cells(column);
+    if (4 * std::set(cells.begin(), cells.end()).size() > cells.size()) return true;
+  }
   ImageFinder finder(folder, kMaxFiles);
   return !columns_of_files(sheet, finder).empty();
 } catch (const std::runtime_error&) {

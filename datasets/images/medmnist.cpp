@@ -2,13 +2,9 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstdlib>
-#include <cstring>
 
 #include "core/text.hpp"
 #include "datasets/images/listing.hpp"
@@ -76,7 +72,6 @@ std::string array_name(Split split, std::string_view content) {
 
 /// Checks the array's type and shape, and returns a blank image of its height, width and channels.
 Raster blank_image_of(const NpzArray& array) {
-  constexpr std::int64_t max_count = 2'000'000;
   const std::vector<std::int64_t>& shape = array.shape();
   const std::int64_t channels = shape.size() == 4 ? shape[3] : 1;
   if (array.type() != "u1" || shape.size() < 3 || shape.size() > 4 ||
@@ -85,8 +80,8 @@ Raster blank_image_of(const NpzArray& array) {
         fmt::format("it is {} of shape ({}), not uint8 of shape (n, height, width[, 3])",
                     array.type(), fmt::join(shape, ", ")));
   }
-  if (shape[0] > max_count) {
-    throw array.error(fmt::format("{} images are past the limit of {}", shape[0], max_count));
+  if (shape[0] > kMaxArrayImages) {
+    throw array.error(fmt::format("{} images are past the limit of {}", shape[0], kMaxArrayImages));
   }
   // An empty array's height and width cannot be checked against its size, so allocate nothing.
   if (shape[0] == 0) return {};
@@ -117,23 +112,10 @@ MedmnistImages::MedmnistImages(const std::filesystem::path& file,
     Part& part = parts_.emplace_back(Part{{file, array_name(split, "images")}});
     part.blank = blank_image_of(part.array);
     if (!part.array.compressed()) continue;
-    const auto require = [&](bool holds) {
-      if (holds) return;
-      throw part.array.error(
-          fmt::format("cannot inflate it in \"{}\": {}; --scratch or TMPDIR names "
-                      "another folder",
-                      scratch.string(), std::strerror(errno)));
-    };
-    std::string name = scratch / "fedbench-XXXXXX";
-    const int descriptor = mkstemp(name.data());
-    require(descriptor >= 0 && unlink(name.c_str()) == 0);
-    part.inflated.reset(fdopen(descriptor, "w+"));
-    std::vector<std::uint8_t>& pixels = part.blank.pixels;
-    for (std::int64_t row = 0; row < part.array.shape()[0]; ++row) {
-      part.array.read(pixels);
-      require(std::fwrite(pixels.data(), pixels.size(), 1, part.inflated.get()) == 1);
-    }
-    require(std::fflush(part.inflated.get()) == 0);
+    part.inflated = inflate_images(
+        scratch, part.array.shape()[0], part.blank,
+        [&part](std::span<std::uint8_t> pixels) { part.array.read(pixels); },
+        [&part](std::string_view problem) { return part.array.error(problem); });
   }
 }
 
@@ -148,9 +130,8 @@ Raster MedmnistImages::image(std::int32_t row) const {
   if (!part->inflated) {
     const std::lock_guard lock(mutex_);
     part->array.read_at(offset, raster.pixels);
-  } else if (pread(fileno(part->inflated.get()), raster.pixels.data(), raster.pixels.size(),
-                   static_cast<off_t>(offset)) != std::ssize(raster.pixels)) {
-    throw InputError("its inflated copy cannot be read");
+  } else {
+    read_pixels_at(part->inflated, offset, raster.pixels);
   }
   return raster;
 }

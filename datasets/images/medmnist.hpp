@@ -2,30 +2,26 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <mutex>
 #include <vector>
 
-#include "datasets/images/formats/raster.hpp"
+#include "datasets/images/image_arrays.hpp"
 #include "datasets/images/npz.hpp"
 
 namespace fedbench {
 
-/// The images of all splits, numbered consecutively. Any thread may read them. Throws InputError.
-class MedmnistImages {
+class MedmnistImages final : public ImageArrays {
  public:
-  /// A compressed array cannot seek, so it is inflated once, to a file with no name in `scratch`.
   MedmnistImages(const std::filesystem::path& file, const std::filesystem::path& scratch);
 
-  [[nodiscard]] Raster image(std::int32_t row) const;
+  [[nodiscard]] Raster image(std::int32_t row) const override;
 
  private:
   struct Part {
     NpzArray array;
     Raster blank;
-    std::unique_ptr<std::FILE, int (*)(std::FILE*)> inflated{nullptr, std::fclose};
+    OpenFile inflated{nullptr, std::fclose};
   };
 
   mutable std::mutex mutex_;

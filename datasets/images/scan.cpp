@@ -11,6 +11,7 @@
 #include "core/error.hpp"
 #include "core/sha256.hpp"
 #include "datasets/advice.hpp"
+#include "datasets/images/batches.hpp"
 #include "datasets/images/images.hpp"
 #include "datasets/images/medmnist.hpp"
 #include "datasets/names.hpp"
@@ -163,9 +164,11 @@ void set_checksum(DatasetIndex& dataset, std::span<const ImageFacts> facts) {
 
 std::vector<ImageFacts> examine_images(DatasetIndex& dataset, std::size_t first, std::size_t end,
                                        int threads, const std::filesystem::path& scratch) {
-  if (dataset.storage == SampleFormat::npz) {
+  if (dataset.in_arrays()) {
     try {
-      dataset.arrays = std::make_shared<MedmnistImages>(dataset.location, scratch);
+      dataset.arrays = dataset.storage == SampleFormat::npz
+                           ? std::make_shared<MedmnistImages>(dataset.location, scratch)
+                           : open_batches(dataset.location, scratch);
     } catch (const InputError& error) {
       if (dataset.reader.empty()) throw;
       throw InputError("{} ({})", error.what(), dataset.reader);

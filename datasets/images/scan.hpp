@@ -17,7 +17,8 @@ namespace fedbench {
 /// may then also be one image, or any folder of them.
 enum class Labels : bool { ignored, required };
 
-/// The samples of class folders, a manifest or a MedMNIST .npz, with their labels.
+/// The samples of class folders, a manifest, a MedMNIST .npz or batches.hpp's files, with their
+/// labels.
 DatasetIndex list_images(const std::filesystem::path& path, const ReadingOptions& options,
                          Labels labels);
 
@@ -34,7 +35,7 @@ struct ImageFacts {
   std::optional<DeepValues> deep;
 };
 
-/// Decodes the samples [first, end). For an npz it also opens the arrays, which it may inflate to
+/// Decodes the samples [first, end). It also opens any arrays, which it may inflate to
 /// `scratch`.
 std::vector<ImageFacts> examine_images(DatasetIndex& dataset, std::size_t first, std::size_t end,
                                        int threads, const std::filesystem::path& scratch);

@@ -72,15 +72,15 @@ Holdout split_off_test(const DatasetIndex& dataset, double fraction, RandomKey k
   }
   if (sides.held_out.empty()) sides = hold_out(dataset, sides.kept, fraction, key.with("test"));
   if (sides.kept.empty() || sides.held_out.empty()) {
-    throw InputError("{}: the images divide into {} for training and {} for testing",
-                     dataset.location, sides.kept.size(), sides.held_out.size());
+    throw InputError("{}: the {} divide into {} for training and {} for testing", dataset.location,
+                     dataset.noun(), sides.kept.size(), sides.held_out.size());
   }
   return sides;
 }
 
 SampleIndices cap_samples(const DatasetIndex& dataset, std::span<const std::int32_t> indices,
                           int limit, RandomKey key) {
-  if (limit < 0) throw InputError("a limit of {} images is negative", limit);
+  if (limit < 0) throw InputError("a limit of {} {} is negative", limit, dataset.noun());
   SampleIndices all(indices.begin(), indices.end());
   std::ranges::sort(all);
   if (limit == 0 || limit >= std::ssize(all)) return all;

@@ -1,10 +1,11 @@
 // Divides samples between splits and among clients. Every result is in ascending order and is a
-// pure function of the arguments. Only cap_samples and by_source may divide a Sample::group.
+// pure function of the arguments. Only cap_samples, by_source and file may divide a Sample::group.
 #pragma once
 
 #include <cstdint>
 #include <set>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -33,26 +34,41 @@ Holdout split_off_test(const DatasetIndex& dataset, double fraction, RandomKey k
 SampleIndices cap_samples(const DatasetIndex& dataset, std::span<const std::int32_t> indices,
                           int limit, RandomKey key);
 
-enum class PartitionKind : std::uint8_t { iid, dirichlet, by_source };
+enum class PartitionKind : std::uint8_t { iid, dirichlet, by_source, labels, quantity, file };
 
-/// From "iid", "dirichlet" or "by_source". Throws InputError.
+/// From the enumerator's name. Throws InputError.
 PartitionKind parse_partition_kind(std::string_view name);
+
+inline constexpr std::int32_t kNoClient = -1;
 
 struct PartitionOptions {
   PartitionKind kind = PartitionKind::iid;
   int clients = 1;     ///< With by_source, it must be the number of sources.
-  double alpha = 0.5;  ///< Dirichlet's concentration, for each class: the lower, the more skewed.
-  /// A client with fewer samples is topped up from the largest, or, with by_source or too little
-  /// data, is an InputError. With 0, a client may be empty.
+  double alpha = 0.5;  ///< Of dirichlet and quantity: the lower, the more skewed.
+  /// A client with fewer samples is topped up from the largest. With by_source, labels, file or too
+  /// little data, it is an InputError. With 0, a client may be empty.
   int min_samples = 1;
-  /// Dirichlet only: clients are topped up to min(wanted_samples, half the mean client size).
+  /// Of dirichlet and quantity: clients are topped up to it, or to half the mean size if less.
   int wanted_samples = 0;
+  /// Of dirichlet: a client that has the mean size gets nothing of the later classes.
+  bool capped = false;
+  int labels_per_client = 2;
+  /// Of file: the client of each of the data set's samples, or kNoClient.
+  std::vector<std::int32_t> client_of;
+  std::vector<std::string> client_names;  ///< Of file and by_source; otherwise empty.
 };
 
-/// Each client's samples. The clients' shares of each class depend on the options and the key
-/// alone, so one key gives the training set and the test set the same skew.
+/// Each client's samples. Unless `capped`, the clients' shares of each class depend on the options
+/// and the key alone, so one key gives the training set and the test set the same skew. Only `file`
+/// leaves samples out: those of kNoClient.
 std::vector<SampleIndices> partition(const DatasetIndex& dataset,
                                      std::span<const std::int32_t> indices,
                                      const PartitionOptions& options, RandomKey key);
+
+/// Divides other samples, such as a test split, so that each class is shared as `clients` share it.
+/// A class that no client has goes by their sizes. A client may get none.
+std::vector<SampleIndices> divide_like(const DatasetIndex& dataset,
+                                       std::span<const std::int32_t> indices,
+                                       std::span<const SampleIndices> clients, RandomKey key);
 
 }  // namespace fedbench

@@ -12,6 +12,7 @@
 
 #include "core/sha256.hpp"
 #include "datasets/advice.hpp"
+#include "datasets/data_kind.hpp"
 #include "datasets/names.hpp"
 #include "datasets/partition/groups.hpp"
 #include "datasets/tables/columns.hpp"
@@ -30,6 +31,13 @@ void read_diagnoses(Sheet& sheet, std::span<const std::size_t> columns,
   std::erase(read.labels, kLeftOut);
   cohort.labels = std::move(read.labels);
   cohort.classes = std::move(read.classes);
+  for (std::int32_t label = 0; cohort.classes.size() > 2 && label < std::ssize(cohort.classes);
+       ++label) {
+    if (std::ranges::count(cohort.labels, label) >= 2) continue;
+    throw InputError(
+        "the class {} has one row, but it takes two to train and to test. To leave it out: {}",
+        excerpt(cohort.classes[label]), set_option("data.drop_labels", cohort.classes[label]));
+  }
   const auto positives = std::ranges::count(cohort.labels, 1);
   const auto negatives = cohort.patients() - positives;
   if (std::min(positives, negatives) >= 2) return;
@@ -108,6 +116,7 @@ void read_groups(const Sheet& sheet, Column patient, const ReadingOptions& optio
   std::set<std::string_view> known;
   for (const Sample& sample : samples) {
     cohort.groups.push_back(sample.group);
+    cohort.patient_ids.push_back(sample.patient);
     if (sample.patient.empty() || known.insert(sample.patient).second) ++cohort.people;
   }
   if (patient && cohort.people < cohort.patients()) {
@@ -117,7 +126,7 @@ void read_groups(const Sheet& sheet, Column patient, const ReadingOptions& optio
 }
 
 Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
-  Cohort cohort;
+  Cohort cohort{.counts_validation = options.many_classes};
   std::vector<std::size_t> taken = label_columns(sheet, options, {}, true);
   cohort.notes.add(fmt::format("The label is the column {}.", excerpt(sheet.title(taken.front()))));
   read_diagnoses(sheet, taken, options, cohort);
@@ -140,6 +149,7 @@ Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
 
   Features features = read_features(sheet, cohort.labels, taken, options, cohort.notes);
   cohort.features = std::move(features.names);
+  cohort.encoding = std::move(features.encoding);
   cohort.values = std::move(features.values);
   taken.insert(taken.end(), features.dates.begin(), features.dates.end());
   if (!options.features.empty())
@@ -161,13 +171,35 @@ std::string Cohort::checksum() const {
   for (int row = 0; row < patients(); ++row) {
     if (groups[row] != row) hash.add(fmt::format("{} with {}\n", row, groups[row]));
     if (splits[row] == Split::test) hash.add(fmt::format("{} test\n", row));
+    if (splits[row] == Split::val && counts_validation) hash.add(fmt::format("{} val\n", row));
   }
   return hash.finish();
+}
+
+DatasetIndex index_of(const Cohort& cohort) {
+  DatasetIndex dataset{.storage = SampleFormat::table,
+                       .classes = cohort.classes,
+                       .checksum = cohort.checksum(),
+                       .notes = cohort.notes};
+  for (int row = 0; row < cohort.patients(); ++row) {
+    dataset.samples.push_back(
+        {.name = fmt::format("row {}", row),
+         .label = cohort.labels[row],
+         .split = cohort.splits[row],
+         .source = cohort.sites.empty() ? "" : cohort.sites[cohort.site_of[row]],
+         .patient = cohort.patient_ids.empty() ? "" : cohort.patient_ids[row],
+         .group = cohort.groups[row],
+         .row = row});
+  }
+  return dataset;
 }
 
 Cohort read_cohort(const std::filesystem::path& file, ReadingOptions options) {
   if (std::filesystem::is_directory(file)) {
     throw InputError("this is a folder, but the study takes one table of patients");
+  }
+  if (const std::string_view key = setting_of_images(options); !key.empty()) {
+    throw InputError("{} is for images, and this is a table of patients", key);
   }
   if (is_workbook(file)) options.decimal = '.';
   return parse_cohort(read_table_text(file, options), options);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -173,14 +172,13 @@ std::vector<std::size_t> named_columns(const Sheet& sheet, std::span<const std::
   return columns;
 }
 
-/// Named columns of values.
-using FeatureColumns = std::vector<std::pair<std::string, std::vector<double>>>;
-
-/// Encodes a text column. Yes and no make one feature, as do two values with none missing. Other
-/// text is one-hot, with all zeros for a missing value.
-void add_categories(FeatureColumns& features, const Sheet& sheet, std::size_t column,
+/// Adds a text column. Yes and no make one feature, as do two values with none missing. Other text
+/// is one-hot.
+void add_categories(Features& features, const Sheet& sheet, std::size_t column,
                     const ReadingOptions& options) {
-  auto categories = categories_of(sheet, column, options, kMaxFeatures);
+  const std::string& name = sheet.names()[column];
+  const auto found = categories_of(sheet, column, options, kMaxFeatures + 1);
+  std::vector<std::pair<std::string, std::string>> categories(found.begin(), found.end());
   const auto is_truth = [](const auto& one) { return truth_of(one.first).has_value(); };
   const auto is_false = [](const auto& one) { return truth_of(one.first) == false; };
   const auto is_empty = [&](const CsvRow& row) {
@@ -188,38 +186,34 @@ void add_categories(FeatureColumns& features, const Sheet& sheet, std::size_t co
   };
   // Where only "yes" or "+" is ever written, an empty cell means no.
   if (std::ranges::all_of(categories, is_truth) && std::ranges::any_of(categories, is_false)) {
-    std::vector<double>& values = features.emplace_back(sheet.names()[column], 0).second;
-    for (const CsvRow& row : sheet.rows()) {
-      values.push_back(is_empty(row) ? std::numeric_limits<double>::quiet_NaN()
-                       : truth_of(Sheet::cell(row, column)) == true ? 1
-                                                                    : 0);
-    }
+    features.names.push_back(name);
+    features.encoding.push_back({name, "truth"});
     return;
   }
-  if (categories.size() == 2 && std::ranges::none_of(sheet.rows(), is_empty)) {
+  if (options.drop_first_level) {
+    std::ranges::stable_sort(
+        categories, {}, [](const auto& one) { return parse_number(one.first).value_or(HUGE_VAL); });
+  }
+  std::string dropped;
+  if ((options.drop_first_level && categories.size() > 1) ||
+      (categories.size() == 2 && std::ranges::none_of(sheet.rows(), is_empty))) {
+    dropped = categories.front().first;
     categories.erase(categories.begin());
   }
-  if (features.size() + categories.size() > kMaxFeatures) {
+  if (features.names.size() + categories.size() > kMaxFeatures) {
     throw InputError("the values of {} make more than the limit of {} features",
                      excerpt(sheet.title(column)), kMaxFeatures);
   }
-  std::map<std::string, std::size_t> feature_of;
   for (const auto& [value, spelling] : categories) {
-    feature_of[value] = features.size();
-    features.emplace_back(fmt::format("{}={}", sheet.names()[column], spelling),
-                          sheet.rows().size());
-  }
-  for (std::size_t row = 0; row < sheet.rows().size(); ++row) {
-    const auto found = feature_of.find(canonical_value(Sheet::cell(sheet.rows()[row], column)));
-    if (found != feature_of.end()) features[found->second].second[row] = 1;
+    features.names.push_back(fmt::format("{}={}", name, spelling));
+    features.encoding.push_back({name, "level", value, dropped});
   }
 }
 
-FeatureColumns read_columns(const Sheet& sheet, std::span<const std::size_t> columns,
-                            std::span<const std::size_t> categorical,
-                            const ReadingOptions& options) {
-  std::vector<std::size_t> numeric;
-  for (const std::size_t column : columns) {
+/// Sets the names and the encoding of the features that `features.columns` give.
+void choose_encoding(Features& features, const Sheet& sheet,
+                     std::span<const std::size_t> categorical, const ReadingOptions& options) {
+  for (const std::size_t column : features.columns) {
     (void)sheet.find(sheet.names()[column]);  // Throws if two columns share the name.
     // Text with many values, which data.features named, is refused cell by cell.
     const auto categories = categories_of(sheet, column, options, kFewCategories);
@@ -231,25 +225,22 @@ FeatureColumns read_columns(const Sheet& sheet, std::span<const std::size_t> col
                           });
     if (std::ranges::count(categorical, column) == 0 && !of_ticks &&
         (values == 0 || values > kFewCategories || is_numeric(sheet, column, options))) {
-      numeric.push_back(column);
-    }
-  }
-  std::vector<std::vector<double>> numbers = read_numbers(sheet, numeric, options);
-  FeatureColumns features;
-  for (const std::size_t column : columns) {
-    const auto place = std::ranges::find(numeric, column);
-    if (place == numeric.end()) {
-      add_categories(features, sheet, column, options);
+      features.names.push_back(sheet.names()[column]);
+      features.encoding.push_back({sheet.names()[column], "number"});
     } else {
-      features.emplace_back(sheet.names()[column], std::move(numbers[place - numeric.begin()]));
+      add_categories(features, sheet, column, options);
     }
   }
-  return features;
 }
 
 /// Refuses a value such as -999 that recurs far from all the others: it likely means "missing".
-void ask_about_codes(const FeatureColumns& columns, const ReadingOptions& options) {
-  for (const auto& [name, values] : columns) {
+void ask_about_codes(const Features& features, const ReadingOptions& options) {
+  for (std::size_t feature = 0; feature < features.names.size(); ++feature) {
+    const std::string& name = features.names[feature];
+    std::vector<double> values;
+    for (std::size_t at = feature; at < features.values.size(); at += features.names.size()) {
+      values.push_back(features.values[at]);
+    }
     for (const double code : {-9999, -999, -99, 999, 9999, 99'999}) {
       const auto is_near = [code](double x) { return x != code && x / code > 0.4; };
       const auto times = std::ranges::count(values, code);
@@ -303,17 +294,13 @@ Features read_features(const Sheet& sheet, std::span<const std::int32_t> labels,
   }
 
   require_few_features(chosen.size());
-  const FeatureColumns columns = read_columns(sheet, chosen, categorical, options);
-  require_few_features(columns.size());
-  if (options.features.empty() && category_names.size() == options.categorical.size()) {
-    ask_about_codes(columns, options);
-  }
   features.columns = chosen;
-  features.values.reserve(labels.size() * columns.size());
-  for (std::size_t row = 0; row < labels.size(); ++row) {
-    for (const auto& [name, values] : columns) features.values.push_back(values[row]);
+  choose_encoding(features, sheet, categorical, options);
+  require_few_features(features.names.size());
+  features.values = encode_sheet(sheet, features.encoding, options);
+  if (options.features.empty() && category_names.size() == options.categorical.size()) {
+    ask_about_codes(features, options);
   }
-  for (const auto& [name, values] : columns) features.names.push_back(name);
   notes.add(fmt::format("Features{}: {}.", options.features.empty() ? " (see data.features)" : "",
                         first_few(features.names, kMaxNamesShown)));
   return features;

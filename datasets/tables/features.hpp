@@ -7,15 +7,17 @@
 #include <string>
 #include <vector>
 
+#include "datasets/tables/encoding.hpp"
 #include "datasets/tables/sheet.hpp"
 
 namespace fedbench {
 
 struct Features {
-  std::vector<std::string> names;    ///< A one-hot feature's name is like "sex=M".
-  std::vector<double> values;        ///< [rows, names], with NaN for a missing value.
-  std::vector<std::size_t> columns;  ///< The sheet's columns that the features come from.
-  std::vector<std::size_t> dates;    ///< The columns that were left out as dates.
+  std::vector<std::string> names;         ///< A one-hot feature's name is like "sex=M".
+  std::vector<FeatureEncoding> encoding;  ///< [names]
+  std::vector<double> values;             ///< [rows, names], with NaN for a missing value.
+  std::vector<std::size_t> columns;       ///< The sheet's columns that the features come from.
+  std::vector<std::size_t> dates;         ///< The columns that were left out as dates.
 };
 
 /// `taken` has the columns with another role, the label's first.

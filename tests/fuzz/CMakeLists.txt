@@ -3,7 +3,7 @@ add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL entry.cpp mutator.cpp file_targ
 target_link_libraries(fuzz_sources PRIVATE fedbench::fedbench)
 target_include_directories(fuzz_sources SYSTEM PRIVATE ${zip_INCLUDE_DIR})
 
-foreach(target npz npy safetensors csv manifest folders image cohort symptoms vectors)
+foreach(target npz npy idx safetensors csv manifest folders image cohort symptoms vectors)
   add_test(NAME fuzz.${target} COMMAND ${FEDBENCH_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.py
                                        ${PROJECT_BINARY_DIR}/fuzz ${target})
   # They share a build folder. The fuzzer keeps its own time.

@@ -20,16 +20,13 @@ std::uint64_t refused = 0;
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   namespace fuzz = fedbench::fuzz;
-  const std::map<std::string_view, Target> targets{{"--npz", fuzz::npz},
-                                                   {"--npy", fuzz::npy},
-                                                   {"--safetensors", fuzz::safetensors},
-                                                   {"--csv", fuzz::csv},
-                                                   {"--manifest", fuzz::manifest},
-                                                   {"--folders", fuzz::folders},
-                                                   {"--image", fuzz::image},
-                                                   {"--cohort", fuzz::cohort},
-                                                   {"--symptoms", fuzz::symptoms},
-                                                   {"--vectors", fuzz::vectors}};
+  const std::map<std::string_view, Target> targets{
+      {"--npz", fuzz::npz},         {"--npy", fuzz::npy},
+      {"--idx", fuzz::idx},         {"--safetensors", fuzz::safetensors},
+      {"--csv", fuzz::csv},         {"--manifest", fuzz::manifest},
+      {"--folders", fuzz::folders}, {"--image", fuzz::image},
+      {"--cohort", fuzz::cohort},   {"--symptoms", fuzz::symptoms},
+      {"--vectors", fuzz::vectors}};
   fuzz::require(*argc > 1 && targets.contains((*argv)[1]), "the first argument names a target");
   chosen = targets.at((*argv)[1]);
   return std::atexit([] { fmt::print("{} accepted, {} refused\n", accepted, refused); });

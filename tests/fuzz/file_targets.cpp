@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/text.hpp"
+#include "datasets/images/batches.hpp"
 #include "datasets/images/listing.hpp"
 #include "datasets/images/medmnist.hpp"
 #include "models/safetensors.hpp"
@@ -65,6 +66,20 @@ void npz(std::string_view input) {
 void npy(std::string_view input) {
   write_archive(input);
   read_medmnist();
+}
+
+void idx(std::string_view input) {
+  const std::string_view images = input.substr(0, input.find("\n--\n"));
+  std::filesystem::create_directory("fuzz-idx");
+  for (const std::string prefix : {"fuzz-idx/train", "fuzz-idx/t10k"}) {
+    write_file((prefix + "-images-idx3-ubyte").c_str(), images);
+    write_file((prefix + "-labels-idx1-ubyte").c_str(),
+               input.substr(std::min(images.size() + 4, input.size())));
+  }
+  const DatasetIndex dataset = list_batches("fuzz-idx", {.classes = {"*"}}, Labels::required);
+  check_labels(dataset);
+  const Raster image = open_batches("fuzz-idx", ".")->image(dataset.samples.back().row);
+  require(image.pixels.size() == image.height * image.row_bytes(), "an image fills its shape");
 }
 
 void safetensors(std::string_view input) {

@@ -1,5 +1,6 @@
 """What each fuzz target starts from: inputs that it accepts, and words to splice into them."""
 
+import gzip
 import io
 import json
 import struct
@@ -103,6 +104,12 @@ def dicom(syntax: str, pixels: bytes) -> bytes:
 SEEDS = {
     "npz": [archive(save, each) for save in (np.savez, np.savez_compressed) for each in MEDMNIST],
     "npy": [loose_arrays(each, version) for version in (1, 2, 3) for each in MEDMNIST],
+    "idx": [
+        pack(struct.pack(">4I", 0x803, 2, 3, 4) + IMAGES.tobytes())
+        + b"\n--\n"
+        + pack(struct.pack(">2I2B", 0x801, 2, 0, 1))
+        for pack in (bytes, gzip.compress)
+    ],
     "safetensors": [
         safetensors(("F32", [2, 3], 24), ("F32", [0, 400, 400], 0)),
         safetensors(("F16", [4], 8), ("BF16", [1, 2], 4), ("F64", [], 8)),

@@ -17,6 +17,8 @@ inline void require(bool holds, const char* promise) {
 void npz(std::string_view input);
 /// MedMNIST's arrays with "\n--\n" between them. They are zipped here, so that every CRC is right.
 void npy(std::string_view input);
+/// An IDX file of images and one of labels, with "\n--\n" between them.
+void idx(std::string_view input);
 void safetensors(std::string_view input);
 void manifest(std::string_view input);
 /// The paths of images, one on each line. The files are empty.

@@ -4,6 +4,7 @@ import hashlib
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from loopback_mirror import Mirror
 from studies import real_data
@@ -44,6 +45,8 @@ def test_with_no_network_it_says_which_files_to_copy_where(cached, mirror, cache
         ("pneumoniamnist", "pneumoniamnist.npz"),
         ("chest_xray", "ChestXRay2017.zip"),
         ("glove", "glove.6B.zip"),
+        ("bloodmnist", "bloodmnist.npz"),
+        ("cifar10", "cifar-10-binary.tar.gz"),
         ("resnet50", "resnet50.a1_in1k.safetensors"),
         ("densenet169", "densenet169.tv_in1k.safetensors"),
     ],
@@ -57,6 +60,7 @@ def test_other_bytes_fail_the_check(cached, mirror, cache, name, file):
 
 def test_an_unknown_or_unfetched_name_says_what_to_do(cached, mirror):
     assert "pneumoniamnist, chest_xray, glove" in cached("data", "fetch", "mnist", code=2).stderr
+    assert "several labels" in cached("data", "fetch", "chestmnist", code=2).stderr
     assert "data fetch glove" in cached("run", "symptoms", "--data", "glove", code=2).stderr
     errors = cached("run", "ensemble", "--set", "model.weights=imagenet", code=2).stderr
     assert "data fetch imagenet" in errors
@@ -137,3 +141,26 @@ def test_the_real_pneumoniamnist_has_the_pinned_checksum(cached, mirror):
         assert "CC BY 4.0" in printed
     assert len(mirror.asked) == 1
     assert "5856" in cached("data", "inspect", "pneumoniamnist").stdout
+
+
+def test_a_set_of_several_files_names_each_to_copy(cached, cache):
+    errors = cached("data", "fetch", "fashion-mnist", code=3).stderr
+    assert errors.count(f"copy it to {cache}/incoming/") == 4
+    assert "incoming/t10k-labels-idx1-ubyte.gz" in errors
+    assert "data fetch fashion-mnist" in cached("data", "inspect", "fashion-mnist", code=2).stderr
+
+
+def test_the_real_heart_files_become_flambys_table(cached, mirror, cache):
+    flamby = real_data("heart/flamby.csv")
+    mirror.files |= {file.name: file.read_bytes() for file in flamby.parent.glob("*.data")}
+    for _ in range(2):
+        assert "--data heart" in cached("data", "fetch", "heart").stdout
+    assert len(mirror.asked) == 4
+    pd.testing.assert_frame_equal(pd.read_csv(cache / "heart.csv"), pd.read_csv(flamby))
+
+    settings = ["data.site=site", "data.categorical=cp,restecg", "data.one_hot=drop_first"]
+    printed = cached("data", "inspect", "heart", *(f"--set={each}" for each in settings)).stdout
+    lines = [line.split() for line in printed.splitlines()]
+    assert ["features", "13"] in lines
+    totals = {line[0]: line[-1] for line in lines if line}
+    assert (totals["train"], totals["test"], totals["switzerland"]) == ("486", "254", "46")

@@ -132,3 +132,41 @@ def test_real_data_has_its_published_counts(inspect):
         empty = sum(not row["PCR"] for row in csv.DictReader(file))
     assert "(none) 920 816 1736" in lines
     assert any(line.startswith(f"PCR {empty} ") for line in lines)
+
+
+def test_a_table_of_three_classes(inspect, tmp_path):
+    kinds, splits = ["viral", "normal", "bacterial"], ["train", "train", "val", "test"]
+    rows = [f"{20 + 7 * row % 50},{kinds[row % 3]},{splits[row % 4]}\n" for row in range(12)]
+    (tmp_path / "a.csv").write_text("age,label,split\n" + "".join(rows))
+    lines = inspect(tmp_path / "a.csv")
+    assert "fedbench run experiment" in lines[0]
+    assert {"classes 3", "site normal bacterial viral all", "val 1 1 1 3"} <= set(lines)
+    ordered = inspect(tmp_path / "a.csv", "--set", "data.classes=viral,normal,bacterial")
+    assert "site viral normal bacterial all" in ordered
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "settings", "start"),
+    [
+        ("path,age,label", "{odd},{row}.5,{odd}", [], "A table"),
+        ("smoker,ward,diagnosis", "yes,A,{truth}", ["data.features=smoker"], "A table"),
+        ("colour,diagnosis", "{truth},{truth}", [], "A table"),
+        ("file,size,label", "{row}.png,{row}.5,{odd}", ["data.path_column=none"], "A table"),
+        ("file,size,label", "{row}.png,{row}.5,{odd}", [], "0.png"),
+        ("image,size,label", "scan{row},{row}.5,{odd}", [], "scan0"),
+    ],
+)
+def test_a_manifest_whose_images_are_missing_is_not_a_table(
+    inspect, tmp_path, header, row, settings, start
+):
+    rows = [row.format(row=at, odd=at % 2, truth=["no", "yes"][at % 2]) for at in range(12)]
+    (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
+    options = [f"--set={setting}" for setting in settings]
+    assert start in inspect(tmp_path / "a.csv", *options, code=0 if start == "A table" else 2)[0]
+
+
+def test_a_setting_of_the_other_kind_is_refused(inspect, tmp_path):
+    assert "data.missing is for a table" in inspect(tmp_path, "--set=data.missing=x", code=2)[0]
+    (tmp_path / "a.csv").write_text("age,label\n1,0\n")
+    options = ["--as", "patients", "--set=data.levels=class"]
+    assert "data.levels is for images" in inspect(tmp_path / "a.csv", *options, code=2)[0]

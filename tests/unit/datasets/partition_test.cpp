@@ -3,15 +3,20 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
 #include "core/error.hpp"
+#include "datasets/partition/partition_file.hpp"
+#include "tests/support/refusal.hpp"
 
 namespace fedbench {
 namespace {
 
+using testing::Contains;
 using testing::ElementsAre;
+using testing::HasSubstr;
 
 /// `counts[label]` samples of each class, in groups of 1 to `largest_group`.
 DatasetIndex cohort(const std::vector<int>& counts, int largest_group = 1, RandomKey key = {}) {
@@ -180,6 +185,138 @@ TEST(CapSamples, MeetsEveryLimitInProportion) {
   EXPECT_THAT(class_counts(dataset, cap_samples(dataset, all, 3, {})), ElementsAre(1, 1, 0, 1));
   for (int limit = 1; limit < 125; ++limit) {
     EXPECT_EQ(cap_samples(dataset, all, limit, {}).size(), std::min(limit, 121));
+  }
+}
+
+TEST(Partition, LabelsGivesEachClientSoManyAndSplitsEachClassEvenly) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    const RandomKey key{seed};
+    const int classes = 2 + static_cast<int>(key.below(9, 0));
+    const PartitionOptions options{
+        .kind = PartitionKind::labels,
+        .clients = 1 + static_cast<int>(key.below(12, 1)),
+        .labels_per_client = 1 + static_cast<int>(key.below(classes, 2))};
+    const DatasetIndex dataset = cohort(std::vector(classes, 25));
+    if (options.clients * options.labels_per_client < classes) {
+      EXPECT_THROW(partition(dataset, everything(dataset), options, key), InputError);
+      continue;
+    }
+    const auto clients = partition(dataset, everything(dataset), options, key);
+    expect_whole_groups_placed_once(dataset, clients);
+    std::vector<std::vector<int>> held(classes);
+    for (int client = 0; client < options.clients; ++client) {
+      const std::vector<int> counts = class_counts(dataset, clients[client]);
+      EXPECT_EQ(classes - std::ranges::count(counts, 0), options.labels_per_client);
+      EXPECT_GT(counts[client % classes], 0);
+      for (int label = 0; label < classes; ++label) {
+        if (counts[label] > 0) held[label].push_back(counts[label]);
+      }
+    }
+    for (const auto& shares : held)
+      EXPECT_LE(std::ranges::max(shares) - std::ranges::min(shares), 1);
+  }
+}
+
+TEST(Partition, QuantitySkewsSizesAndNotClasses) {
+  const DatasetIndex dataset = cohort({600, 200});
+  double squares = 0;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    const auto clients =
+        partition(dataset, everything(dataset), {PartitionKind::quantity, 4, 0.5, 0}, {seed});
+    expect_whole_groups_placed_once(dataset, clients);
+    for (const SampleIndices& client : clients) {
+      const std::vector<int> counts = class_counts(dataset, client);
+      EXPECT_NEAR(counts[0], 3 * counts[1], 4);
+      squares += std::pow(static_cast<double>(client.size()) / 800 - 0.25, 2) / 400;
+    }
+  }
+  EXPECT_NEAR(squares, 0.25 * 0.75 / (4 * 0.5 + 1), 0.012);
+}
+
+TEST(Partition, ACappedClientGetsNoLaterClass) {
+  const DatasetIndex dataset = cohort({100, 100, 100, 100, 100, 0});
+  for (const bool capped : {false, true}) {
+    int given_when_full = 0;
+    for (std::uint64_t seed = 0; seed < 30; ++seed) {
+      const PartitionOptions options{.kind = PartitionKind::dirichlet,
+                                     .clients = 5,
+                                     .alpha = 0.3,
+                                     .min_samples = 0,
+                                     .capped = capped};
+      const auto clients = partition(dataset, everything(dataset), options, {seed});
+      expect_whole_groups_placed_once(dataset, clients);
+      for (const SampleIndices& client : clients) {
+        for (int had = 0; const int count : class_counts(dataset, client)) {
+          given_when_full += had >= 100 ? count : 0;
+          had += count;
+        }
+      }
+    }
+    EXPECT_EQ(given_when_full == 0, capped);
+  }
+}
+
+TEST(DivideLike, SharesEachClassAsTheClientsDo) {
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    const int largest_group = seed % 2 == 0 ? 1 : 4;
+    const DatasetIndex dataset = cohort({120, 60, 90}, largest_group, {seed});
+    SampleIndices trained = everything(dataset);
+    trained.resize(180);
+    const auto clients = partition(dataset, trained, {PartitionKind::dirichlet, 6, 0.2, 0}, {seed});
+    const auto others = divide_like(dataset, everything(dataset), clients, {seed + 1});
+    expect_whole_groups_placed_once(dataset, others);
+    for (std::size_t client = 0; client < clients.size(); ++client) {
+      const std::vector<int> own = class_counts(dataset, clients[client]);
+      const std::vector<int> got = class_counts(dataset, others[client]);
+      for (const int label : {0, 1}) {
+        EXPECT_NEAR(got[label], own[label], own[label] == 0 ? 0 : largest_group);
+      }
+      EXPECT_NEAR(got[2], (own[0] + own[1]) / 2.0, largest_group);
+    }
+  }
+}
+
+/// a.png to f.png. The first two are patient 7's, and the last is the test split.
+DatasetIndex six_images() {
+  DatasetIndex dataset = cohort({3, 3});
+  for (char letter = 'a'; Sample & sample : dataset.samples) {
+    sample.patient = letter < 'c' ? "7" : std::string{'p', letter};
+    sample.name = letter++ + std::string(".png");
+  }
+  dataset.samples.back().split = Split::test;
+  return dataset;
+}
+
+TEST(PartitionFile, TakesNamesNumbersOrPatientsAndCountsWhatIsNotListed) {
+  const DatasetIndex dataset = six_images();
+  for (const char* text : {
+           "sample,client\na.png,10\nb.png,10\nc.png,9\ne.png,north\nf.png,south\n",
+           "Our split\n\nHospital;Note;Row\n10;x;0\n10.0;;1\n9;;2\nnorth;y;4\n",
+           "which\twhere\n4\tnorth\n2\t9\n0\t10\n1\t10\n",
+           "Patient ID,client\n007,10\nPC,9\npe,north\n",
+       }) {
+    ReadingNotes notes;
+    const PartitionOptions options = parse_partition_file(text, dataset, notes);
+    EXPECT_THAT(options.client_names, ElementsAre("9", "10", "north")) << text;
+    EXPECT_THAT(partition(dataset, everything(dataset), options, {}),
+                ElementsAre(ElementsAre(2), ElementsAre(0, 1), ElementsAre(4)));
+    EXPECT_THAT(notes.sentences, Contains(HasSubstr("trains on them: 1 images")));
+  }
+}
+
+TEST(PartitionFile, RefusalsNameTheLine) {
+  for (const auto& [text, problem] : std::map<std::string, std::string>{
+           {"sample,client\n2,a\n6,b\n", "line 3, column 1 (sample): \"6\" is not in the data"},
+           {"sample,client\nc.png,a\nc.png,a\n", "\"c.png\" is on line 2 too"},
+           {"sample,client\n0,a\n1,b\n", "another client on line 2"},
+           {"sample,client\n2,a\n3,\n", "\"3\" has no client"},
+           {"sample,client\nf.png,a\n", "only images of the test split"},
+           {"x,y,z\n0,a,b\n", "needs the columns"},
+           {"0,1\n2,1\n", "put a header"}}) {
+    ReadingNotes notes;
+    const std::string& file = text;
+    EXPECT_THAT(refusal_of([&] { parse_partition_file(file, six_images(), notes); }),
+                HasSubstr(problem));
   }
 }
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 import subprocess
+import tarfile
 import threading
 import zipfile
 
@@ -29,9 +30,9 @@ class Cache:
         self.folder = folder
         self.mirror = mirror
 
-    def start(self, packing="plain", expected=CONTENT):
+    def start(self, packing="plain", expected=CONTENT, algorithm="sha256"):
         words = [self.mirror.url, "download", "target", packing]
-        words += [hashlib.sha256(expected).hexdigest(), str(len(CONTENT))]
+        words += [hashlib.new(algorithm, expected).hexdigest(), str(len(CONTENT))]
         return subprocess.Popen(
             [Program(beside="fetch_one").path, *words],
             env=os.environ | {"FEDBENCH_CACHE": str(self.folder), "no_proxy": "*"},
@@ -203,3 +204,46 @@ def test_an_empty_ca_bundle_counts_as_none(cache, monkeypatch):
     cache.mirror.url = cache.mirror.url.replace("http:", "https:")
     monkeypatch.setenv("CURL_CA_BUNDLE", "")
     assert "certificate" not in cache.fetch(CONTENT, code=1)
+
+
+def test_a_folder_appears_only_once_all_its_parts_have_their_md5(cache):
+    cache.mirror.files["download2"] = b"other"
+    assert "the MD5 of download2" in cache.fetch(CONTENT, "folder", CONTENT, "md5", code=1)
+    assert cache.files() == {}
+    cache.mirror.files["download2"] = CONTENT
+    for received in (2 * len(CONTENT), 0):
+        assert int(cache.fetch(CONTENT, "folder", CONTENT, "md5")) == received
+    assert cache.files() == {"target/download": CONTENT, "target/download2": CONTENT}
+
+
+def tarred(members):
+    """A member that is text is a link to that path."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", format=tarfile.USTAR_FORMAT) as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            if isinstance(content, str):
+                member.type, member.linkname, content = tarfile.SYMTYPE, content, b""
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def test_a_tar_gives_its_plain_files_in_one_folder(cache):
+    archive = tarred({"set/a": CONTENT, "set/link": "a", "../../b": b"odd", "set/c": b""})
+    cache.fetch(archive, "flat_tar", archive)
+    assert cache.files() == {"target/a": CONTENT, "target/b": b"odd", "target/c": b""}
+
+
+@pytest.mark.parametrize(
+    ("archive", "problem"),
+    [
+        (tarred({"a": 3 * CONTENT}), "over twice as large"),
+        (tarred({"a": CONTENT})[:300], "cut short"),
+        (b"<html>" * 100, "not a tar archive"),
+    ],
+    ids=["large", "short", "other"],
+)
+def test_a_bad_tar_leaves_nothing(cache, archive, problem):
+    assert problem in cache.fetch(archive, "flat_tar", archive, code=1)
+    assert cache.files() == {}
