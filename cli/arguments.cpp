@@ -64,7 +64,8 @@ CLI::Option* add_repeated(CLI::App& app, const std::string& name, std::vector<st
 }
 
 CLI::Option* add_picks(CLI::App& app, std::vector<std::string>& picks) {
-  return add_repeated(app, "--pick", picks, "COLUMN=VALUE", "Which of a strategies run's models");
+  return add_repeated(app, "--pick", picks, "COLUMN=VALUE",
+                      "Which of a run's models, such as method=fedprox");
 }
 
 void add_tolerance(CLI::App& app, std::optional<double>& tolerance) {
@@ -84,7 +85,7 @@ void add_tolerance(CLI::App& app, std::optional<double>& tolerance) {
 void add_study(CLI::App& app, RunOptions& options) {
   add_text(app, "suite", options.suite, "", "The study; `fedbench list` names them")->required();
   add_text(app, "--preset", options.preset, "NAME",
-           "One that `list` names; by default small with --data, and else smoke");
+           "One that `list` names; by default small or full with --data, else smoke");
   add_path(app, "--config", options.config, "FILE.toml", "Settings that override the preset");
   add_repeated(app, "--set", options.assignments, "KEY=VALUE", "A setting that overrides both");
   add_path(app, "--data", options.data, "PATH|NAME",
@@ -127,8 +128,12 @@ void declare_run(CLI::App& run, RunOptions& options) {
             "Plan a dry run for so many ranks")
       ->needs(dry_run);
   profile->excludes(dry_run);
+  add_path(run, "--report", options.report, "DIR",
+           "End with a page, its figures and an experiment's table")
+      ->excludes(dry_run);
   run.footer(
       "Examples:\n"
+      "  fedbench run experiment --data pneumoniamnist --report paper\n"
       "  fedbench run ensemble\n"
       "  mpirun -n 5 fedbench run ensemble --preset small --data chest_xray --set max_rounds=2\n"
       "  fedbench run ensemble --preset paper --data chest_xray --dry-run --ranks 20\n"
@@ -225,6 +230,8 @@ void declare_report(CLI::App& report, ReportOptions& options) {
 void declare_export(CLI::App& exporter, ExportOptions& options) {
   add_path(exporter, "record", options.record, "", "FILE.h5")->required();
   add_path(exporter, "--csv", options.csv, "DIR", "Each table as a CSV file");
+  add_path(exporter, "--table", options.table, "FILE",
+           "An experiment's results, as .tex, .md or .csv");
   CLI::Option* models =
       add_path(exporter, "--models", options.models, "DIR", "The final weights, for timm");
   CLI::Option* mlflow =
@@ -237,6 +244,7 @@ void declare_export(CLI::App& exporter, ExportOptions& options) {
   exporter.footer(
       "Examples:\n"
       "  fedbench export run.h5 --csv tables\n"
+      "  fedbench export run.h5 --table results.tex\n"
       "  fedbench export run.h5 --models weights --pick method=fedprox\n"
       "  fedbench export run.h5 --mlflow sqlite:///mlflow.db");
 }
@@ -273,7 +281,8 @@ void declare_list(CLI::App& list, ListOptions& options) {
 }
 
 void declare_predict(CLI::App& predict, PredictOptions& options) {
-  add_path(predict, "path", options.images, "", "An image, or a data set of them")->required();
+  add_path(predict, "path", options.images, "", "An image, a data set of them, or a table")
+      ->required();
   CLI::Option* run = add_path(predict, "--run", options.run, "FILE.h5", "Use a run's final models");
   add_picks(predict, options.picks)->needs(run);
   add_path(predict, "--weights", options.weights, "FILE", "Or one safetensors file")->excludes(run);
@@ -285,7 +294,7 @@ void declare_predict(CLI::App& predict, PredictOptions& options) {
   predict.add_option("--width", options.width, "Its width, unless it says or that is 1")
       ->type_name("X")
       ->excludes(run);
-  add_repeated(predict, "--set", options.assignments, "data.KEY=VALUE", "How to read the images");
+  add_repeated(predict, "--set", options.assignments, "data.KEY=VALUE", "How to read it");
   add_device(predict, options.device);
   predict.footer(
       "Examples:\n"
@@ -389,9 +398,11 @@ void check_predict(const PredictOptions& options) {
 }
 
 void check_export(const ExportOptions& options) {
-  const std::array given{!options.csv.empty(), !options.models.empty(), !options.mlflow.empty()};
+  const std::array given{!options.csv.empty(), !options.table.empty(), !options.models.empty(),
+                         !options.mlflow.empty()};
   if (std::ranges::count(given, true) != 1) {
-    throw InputError("export needs exactly one of --csv DIR, --models DIR and --mlflow URI");
+    throw InputError(
+        "export needs exactly one of --csv DIR, --table FILE, --models DIR and --mlflow URI");
   }
 }
 

@@ -17,7 +17,8 @@ namespace {
 
 /// The columns that tell one model from another.
 bool is_axis(const Column& column) {
-  return !is_one_of(column.name, {"model", "classes", "input_size", "width", "vote", "sha256"});
+  return !is_one_of(column.name, {"model", "classes", "input_size", "width", "vote", "sha256",
+                                  "variant", "scaling"});
 }
 
 std::string text_at(const Column& column, std::size_t row) {
@@ -53,7 +54,7 @@ std::string pick_model(Record& record, std::span<const std::string> picks) {
   const Table& weights = record.result_so_far(strategies::kWeights);
   if (!weights.has("run")) {  // The surveillance study has another table of this name.
     if (picks.empty()) return "";
-    throw InputError("--pick needs a record of the strategies suite with a finished method");
+    throw InputError("--pick needs a record of experiment or strategies with a finished method");
   }
   std::vector<std::size_t> rows(weights.rows());
   std::iota(rows.begin(), rows.end(), 0);
@@ -63,6 +64,11 @@ std::string pick_model(Record& record, std::span<const std::string> picks) {
     keep_matching(rows, weights, "method=" + product.method);
     keep_matching(rows, weights, "sha256=" + product.sha256);
   }
+  // Of an experiment's runs that match, those with the chosen settings go first.
+  const auto is_chosen = [&](std::size_t one) {
+    return weights.has("chosen") && weights.integers("chosen")[one] == 1;
+  };
+  std::ranges::stable_partition(rows, is_chosen);
   const std::size_t row = rows.front();
   record.results["models"] = weights.where(
       {{"run", weights.integers("run")[row]}, {"client", weights.integers("client")[row]}});
@@ -70,7 +76,9 @@ std::string pick_model(Record& record, std::span<const std::string> picks) {
   std::vector<std::string> axes;
   for (const Column& column : weights.columns()) {
     const std::string cell = text_at(column, row);
-    if (is_axis(column) && cell != "nan") axes.push_back(fmt::format("{}={}", column.name, cell));
+    const bool repeats_others = is_one_of(column.name, {"condition", "tuned"});
+    if (is_axis(column) && !repeats_others && cell != "nan" && !cell.empty())
+      axes.push_back(fmt::format("{}={}", column.name, cell));
   }
   return fmt::format("Model: {}\n", fmt::join(axes, " "));
 }

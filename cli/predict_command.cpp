@@ -40,6 +40,7 @@ struct Voters {
   std::vector<Voter> models;
   std::vector<std::string> classes;  ///< Empty if they are not known.
   std::string pixel_range;
+  TableInputs inputs;
 };
 
 /// What the file says of itself, and what the options add.
@@ -76,7 +77,10 @@ Voters voters_from_file(const PredictOptions& options) {
   const int outputs = classes_in(options.weights, graph);
   spec.classes = std::max(outputs, 2);
   spec.loss = outputs == 1 ? LossKind::binary : LossKind::softmax;
-  return {{{spec, options.weights}}, std::move(about.classes), std::move(about.pixel_range)};
+  return {{{spec, options.weights}},
+          std::move(about.classes),
+          std::move(about.pixel_range),
+          std::move(about.inputs)};
 }
 
 Voters voters_from_run(const PredictOptions& options) {
@@ -90,6 +94,7 @@ Voters voters_from_run(const PredictOptions& options) {
   }
   voters.classes = class_names(record);
   voters.pixel_range = pixel_range_of(record);
+  voters.inputs = TableInputs::of(record);
   return voters;
 }
 
@@ -181,6 +186,42 @@ void print_header(int classes) {
   fmt::print("\n");
 }
 
+/// Prints each row's line in the file, its likeliest class, and its probabilities.
+void predict_rows(const PredictOptions& options, const Voters& voters, Stream& stream) {
+  const auto& [features, encoding, scaling, missing, bounds_as_limits] = voters.inputs;
+  const Voter& voter = voters.models.front();
+  Network network(stream, build_model(voter.spec), {.batch = 256});
+  const std::size_t classes = network.graph().classes();
+  if (std::ssize(features) != voter.spec.variant.features || voters.classes.size() != classes) {
+    throw InputError("the model does not fit its lists of inputs and classes");
+  }
+  network.set_weights(read_weights(network.graph(), voter.weights));
+  ReadingOptions reading = read_reading_options(
+      layered_settings({.suite = "experiment", .assignments = options.assignments}));
+  reading.missing.insert(reading.missing.end(), missing.begin(), missing.end());
+  reading.bounds_as_limits |= bounds_as_limits;
+  const EncodedRows rows = encode_rows(path_or_fetched(options.images), encoding, reading);
+  std::vector<float> scaled(rows.values.size());
+  for (std::size_t i = 0; i < scaled.size(); ++i)
+    scaled[i] = scaling[i % scaling.size()].apply(rows.values[i]);
+  std::vector<std::int32_t> order(rows.lines.size());
+  const DeviceImages inputs = upload_rows(stream, scaled, order);
+  std::iota(order.begin(), order.end(), 0);
+  const std::vector<float> probabilities = network.predict(inputs, order);
+  Table table;
+  for (std::size_t row = 0; row < order.size(); ++row) {
+    const auto own = std::span(probabilities).subspan(row * classes, classes);
+    if (!std::isfinite(own[0]))
+      throw CheckFailed("the probabilities for line {} are not finite", rows.lines[row]);
+    Row cells{{"line", rows.lines[row]},
+              {"prediction", voters.classes[std::ranges::max_element(own) - own.begin()]}};
+    for (std::size_t label = 0; label < classes; ++label)
+      cells.emplace_back(fmt::format("p{}", label), own[label]);
+    table.append(cells);
+  }
+  fmt::print("{}", csv_text(table));
+}
+
 }  // namespace
 
 void predict_command(const PredictOptions& options) {
@@ -188,6 +229,8 @@ void predict_command(const PredictOptions& options) {
   const auto stream = chosen.device->open_stream({.check_convolutions = true});
   const Voters voters = options.run.empty() ? voters_from_file(options) : voters_from_run(options);
   name_classes(voters.classes);
+  if (voters.models.front().spec.variant.features > 0)
+    return predict_rows(options, voters, *stream);
   Panel panel(*stream, voters.models);
   const DatasetIndex dataset = images_to_predict(options, voters);
   fmt::print(stderr, "Device: {} ({})\n", name_of(chosen.device->info().kind), chosen.reason);

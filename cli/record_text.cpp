@@ -47,9 +47,8 @@ std::string record_text(const Record& record, const std::filesystem::path& file)
   for (const std::string& note : record.notes) text += note + '\n';
   text += suite.summarise(record) + '\n';
   if (record.synthetic) {
-    text +=
-        "The data is synthetic: these figures do not reproduce the paper's, and say nothing "
-        "about patients.\n";
+    text += fmt::format("The data is synthetic: these figures {}say nothing about patients.\n",
+                        suite.paper.empty() ? "" : "do not reproduce the paper's, and ");
   }
   if (record.measurements.contains("ops")) text += costliest_ops_text(record.table("ops"));
   text += figures_text(record);

@@ -4,17 +4,29 @@
 
 #include <cstdio>
 
+#include "cli/export/commands.hpp"
 #include "cli/record_text.hpp"
 
 namespace fedbench {
 
 bool RunCommand::execute(const RunOptions& options) {
+  if (!options.report.empty() && !options.force && !options.resume) {
+    world_.together([&] { require_no_report(options.report); });
+  }
   runner_.execute(options);
   if (options.dry_run) return true;
   const Record& record = runner_.record().record();
   if (world_.rank() == 0) fmt::print("{}", record_text(record, runner_.record().written_file()));
   // No rank leaves while rank 0 may still fail: not every MPI can abort one that is finalising.
   world_.barrier();
+  if (world_.rank() == 0 && !options.report.empty()) {
+    try {
+      write_report_folder(record, runner_.record().written_file(), options.report);
+    } catch (const std::exception& error) {
+      print_error(fmt::format("the record is whole, but --report failed: {}", error.what()));
+      return false;
+    }
+  }
   // Only rank 0 ends with the verdict, so that no launcher stops it before it has printed.
   return !lacks_scores(record.status);
 }

@@ -12,8 +12,9 @@
 namespace fedbench {
 namespace {
 
-std::map<std::string, std::string> normalisation_of(const std::string& architecture) {
-  const Normalisation& own = find_architecture(architecture).normalisation;
+std::map<std::string, std::string> pixel_scaling(const ModelSpec& spec) {
+  if (spec.variant.features > 0) return {};
+  const Normalisation own = normalisation_of(spec);
   return {{"mean", fmt::to_string(fmt::join(own.mean, " "))},
           {"std", fmt::to_string(fmt::join(own.deviation, " "))}};
 }
@@ -21,7 +22,7 @@ std::map<std::string, std::string> normalisation_of(const std::string& architect
 }  // namespace
 
 std::string described_weights(const std::filesystem::path& file, const WeightsDescription& about) {
-  std::map<std::string, std::string> metadata = normalisation_of(about.spec.architecture);
+  std::map<std::string, std::string> metadata = pixel_scaling(about.spec);
   metadata["format"] = "pt";  // Hugging Face's loaders demand it of a file with metadata.
   metadata["fedbench_model"] = about.spec.architecture;
   metadata["input_size"] = fmt::to_string(about.spec.input_size);
@@ -29,6 +30,8 @@ std::string described_weights(const std::filesystem::path& file, const WeightsDe
   metadata["classes"] =
       nlohmann::json(about.classes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   if (!about.pixel_range.empty()) metadata["pixel_range"] = about.pixel_range;
+  if (about.spec.variant != ModelVariant{}) metadata["variant"] = to_text(about.spec.variant);
+  if (!about.inputs.features.empty()) metadata["inputs"] = about.inputs.json();
 
   SafetensorsFile stored(file);
   std::string bytes = safetensors_header(stored.entries(), metadata);
@@ -51,14 +54,17 @@ WeightsDescription description_of(const std::filesystem::path& file) {
     if (value <= 0 || value > kLargestNumber) stored.refuse(fmt::format("its {} is damaged", key));
     return value;
   };
-  WeightsDescription about{.spec = {.architecture = metadata["fedbench_model"],
-                                    .input_size = static_cast<int>(number("input_size")),
-                                    .width = number("width")},
-                           .pixel_range = metadata["pixel_range"]};
-  for (const auto& [key, value] : normalisation_of(about.spec.architecture)) {
+  WeightsDescription about;
+  about.spec.architecture = metadata["fedbench_model"];
+  about.spec.input_size = static_cast<int>(number("input_size"));
+  about.spec.width = number("width");
+  about.spec.variant = parse_variant(metadata["variant"]);
+  about.pixel_range = metadata["pixel_range"];
+  for (const auto& [key, value] : pixel_scaling(about.spec)) {
     if (metadata[key] != value)
       stored.refuse(fmt::format("its {} is not the model's {}", key, value));
   }
+  if (about.spec.variant.features > 0) about.inputs = TableInputs::parse(metadata["inputs"]);
   try {
     nlohmann::json::parse(metadata["classes"]).get_to(about.classes);
   } catch (const nlohmann::json::exception&) {

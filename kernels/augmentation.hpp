@@ -13,6 +13,7 @@ struct Augmentation {
   bool jitter = false;    ///< Contrast and brightness.
   bool pad_crop = false;  ///< A crop from the image with a black border of size / 8.
   bool flip = false;      ///< Left to right, for half of the images.
+  bool reflect = false;   ///< The crop's border mirrors the image, and is not black.
 
   [[nodiscard]] FEDBENCH_PORTABLE bool any() const { return affine || jitter || pad_crop || flip; }
 };
@@ -24,6 +25,7 @@ struct Augmentation {
 /// interpolated bilinearly, with the edge repeated. Its value v in [0, 1] becomes
 ///   clamp(0.5 + contrast * (v - 0.5) + brightness, 0, 1).
 /// Pixel (x, y) of the crop is then pixel (x + crop_x, y + crop_y) of that, or black outside it.
+/// With `reflect`, pixel -1 is pixel 1, and so on.
 struct AugmentationDraw {
   double zoom = 1;
   double aspect = 1;
@@ -35,6 +37,7 @@ struct AugmentationDraw {
   int crop_x = 0;
   int crop_y = 0;
   bool flipped = false;
+  bool reflect = false;
 };
 
 /// Each parameter has its own random index, so enabling one augmentation changes no other's draws.
@@ -61,6 +64,7 @@ FEDBENCH_PORTABLE AugmentationDraw draw_augmentation(const Augmentation& kinds, 
     draw.crop_y = static_cast<int>(uniform(8, 0, 2 * border + 1)) - border;
   }
   draw.flipped = kinds.flip && key.uniform(9) < 0.5F;
+  draw.reflect = kinds.reflect;
   return draw;
 }
 

@@ -21,11 +21,12 @@ struct AugmentedImage {
   int crop_x;
   int crop_y;
   bool flipped;
+  bool reflect;
 
   /// The red, green and blue of a pixel, in [0, 1].
   [[nodiscard]] FEDBENCH_PORTABLE std::array<float, 3> at(int column, int row) const {
-    const int x = (flipped ? size - 1 - column : column) + crop_x;
-    const int y = row + crop_y;
+    const int x = bordered((flipped ? size - 1 - column : column) + crop_x);
+    const int y = bordered(row + crop_y);
     if (x < 0 || x >= size || y < 0 || y >= size) return {};
     const double source_x = clamped(to_x[0] * x + to_x[1] * y + to_x[2], size - 1.0);
     const double source_y = clamped(to_y[0] * x + to_y[1] * y + to_y[2], size - 1.0);
@@ -47,6 +48,10 @@ struct AugmentedImage {
   }
 
  private:
+  [[nodiscard]] FEDBENCH_PORTABLE int bordered(int at) const {
+    if (!reflect) return at;
+    return at < 0 ? -at : at < size ? at : 2 * (size - 1) - at;
+  }
   template <class T>
   FEDBENCH_PORTABLE static T clamped(T value, T high) {
     const T positive = value > 0 ? value : 0;
@@ -79,7 +84,8 @@ FEDBENCH_PORTABLE AugmentedImage augmented_image(const op::AssembleBatch& op, in
           0.5F * (1 - draw.contrast) + draw.brightness,
           draw.crop_x,
           draw.crop_y,
-          draw.flipped};
+          draw.flipped,
+          draw.reflect};
 }
 
 }  // namespace fedbench

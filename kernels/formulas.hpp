@@ -83,6 +83,16 @@ FEDBENCH_PORTABLE void update_running_statistics(const op::Normalise& op, int ch
   op.running_variance[channel] += op.momentum * (unbiased - op.running_variance[channel]);
 }
 
+/// Writes a group's two statistics from the sums of x - origin and of its square, over `count`
+/// values.
+FEDBENCH_PORTABLE void finish_group(const op::GroupNorm& op, float* statistics, double count,
+                                    float origin, double sum, double sum_of_squares) {
+  const double shift = sum / count;
+  const double variance = sum_of_squares / count - shift * shift;
+  statistics[0] = static_cast<float>(origin + shift);
+  statistics[1] = static_cast<float>(1 / std::sqrt((variance < 0 ? 0 : variance) + op.epsilon));
+}
+
 FEDBENCH_PORTABLE RandomKey dropout_key(const op::Dropout& op) {
   return op.feed->key.with(op.layer).with(op.feed->cursor);
 }
@@ -96,6 +106,11 @@ FEDBENCH_PORTABLE void drop_out(const op::Dropout& op, RandomKey key, int index)
 /// `value` is in [0, 1].
 FEDBENCH_PORTABLE float normalised_pixel(const op::AssembleBatch& op, float value, int channel) {
   return (value - op.mean[channel]) / op.deviation[channel];
+}
+
+/// What an op with one channel takes of a colour in [0, 1]. A grey keeps its bits.
+FEDBENCH_PORTABLE float luma(const std::array<float, 3>& colour) {
+  return colour[1] + 0.299F * (colour[0] - colour[1]) + 0.114F * (colour[2] - colour[1]);
 }
 
 /// The mean of the class weights of the batch's images, or 1 if the loss is not weighted.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/ops.hpp"
 
 namespace fedbench {
@@ -24,8 +26,12 @@ Cost mlp_cost(const op::TrainMlps& op) {
   const double products = 2 * (2 * multiply_adds(op.shape, 0) + multiply_adds(op.shape, 1));
   const double optimiser =
       (op.schedule.sgd ? kSgdFlops : kAdamFlops) * op.shape.parameters() / op.schedule.batch;
+  const double seen =
+      op.schedule.steps == 0
+          ? examples * op.schedule.epochs
+          : 1.0 * op.schedule.steps * std::min(examples, 1.0 * op.client_count * op.schedule.batch);
   return {
-      .flops = examples * op.schedule.epochs * (products + optimiser),
+      .flops = seen * (products + optimiser),
       .bytes = 4 * (examples * (op.shape.widths[0] + 1) + 2.0 * op.client_count * op.shape.size())};
 }
 

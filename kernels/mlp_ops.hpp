@@ -36,6 +36,12 @@ struct MlpSchedule {
   float epsilon = 1e-8F;
   bool sgd = false;
   float momentum = 0;  ///< Used by SGD only.
+  int steps = 0;       ///< If above 0, a client takes so many steps, whatever `epochs` is.
+
+  [[nodiscard]] FEDBENCH_PORTABLE std::int64_t steps_of(int examples) const {
+    if (examples == 0) return 0;
+    return steps > 0 ? steps : std::int64_t{epochs} * divide_up(examples, batch);
+  }
 };
 
 struct MlpClient {
@@ -68,10 +74,9 @@ struct TrainMlps {
   float* trained;                  ///< [client_count, shape.size()]
   StepCorrection correction = {};  ///< Its spans are [client_count, shape.size()].
 
-  /// Adam without a correction has a faster kernel of its own.
+  /// Adam for whole epochs, without a correction, has a faster kernel of its own.
   [[nodiscard]] bool is_plain_adam() const {
-    return !schedule.sgd && correction.reference == nullptr &&
-           correction.control_variate == nullptr;
+    return !schedule.sgd && schedule.steps == 0 && correction.changes_nothing();
   }
 };
 

@@ -48,6 +48,10 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "predict_mlps",
     "sum_mlp_updates",
     "copy_rows",
+    "group_norm",
+    "group_norm_gradient",
+    "assemble_rows",
+    "sum_of_squares",
 });
 static_assert(kNames.size() == std::variant_size_v<Op>);
 
@@ -135,6 +139,14 @@ Cost cost(const op::NormaliseGradient& op) {
               (3 + given(op.y, op.addend, op.dresidual)) * width(op.element)) +
          each(op.shape.channels, 0, 6 * kFloat);
 }
+Cost cost(const op::GroupNorm& op) {
+  const double residual = given(op.residual);
+  return each(values(op.shape), 7 + residual, (2 + residual) * width(op.element));
+}
+Cost cost(const op::GroupNormGradient& op) {
+  return each(values(op.shape), 9 + given(op.addend),
+              (3 + given(op.y, op.addend, op.dresidual)) * width(op.element));
+}
 Cost cost(const op::Combine& op) {
   return each(values(op.shape), given(op.bias, op.addend),
               (2 + given(op.addend)) * width(op.element)) +
@@ -165,8 +177,10 @@ Cost cost(const op::MatrixProduct& op) {
 }
 /// Whether the pixels are grey is known only on the device; they count as one byte each.
 Cost cost(const op::AssembleBatch& op) {
-  return each(values({op.batch, op.size, op.size, 1}), 3 * 2, 1 + 3 * width(op.element));
+  return each(values({op.batch, op.size, op.size, 1}), op.channels * 2,
+              1 + op.channels * width(op.element));
 }
+Cost cost(const op::AssembleRows& op) { return each(op.batch * op.width, 0, 2 * kFloat); }
 Cost cost(const op::Loss& op) { return each(op.batch * op.outputs, 4, 2 * kFloat); }
 Cost cost(const op::Advance& op) {
   return each(1, 0, 2 * sizeof(Feed::cursor)) + each(given(op.clock), 2, 2 * sizeof(*op.clock));
@@ -175,6 +189,9 @@ Cost cost(const op::Advance& op) {
 Cost cost(const op::Adam& op) { return optimiser(op.values, 13, 2); }
 Cost cost(const op::Sgd& op) {
   return op.velocity == nullptr ? optimiser(op.values, 2, 0) : optimiser(op.values, 4, 1);
+}
+Cost cost(const op::SumOfSquares& op) {
+  return each(static_cast<double>(op.count), 2, width(op.element));
 }
 Cost cost(const op::RoundToBfloat16& op) {
   return each(static_cast<double>(op.count), 0, kFloat + sizeof(Bfloat16));

@@ -33,6 +33,7 @@ struct Feed {
   RandomKey key;                         ///< For dropout and augmentation.
   double loss_sum = 0;                   ///< Over the images seen so far.
   const float* class_weights = nullptr;  ///< Optional: [classes], for the training loss.
+  const float* rows = nullptr;           ///< A table's [samples, width], in place of `pixels`.
 };
 
 /// The optimiser's step count t, as the powers that Adam's bias correction needs.
@@ -181,6 +182,41 @@ struct NormaliseGradient {
   float* dbeta;
 };
 
+/// y = activation(gamma * (x - mean) / sqrt(variance + epsilon) + beta + residual), with the mean
+/// and the biased variance of each image's group of channels / groups neighbouring channels.
+struct GroupNorm {
+  Shape shape;
+  Element element;
+  int groups;
+  View x;
+  const float* gamma;
+  const float* beta;
+  float epsilon;
+  View residual;  ///< Optional.
+  Activation activation;
+  View y;
+  float* statistics;  ///< [batch, groups, 2] gets each mean and 1 / sqrt(variance + epsilon).
+};
+
+/// With g = dy * the activation's derivative at y, it writes dbeta, dgamma, dx (plus addend) and
+/// dresidual = g. y is left out where there is no activation, and dresidual is optional.
+struct GroupNormGradient {
+  Shape shape;
+  Element element;
+  int groups;
+  View x;
+  const float* gamma;
+  const float* statistics;
+  Activation activation;
+  View y;
+  View dy;
+  View addend;
+  View dx;
+  View dresidual;
+  float* dgamma;
+  float* dbeta;
+};
+
 /// y = activation(x + bias + addend), with an optional bias: a copy, a sum or an activation alone.
 /// y may be x.
 struct Combine {
@@ -284,8 +320,9 @@ struct MatrixProduct {
   float* c;
 };
 
-/// y [batch, size, size, 3], packed, = (pixel / 255 - mean) / deviation for the feed's next images.
-/// A grey pixel fills all three channels. Each image is first augmented by draw(row).
+/// y [batch, size, size, channels], packed, = (pixel / 255 - mean) / deviation for the feed's next
+/// images. A grey pixel fills every channel, and a single channel gets a colour's ITU-R 601 luma.
+/// Each image is first augmented by draw(row).
 struct AssembleBatch {
   int batch;
   int size;
@@ -295,12 +332,21 @@ struct AssembleBatch {
   Element element;
   void* y;
   Augmentation augmentation;
+  int channels = 3;  ///< 1 or 3
 
   /// An image's augmentation depends on its position in the epoch, not on the batch size. The key
   /// is that of layer 0, the input, so no dropout shares it.
   [[nodiscard]] FEDBENCH_PORTABLE AugmentationDraw draw(int row) const {
     return draw_augmentation(augmentation, size, feed->key.with(0).with(feed->cursor + row));
   }
+};
+
+/// y [batch, width] = the feed's next rows.
+struct AssembleRows {
+  int batch;
+  int width;
+  const Feed* feed;
+  float* y;
 };
 
 /// Turns logits [batch, outputs] into probabilities. Without `dlogits` it writes them to the feed's
@@ -355,6 +401,16 @@ struct Sgd {
   float momentum;
 };
 
+/// *sum = the sum of x[i]^2, plus the old *sum if `accumulate` is set. The order of the additions
+/// depends on `count` alone, which is a multiple of 8, on 16-byte boundaries.
+struct SumOfSquares {
+  std::int64_t count;
+  Element element;
+  const void* x;
+  double* sum;
+  bool accumulate;
+};
+
 /// y = x as bfloat16. `count` is a multiple of 8, on 16-byte boundaries.
 struct RoundToBfloat16 {
   std::int64_t count;
@@ -383,7 +439,8 @@ using Op =
                  op::Dropout, op::MatrixProduct, op::AssembleBatch, op::Loss, op::Advance, op::Adam,
                  op::Sgd, op::RoundToBfloat16, op::Vote, op::EncodeUpdate, op::ApplyUpdate,
                  op::AddNoise, op::TrimmedMean, op::SquaredDistances, op::AddScaled,
-                 op::CorrectStep, op::TrainMlps, op::PredictMlps, op::SumMlpUpdates, op::CopyRows>;
+                 op::CorrectStep, op::TrainMlps, op::PredictMlps, op::SumMlpUpdates, op::CopyRows,
+                 op::GroupNorm, op::GroupNormGradient, op::AssembleRows, op::SumOfSquares>;
 
 /// The op's type in snake case, such as "max_pool_gradient".
 std::string_view name_of(const Op& op);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -40,13 +41,29 @@ struct ServerStep {
   float tau = 0;
 };
 
-/// What a strategy adds to each of a client's optimiser steps. It lives in device memory, so that
-/// one recorded step serves every strategy. Both spans are laid out as the weights.
+/// What a strategy and a recipe change in each of a client's optimiser steps, just before it:
+///   gradient = min(1, clip_norm / (|gradient| + 1e-6)) * gradient + decay * weight
+///              + proximal * (weight - reference)
+///   weight = keep * weight + control_variate
+/// It lives in device memory, so that one recorded step serves every strategy. Both spans are laid
+/// out as the weights.
 struct StepCorrection {
-  float proximal = 0;                ///< The gradient gains proximal * (weight - reference).
-  const float* reference = nullptr;  ///< Null for no proximal term.
-  /// Optional: added to the weights in each step, outside the optimiser.
-  const float* control_variate = nullptr;
+  float proximal = 0;
+  const float* reference = nullptr;        ///< Null for no proximal term.
+  const float* control_variate = nullptr;  ///< Optional.
+  float decay = 0;                         ///< Weight decay as SGD and Adam have it.
+  float keep = 1;                          ///< AdamW's 1 - rate * decay.
+  float clip_norm = 0;                     ///< 0 for no clip. The norm is over all the weights.
+
+  [[nodiscard]] bool changes_nothing() const {
+    return reference == nullptr && control_variate == nullptr && decay == 0 && keep == 1 &&
+           clip_norm == 0;
+  }
+  /// The gradient's factor, which is NaN if its squared norm is.
+  [[nodiscard]] FEDBENCH_PORTABLE float clip_factor(double squared_norm) const {
+    const auto factor = static_cast<float>(clip_norm / (std::sqrt(squared_norm) + 1e-6));
+    return factor > 1 ? 1 : factor;
+  }
 };
 
 namespace op {
@@ -150,6 +167,7 @@ struct CorrectStep {
   float* weights;
   Element element;
   void* gradients;
+  const double* squared_norm = nullptr;  ///< The whole gradient's. Null where there is no clip.
 };
 
 }  // namespace op

@@ -15,6 +15,8 @@ namespace {
 
 constexpr int kMaxClasses = 200'000;
 constexpr double kLargestWidth = 4;
+constexpr int kMaxUnits = 8192;
+constexpr std::size_t kMaxHidden = 16;
 
 template <class T>
 void require(bool holds, std::string_view setting, T value, std::string_view limits) {
@@ -33,6 +35,25 @@ void check(const ModelSpec& spec, int largest_input) {
   require(spec.dropout >= 0 && spec.dropout < 1, "dropout", spec.dropout, "at least 0 and below 1");
 }
 
+void check(const ModelVariant& variant, const Architecture& architecture) {
+  require(variant.channels == 1 || variant.channels == 3, "channels", variant.channels, "1 or 3");
+  require(variant.features <= kMaxUnits, "inputs", variant.features,
+          fmt::format("at most {}", kMaxUnits));
+  require(variant.hidden.size() <= kMaxHidden, "hidden layers", variant.hidden.size(),
+          fmt::format("at most {}", kMaxHidden));
+  for (const int width : variant.hidden) {
+    require(width >= 1 && width <= kMaxUnits, "hidden width", width,
+            fmt::format("from 1 to {}", kMaxUnits));
+  }
+  if (variant.features > 0 && !architecture.is_dense) {
+    throw InputError("{} takes images: for a table, set model.name to mlp or logistic",
+                     architecture.name);
+  }
+  if (variant.small_stem && !architecture.has_small_stem) {
+    throw InputError("{} has no small stem: leave out model.stem", architecture.name);
+  }
+}
+
 }  // namespace
 
 std::vector<Architecture> timm_architectures() {
@@ -49,18 +70,32 @@ const Architecture& find_architecture(std::string_view name) {
   return Registry<Architecture>::find(name);
 }
 
+Normalisation normalisation_of(const ModelSpec& spec) {
+  const std::string& name = spec.variant.pixels;
+  if (name.empty()) return find_architecture(spec.architecture).normalisation;
+  if (name == "unit") return {};
+  require(name == "centred" || name == "imagenet", "pixels", name, "unit, centred or imagenet");
+  return name == "centred" ? kCentred : kImageNet;
+}
+
 Graph build_model(const ModelSpec& spec) {
   const Architecture& architecture = find_architecture(spec.architecture);
   check(spec, architecture.largest_input);
-  GraphBuilder net(std::max(spec.input_size, architecture.smallest_input),
-                   architecture.normalisation);
+  check(spec.variant, architecture);
+  GraphBuilder net(std::max(spec.input_size, architecture.smallest_input), normalisation_of(spec),
+                   spec.variant);
   Value x = architecture.features(net, spec.width);
   net.next_stage();
   x = net.global_pool(x);
   x = net.dropout(x, spec.dropout);
-  const int logits = spec.loss == LossKind::binary ? 1 : spec.classes;
+  const LossKind loss = architecture.is_dense && spec.classes == 2 ? LossKind::binary : spec.loss;
+  const int logits = loss == LossKind::binary ? 1 : spec.classes;
   net.dense(std::string(architecture.classifier), x, logits);
-  Graph graph = std::move(net).finish(spec.loss);
+  Graph graph = std::move(net).finish(loss);
+  if (spec.variant.groups > 0 &&
+      std::ranges::count(graph.parameters, Part::gamma, &Parameter::part) == 0) {
+    throw InputError("{} has no norm layers: leave out model.norm", architecture.name);
+  }
   if (architecture.convolutional_classifier) {
     std::ranges::find(graph.parameters, Part::matrix, &Parameter::part)->shape.resize(4, 1);
   }

@@ -1,4 +1,4 @@
-// The CNNs, with timm's structure and tensor names.
+// The graph engine's models, with timm's structure and tensor names where timm has them.
 #pragma once
 
 #include <string>
@@ -6,6 +6,7 @@
 
 #include "core/registry.hpp"
 #include "models/graph.hpp"
+#include "models/model_variant.hpp"
 
 namespace fedbench {
 
@@ -16,6 +17,7 @@ struct ModelSpec {
   double width = 1;      ///< Scales every channel count, rounded up to a multiple of 8.
   float dropout = 0;     ///< The rate of the dropout before the classifier.
   LossKind loss = LossKind::softmax;  ///< `binary` has two classes and one logit.
+  ModelVariant variant;
 
   auto operator<=>(const ModelSpec&) const = default;
 };
@@ -38,12 +40,19 @@ struct Architecture {
   /// Declares everything before the head, which is global pooling, dropout and a dense layer.
   Value (*features)(GraphBuilder& builder, double width);
   bool convolutional_classifier = false;  ///< timm stores its matrix as a 1x1 filter.
+  bool has_small_stem = false;            ///< `features` obeys ModelVariant::small_stem.
+  /// It has only dense layers, so it takes a table's rows as well as images. For two classes it has
+  /// one logit.
+  bool is_dense = false;
 
   /// What a checkpoint's file or folder is usually called.
   [[nodiscard]] std::string_view checkpoint_name() const {
     return timm_name.empty() ? name : timm_name;
   }
 };
+
+/// The spec's scaling of pixels.
+Normalisation normalisation_of(const ModelSpec& spec);
 
 /// The registered models that timm has too.
 std::vector<Architecture> timm_architectures();

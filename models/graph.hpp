@@ -30,6 +30,7 @@ struct Parameter {
   int stage = 0;
   std::int64_t offset = 0;  ///< The start in the flat weights; a multiple of kParameterAlignment.
   bool starts_at_zero = false;
+  double start_bound = 0;  ///< If above 0, it starts uniform within this.
 
   [[nodiscard]] std::int64_t count() const;
   [[nodiscard]] Role role() const;
@@ -50,6 +51,7 @@ enum class NodeKind : std::uint8_t {
   concat,
   dropout,
   dense,
+  group_norm,  ///< As batch_norm, with gamma and beta alone.
 };
 
 /// A node, and the one value that it produces, as its index in Graph::nodes.
@@ -59,7 +61,8 @@ struct Node {
   NodeKind kind = NodeKind::input;
   std::vector<Value> inputs;
   Shape shape;        ///< The output's shape, for a batch of one.
-  bool flat = false;  ///< From global pooling on, values are float32 in every precision.
+  bool flat = false;  ///< A table's rows, and values from global pooling on, are float32 in every
+                      ///< precision.
   int stage = 0;
   /// Indices in Graph::parameters: the weights or the bias, or gamma, beta, mean and variance.
   std::vector<int> parameters;
@@ -70,7 +73,8 @@ struct Node {
   float rate = 0;  ///< The dropout rate.
 };
 
-/// Inputs are RGB: (pixel / 255 - mean) / deviation.
+/// An image's channels become (pixel / 255 - mean) / deviation. A single channel takes the first
+/// values.
 struct Normalisation {
   std::array<float, 3> mean{0, 0, 0};
   std::array<float, 3> deviation{1, 1, 1};

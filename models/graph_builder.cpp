@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -37,9 +38,12 @@ void lay_out_weights(Graph& graph) {
 
 }  // namespace
 
-GraphBuilder::GraphBuilder(int input_size, Normalisation normalisation) {
+GraphBuilder::GraphBuilder(int input_size, Normalisation normalisation, ModelVariant variant)
+    : variant_(std::move(variant)) {
   graph_.normalisation = normalisation;
-  graph_.nodes.push_back({.shape = {1, input_size, input_size, 3}});
+  graph_.nodes.push_back(variant_.features > 0
+                             ? Node{.shape = {.channels = variant_.features}, .flat = true}
+                             : Node{.shape = {1, input_size, input_size, variant_.channels}});
 }
 
 int GraphBuilder::channels(Value value) const { return graph_.nodes.at(value).shape.channels; }
@@ -91,9 +95,13 @@ Value GraphBuilder::bias(const std::string& name, Value x) {
 }
 
 Value GraphBuilder::batch_norm(const std::string& name, Value x, float epsilon) {
-  append(NodeKind::batch_norm, {x}).epsilon = epsilon;
+  const bool by_group = variant_.groups > 0;
+  Node& node = append(by_group ? NodeKind::group_norm : NodeKind::batch_norm, {x});
+  node.epsilon = epsilon;
+  if (by_group) node.groups = std::gcd(node.shape.channels, variant_.groups);
   attach(name + ".weight", {channels(x)}, Part::gamma);
   attach(name + ".bias", {channels(x)}, Part::beta);
+  if (by_group) return last();
   attach(name + ".running_mean", {channels(x)}, Part::mean);
   attach(name + ".running_var", {channels(x)}, Part::variance);
   return last();
@@ -190,6 +198,14 @@ Graph GraphBuilder::finish(LossKind loss) && {
   require(graph_.nodes.back().flat, "logits follow global pooling");
   require(loss == LossKind::softmax || channels(last()) == 1, "a binary loss takes one logit");
   graph_.loss = loss;
+  for (double bound = 0; Parameter & parameter : graph_.parameters) {
+    if (!starts_as_torch_ || parameter.role() != Role::weight) continue;
+    // A bias follows its layer's weights.
+    if (parameter.part != Part::bias)
+      bound = std::sqrt(static_cast<double>(parameter.shape[0]) /
+                        static_cast<double>(parameter.count()));
+    parameter.start_bound = bound;
+  }
   graph_.nodes = copy_into_concatenations(fuse(std::move(graph_.nodes)));
   lay_out_weights(graph_);
   return std::move(graph_);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/graph.hpp"
+#include "models/model_variant.hpp"
 
 namespace fedbench {
 
@@ -24,10 +25,12 @@ inline int scaled(int channels, double width) {
 /// not fit its input is an InputError.
 class GraphBuilder {
  public:
-  explicit GraphBuilder(int input_size, Normalisation normalisation = {});
+  explicit GraphBuilder(int input_size, Normalisation normalisation = {},
+                        ModelVariant variant = {});
 
   [[nodiscard]] static Value input() { return 0; }
   [[nodiscard]] int channels(Value value) const;
+  [[nodiscard]] const ModelVariant& variant() const { return variant_; }
   /// Layers from here on belong to a new stage: the unit that transfer learning freezes.
   void next_stage() { ++graph_.stages; }
 
@@ -35,6 +38,7 @@ class GraphBuilder {
   Value convolution(const std::string& name, Value x, int filters, Window window, int groups = 1);
   /// Adds name + ".bias" to each channel.
   Value bias(const std::string& name, Value x);
+  /// A group norm, if the variant has groups.
   Value batch_norm(const std::string& name, Value x, float epsilon = 1e-5F);
   Value relu(Value x);
   Value relu6(Value x);
@@ -55,6 +59,8 @@ class GraphBuilder {
   /// Makes the weight of the convolution or batch norm `layer` start at zero, so that a residual
   /// block starts as its shortcut alone. Returns `layer`.
   Value start_at_zero(Value layer);
+  /// Every filter, matrix and bias starts as in PyTorch's layers: uniform within 1 / sqrt(fan-in).
+  void start_as_torch() { starts_as_torch_ = true; }
 
   /// The last layer declared gives the logits. Fuses what it can and lays out the weights.
   Graph finish(LossKind loss = LossKind::softmax) &&;
@@ -67,6 +73,8 @@ class GraphBuilder {
   [[nodiscard]] Value last() const { return static_cast<Value>(graph_.nodes.size()) - 1; }
 
   Graph graph_;
+  ModelVariant variant_;
+  bool starts_as_torch_ = false;
 };
 
 }  // namespace fedbench

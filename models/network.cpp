@@ -84,6 +84,13 @@ DeviceImages upload_images(Stream& stream, std::span<const std::uint8_t> pixels,
   return images;
 }
 
+DeviceImages upload_rows(Stream& stream, std::span<const float> rows,
+                         std::span<const std::int32_t> labels) {
+  return {
+      to_device(stream, rows),     to_device(stream, labels), static_cast<int>(labels.size()), 1, 1,
+      std::ranges::max(labels) + 1};
+}
+
 class Network::State {
   /// The temporaries of prediction or of training, planned for a full batch, and its programs.
   struct Mode {
@@ -104,7 +111,9 @@ class Network::State {
         weights(allocate(float_bytes(graph.size))),
         feed(allocate(sizeof(Feed))),
         correction(allocate(sizeof(StepCorrection))),
-        clock(allocate(sizeof(OptimiserClock))) {
+        clock(allocate(sizeof(OptimiserClock))),
+        full_rate_(options.learning_rate),
+        squared_norm_(allocate(sizeof(double))) {
     if (element == Element::bfloat16) rounded_ = allocate(graph.filters_end * sizeof(Bfloat16));
   }
 
@@ -124,7 +133,23 @@ class Network::State {
   void start_afresh() {
     weights_changed();
     optimiser_started = false;
-    corrected = false;
+    correct({});
+  }
+
+  /// Adds the options' regulariser, at the current rate.
+  void correct(const StepCorrection& given) {
+    given_ = given;
+    const StepCorrection all = options.regulariser.added_to(given, options.learning_rate);
+    corrected = !all.changes_nothing();
+    if (corrected) stream.upload(correction.as(), &all, sizeof all);
+  }
+
+  void scale_rate(double factor) {
+    const auto rate = static_cast<float>(full_rate_ * factor);
+    if (std::exchange(options.learning_rate, rate) == rate) return;
+    stream.synchronise();
+    training_.programs.clear();
+    correct(given_);
   }
 
   /// Readies the gradients and moments, which a network that only predicts never allocates.
@@ -168,7 +193,8 @@ class Network::State {
                      place.images,
                      key,
                      place.loss_sum,
-                     class_weights};
+                     class_weights,
+                     images.pixels.as<float>()};
     stream.upload(feed.as(), &start, sizeof start);
   }
 
@@ -191,7 +217,8 @@ class Network::State {
                             feed.as<Feed>(),
                             clock.as<OptimiserClock>(),
                             corrected ? correction.as<StepCorrection>() : nullptr,
-                            layers_.data()};
+                            layers_.data(),
+                            squared_norm_.as<double>()};
     return lower(graph, options, kind, memory, mode.arena);
   }
 
@@ -229,6 +256,9 @@ class Network::State {
   bool corrected = false;
 
  private:
+  float full_rate_;
+  Buffer squared_norm_;
+  StepCorrection given_;
   std::vector<std::string> layers_ = layer_names(graph);
   Buffer rounded_;
   Buffer order_;
@@ -258,11 +288,9 @@ void Network::set_device_weights(const float* weights) {
   state_->start_afresh();
 }
 
-void Network::correct_steps(const StepCorrection& correction) {
-  state_->corrected = correction.reference != nullptr || correction.control_variate != nullptr;
-  if (state_->corrected)
-    state_->stream.upload(state_->correction.as(), &correction, sizeof correction);
-}
+void Network::correct_steps(const StepCorrection& correction) { state_->correct(correction); }
+
+void Network::scale_rate(double factor) { state_->scale_rate(factor); }
 
 void Network::save_optimiser(Buffer& saved) {
   state_->ready_optimiser();
@@ -366,7 +394,7 @@ void Network::precise_bn(const DeviceImages& images, std::span<const std::int32_
   const auto is_loss = [](const Step& step) { return std::holds_alternative<op::Loss>(step.op); };
   forward.erase(std::ranges::find_if(forward, is_loss), forward.end());
   forward.push_back({op::Advance{batch, state_->feed.as<Feed>()}});
-  std::get<op::AssembleBatch>(forward.front().op).augmentation = {};
+  if (auto* input = std::get_if<op::AssembleBatch>(&forward.front().op)) input->augmentation = {};
 
   const int batches =
       std::min(state_->options.precise_bn_batches, static_cast<int>(order.size()) / batch);

@@ -14,9 +14,10 @@
 
 namespace fedbench {
 
-/// Square images in device memory, which any stream of that device may read.
+/// Square images, or a table's rows as images of one pixel, in device memory, which any stream of
+/// that device may read.
 struct DeviceImages {
-  Buffer pixels;  ///< uint8 [count, size, size, channels]
+  Buffer pixels;  ///< uint8 [count, size, size, channels], or a table's float [count, features]
   Buffer labels;  ///< int32 [count]
   int count = 0;
   int size = 0;
@@ -27,6 +28,10 @@ struct DeviceImages {
 /// There is one label for each image; for prediction alone they may all be 0.
 DeviceImages upload_images(Stream& stream, std::span<const std::uint8_t> pixels,
                            std::span<const std::int32_t> labels, int size, int channels);
+
+/// A table's scaled rows [labels.size(), features].
+DeviceImages upload_rows(Stream& stream, std::span<const float> rows,
+                         std::span<const std::int32_t> labels);
 
 /// How far an epoch has come.
 struct EpochPlace {
@@ -54,6 +59,8 @@ class Network {
   void set_device_weights(const float* weights);
   /// Applies `correction` in every training step until the weights are next set.
   void correct_steps(const StepCorrection& correction);
+  /// Trains at the options' rate times `factor` from now on. A new rate compiles the steps again.
+  void scale_rate(double factor);
   /// Copies the optimiser's state into device memory, which it allocates if `saved` is empty.
   void save_optimiser(Buffer& saved);
   /// Restores an optimiser state that a network of the same graph and options saved.

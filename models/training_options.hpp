@@ -3,10 +3,27 @@
 #include <cstdint>
 
 #include "kernels/augmentation.hpp"
+#include "kernels/server_ops.hpp"
 
 namespace fedbench {
 
 enum class OptimiserKind : std::uint8_t { adam, sgd };
+
+/// Weight decay and gradient clipping, as PyTorch's optimisers and clip_grad_norm_ have them.
+struct Regulariser {
+  float weight_decay = 0;
+  bool decoupled =
+      false;            ///< AdamW: the decay shrinks the weights, and is no part of the gradient.
+  float clip_norm = 0;  ///< 0 for no clip.
+
+  [[nodiscard]] StepCorrection added_to(StepCorrection correction, float learning_rate) const {
+    correction.decay = decoupled ? 0 : weight_decay;
+    correction.keep = decoupled ? 1 - learning_rate * weight_decay : 1;
+    correction.clip_norm = clip_norm;
+    return correction;
+  }
+  auto operator<=>(const Regulariser&) const = default;
+};
 
 struct TrainingOptions {
   int batch = 16;  ///< The batch size, for prediction too.
@@ -26,6 +43,7 @@ struct TrainingOptions {
   /// Weighs each image's loss by 1 / the count of its class among the epoch's images.
   bool balance_classes = false;
   int precise_bn_batches = 0;  ///< The most batches that Network::precise_bn reads.
+  Regulariser regulariser;
 };
 
 }  // namespace fedbench

@@ -33,7 +33,9 @@ void fill_uniform(std::span<float> values, double bound, RandomKey key) {
 void initialise(const Parameter& parameter, std::span<float> weights, RandomKey key) {
   if (parameter.starts_at_zero) return;
   const std::span<float> values = values_of(parameter, weights);
-  if (parameter.part == Part::gamma || parameter.part == Part::variance) {
+  if (parameter.start_bound > 0) {
+    fill_uniform(values, parameter.start_bound, key.with(parameter.name));
+  } else if (parameter.part == Part::gamma || parameter.part == Part::variance) {
     std::ranges::fill(values, 1.0F);
   } else if (parameter.part == Part::kernel || parameter.part == Part::matrix) {
     const auto fan_in =

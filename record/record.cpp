@@ -26,14 +26,28 @@ const Table& Record::result_so_far(std::string_view name) const {
   return results.contains(name) ? table(name) : kEmpty;
 }
 
+Row variant_column(const ModelSpec& spec) {
+  const std::string text = to_text(spec.variant);
+  return text.empty() ? Row{} : Row{{"variant", text}};
+}
+
+ModelSpec spec_in(const Table& table, std::size_t row) {
+  return {.architecture = table.texts("model")[row],
+          .classes = static_cast<int>(table.integers("classes")[row]),
+          .input_size = static_cast<int>(table.integers("input_size")[row]),
+          .width = table.reals("width")[row],
+          .variant = parse_variant(table.has("variant") ? table.texts("variant")[row] : "")};
+}
+
 void add_final_model(Record& record, const FinalModel& model) {
-  record.results["models"].append({{"method", model.method},
-                                   {"model", model.spec.architecture},
-                                   {"classes", model.spec.classes},
-                                   {"input_size", model.spec.input_size},
-                                   {"width", model.spec.width},
-                                   {"vote", model.vote},
-                                   {"sha256", model.sha256}});
+  record.results["models"].append(Row{{"method", model.method},
+                                      {"model", model.spec.architecture},
+                                      {"classes", model.spec.classes},
+                                      {"input_size", model.spec.input_size},
+                                      {"width", model.spec.width},
+                                      {"vote", model.vote},
+                                      {"sha256", model.sha256}} +
+                                  variant_column(model.spec));
 }
 
 std::vector<FinalModel> final_models(const Record& record) {
@@ -48,11 +62,8 @@ std::vector<FinalModel> final_models(const Record& record) {
   const Table table = all->second.where({{"method", method}});
   std::vector<FinalModel> models;
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    const ModelSpec spec{.architecture = table.texts("model")[row],
-                         .classes = static_cast<int>(table.integers("classes")[row]),
-                         .input_size = static_cast<int>(table.integers("input_size")[row]),
-                         .width = table.reals("width")[row]};
-    models.push_back({method, spec, table.reals("vote")[row], table.texts("sha256")[row]});
+    models.push_back(
+        {method, spec_in(table, row), table.reals("vote")[row], table.texts("sha256")[row]});
   }
   return models;
 }

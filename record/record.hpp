@@ -67,6 +67,11 @@ struct FinalModel {
   std::string sha256;  ///< The hash that WeightStore::put gave.
 };
 
+/// The column `variant` of a table of models. It is left out for the default, as in earlier
+/// records.
+Row variant_column(const ModelSpec& spec);
+/// The model in a row that has the columns of "models".
+ModelSpec spec_in(const Table& table, std::size_t row);
 /// The first method added is the run's product, the one that `fedbench predict --run` uses.
 void add_final_model(Record& record, const FinalModel& model);
 /// The models of the first method. Throws InputError if the record has none.

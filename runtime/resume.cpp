@@ -41,6 +41,13 @@ std::string provenance_of(const Record& record, std::string_view key) {
 
 }  // namespace
 
+bool adds_rounds(const Record& earlier, const Record& run) {
+  const Settings before(earlier.config);
+  const Settings now(run.config);
+  return is_finished(earlier.status) && before.has("rounds") && now.has("rounds") &&
+         now.integer("rounds") > before.integer("rounds");
+}
+
 void require_same_settings(const Record& earlier, const Record& run,
                            const std::filesystem::path& file) {
   if (earlier.suite != run.suite) refuse(file, listed({{"the suite", earlier.suite, run.suite}}));
@@ -50,6 +57,14 @@ void require_same_settings(const Record& earlier, const Record& run,
     return !changes_results(run.suite, one.name) || one.first.starts_with("\"~/") ||
            one.first.find("/$USER") != std::string::npos;
   });
+  if (differences.size() == 1 && adds_rounds(earlier, run)) {
+    if (earlier.measurements.contains(kCheckpoint)) return;
+    refuse(
+        file,
+        listed(differences) +
+            ", but it kept no state to go on from. Only an experiment keeps that, with "
+            "run.keep_state, a schedule other than cosine, and a multiple of score_every rounds");
+  }
   if (!differences.empty()) refuse(file, listed(differences));
 }
 

@@ -9,6 +9,9 @@
 
 namespace fedbench {
 
+/// Whether `run` asks for more `rounds` than the finished run `earlier` had.
+bool adds_rounds(const Record& earlier, const Record& run);
+
 /// These throw InputError, naming each difference. `run` is the new run's record so far.
 void require_same_settings(const Record& earlier, const Record& run,
                            const std::filesystem::path& file);

@@ -16,7 +16,7 @@ std::string preset_of(const RunOptions& options) {
     const Record earlier = read_record(latest_record(options.out));
     if (earlier.suite == options.suite) return earlier.preset;
   }
-  return options.data.empty() ? "smoke" : "small";
+  return options.data.empty() ? "smoke" : std::string(find_suite(options.suite).usual_preset);
 }
 
 Settings layered_settings(const RunOptions& options) {

@@ -26,6 +26,7 @@ struct RunOptions {
   bool resume = false;
   bool weak = false;  ///< See resolve_weak_scaling.
   std::filesystem::path profile;
+  std::filesystem::path report;
   bool dry_run = false;
   int planned_ranks = 0;  ///< A dry run's ranks; 0 is those that were started.
   bool repeats = false;   ///< It is a `rerun`.
@@ -34,8 +35,8 @@ struct RunOptions {
   std::string required_weights;        ///< For `rerun`: what starting_weights_of must give.
   bool repeats_first_readers = false;  ///< See has_first_readers.
 };
-/// If the options name none: that of the record to resume, or else `small` for real data and
-/// `smoke` for none.
+/// If the options name none: that of the record to resume, or else the suite's usual one for real
+/// data and `smoke` for none.
 std::string preset_of(const RunOptions& options);
 
 /// The preset, under the config file, the assignments and the seed, and checked.

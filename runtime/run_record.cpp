@@ -95,7 +95,8 @@ bool RunRecord::accept_inputs(const RunOptions& options) {
     }
     if (earlier_) require_same_inputs(*earlier_, record_, file_);
   });
-  std::int64_t complete = earlier_ && is_finished(earlier_->status) ? 1 : 0;
+  std::int64_t complete =
+      earlier_ && is_finished(earlier_->status) && !adds_rounds(*earlier_, record_) ? 1 : 0;
   world_.sum({&complete, 1});
   finished_ = complete > 0;
   if (finished_ && earlier_) {
@@ -133,7 +134,9 @@ void RunRecord::check_files() {
 std::string RunRecord::begin() {
   std::string news;
   if (world_.rank() == 0) {
-    if (earlier_) {
+    if (earlier_ && is_finished(earlier_->status)) {
+      news = "the finished run goes on for more rounds";
+    } else if (earlier_) {
       news = checkpoint_of(*earlier_).empty()
                  ? "the record has no checkpoint, so the run starts from its beginning"
                  : "resuming from the checkpoint at " + format_duration(earlier_seconds_);
@@ -177,10 +180,10 @@ void RunRecord::save_checkpoint(const CheckpointFiles& files, bool stopping) {
   awaits_rank_0_ = false;
 }
 
-void RunRecord::complete() {
+void RunRecord::complete(bool keeps_checkpoint) {
   // Every rank's weights are stored before the record calls itself complete.
   world_.barrier();
-  set_checkpoint(record_, {});
+  if (!keeps_checkpoint) set_checkpoint(record_, {});
   if (world_.rank() == 0) {
     record_.status = final_status(record_);
     save();

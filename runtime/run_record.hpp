@@ -41,7 +41,7 @@ class RunRecord {
   std::string begin();
   void save_checkpoint(const CheckpointFiles& files, bool stopping);
   /// Ends the record. If no model has scores, an older record stays.
-  void complete();
+  void complete(bool keeps_checkpoint = false);
 
   /// Marks the record as failed, on the one rank that reports. The file keeps its last checkpoint.
   void fail(const std::string& message, bool bad_input);

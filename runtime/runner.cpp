@@ -183,9 +183,10 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
   study->plan();
   require_fit(estimate_run(*study, machine, layout, false).needs, layout, world_,
               {record_.file(), scratch, checkpoints.resumes()}, progress);
+  bool extendable = false;
   try {
     // It steps the study's algorithm: for a suite that averages, a Simulation of the RoundLoop.
-    run_rounds(*study, context, [&] {
+    extendable = run_rounds(*study, context, [&] {
       work_begins();
       if (const std::string news = record_.begin(); !news.empty()) progress.say(news);
     });
@@ -194,7 +195,7 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
     throw;
   }
   if (profiler) record.measurements["ops"] = profiler->ops();
-  record_.complete();
+  record_.complete(extendable);
   write_trace();
   if (lacks_scores(record.status) && record_.written_file() != record_.file()) {
     progress.say(

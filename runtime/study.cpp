@@ -39,7 +39,7 @@ Estimate estimate_run(Study& study, const Machine& machine, const Layout& layout
   return estimate;
 }
 
-void run_rounds(Study& study, RunContext& context, const std::function<void()>& begin) {
+bool run_rounds(Study& study, RunContext& context, const std::function<void()>& begin) {
   PhaseLog& phases = context.phases;
   const bool writes = context.world.rank() == 0;
   Executor executor(context);
@@ -62,9 +62,11 @@ void run_rounds(Study& study, RunContext& context, const std::function<void()>& 
     phases.flush(context.world, context.record.measurements);
     context.checkpoints.offer();
   }
+  if (algorithm->is_extendable()) context.checkpoints.take();
   if (writes) study.publish();
   if (writes) study.finish();
   phases.flush(context.world, context.record.measurements);
+  return algorithm->is_extendable();
 }
 
 }  // namespace fedbench

@@ -50,6 +50,8 @@ class Algorithm {
   virtual void step() = 0;
   /// Adds this rank's share of the state to a checkpoint, between steps or during one.
   virtual void save() = 0;
+  /// Whether a checkpoint of its end lets a resumed run with more `rounds` go on.
+  [[nodiscard]] virtual bool is_extendable() const { return false; }
 };
 
 /// One run of a suite. Its constructor reads the settings and the data, and sets the record's
@@ -91,11 +93,12 @@ struct Suite {
   std::string_view paper;  ///< The paper's title; empty if there is none.
   /// Adds the suite's own settings to those that every suite has.
   void (*declare)(Schema& schema);
-  /// A run that names no preset takes "small" with --data, and otherwise "smoke".
+  /// A run that names no preset takes `usual_preset` with --data, and otherwise "smoke".
   std::vector<Preset> presets;
   std::unique_ptr<Study> (*make)(RunContext& context);
   /// The result tables as text, from a record that may be unfinished.
   std::string (*summarise)(const Record& record);
+  std::string_view usual_preset = "small";
 
   [[nodiscard]] Schema schema() const;
   /// The defaults under a preset. Throws InputError, naming the choices, for an unknown one.
@@ -116,7 +119,8 @@ inline const Suite& find_suite(std::string_view name) { return Registry<Suite>::
 Estimate estimate_run(Study& study, const Machine& machine, const Layout& layout, bool whole);
 
 /// Takes a planned study through all its rounds. It calls `begin` once nothing is left to refuse,
-/// and that replaces the tables written so far by those of a resumed record.
-void run_rounds(Study& study, RunContext& context, const std::function<void()>& begin);
+/// and that replaces the tables written so far by those of a resumed record. Returns whether the
+/// record's last checkpoint is to stay, for a longer run.
+bool run_rounds(Study& study, RunContext& context, const std::function<void()>& begin);
 
 }  // namespace fedbench

@@ -7,6 +7,7 @@
 
 #include "core/number_text.hpp"
 #include "suites/privacy_settings.hpp"
+#include "suites/training_settings.hpp"
 
 namespace fedbench {
 namespace {
@@ -75,12 +76,14 @@ std::vector<Protocol> variants_of(Protocol base, const Method& method, const Set
   return variants;
 }
 
-void describe_faulty(const RunContext& context, const FaultyClients& clients,
+void describe_faulty(std::vector<std::string>& notes, const FaultyClients& clients,
                      const std::string& deed) {
-  for (const int client : clients.listed) context.note("Client {} {}.", client, deed);
+  for (const int client : clients.listed)
+    notes.push_back(fmt::format("Client {} {}.", client, deed));
   if (clients.share == 0) return;
-  context.note("Each of the first {:g}% of a federation's clients, rounded down, {}.",
-               100 * clients.share, deed);
+  notes.push_back(
+      fmt::format("Each of the first {:g}% of a federation's clients, rounded down, {}.",
+                  100 * clients.share, deed));
 }
 
 }  // namespace
@@ -123,7 +126,8 @@ void declare_averaging(Schema& schema, const std::string& methods, const std::st
   for (const char* key : {"faults.scaled", "faults.scaled_share"}) {
     schema[key].needs({"a faults.scale other than 1", scales});
   }
-  for (const char* key : {"train.optimiser", "train.learning_rate", "train.momentum"})
+  for (const char* key :
+       {"train.optimiser", "train.learning_rate", "train.momentum", "train.weight_decay"})
     schema[key].needs(trains);
   for (const Method& method : Registry<Method>::all()) declare_method(schema, method, sweeps);
   declare_privacy(schema);
@@ -138,9 +142,11 @@ std::vector<Protocol> read_protocols(const Settings& settings, std::int64_t most
       .faults = {{settings.integers("faults.flip"), settings.real("faults.flip_share")},
                  {settings.integers("faults.scaled"), settings.real("faults.scaled_share")},
                  static_cast<float>(settings.real("faults.scale"))},
-      .privacy = read_privacy(settings, most_clients)};
-  if (1.0 * base.rounds * base.epochs > 1e9)
-    settings.refuse("rounds", "times train.epochs must be at most 1e9");
+      .privacy = read_privacy(settings, most_clients),
+      .steps = settings.integer("train.steps"),
+      .schedule = read_schedule(settings, "rounds")};
+  if (1.0 * base.rounds * std::max(base.epochs, base.steps) > 1e9)
+    settings.refuse("rounds", "times train.epochs or train.steps must be at most 1e9");
   std::vector<Protocol> protocols;
   bool any_federated = false;
   for (const std::string& name : settings.texts("methods")) {
@@ -188,22 +194,30 @@ void check_protocol(const RunContext& context, const Protocol& protocol, const W
   if (std::ranges::count(context.record.notes, plain) == 0) context.note(plain);
 }
 
-void describe_protocols(const RunContext& context, std::span<const Protocol> protocols) {
+std::vector<std::string> protocol_notes(std::span<const Protocol> protocols) {
+  std::vector<std::string> notes;
   const Faults& faults = protocols.front().faults;
-  describe_faulty(context, faults.flip, "flips its labels");
-  describe_faulty(context, faults.scaled, fmt::format("scales its updates by {:g}", faults.scale));
+  describe_faulty(notes, faults.flip, "flips its labels");
+  describe_faulty(notes, faults.scaled, fmt::format("scales its updates by {:g}", faults.scale));
   if (const auto [sampling, dropout] = protocols.front().participation;
       sampling < 1 || dropout > 0) {
-    context.note("A round invites {:g}% of the clients, and each drops out with chance {:g}.",
-                 100 * sampling, dropout);
+    notes.push_back(
+        fmt::format("A round invites {:g}% of the clients, and each drops out with chance {:g}.",
+                    100 * sampling, dropout));
   }
   std::map<std::string, float> rates;
   for (const Protocol& protocol : protocols) {
     if (protocol.sgd_rate > 0) rates[protocol.method] = protocol.sgd_rate;
   }
   for (const auto& [method, rate] : rates) {
-    context.note("The clients of {} take plain SGD at {:g}, which its rule is for.", method, rate);
+    notes.push_back(fmt::format("The clients of {} take plain SGD at {:g}, which its rule is for.",
+                                method, rate));
   }
+  return notes;
+}
+
+void describe_protocols(const RunContext& context, std::span<const Protocol> protocols) {
+  for (const std::string& sentence : protocol_notes(protocols)) context.note(sentence);
 }
 
 }  // namespace fedbench

@@ -24,7 +24,10 @@ std::vector<Protocol> read_protocols(const Settings& settings, std::int64_t most
 void check_protocol(const RunContext& context, const Protocol& protocol, const WeightLayout& layout,
                     std::int64_t clients, std::int64_t enrolled);
 
-/// Notes the faulty clients, and the methods that have an optimiser of their own.
+/// Sentences on the faulty clients, the sampling, and the methods that have an optimiser of their
+/// own.
+std::vector<std::string> protocol_notes(std::span<const Protocol> protocols);
+/// Notes those.
 void describe_protocols(const RunContext& context, std::span<const Protocol> protocols);
 
 }  // namespace fedbench

@@ -17,6 +17,10 @@ struct TrainingDefaults {
 
 void declare_training(Schema& schema, const TrainingDefaults& usual);
 
+Regulariser read_regulariser(const Settings& settings);
+/// `rounds` is the key of the suite's number of rounds.
+RateSchedule read_schedule(const Settings& settings, const std::string& rounds);
+
 /// Declares those settings, and `model.hidden`.
 void declare_mlp(Schema& schema, const std::string& hidden, const TrainingDefaults& usual);
 

@@ -5,13 +5,19 @@
 #include <cstdio>
 
 #include "cli/export/export_files.hpp"
+#include "cli/export/result_table.hpp"
 #include "cli/pick_model.hpp"
+#include "core/error.hpp"
 #include "core/terminal_text.hpp"
 #include "datasets/python.hpp"
 #include "runtime/private_names.hpp"
 
 namespace fedbench {
 namespace {
+
+constexpr std::array kReportFiles{"report.html", "table.csv", "table.md", "table.tex"};
+
+std::vector<std::string> report_libraries() { return {"h5py", "pandas", "matplotlib", "jinja2"}; }
 
 /// The path, written so that Python cannot take it for an option.
 std::string as_operand(const std::string& path) {
@@ -27,7 +33,27 @@ void report_command(const ReportOptions& options) {
   if (!options.figures.empty()) {
     words.insert(words.end(), {"--figures", as_operand(options.figures)});
   }
-  become_report_package({"h5py", "pandas", "matplotlib", "jinja2"}, words);
+  become_report_package(report_libraries(), words);
+}
+
+void require_no_report(const std::filesystem::path& folder) {
+  for (const char* name : kReportFiles) {
+    if (std::error_code absent; !std::filesystem::exists(folder / name, absent)) continue;
+    throw InputError("{} exists: give --report another folder, or --force",
+                     (folder / name).string());
+  }
+}
+
+void write_report_folder(const Record& record, const std::filesystem::path& file,
+                         const std::filesystem::path& folder) {
+  std::vector<ExportFile> tables;
+  for (const char* name : std::span(kReportFiles).subspan(1)) {
+    if (record.suite == "experiment") tables.push_back(result_table_file(record, name));
+  }
+  write_export(tables, folder, true, path_for_this_user(record.data));
+  fmt::print("{}", report_package_output(report_libraries(), {"report", as_operand(file), "--out",
+                                                              as_operand(folder / kReportFiles[0]),
+                                                              "--figures", as_operand(folder)}));
 }
 
 void export_command(const ExportOptions& options) {
@@ -44,6 +70,12 @@ void export_command(const ExportOptions& options) {
   const std::filesystem::path data = path_for_this_user(record.data);
   const std::string digest = record.digest();  // Before the tables change.
   leave_out_released_names(record);
+  if (!options.table.empty()) {
+    const std::filesystem::path folder =
+        options.table.has_parent_path() ? options.table.parent_path() : ".";
+    return write_export({result_table_file(record, options.table.filename())}, folder,
+                        options.force, data);
+  }
   if (options.models.empty())
     return write_export(table_files(record, digest), options.csv, options.force, data);
   fmt::print(stderr, "{}", printable(pick_model(record, options.picks)));

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "record/record.hpp"
+
 namespace fedbench {
 
 struct ReportOptions {
@@ -15,10 +17,18 @@ struct ReportOptions {
 /// The process becomes Python's, so this returns only by throwing.
 [[noreturn]] void report_command(const ReportOptions& options);
 
-/// The parser has made sure of exactly one of `csv`, `models` and `mlflow`.
+/// Throws InputError if write_report_folder would replace a page or a table there.
+void require_no_report(const std::filesystem::path& folder);
+/// For `run --report`: the page and the figures of a finished record, and an experiment's table in
+/// each format.
+void write_report_folder(const Record& record, const std::filesystem::path& file,
+                         const std::filesystem::path& folder);
+
+/// The parser has made sure of exactly one of `csv`, `table`, `models` and `mlflow`.
 struct ExportOptions {
   std::filesystem::path record;
   std::filesystem::path csv;
+  std::filesystem::path table;
   std::filesystem::path models;
   std::string mlflow;
   std::vector<std::string> picks;  ///< "COLUMN=VALUE", as for `predict`.

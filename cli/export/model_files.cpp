@@ -29,22 +29,36 @@ positive class. Each file's metadata also has its size, width, classes and norma
 To prepare an image, turn it upright as its EXIF says. If it has over 8 bits, map the row's
 `pixel_range` to 0 and 255. Convert it to RGB and stretch it to `input_size` pixels square with Pillow's
 bilinear filter. Do not crop it. Divide by 255, subtract the row's `mean` and divide by its `std`.
+A `variant` with `channels=1` takes the luma, 0.299 R + 0.587 G + 0.114 B, and the first `mean` and `std`.
+
 The outputs are logits. The prediction is the sum of each model's softmax times its `vote`.
 
     fedbench predict --weights FILE images/
 )";
 
 constexpr std::string_view kAboutTimm = R"(
-The tensors have the names and layouts of timm's `timm_name`. At width 1, any model but vgg16 loads
-as it is:
+The tensors have the names and layouts of timm's `timm_name`. At width 1 and with no `variant`, any
+model but vgg16 loads as it is:
 
     model = timm.create_model(timm_name, num_classes=classes)
     model.load_state_dict(safetensors.torch.load_file(file))
 
-`load` in `timm_models.py` also fits timm's layers to another width, and removes the two hidden dense
+`load` in `timm_models.py` also fits timm's layers to another width or variant, and removes the two hidden dense
 layers of its vgg16. As a program, that file prints the vote of all the models:
 
     python timm_models.py a.png b.jpg
+)";
+
+constexpr std::string_view kAboutTableModel = R"(
+`classes.csv` names the classes, and `inputs.csv` has the model's inputs in their order. An input is its
+`column`'s number, or 1 and 0 for yes and no, or 1 where the column has that `level`. Fill a gap with
+`fill`, subtract `mean` and divide by `deviation`; where that is 0, the input is 0. The file's metadata
+has all this too.
+
+The tensors are those of `torch.nn.Linear` layers `hidden.0`, `hidden.1` and so on, each followed by a
+ReLU, and then `fc`. Two classes have one logit, whose sigmoid is the probability of class 1.
+
+    fedbench predict --weights FILE patients.csv
 )";
 
 constexpr std::string_view kAboutTinyModels = R"(
@@ -107,12 +121,13 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
   }
   std::vector<ExportFile> files;
   Table index;
+  const TableInputs inputs = TableInputs::of(record);
   bool in_timm = true;
   for (const FinalModel& model : final_models(record)) {
     const Architecture& architecture = find_architecture(model.spec.architecture);
-    const Normalisation& normalisation = architecture.normalisation;
+    const Normalisation normalisation = normalisation_of(model.spec);
     in_timm = in_timm && !architecture.timm_name.empty();
-    WeightsDescription about{model.spec, class_names(record), pixel_range_of(record)};
+    WeightsDescription about{model.spec, class_names(record), pixel_range_of(record), inputs};
     about.spec.input_size = std::max(model.spec.input_size, architecture.smallest_input);
     const auto bytes = [file = store.checked_file(model.sha256), about] {
       return described_weights(file, about);
@@ -130,10 +145,16 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
                   {"vote", model.vote},
                   {"sha256", Sha256().add(bytes()).finish()},
                   {"stored_sha256", model.sha256},
-                  {"pixel_range", about.pixel_range}});
+                  {"pixel_range", about.pixel_range},
+                  {"variant", to_text(model.spec.variant)}});
   }
   files.push_back(text_file("index.csv", csv_text(index)));
   files.push_back(text_file("classes.csv", csv_text(classes_table(record))));
+  if (!inputs.features.empty()) {
+    files.push_back(text_file("inputs.csv", csv_text(inputs.table())));
+    files.push_back(text_file("README.md", readme + std::string(kAboutTableModel)));
+    return files;
+  }
   if (in_timm) files.push_back(text_file("timm_models.py", std::string(kTimmLoader)));
   files.push_back(text_file(
       "README.md", fmt::format("{}{}{}", readme, kAboutImageModels, in_timm ? kAboutTimm : "")));
@@ -219,7 +240,7 @@ std::vector<ExportFile> tiny_model_files(const Record& record, const WeightStore
 std::vector<ExportFile> model_files(const Record& record, const WeightStore& store,
                                     std::string_view digest, bool non_private) {
   const std::string readme = heading_of(record, digest);
-  if (is_one_of(record.suite, {"ensemble", "strategies"}))
+  if (is_one_of(record.suite, {"ensemble", "strategies", "experiment"}))
     return image_model_files(record, store, readme, non_private);
   if (record.status == RunStatus::complete && record.suite == "surveillance")
     return surveillance_files(record, store, readme, non_private);

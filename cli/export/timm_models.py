@@ -4,6 +4,7 @@ As a program, it prints their vote on each image as CSV: python timm_models.py I
 """
 
 import csv
+import math
 import sys
 from pathlib import Path
 
@@ -15,11 +16,27 @@ from safetensors.torch import load_file
 
 FOLDER = Path(__file__).parent
 Row = dict[str, str]
+Tensors = dict[str, torch.Tensor]
 
 
 def index() -> list[Row]:
     with (FOLDER / "index.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def variant_of(row: Row) -> dict[str, str]:
+    return dict(part.split("=") for part in row["variant"].split())
+
+
+def use_group_norms(module: torch.nn.Module, groups: int, tensors: Tensors, path: str = "") -> None:
+    for name, layer in module.named_children():
+        if not isinstance(layer, torch.nn.BatchNorm2d):
+            use_group_norms(layer, groups, tensors, f"{path}{name}.")
+            continue
+        channels = len(tensors[f"{path}{name}.weight"])
+        norm = timm.layers.GroupNormAct(channels, math.gcd(channels, groups), layer.eps)
+        norm.act = getattr(layer, "act", torch.nn.Identity())  # Some of timm's norms have one.
+        setattr(module, name, norm)
 
 
 def load(row: Row) -> torch.nn.Module:
@@ -28,6 +45,12 @@ def load(row: Row) -> torch.nn.Module:
     model: torch.nn.Module = timm.create_model(row["timm_name"], num_classes=int(row["classes"]))
     if row["model"] == "vgg16":
         model.pre_logits = torch.nn.Identity()
+    variant = variant_of(row)
+    if "stem" in variant:
+        model.conv1 = torch.nn.Conv2d(1, 1, 3, padding=1, bias=False)
+        model.maxpool = torch.nn.Identity()
+    if "groups" in variant:
+        use_group_norms(model, int(variant["groups"]), tensors)
     for name, tensor in model.state_dict(keep_vars=True).items():
         if not name.endswith("num_batches_tracked"):
             tensor.data = torch.empty_like(tensors[name])
@@ -39,7 +62,7 @@ def load(row: Row) -> torch.nn.Module:
 
 
 def prepare(path: str, row: Row) -> torch.Tensor:
-    """An image as the row's model takes it: [1, 3, input_size, input_size]."""
+    """An image as the row's model takes it: [1, channels, input_size, input_size]."""
     size = int(row["input_size"])
     image = ImageOps.exif_transpose(Image.open(path))
     if image.mode.startswith(("I", "F")):
@@ -51,9 +74,11 @@ def prepare(path: str, row: Row) -> torch.Tensor:
         image = Image.fromarray(np.round(levels).astype(np.uint8))
     image = image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
     mean, std = (np.array(row[key].split(), np.float32) for key in ("mean", "std"))
-    return torch.from_numpy((np.asarray(image, np.float32) / 255 - mean) / std).permute(2, 0, 1)[
-        None
-    ]
+    pixels = np.asarray(image, np.float32) / 255
+    if "channels" in variant_of(row):
+        pixels = pixels @ np.array([[0.299], [0.587], [0.114]], np.float32)
+        mean, std = mean[:1], std[:1]
+    return torch.from_numpy((pixels - mean) / std).permute(2, 0, 1)[None]
 
 
 @torch.no_grad()

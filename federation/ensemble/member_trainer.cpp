@@ -43,8 +43,8 @@ MemberTrainer::MemberTrainer(const EnsemblePlan& plan, std::size_t member_bytes,
       jobs_(plan.dataset, plan.shards, networks_of(plan), 0, most_jobs, executor) {}
 
 double MemberTrainer::cost(const TrainingJob& job) const {
-  return cost_of_image(graph(job.start.model)) * plan_.max_epochs * plan_.images_in(job.train) *
-         job.copies;
+  return cost_of_image(graph(job.start.model)) * plan_.work.passes(plan_.images_in(job.train)) *
+         plan_.images_in(job.train) * job.copies;
 }
 
 ImageJob MemberTrainer::job_for(int model, JobCost placement, const Shards& shards) const {

@@ -30,7 +30,7 @@ struct EnsemblePlan {
   std::vector<SampleIndices> shards;
   int clients = 1;
   std::vector<FederatedModel> models;
-  int max_epochs = 1;
+  LocalWork work;    ///< The most that a job trains.
   int patience = 1;  ///< See LocalTraining::patience.
 
   [[nodiscard]] double images_in(const Shards& some) const;
@@ -43,7 +43,8 @@ struct TrainingJob {
   Shards selection;  ///< The shards whose loss decides early stopping.
   Shards evaluated;  ///< The trained member's predictions are cached for these and for `selection`.
   RandomKey key;
-  double copies = 1;  ///< How many jobs it stands for in a dry run.
+  double copies = 1;       ///< How many jobs it stands for in a dry run.
+  double rate_factor = 1;  ///< See Network::scale_rate.
 };
 
 struct Trained {

@@ -11,11 +11,12 @@ Work MemberTrainer::expected_work(const TrainingJob& job) const {
   const FederatedModel& model = plan_.models[job.start.model];
   const NetworkCost& cost = *model.cost;
   const double images = plan_.images_in(job.train);
-  Work work = cost.training(images, plan_.max_epochs);
+  const double epochs = plan_.work.passes(images);
+  Work work = cost.training(images, epochs);
   const double remeasured = std::min(images, cost.batch * model.training.precise_bn_batches);
-  work.flops += plan_.max_epochs * remeasured * cost.flops.per_prediction;
+  work.flops += std::ceil(epochs) * remeasured * cost.flops.per_prediction;
   for (const int shard : job.selection)
-    work.flops += plan_.max_epochs * cost.prediction_flops(plan_.images_in({shard}));
+    work.flops += std::ceil(epochs) * cost.prediction_flops(plan_.images_in({shard}));
   for (const int shard : job.evaluated) {
     if (job.evaluated != job.selection)
       work.flops += cost.prediction_flops(plan_.images_in({shard}));
@@ -115,13 +116,15 @@ std::optional<MemberTrainer::Outcome> MemberTrainer::train_one(const TrainingJob
     const Metrics metrics = scores_.metrics(joined, job.selection);
     return model.training.balance_classes ? metrics.balanced_loss : metrics.loss;
   };
+  const auto max_epochs =
+      static_cast<int>(std::ceil(plan_.work.passes(plan_.images_in(job.train))));
   const auto advance = [&](int epochs) {
-    executor_.progress().advance_share(share * epochs / plan_.max_epochs);
+    executor_.progress().advance_share(share * epochs / max_epochs);
   };
   const CachedImages& cached = jobs_.images(model.graph.input_size());
   const LocalTraining training{.images = cached.images(),
                                .rows = cached.rows_of(scores_.samples(job.train)),
-                               .epochs = plan_.max_epochs,
+                               .work = plan_.work,
                                .keys =
                                    [&](int epoch) {
                                      return std::pair(job.key.with("order").with(epoch),
@@ -135,12 +138,15 @@ std::optional<MemberTrainer::Outcome> MemberTrainer::train_one(const TrainingJob
   Shards shards = job.selection;
   std::ranges::copy_if(job.evaluated, std::back_inserter(shards),
                        [&](int shard) { return std::ranges::count(job.selection, shard) == 0; });
+  network.scale_rate(job.rate_factor);
   const bool ended = train_locally(network, training, progress.training) &&
                      (progress.best.empty() || evaluate(shards, progress.best));
 
   const int epochs = progress.training.epochs;
   done.seconds = stopwatch.elapsed().count();
-  done.samples = ended ? std::ssize(training.rows) * epochs : 0;
+  done.samples = ended ? std::min(std::ssize(training.rows) * epochs,
+                                  plan_.work.samples_of(std::ssize(training.rows)))
+                       : 0;
   done.client_updates = ended ? 1 : 0;
   executor_.phases().add(done);
   progress.training.seconds += done.seconds;
@@ -148,7 +154,7 @@ std::optional<MemberTrainer::Outcome> MemberTrainer::train_one(const TrainingJob
     paused.hold(Snapshot::of(fields));
     return std::nullopt;
   }
-  advance(plan_.max_epochs - epochs);
+  advance(max_epochs - epochs);
   if (progress.best.empty()) return Outcome{"", epochs, progress.training.seconds};
   return Outcome{keep(job.start.model, network.weights()), epochs, progress.training.seconds,
                  std::move(shards), std::move(progress.best)};

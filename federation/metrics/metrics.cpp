@@ -75,6 +75,8 @@ void add_rates(Metrics& metrics, const std::vector<Counts>& classes) {
   metrics.f1 = scores.f1;
   metrics.youden = metrics.recall + metrics.specificity - 1;
   metrics.weighted = average_scores(classes, [](const Counts& counts) { return counts.actual; });
+  metrics.balanced_accuracy =
+      average_scores(classes, [](const Counts& counts) { return counts.actual > 0; }).recall;
   std::ranges::transform(classes, metrics.per_class.begin(), scores_of);
 }
 

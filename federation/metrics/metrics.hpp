@@ -37,6 +37,7 @@ struct Metrics {
   std::int64_t tn = -1;
   std::int64_t fn = -1;
   double accuracy = kUndefined;
+  double balanced_accuracy = kUndefined;  ///< The mean recall of the classes that occur.
   double precision = kUndefined;
   double recall = kUndefined;
   double specificity = kUndefined;

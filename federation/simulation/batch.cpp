@@ -28,6 +28,8 @@ void Protocol::check(const WeightLayout& layout, std::int64_t clients, bool is_n
     if (!holds) throw InputError("{}: {}", method, otherwise);
   };
   require(clients > 0 || chosen.kind == MethodKind::initial, "no client has anything to train on");
+  require(steps == 0 || chosen.kind != MethodKind::strategy_by_epoch,
+          "it averages after each epoch, so it takes no train.steps");
   if (chosen.is_baseline()) return;
   const StrategyNeeds needs = this->needs(layout);
   require(needs.obstacle.empty() || !is_new, needs.obstacle + ": leave it out of `methods`");
@@ -111,6 +113,11 @@ double Batch::reporting_share() const {
   if (method.is_baseline()) return 1;
   const auto [sampling, dropout] = protocol.participation;
   return sampling * protocol.privacy.sampling_rate * (1 - dropout);
+}
+
+double Batch::rate_factor() const {
+  const auto current = static_cast<int>(std::int64_t{round - 1} * epochs / protocol.epochs) + 1;
+  return protocol.schedule.factor(current, protocol.rounds);
 }
 
 int Batch::completed_round() const {

@@ -10,6 +10,7 @@
 #include "federation/aggregation/aggregator.hpp"
 #include "federation/clients/faults.hpp"
 #include "federation/clients/sampler.hpp"
+#include "federation/simulation/local_work.hpp"
 #include "federation/strategies/strategy.hpp"
 
 namespace fedbench {
@@ -23,8 +24,11 @@ struct Protocol {
   Participation participation;
   Faults faults;
   PrivacyOptions privacy;
-  /// If above 0, clients take plain SGD at this rate, not the study's optimiser.
+  /// If above 0, clients take plain SGD at this rate, not the study's optimiser, and no weight
+  /// decay.
   float sgd_rate = 0;
+  int steps = 0;  ///< See LocalWork.
+  RateSchedule schedule;
 
   /// `fedsgd` aggregates rounds * epochs times, after one epoch each; `initial` has one empty
   /// round.
@@ -64,6 +68,11 @@ struct Batch {
   [[nodiscard]] DeviceSpan global() const { return {global_.as<float>(), layout.size, models()}; }
   /// The share of the clients that is expected to report in a round.
   [[nodiscard]] double reporting_share() const;
+  [[nodiscard]] LocalWork work(int batch_size) const {
+    return {epochs, protocol.steps, batch_size};
+  }
+  /// What the schedule multiplies the clients' rate by in the open round.
+  [[nodiscard]] double rate_factor() const;
   /// The protocol's round that the open one completes, which under `fedsgd` may be none: 0.
   [[nodiscard]] int completed_round() const;
   /// The global models and the server's state.

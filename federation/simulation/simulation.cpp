@@ -17,8 +17,9 @@ Simulation::Simulation(std::unique_ptr<DistributedTrainer> trainer, Executor& ex
     std::vector<std::int32_t> left;
     checkpoints.load("round_loop", [&](Archive& archive) { archive.array("runs_left", left); });
     checkpoints.load("study", [&](Archive& archive) { archive.int64("step", step_); });
-    batches.remove_if(
-        [&](const Batch& batch) { return !std::ranges::binary_search(left, batch.index); });
+    batches.remove_if([&](const Batch& batch) {
+      return !std::ranges::binary_search(left, batch.index) && !trainer_->extends(batch);
+    });
   }
   loop_.emplace(std::move(batches), *trainer_, budget);
   if (!has_list && !done()) step_ = loop_->active().front().round;
@@ -27,18 +28,14 @@ Simulation::Simulation(std::unique_ptr<DistributedTrainer> trainer, Executor& ex
 void Simulation::step() {
   double now = 0;
   double later = 0;
-  int rounds_left = 0;
   for (const Batch& batch : loop_->active()) {
     now += trainer_->work(batch);
     later += trainer_->work(batch) * (batch.rounds - batch.round);
-    rounds_left = std::max(rounds_left, batch.rounds - batch.round);
   }
   for (const Batch& batch : loop_->waiting()) later += trainer_->work(batch) * batch.rounds;
   const std::size_t waiting = loop_->waiting().size();
-  executor_.progress().begin(waiting == 0
-                                 ? fmt::format("round {} of {}", step_, step_ + rounds_left)
-                                 : fmt::format("round {}, with {} runs to come", step_, waiting),
-                             now, later);
+  const Batch& longest = *std::ranges::max_element(loop_->active(), {}, [](const Batch& batch) { return batch.rounds - batch.round; });
+  executor_.progress().begin(fmt::format("round {} of {}{}", longest.round, longest.rounds, waiting == 0 ? "" : fmt::format(", with {} runs to come", waiting)), now, later);
   loop_->step();
   ++step_;
 }

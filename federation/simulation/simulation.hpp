@@ -18,6 +18,11 @@ class DistributedTrainer : public Trainer {
   [[nodiscard]] virtual double work(const Batch& batch) const = 0;
   /// Adds this rank's share of the batches' state to a checkpoint.
   virtual void save(Batches& active, const Batches& waiting) = 0;
+  /// See Algorithm::is_extendable.
+  [[nodiscard]] virtual bool is_extendable() const { return false; }
+  /// Whether the checkpoint has the state in which the batch ended, after fewer rounds than it now
+  /// has.
+  [[nodiscard]] virtual bool extends(const Batch& /*batch*/) const { return false; }
 };
 
 class Simulation final : public Algorithm {
@@ -30,6 +35,7 @@ class Simulation final : public Algorithm {
   [[nodiscard]] int round() const override { return step_; }
   void step() override;
   void save() override;
+  [[nodiscard]] bool is_extendable() const override { return trainer_->is_extendable(); }
 
  private:
   std::unique_ptr<DistributedTrainer> trainer_;

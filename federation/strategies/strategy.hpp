@@ -26,8 +26,9 @@ struct ClientContext {
   std::span<const DeviceSpan> state;
   std::span<const DeviceSpan> payloads;  ///< Not initialised; sent as `after_training` leaves them.
   std::span<ClientReport> reports;       ///< One for each row. A loss is known after the training.
-  float learning_rate = 0;
-  StepCorrection correction = {};  ///< `before_training` may set this.
+  float learning_rate = 0;               ///< This round's.
+  float momentum = 0;                    ///< SGD's; 0 under Adam.
+  StepCorrection correction = {};        ///< `before_training` may set this.
 };
 
 /// The hooks' defaults make FedAvg. Several workers call the client's hooks at once.

@@ -23,6 +23,11 @@ void GraphRun::position_fields(Archive& archive) {
   archive.real("fit_seconds", report.fit_seconds);
   for (Site& site : sites) archive.int32("sites/last_round", site.last_round);
 
+  if (run.keeps_best) {
+    archive.int64("best_round", report.best_round);
+    archive.real("best_score", best_score);
+    for (Site& site : sites) archive.int32("sites/best_round", site.best_round);
+  }
   std::vector<std::int32_t> ended;
   for (int job = 0; job < std::ssize(results); ++job) {
     if (results[job]) ended.push_back(job);
@@ -69,12 +74,26 @@ void GraphRun::array_tasks(Executor& executor, bool restoring, std::vector<Worke
            batch.server_fields(archive, worker.stream);
          });
   }
+  if (batch.aggregator && report.best_round > 0 && (restoring || is_own(batch.index))) {
+    file(fmt::format("{}best/{}", prefix, report.best_round), true,
+         [this](Archive& archive, WorkerContext& worker) {
+           best_server.shape(best_server_arrays(), worker.stream.device());
+           best_server.fields(archive, worker.stream);
+         });
+  }
   for (std::size_t index = 0; index < sites.size() && !batch.needs.client_state.empty(); ++index) {
     Site& site = sites[index];
     if (!site.trained()) continue;
     if (site.rank < 0)
       site.rank = (site.client == kServer ? batch.index : site.client) % executor.ranks();
     if (site.rank != executor.rank()) continue;
+    if (site.best_round > 0) {
+      file(fmt::format("{}best_site/{}/{}", prefix, index, site.best_round), true,
+           [this, &site](Archive& archive, WorkerContext& worker) {
+             site.best_state.shape(batch.needs.client_state, worker.stream.device());
+             site.best_state.fields(archive, worker.stream);
+           });
+    }
     file(fmt::format("{}site/{}/{}", prefix, index, site.last_round), true,
          [this, &site, restoring](Archive& archive, WorkerContext& worker) {
            site.state.shape(batch.needs.client_state, worker.stream.device());

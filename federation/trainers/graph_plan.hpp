@@ -1,10 +1,11 @@
-// What the graph trainer is asked for, and what it reports: runs of one CNN, each one federation.
+// What the graph trainer is asked for, and what it reports: runs of networks, each one federation.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
+#include "datasets/tables/pooled_scaling.hpp"
 #include "federation/simulation/batch.hpp"
 #include "federation/trainers/network_jobs.hpp"
 
@@ -27,6 +28,12 @@ struct MethodRun {
   int evaluate_every = 1;  ///< The protocol's rounds between evaluations; 0 for never.
   /// `local` and `central` restart their optimiser in each round, as a strategy's clients do.
   bool restart_optimiser = false;
+  int network = 0;  ///< An index into the plan's networks.
+  /// The run's result is the round that GraphHooks::validate scores highest, and not the last.
+  bool keeps_best = false;
+  int patience = 0;  ///< With `keeps_best`: it stops so many rounds after the best, or never if 0.
+  /// Its last state stays in the checkpoint, so that a plan with more rounds can go on from it.
+  bool extendable = false;
 };
 
 /// A client's shard is evaluated with that client's own model, where the method has one. The
@@ -44,8 +51,9 @@ struct SavedModel {
 
 /// All but the times are the same on any number of ranks and workers.
 struct RoundReport {
-  int run = 0;    ///< The run's index in the plan.
-  int round = 1;  ///< The round, from 1.
+  int run = 0;              ///< The run's index in the plan.
+  int round = 1;            ///< The aggregation, from 1.
+  int completed_round = 0;  ///< See Batch::completed_round.
   /// The run's last report: it has the scores of every shard, and the models.
   bool last = false;
   /// Unless it is `ok`, the run ends here and saves no model. Under `local`, one client's
@@ -53,6 +61,10 @@ struct RoundReport {
   Health health = Health::ok;
   std::vector<ClientReport> trained;  ///< The clients that reported in this round, in order.
   std::vector<ShardScore> scores;
+  /// Under `keeps_best`, `scores` has only the shards along the way. The last report then has every
+  /// shard's scores here, and they and the models are those of `best_round`.
+  std::vector<ShardScore> best_scores;
+  int best_round = 0;              ///< One of the protocol's rounds.
   std::vector<SavedModel> models;  ///< The global one, if any, and then the clients' own.
 
   // These cover the run so far.
@@ -64,21 +76,32 @@ struct RoundReport {
   double fit_seconds = 0;
 };
 
+/// The values of a data set that is a table. A job scales the rows that it needs.
+struct TableRows {
+  std::vector<double> values;                        ///< [samples, features]
+  std::vector<std::vector<ColumnScaling>> scalings;  ///< Each is [features].
+  std::vector<int> scaling_of_shard;
+};
+
 struct GraphPlan {
   DatasetIndex dataset;
   std::vector<SampleIndices> shards;  ///< The lists of images that runs name.
-  NetworkPlan network;
+  std::vector<NetworkPlan> networks;
   Reduction reduction = Reduction::exact;
   std::vector<MethodRun> runs;
+  TableRows table;  ///< Empty for images.
 };
 
 struct GraphHooks {
   /// Graph::size values for MethodRun::start, the same on every rank.
   std::function<std::vector<float>(int start)> starting_weights;
   /// Stores a final model, and returns its hash. Workers call it, several at a time.
-  std::function<std::string(std::span<const float> weights)> save;
+  std::function<std::string(const Graph&, std::span<const float> weights)> save;
   /// Every rank calls it, for each run in each round.
   std::function<void(const RoundReport&)> report;
+  /// For runs that keep their best round: how good the report's `scores` are. NaN is never the
+  /// best.
+  std::function<double(const RoundReport&)> validate;
 };
 
 }  // namespace fedbench

@@ -20,11 +20,12 @@ std::vector<Site> sites_of(const GraphPlan& plan, const MethodRun& run) {
   return sites;
 }
 
-GraphRun::GraphRun(const GraphPlan& study, Batch& federation, const TrainingOptions& options)
+GraphRun::GraphRun(const GraphPlan& study, Batch& federation, const Recipe& clients)
     : plan(study),
       run(study.runs[federation.index]),
       batch(federation),
-      training(options),
+      recipe(clients),
+      work(federation.work(clients.training.batch)),
       prefix(prefix_of(federation)),
       sites(sites_of(plan, run)),
       report{.run = federation.index, .round = 0} {}
@@ -36,6 +37,7 @@ void GraphRun::begin_round() {
   results.assign(reporting.size(), std::nullopt);
   own_jobs.clear();
   pieces.clear();
+  pieces_listed = pieces_collected = 0;
 }
 
 std::string GraphRun::name_in_round(std::string_view part) const {
@@ -60,71 +62,78 @@ std::vector<ClientReport> GraphRun::client_reports() const {
   reports.reserve(results.size());
   for (const std::optional<SiteResult>& result : results) {
     const Site& site = sites[reporting[reports.size()]];
-    reports.push_back({site.client, site.images, result.value_or(SiteResult{}).loss,
-                       batch.epochs * divide_up<std::int64_t>(site.images, training.batch)});
+    reports.push_back(
+        {site.client, site.images, result.value_or(SiteResult{}).loss, work.steps_of(site.images)});
   }
   return reports;
 }
 
 ClientContext GraphRun::client_context(const Site& site, WorkerContext& worker,
                                        ClientReport& own) const {
-  own = {site.client, site.images, 0,
-         batch.epochs * divide_up<std::int64_t>(site.images, training.batch)};
-  ClientContext client{.ops = VectorOps(worker.stream),
-                       .layout = batch.layout,
-                       .round = batch.round,
-                       .global = batch.global(),
-                       .weights = {worker.weights.as<float>(), batch.layout.size},
-                       .state = site.state.spans(),
-                       .reports = {&own, 1},
-                       .learning_rate = training.learning_rate};
+  own = {site.client, site.images, 0, work.steps_of(site.images)};
+  const TrainingOptions& training = recipe.training;
+  ClientContext client{
+      .ops = VectorOps(worker.stream),
+      .layout = batch.layout,
+      .round = batch.round,
+      .global = batch.global(),
+      .weights = {worker.weights.as<float>(), batch.layout.size},
+      .state = (shows_best ? site.best_state : site.state).spans(),
+      .reports = {&own, 1},
+      .learning_rate = static_cast<float>(training.learning_rate * batch.rate_factor()),
+      .momentum = training.optimiser == OptimiserKind::sgd ? training.momentum : 0};
   if (batch.aggregator) client.server_state = batch.aggregator->server_state().spans();
+  if (batch.aggregator && shows_best) {
+    client.global = best_server.spans().front();
+    client.server_state = best_server.spans().subspan(1);
+  }
   client.ops.copy(client.weights, client.global);
-  if (site.trained() && batch.needs.personal_models) batch.strategy->personalise(client);
+  if (has_own_model(site) && batch.needs.personal_models) batch.strategy->personalise(client);
   return client;
 }
 
 /// A network sets itself up in its first step at each batch size. Were that timed, it would count
 /// against whichever method comes first.
-void GraphRun::warm_up(const Site& site, WorkerContext& worker, const CachedImages& cached) const {
-  const std::int64_t full = training.batch;
-  const auto shard_of = [&](int owner) -> auto& { return plan.shards[run.train[owner]]; };
-  const int owner =
-      *std::ranges::find_if(site.owners, [&](int one) { return !shard_of(one).empty(); });
-  for (const std::size_t size : {std::min(full, site.images), site.images % full}) {
+void GraphRun::warm_up(const Site& site, WorkerContext& worker, const JobSamples& samples) const {
+  for (const std::size_t size : {std::min(work.batch, site.images), site.images % work.batch}) {
     if (size == 0 || !worker.batches_run.insert(size).second) continue;
     worker.network.set_device_weights(batch.global().data);
-    worker.network.train(cached.images(),
-                         cached.rows_of(SampleIndices(size, shard_of(owner).front())), {});
+    worker.network.train(samples.images, std::vector(size, samples.rows.front()), {});
   }
 }
 
-/// If an owner flips its labels, `images` gets labels of its own.
-std::vector<std::int32_t> GraphRun::training_rows(const Site& site, const CachedImages& cached,
-                                                  DeviceImages& images, Stream& stream) const {
-  std::vector<std::int32_t> rows;
-  std::vector<std::int32_t> flipped;
-  for (const int owner : site.owners) {
-    const std::vector<std::int32_t> own = cached.rows_of(plan.shards[run.train[owner]]);
-    rows.insert(rows.end(), own.begin(), own.end());
+/// If an owner flips its labels, the images get labels of their own.
+JobSamples GraphRun::training_samples(const Site& site, const NetworkJobs& jobs,
+                                      Stream& stream) const {
+  std::vector<ShardPart> parts;
+  parts.reserve(site.owners.size());
+  for (const int owner : site.owners)
+    parts.push_back({run.train[owner], plan.shards[run.train[owner]]});
+  JobSamples samples = samples_for(parts, plan, jobs, recipe.network.graph.input_size(), stream);
+  DeviceImages& images = samples.images;
+  std::vector<std::int32_t> labels;
+  for (std::span rest(samples.rows); const int owner : site.owners) {
+    const auto own = rest.first(plan.shards[run.train[owner]].size());
+    rest = rest.subspan(own.size());
     if (!run.protocol.faults.flip.has(owner, std::ssize(run.train))) continue;
-    flipped.insert(flipped.end(), own.begin(), own.end());
+    if (labels.empty()) labels = to_host(stream, images.labels.as<std::int32_t>(), images.count);
+    for (const std::int32_t row : own)
+      labels[row] = recipe.network.graph.classes() - 1 - labels[row];
   }
-  if (flipped.empty()) return rows;
-  auto labels = to_host(stream, images.labels.as<std::int32_t>(), images.count);
-  for (const std::int32_t row : flipped) labels[row] = images.classes - 1 - labels[row];
-  images.labels = to_device<std::int32_t>(stream, labels);
-  return rows;
+  if (!labels.empty()) images.labels = to_device<std::int32_t>(stream, labels);
+  return samples;
 }
 
 /// A job that has paused goes through the strategy's first hooks again, on the same state, and then
 /// takes up its network where that was.
 std::optional<SiteResult> GraphRun::train(std::size_t job, WorkerContext& worker,
-                                          const CachedImages& cached, const Pause& pause,
+                                          const NetworkJobs& jobs, const Pause& pause,
                                           const std::function<void()>& after_epoch) {
   Site& site = sites[reporting[job]];
   Network& network = worker.network;
-  warm_up(site, worker, cached);
+  const JobSamples samples = training_samples(site, jobs, worker.stream);
+  network.scale_rate(batch.rate_factor());
+  warm_up(site, worker, samples);
   const Stopwatch stopwatch;
   if (!site.trained()) site.state.start(batch.needs.client_state, worker.stream);
   worker.state_before.shape(batch.needs.client_state, worker.stream.device());
@@ -148,14 +157,13 @@ std::optional<SiteResult> GraphRun::train(std::size_t job, WorkerContext& worker
   // The keys count epochs over the whole run, and `central` has the first client's. So every method
   // sees the same batches, however it groups the epochs into rounds.
   const auto keys = [&](int epoch) {
-    const RandomKey key = run.key.with("epoch")
-                              .with(std::max(site.client, 0))
-                              .with((batch.round - 1) * batch.epochs + epoch);
+    const RandomKey key =
+        run.key.with("epoch")
+            .with(std::max(site.client, 0))
+            .with((batch.round - 1) * (work.steps > 0 ? work.steps : work.epochs) + epoch);
     return std::pair(key.with("order"), key.with("dropout"));
   };
-  DeviceImages images = cached.images();
-  std::vector<std::int32_t> rows = training_rows(site, cached, images, worker.stream);
-  if (!train_locally(network, {images, std::move(rows), batch.epochs, keys, after_epoch, pause},
+  if (!train_locally(network, {samples.images, samples.rows, work, keys, after_epoch, pause},
                      progress)) {
     site.state.copy_from(worker.state_before, worker.stream);
     progress.seconds += stopwatch.elapsed().count();
@@ -164,7 +172,7 @@ std::optional<SiteResult> GraphRun::train(std::size_t job, WorkerContext& worker
   }
 
   own.loss = progress.loss;
-  if (keeps_optimiser && !batch.last) network.save_optimiser(site.optimiser);
+  if (keeps_optimiser && (!batch.last || run.extendable)) network.save_optimiser(site.optimiser);
   worker.stream.copy(client.weights.data, network.device_weights(), worker.weights.bytes());
   batch.strategy->after_training(client);
   const Health health = send(client, worker.stream);
@@ -211,7 +219,7 @@ void GraphRun::count_results() {
 std::vector<int> GraphRun::trained_sites() const {
   std::vector<int> trained;
   for (int site = 0; site < std::ssize(sites); ++site) {
-    if (sites[site].trained()) trained.push_back(site);
+    if (has_own_model(sites[site])) trained.push_back(site);
   }
   return trained;
 }
@@ -220,15 +228,49 @@ std::vector<int> GraphRun::models_for(const EvaluatedShard& shard) const {
   if (sites.empty() || !batch.needs.personal_models) return {kGlobalModel};
   if (batch.method.kind == MethodKind::central) return {0};
   if (shard.client != kServer)
-    return {sites.at(shard.client).trained() ? shard.client : kGlobalModel};
+    return {has_own_model(sites.at(shard.client)) ? shard.client : kGlobalModel};
   return batch.method.is_baseline() ? trained_sites() : std::vector{kGlobalModel};
+}
+
+std::vector<NamedArray> GraphRun::best_server_arrays() const {
+  std::vector<NamedArray> arrays{{"global_model", batch.layout.size}};
+  if (batch.needs.personal_models)
+    std::ranges::copy(batch.needs.server_state, std::back_inserter(arrays));
+  return arrays;
+}
+
+bool GraphRun::validate(double score, Executor& executor) {
+  const int round = batch.completed_round();
+  if (score > best_score) {
+    best_score = score;
+    report.best_round = round;
+    Stream& stream = executor.stream();
+    if (batch.aggregator) {
+      best_server.shape(best_server_arrays(), stream.device());
+      for (std::size_t i = 0; const DeviceSpan& kept : best_server.spans()) {
+        VectorOps(stream).copy(
+            kept, i == 0 ? batch.global() : batch.aggregator->server_state().spans()[i - 1]);
+        ++i;
+      }
+    }
+    for (Site& site : sites) {
+      if (!batch.needs.personal_models || site.best_round == site.last_round) continue;
+      site.best_round = site.last_round;
+      if (site.rank != executor.rank()) continue;
+      site.best_state.shape(batch.needs.client_state, stream.device());
+      site.best_state.copy_from(site.state, stream);
+    }
+    stream.synchronise();
+  }
+  return run.patience > 0 && round - report.best_round >= run.patience;
 }
 
 void GraphRun::for_each_score(const std::function<void(int, int)>& each) const {
   const int round = batch.completed_round();
   const bool along_way = run.evaluate_every > 0 && round > 0 && round % run.evaluate_every == 0;
+  const bool all = run.keeps_best ? shows_best : batch.last;
   for (int index = 0; index < std::ssize(run.evaluated); ++index) {
-    if (!batch.last && !(along_way && run.evaluated[index].along_way)) continue;
+    if (!all && !((along_way || batch.last) && run.evaluated[index].along_way)) continue;
     for (const int model : models_for(run.evaluated[index])) each(index, model);
   }
 }
@@ -241,9 +283,10 @@ std::vector<int> GraphRun::final_models() const {
 
 void GraphRun::load(int model, WorkerContext& worker) const {
   ClientReport own;
-  worker.network.set_device_weights(model == kGlobalModel
-                                        ? batch.global().data
-                                        : client_context(sites[model], worker, own).weights.data);
+  const DeviceSpan global =
+      shows_best && batch.aggregator ? best_server.spans().front() : batch.global();
+  worker.network.set_device_weights(
+      model == kGlobalModel ? global.data : client_context(sites[model], worker, own).weights.data);
 }
 
 }  // namespace fedbench

@@ -7,17 +7,23 @@
 #include <set>
 #include <vector>
 
-#include "federation/trainers/graph_plan.hpp"
+#include "federation/trainers/job_samples.hpp"
 #include "runtime/paused_job.hpp"
 
 namespace fedbench {
 
+/// What a worker compiles: one of the plan's networks, with its options or with a protocol's SGD.
+struct Recipe {
+  const NetworkPlan& network;
+  TrainingOptions training;
+};
+
 /// A worker's network, and its memory for one client at a time.
 struct WorkerContext {
-  WorkerContext(Worker& worker, const Graph& graph, const TrainingOptions& options)
+  WorkerContext(Worker& worker, const Recipe& recipe)
       : stream(worker.stream()),
-        network(stream, graph, options),
-        weights(stream.device().allocate(graph.size * sizeof(float))) {}
+        network(stream, recipe.network.graph, recipe.training),
+        weights(stream.device().allocate(recipe.network.graph.size * sizeof(float))) {}
 
   Stream& stream;
   Network network;
@@ -38,6 +44,9 @@ struct Site {
   int last_round = 0;  ///< The last round in which the site trained.
   DeviceArrays state;
   Buffer optimiser;
+  /// `last_round` and `state` as they were in the run's best round, under personal models.
+  int best_round = 0;
+  DeviceArrays best_state;
 
   [[nodiscard]] bool trained() const { return last_round > 0; }
 };
@@ -63,21 +72,22 @@ struct EvaluatedPiece {
 /// Every rank makes the same calls, except for those that take a WorkerContext: workers make those,
 /// several at a time, for a site with state on its rank alone.
 struct GraphRun {
-  /// `options` are the plan's, or those with the protocol's SGD.
-  GraphRun(const GraphPlan& study, Batch& federation, const TrainingOptions& options);
+  GraphRun(const GraphPlan& study, Batch& federation, const Recipe& clients);
 
   /// Takes over the round that the batch has begun.
   void begin_round();
   /// `ranks` has a rank for each site that reports. A site that has state stays on its rank.
   void open_round(std::span<const int> ranks, Executor& executor);
   /// Trains the site `reporting[job]`. Gives nothing if it paused.
-  std::optional<SiteResult> train(std::size_t job, WorkerContext& worker,
-                                  const CachedImages& cached, const Pause& pause,
-                                  const std::function<void()>& after_epoch);
+  std::optional<SiteResult> train(std::size_t job, WorkerContext& worker, const NetworkJobs& jobs,
+                                  const Pause& pause, const std::function<void()>& after_epoch);
   /// Adds the jobs' results to the report and to the batch's health, once all have ended.
   void count_results();
   [[nodiscard]] std::vector<ClientReport> client_reports() const;
 
+  /// Takes the round's validation score, and keeps the models if it is the best so far. Returns
+  /// whether the run's patience has run out. After a resume, it may get the same round again.
+  bool validate(double score, Executor& executor);
   /// Calls `each(index in MethodRun::evaluated, model)` for the scores that this round is to have.
   void for_each_score(const std::function<void(int, int)>& each) const;
   [[nodiscard]] std::vector<int> final_models() const;
@@ -93,25 +103,37 @@ struct GraphRun {
   const GraphPlan& plan;
   const MethodRun& run;
   Batch& batch;
-  const TrainingOptions& training;
-  const std::string prefix;  ///< What the names of its checkpoint files begin with.
+  const Recipe& recipe;
+  const LocalWork work;
+  std::string prefix;  ///< What the names of its checkpoint files begin with.
   std::vector<Site> sites;
   RoundReport report;  ///< Its totals carry on from round to round.
+
+  // The best round so far, which is RoundReport::best_round.
+  double best_score = -HUGE_VAL;
+  DeviceArrays best_server;  ///< The global model, and then the strategy's server state.
+  bool stopped_early = false;
+  bool shows_best = false;  ///< Scores and final models are from now on those of that round.
 
   // The round under way.
   std::vector<std::int32_t> reporting;             ///< A job trains each of these sites.
   std::vector<std::optional<SiteResult>> results;  ///< One for each job.
   std::map<std::size_t, PausedJob> own_jobs;       ///< This rank's.
   std::vector<EvaluatedPiece> pieces;
-  bool resumed = false;  ///< Whether its arrays are yet to be restored.
+  std::size_t pieces_listed = 0;     ///< How many have been made into jobs, or passed over.
+  std::size_t pieces_collected = 0;  ///< How many have gone into the report.
+  bool resumed = false;              ///< Whether its arrays are yet to be restored.
 
  private:
   [[nodiscard]] ClientContext client_context(const Site& site, WorkerContext& worker,
                                              ClientReport& own) const;
-  void warm_up(const Site& site, WorkerContext& worker, const CachedImages& cached) const;
-  [[nodiscard]] std::vector<std::int32_t> training_rows(const Site& site,
-                                                        const CachedImages& cached,
-                                                        DeviceImages& images, Stream& stream) const;
+  void warm_up(const Site& site, WorkerContext& worker, const JobSamples& samples) const;
+  [[nodiscard]] JobSamples training_samples(const Site& site, const NetworkJobs& jobs,
+                                            Stream& stream) const;
+  [[nodiscard]] std::vector<NamedArray> best_server_arrays() const;
+  [[nodiscard]] bool has_own_model(const Site& site) const {
+    return shows_best ? site.best_round > 0 : site.trained();
+  }
   [[nodiscard]] Health send(const ClientContext& client, Stream& stream);
   [[nodiscard]] std::vector<int> trained_sites() const;
   [[nodiscard]] std::vector<int> models_for(const EvaluatedShard& shard) const;
@@ -122,5 +144,7 @@ struct GraphRun {
 inline std::string prefix_of(const Batch& batch) {
   return "run/" + std::to_string(batch.index) + '/';
 }
+/// Where a run that has ended keeps its state, if it is extendable. Its rounds and a '/' follow.
+inline std::string ended_prefix_of(std::size_t run) { return "ended/" + std::to_string(run) + '/'; }
 
 }  // namespace fedbench

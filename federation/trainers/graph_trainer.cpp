@@ -22,6 +22,10 @@ double all_images(const Batch& batch) {
   return images;
 }
 
+std::vector<ShardScore>& scores_of(GraphRun& run) {
+  return run.shows_best ? run.report.best_scores : run.report.scores;
+}
+
 int client_of(const GraphRun& run, int model) {
   return model == kGlobalModel ? kServer : run.sites[model].client;
 }
@@ -30,20 +34,18 @@ int client_of(const GraphRun& run, int model) {
 
 GraphTrainer::GraphTrainer(const GraphPlan& plan, GraphHooks hooks, Executor& executor,
                            double budget)
-    : plan_(plan),
-      hooks_(std::move(hooks)),
-      executor_(executor),
-      budget_(budget),
-      layout_(plan.network.graph, plan.network.training.first_trained_stage),
-      options_{{0.0F, plan.network.training}} {
+    : plan_(plan), hooks_(std::move(hooks)), executor_(executor), budget_(budget) {
+  for (const NetworkPlan& network : plan.networks)
+    layouts_.emplace_back(network.graph, network.training.first_trained_stage);
   for (const MethodRun& run : plan.runs) {
     clients_ = std::max(clients_, static_cast<int>(run.train.size()));
-    const float rate = run.protocol.sgd_rate;
-    if (rate == 0) continue;
-    TrainingOptions& sgd = options_[rate] = plan.network.training;
-    sgd.optimiser = OptimiserKind::sgd;
-    sgd.learning_rate = rate;
-    sgd.momentum = 0;
+    Recipe recipe{plan.networks[run.network], plan.networks[run.network].training};
+    if (run.protocol.sgd_rate > 0) {
+      recipe.training.optimiser = OptimiserKind::sgd;
+      recipe.training.learning_rate = run.protocol.sgd_rate;
+      recipe.training.momentum = recipe.training.regulariser.weight_decay = 0;
+    }
+    recipes_.emplace(std::pair(run.network, run.protocol.sgd_rate), recipe);
   }
   if (executor.dry()) return;
   reducer_.emplace(executor.stream(), executor.collectives(), executor.layout().threads,
@@ -57,35 +59,43 @@ Batches GraphTrainer::make_batches() {
     for (const Site& site : sites_of(plan_, run))
       sizes.push_back({0, static_cast<std::int32_t>(site.images)});
     const Federation federation{std::make_shared<StoredClients>(sizes), run.key, run.key, run.key};
-    batches.emplace_back(batches.size(), run.protocol, std::vector{federation}, layout_);
+    batches.emplace_back(batches.size(), run.protocol, std::vector{federation},
+                         layouts_[run.network]);
   }
   declare_needs(batches);
   return batches;
 }
 
 double GraphTrainer::bytes(const Batch& batch) const {
-  const double model = plan_.network.weight_bytes();
-  const double state = DeviceArrays::bytes(batch.needs.client_state);
+  // A run that keeps its best round has a second copy of each model and state.
+  const double copies = plan_.runs[batch.index].keeps_best ? 2 : 1;
+  const double model = network_of(batch).weight_bytes();
+  const double state = copies * DeviceArrays::bytes(batch.needs.client_state);
   const double sites = std::ceil(static_cast<double>(sizes_of(batch).size()) / executor_.ranks());
   // A baseline's sites keep their optimiser's two moments as well.
   if (batch.method.is_baseline()) return model + sites * (state + 2 * model);
   const double senders = std::ceil(sites * batch.protocol.participation.sampling);
-  return model + std::min(sites, senders * batch.rounds) * state +
-         Aggregator::bytes(layout_, batch.needs, senders);
+  return copies * model + std::min(sites, senders * batch.rounds) * state +
+         Aggregator::bytes(batch.layout, batch.needs, senders);
 }
 
 double GraphTrainer::work(const Batch& batch) const {
-  return all_images(batch) * batch.epochs * batch.reporting_share();
+  const LocalWork work = batch.work(network_of(batch).training.batch);
+  std::int64_t samples = 0;
+  for (const RowRange& site : sizes_of(batch)) samples += work.samples_of(site.count);
+  return static_cast<double>(samples) * batch.reporting_share();
 }
 
 void GraphTrainer::declare_needs(const Batches& batches) {
-  const double model = plan_.network.weight_bytes();
+  double largest_model = 0;
   double all = 0;
   double largest = 0;
   double certain = 0;  // What the largest run holds on the average rank after its first round.
-  double fewest_models = 1;
-  double most_models = 0;
+  double least_saved = 0;
+  double most_saved = 0;
   for (const Batch& batch : batches) {
+    const double model = network_of(batch).weight_bytes();
+    largest_model = std::max(largest_model, model);
     all += bytes(batch);
     largest = std::max(largest, bytes(batch));
     const auto sites = static_cast<double>(sizes_of(batch).size());
@@ -94,17 +104,21 @@ void GraphTrainer::declare_needs(const Batches& batches) {
     const double reporting = std::floor((sites - empty) * batch.reporting_share());
     const double own = std::floor(reporting / executor_.ranks());
     const double server =
-        batch.method.is_baseline() ? 0 : Aggregator::bytes(layout_, batch.needs, own);
+        batch.method.is_baseline() ? 0 : Aggregator::bytes(batch.layout, batch.needs, own);
     certain =
         std::max(certain, model + server + own * DeviceArrays::bytes(batch.needs.client_state));
-    most_models +=
-        batch.needs.personal_models ? std::min(sites, (reporting + 1) * batch.rounds) + 1 : 1;
-    if (batch.needs.personal_models) fewest_models = std::max(fewest_models, reporting);
+    const bool personal = batch.needs.personal_models;
+    most_saved += model * (personal ? std::min(sites, (reporting + 1) * batch.rounds) + 1 : 1);
+    if (plan_.runs[batch.index].extendable)
+      most_saved += bytes(batch) * (personal ? executor_.ranks() : 1);
+    const double parameters = 1.0 * network_of(batch).graph.parameter_count() * sizeof(float);
+    least_saved = std::max(least_saved, parameters * (personal ? std::max(1.0, reporting) : 1));
   }
   const double state = std::max(largest, std::min(all, budget_));
-  jobs_.emplace(plan_.dataset, plan_.shards, std::vector{&plan_.network}, state, HUGE_VAL,
-                executor_);
-
+  std::vector<const NetworkPlan*> networks;
+  networks.reserve(plan_.networks.size());
+  for (const NetworkPlan& network : plan_.networks) networks.push_back(&network);
+  jobs_.emplace(plan_.dataset, plan_.shards, networks, state, HUGE_VAL, executor_);
   const std::string smaller = "lower clients or model.width";
   const int workers = executor_.workers().size();
   executor_.need(
@@ -112,17 +126,33 @@ void GraphTrainer::declare_needs(const Batches& batches) {
        largest > budget_ ? smaller + ", or use more ranks" : "lower run.state_memory_mib", state,
        executor_.on_each_rank(certain)});
   // A worker has its client's weights, payload and earlier state, and an average has its sums.
-  executor_.need({Store::device, "models in transit", smaller, (3 * workers + 4) * model});
+  executor_.need({Store::device, "models in transit", smaller, (3 * workers + 4) * largest_model});
   // It holds a paused job's three models while it writes a round's sums, which are up to four.
-  executor_.need({Store::host, "models in transit", smaller, (7 * workers + 1) * model});
+  executor_.need({Store::host, "models in transit", smaller, (7 * workers + 1) * largest_model});
   executor_.need(final_weights_need(
-      most_models * model, fewest_models * plan_.network.graph.parameter_count() * sizeof(float),
-      "lower repeats, clients or model.width, or list fewer methods"));
+      most_saved, least_saved, "lower repeats, clients or model.width, or list fewer methods"));
+  if (plan_.table.values.empty()) return;
+  // Under `central` a job has every row, as floats on the host and on the device.
+  executor_.need({Store::host, "the table, and the jobs' scaled rows",
+                  "use fewer rows, features or --threads",
+                  8.0 * (workers + 1) * static_cast<double>(plan_.table.values.size())});
+}
+
+std::string GraphTrainer::ended_state(const Batch& batch) const {
+  const std::string start = ended_prefix_of(batch.index);
+  const std::vector<std::string> names = executor_.checkpoints().names(start);
+  return names.empty() ? "" : names.front().substr(0, names.front().find('/', start.size()) + 1);
+}
+
+bool GraphTrainer::extends(const Batch& batch) const {
+  const std::string ended = ended_state(batch);
+  return !ended.empty() &&
+         ended != fmt::format("{}{}/", ended_prefix_of(batch.index), batch.protocol.rounds);
 }
 
 void GraphTrainer::start(Batch& batch) {
-  const TrainingOptions& options = options_.at(batch.protocol.sgd_rate);
-  GraphRun& run = runs_.try_emplace(batch.index, plan_, batch, options).first->second;
+  const Recipe& recipe = recipes_.at({plan_.runs[batch.index].network, batch.protocol.sgd_rate});
+  GraphRun& run = runs_.try_emplace(batch.index, plan_, batch, recipe).first->second;
   batch.begin_round(1);
   if (executor_.dry()) return;
   executor_.phases().enter("initialise");
@@ -130,6 +160,7 @@ void GraphTrainer::start(Batch& batch) {
     if (start_.first != run.run.start)
       start_ = {run.run.start, hooks_.starting_weights(run.run.start)};
     batch.start(start_.second, {all_images(batch)}, *reducer_, std::ssize(run.sites));
+    if (extends(batch)) run.prefix = ended_state(batch);  // Until its arrays are restored.
     run.resumed = executor_.checkpoints().has(run.prefix + "position");
     if (!run.resumed) return;
     executor_.checkpoints().load(run.prefix + "position",
@@ -137,26 +168,34 @@ void GraphTrainer::start(Batch& batch) {
   });
 }
 
-WorkerContext& GraphTrainer::context_of(Worker& worker, const TrainingOptions* options) const {
-  if (options == nullptr) options = static_cast<const TrainingOptions*>(worker.key());
-  if (options == nullptr) options = &options_.at(0);
-  return worker.keep<WorkerContext>(options, worker, plan_.network.graph, *options);
+WorkerContext& GraphTrainer::context_to_predict(Worker& worker, const GraphRun& run) {
+  const auto* recipe = static_cast<const Recipe*>(worker.key());
+  if (recipe == nullptr || &recipe->network != &run.recipe.network) recipe = &run.recipe;
+  return worker.keep<WorkerContext>(recipe, worker, *recipe);
 }
 
-/// Runs tasks with the plan's optimiser, since a baseline's site saves its own through the network.
-void GraphTrainer::run_here(const std::vector<WorkerTask>& tasks) {
-  const TrainingOptions* options = &options_.at(0);
-  std::vector<Task> all;
-  all.reserve(tasks.size());
-  for (const WorkerTask& task : tasks) {
-    all.push_back({options, 1, [&](Worker& worker) { task(context_of(worker, options)); }});
+/// The tasks have the run's own recipe, since a baseline's site saves its optimiser through the
+/// network.
+void GraphTrainer::add_checkpoint_tasks(GraphRun& run, bool restoring, std::vector<Task>& tasks) {
+  std::vector<WorkerTask> own;
+  run.array_tasks(executor_, restoring, own);
+  if (!restoring && run.batch.index % executor_.ranks() == executor_.rank()) {
+    own.emplace_back([this, &run](WorkerContext&) {
+      executor_.checkpoints().put(run.prefix + "position",
+                                  [&](Archive& archive) { run.position_fields(archive); });
+    });
   }
-  executor_.workers().run(all);
+  for (WorkerTask& task : own) {
+    tasks.push_back(
+        {&run.recipe, 1, [&recipe = run.recipe, task = std::move(task)](Worker& worker) {
+           task(worker.keep<WorkerContext>(&recipe, worker, recipe));
+         }});
+  }
 }
 
-ImageJob GraphTrainer::job_on(const GraphRun& run, int model, int client, double cost) const {
-  ImageJob job{{.placement = {client, cost}, .key = &options_.at(0)},
-               plan_.network.graph.input_size()};
+ImageJob GraphTrainer::job_on(const GraphRun& run, int model, int client, double cost) {
+  ImageJob job{{.placement = {client, cost}, .key = &run.recipe},
+               run.recipe.network.graph.input_size()};
   if (model != kGlobalModel) job.placement = {run.sites[model].client, cost, run.sites[model].rank};
   return job;
 }
@@ -164,25 +203,27 @@ ImageJob GraphTrainer::job_on(const GraphRun& run, int model, int client, double
 ImageJob GraphTrainer::training_job(GraphRun& run, std::size_t job) {
   Site& site = run.sites[run.reporting[job]];
   const auto images = static_cast<double>(site.images);
-  ImageJob training = job_on(run, run.reporting[job], kServer, images * run.batch.epochs);
+  const std::int64_t samples = run.work.samples_of(site.images);
+  const NetworkCost& cost = *run.recipe.network.cost;
+  ImageJob training = job_on(run, run.reporting[job], kServer, static_cast<double>(samples));
   for (const int owner : site.owners)
     training.images.emplace_back(plan_.shards[run.run.train[owner]]);
-  training.key = &run.training;
   training.begun = [&run, job] { return run.own_jobs.at(job).begun(); };
   training.name =
       run.run.protocol.method + (site.client == kServer ? "" : fmt::format("@{}", site.client));
-  training.bytes = plan_.network.cost->least_bytes(images);
-  executor_.expect(run.run.protocol.method, plan_.network.cost->training(images, run.batch.epochs));
-  const auto train = [this, &run, &site, job, images](Worker& worker) {
+  training.bytes = cost.least_bytes(images);
+  executor_.expect(run.run.protocol.method, cost.training(images, run.work.passes(images)));
+  const auto train = [this, &run, &site, job, samples](Worker& worker) {
     const std::string name =
         fmt::format("{}: {}", client_name(site.client), run.run.protocol.method);
     const NamedRange range(worker.stream().device(), name.c_str());
     const auto result =
-        run.train(job, context_of(worker, &run.training),
-                  jobs_->images(plan_.network.graph.input_size()), executor_.checkpoints().pause(),
-                  [&] { executor_.progress().advance_share(images / own_cost_); });
-    if (result)
-      executor_.phases().add({.samples = site.images * run.batch.epochs, .client_updates = 1});
+        run.train(job, worker.keep<WorkerContext>(&run.recipe, worker, run.recipe), *jobs_,
+                  executor_.checkpoints().pause(), [&] {
+                    executor_.progress().advance_share(
+                        static_cast<double>(std::min(site.images, samples)) / own_cost_);
+                  });
+    if (result) executor_.phases().add({.samples = samples, .client_updates = 1});
     return result;
   };
   training.define<SiteResult>(train, [&run, &site, job](SiteResult result) {
@@ -222,11 +263,12 @@ void GraphTrainer::open_round(Batches& /*batches*/) {
   if (std::ranges::none_of(runs_, [](const auto& run) { return run.second.resumed; })) return;
   executor_.phases().enter("resume");
   executor_.together([&] {
-    std::vector<WorkerTask> tasks;
+    std::vector<Task> tasks;
     for (auto& [index, run] : runs_) {
-      if (std::exchange(run.resumed, false)) run.array_tasks(executor_, true, tasks);
+      if (std::exchange(run.resumed, false)) add_checkpoint_tasks(run, true, tasks);
+      run.prefix = prefix_of(run.batch);
     }
-    run_here(tasks);
+    executor_.workers().run(tasks);
   });
 }
 
@@ -241,14 +283,14 @@ void GraphTrainer::fit(Batches& /*batches*/) {
 /// A shard is cut into pieces, so that many ranks and workers can share it. They are whole batches,
 /// so an image has the same batch as in one job.
 void GraphTrainer::add_evaluation_jobs(GraphRun& run, std::vector<ImageJob>& jobs) {
-  const NetworkCost& cost = *plan_.network.cost;
-  const auto most = round_up<std::size_t>(kImagesInAnEvaluationJob, run.training.batch);
-  std::size_t piece = 0;
+  const NetworkCost& cost = *run.recipe.network.cost;
+  const auto most = round_up<std::size_t>(kImagesInAnEvaluationJob, run.work.batch);
   run.for_each_score([&](int index, int model) {
-    run.report.scores.push_back({index, client_of(run, model)});
+    scores_of(run).push_back({index, client_of(run, model)});
     const EvaluatedShard& shard = run.run.evaluated[index];
     const std::span all(plan_.shards[shard.shard]);
-    for (std::size_t first = 0; first < all.size(); first += most, ++piece) {
+    for (std::size_t first = 0; first < all.size(); first += most) {
+      const std::size_t piece = run.pieces_listed++;
       if (piece == run.pieces.size()) run.pieces.emplace_back();
       if (run.pieces[piece].ended) continue;
       const auto samples = all.subspan(first, std::min(most, all.size() - first));
@@ -258,13 +300,14 @@ void GraphTrainer::add_evaluation_jobs(GraphRun& run, std::vector<ImageJob>& job
           run, model, shard.client, images * cost.flops.per_prediction / cost.flops.per_image));
       job.images = {samples};
       job.begun = [&run, piece] { return !run.pieces[piece].probabilities.empty(); };
-      const auto predict = [this, &run, piece, samples, model, size = job.size](Worker& worker) {
-        WorkerContext& context = context_of(worker, nullptr);
+      const auto predict = [this, &run, piece, part = ShardPart{shard.shard, samples}, model,
+                            size = job.size](Worker& worker) {
+        WorkerContext& context = context_to_predict(worker, run);
         run.load(model, context);
-        const CachedImages& cached = jobs_->images(size);
+        const JobSamples own = samples_for({&part, 1}, plan_, *jobs_, size, context.stream);
         std::vector<float>& so_far = run.pieces[piece].probabilities;
-        const bool ended = context.network.predict(cached.images(), cached.rows_of(samples), so_far,
-                                                   executor_.checkpoints().pause());
+        const bool ended =
+            context.network.predict(own.images, own.rows, so_far, executor_.checkpoints().pause());
         return ended ? std::optional(so_far) : std::nullopt;
       };
       job.define<std::vector<float>>(predict, [&run, piece](std::vector<float> probabilities) {
@@ -277,23 +320,24 @@ void GraphTrainer::add_evaluation_jobs(GraphRun& run, std::vector<ImageJob>& job
 void GraphTrainer::collect_scores(GraphRun& run) const {
   RoundReport& report = run.report;
   const auto values_in = [&](int index) {
-    return plan_.shards[run.run.evaluated[index].shard].size() * plan_.network.graph.classes();
+    return plan_.shards[run.run.evaluated[index].shard].size() * run.recipe.network.graph.classes();
   };
-  auto piece = run.pieces.begin();
-  for (ShardScore& score : report.scores) {
+  for (ShardScore& score : scores_of(run)) {
     while (score.probabilities.size() < values_in(score.evaluated)) {
-      std::ranges::copy(piece++->probabilities, std::back_inserter(score.probabilities));
+      std::ranges::copy(run.pieces[run.pieces_collected++].probabilities,
+                        std::back_inserter(score.probabilities));
     }
     // After a long server step, stale running statistics can overflow a prediction. Training does
     // not use them and mends them, so only the final scores decide.
     const auto is_finite = [](float value) { return std::isfinite(value); };
-    if (report.last && !std::ranges::all_of(score.probabilities, is_finite))
+    const bool are_final = run.run.keeps_best ? run.shows_best : report.last;
+    if (are_final && !std::ranges::all_of(score.probabilities, is_finite))
       report.health = Health::diverged;
   }
   if (report.health == Health::ok) return;
-  report.scores.clear();
+  scores_of(run).clear();
   run.for_each_score([&](int index, int model) {
-    report.scores.push_back(
+    scores_of(run).push_back(
         {index, client_of(run, model),
          std::vector(values_in(index), std::numeric_limits<float>::quiet_NaN())});
   });
@@ -306,9 +350,9 @@ void GraphTrainer::save_final_models() {
     if (!run.report.last || run.report.health != Health::ok) continue;
     for (const int model : run.final_models()) {
       const auto store = [this, &run, model](Worker& worker) {
-        WorkerContext& context = context_of(worker, nullptr);
+        WorkerContext& context = context_to_predict(worker, run);
         run.load(model, context);
-        return hooks_.save(context.network.weights());
+        return hooks_.save(run.recipe.network.graph, context.network.weights());
       };
       jobs.emplace_back(job_on(run, model, kServer, 1))
           .define<std::string>(store, [&run, place = run.report.models.size()](std::string hash) {
@@ -321,44 +365,84 @@ void GraphTrainer::save_final_models() {
   jobs_->map("save", std::move(jobs), false);
 }
 
-void GraphTrainer::evaluate(Batches& /*batches*/) {
+void GraphTrainer::score(const std::vector<GraphRun*>& runs) {
   std::vector<ImageJob> jobs;
+  for (GraphRun* run : runs) {
+    if (run->report.health == Health::ok) add_evaluation_jobs(*run, jobs);
+  }
+  executor_.place(jobs, clients_);
+  jobs_->map("predict", std::move(jobs));
+  if (executor_.dry()) return;
+  for (GraphRun* run : runs) collect_scores(*run);
+}
+
+void GraphTrainer::evaluate(Batches& /*batches*/) {
+  std::vector<GraphRun*> runs;
   for (auto& [index, run] : runs_) {
     Batch& batch = run.batch;
     if (batch.aggregator) executor_.phases().count(batch.aggregator->reduced_bytes());
     run.report.fit_seconds += std::exchange(batch.aggregation_seconds, 0);
+    run.report.completed_round = batch.completed_round();
     run.report.trained = run.client_reports();
     run.report.health = batch.health.front();
     run.report.last = batch.last |= run.report.health != Health::ok;
-    if (run.report.health == Health::ok) add_evaluation_jobs(run, jobs);
+    runs.push_back(&run);
   }
-  executor_.place(jobs, clients_);
-  jobs_->map("predict", std::move(jobs));
+  score(runs);
+  for (GraphRun* run : std::exchange(runs, {})) {
+    RoundReport& report = run->report;
+    if (!run->run.keeps_best) continue;
+    if (!executor_.dry() && report.health == Health::ok && !report.scores.empty()) {
+      run->stopped_early = run->validate(hooks_.validate(report), executor_);
+      report.last = run->batch.last |= run->stopped_early;
+      if (report.last && report.best_round == 0) report.health = Health::diverged;
+    }
+    run->shows_best = report.last;
+    if (report.last) runs.push_back(run);
+  }
+  if (!runs.empty()) score(runs);
   if (!executor_.dry()) {
-    for (auto& [index, run] : runs_) collect_scores(run);
     save_final_models();
     executor_.phases().enter("evaluate");
     for (auto& [index, run] : runs_) hooks_.report(run.report);
+    keep_ended_states();
   }
   std::erase_if(runs_, [](const auto& run) { return run.second.report.last; });
 }
 
+/// An extendable run that ends goes into the next checkpoint as it stands at the start of one more
+/// round.
+void GraphTrainer::keep_ended_states() {
+  std::vector<Task> tasks;
+  for (auto& [index, run] : runs_) {
+    if (!run.run.extendable || !run.report.last || run.report.health != Health::ok ||
+        run.stopped_early)
+      continue;
+    run.prefix = fmt::format("{}{}/", ended_prefix_of(index), run.run.protocol.rounds);
+    run.batch.begin_round(run.batch.round + 1);
+    run.batch.last = true;
+    run.begin_round();
+    add_checkpoint_tasks(run, false, tasks);
+  }
+  executor_.workers().run(tasks);
+}
+
 void GraphTrainer::save(Batches& /*active*/, const Batches& waiting) {
   Checkpointer& checkpoints = executor_.checkpoints();
-  std::vector<WorkerTask> tasks;
-  for (auto& [index, each] : runs_) {
-    each.array_tasks(executor_, false, tasks);
-    if (index % executor_.ranks() != executor_.rank()) continue;
-    tasks.emplace_back([&checkpoints, &run = each](WorkerContext&) {
-      checkpoints.put(run.prefix + "position",
-                      [&](Archive& archive) { run.position_fields(archive); });
-    });
+  std::vector<Task> tasks;
+  for (auto& [index, run] : runs_) add_checkpoint_tasks(run, false, tasks);
+  executor_.workers().run(tasks);
+  if (executor_.rank() != 0) return;
+  const auto keep = [&](const std::string& prefix) {
+    for (const std::string& name : checkpoints.names(prefix)) checkpoints.keep(name);
+  };
+  for (std::size_t run = 0; run < plan_.runs.size(); ++run) {
+    keep(fmt::format("{}{}/", ended_prefix_of(run), plan_.runs[run].protocol.rounds));
   }
-  run_here(tasks);
   // A run that was under way before a resume may now be waiting for memory.
   for (const Batch& batch : waiting) {
-    if (executor_.rank() != 0) break;
-    for (const std::string& name : checkpoints.names(prefix_of(batch))) checkpoints.keep(name);
+    keep(prefix_of(batch));
+    keep(ended_prefix_of(batch.index));
   }
 }
 

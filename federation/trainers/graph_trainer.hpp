@@ -1,6 +1,7 @@
-// The trainer of CNNs: each client's round is one job, on a network that the graph engine compiles.
+// The trainer of stored clients on the graph engine: each client's round is one job.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 
@@ -23,27 +24,40 @@ class GraphTrainer final : public DistributedTrainer {
   void fit(Batches& batches) override;
   void evaluate(Batches& batches) override;
   void save(Batches& active, const Batches& waiting) override;
+  [[nodiscard]] bool extends(const Batch& batch) const override;
+  [[nodiscard]] bool is_extendable() const override {
+    return std::ranges::any_of(plan_.runs, &MethodRun::extendable);
+  }
 
  private:
   void declare_needs(const Batches& batches);
-  /// The worker's context. With null options, whichever network the worker has will do.
-  WorkerContext& context_of(Worker& worker, const TrainingOptions* options) const;
-  void run_here(const std::vector<WorkerTask>& tasks);
+  [[nodiscard]] const NetworkPlan& network_of(const Batch& batch) const {
+    return plan_.networks[plan_.runs[batch.index].network];
+  }
+  /// The worker's context for the run's graph, with whichever optimiser it has.
+  static WorkerContext& context_to_predict(Worker& worker, const GraphRun& run);
+  /// The prefix of the state that the batch's run left when it ended, or nothing.
+  [[nodiscard]] std::string ended_state(const Batch& batch) const;
+  /// Lists the work of saving this rank's share of a run, or of restoring its arrays.
+  void add_checkpoint_tasks(GraphRun& run, bool restoring, std::vector<Task>& tasks);
   /// A job on one of a run's models: at the model's site, or else wherever `client`'s images are.
-  [[nodiscard]] ImageJob job_on(const GraphRun& run, int model, int client, double cost) const;
+  static ImageJob job_on(const GraphRun& run, int model, int client, double cost);
   ImageJob training_job(GraphRun& run, std::size_t job);
   void add_evaluation_jobs(GraphRun& run, std::vector<ImageJob>& jobs);
   void collect_scores(GraphRun& run) const;
+  /// Evaluates the healthy ones among those runs.
+  void score(const std::vector<GraphRun*>& runs);
+  void keep_ended_states();
   void save_final_models();
 
   const GraphPlan& plan_;
   GraphHooks hooks_;
   Executor& executor_;
   double budget_;
-  WeightLayout layout_;
-  int clients_ = 0;                           ///< The most that a run has.
-  std::map<float, TrainingOptions> options_;  ///< The options for each Protocol::sgd_rate.
-  std::optional<Reducer> reducer_;            ///< None in a dry run.
+  std::deque<WeightLayout> layouts_;                 ///< One for each network.
+  int clients_ = 0;                                  ///< The most that a run has.
+  std::map<std::pair<int, float>, Recipe> recipes_;  ///< By network and Protocol::sgd_rate.
+  std::optional<Reducer> reducer_;                   ///< None in a dry run.
   std::optional<NetworkJobs> jobs_;
   std::map<int, GraphRun> runs_;                      ///< The runs under way, by their index.
   std::pair<int, std::vector<float>> start_{-1, {}};  ///< The last starting weights that were made.

@@ -6,10 +6,13 @@ namespace fedbench {
 
 bool train_locally(Network& network, const LocalTraining& training, LocalProgress& progress) {
   const bool stops_early = training.selection_loss != nullptr;
+  const std::int64_t rows = std::ssize(training.rows);
+  const std::int64_t samples = training.work.samples_of(rows);
   while (!progress.ended) {
     const int epoch = progress.epochs + 1;
     const auto [order_key, dropout_key] = training.keys(epoch);
-    const auto order = shuffled(training.rows, order_key);
+    auto order = shuffled(training.rows, order_key);
+    order.resize(std::min(rows, samples - progress.epochs * rows));
     std::optional<double> loss =
         network.train(training.images, order, dropout_key, progress.place, training.pause);
     if (stops_early && loss && std::isfinite(*loss)) {
@@ -21,7 +24,7 @@ bool train_locally(Network& network, const LocalTraining& training, LocalProgres
     progress.epochs = epoch;
     progress.place = {};
     progress.loss = *loss;
-    progress.ended = !std::isfinite(*loss) || epoch == training.epochs;
+    progress.ended = !std::isfinite(*loss) || epoch * rows >= samples;
     if (!stops_early) continue;
 
     if (*loss < progress.best_loss) {

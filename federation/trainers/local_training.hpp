@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "federation/simulation/local_work.hpp"
 #include "kernels/random.hpp"
 #include "models/network.hpp"
 #include "record/snapshot.hpp"
@@ -16,7 +17,7 @@ namespace fedbench {
 struct LocalTraining {
   const DeviceImages& images;
   std::vector<std::int32_t> rows;  ///< The rows of `images` to train on.
-  int epochs = 1;                  ///< The most epochs to run.
+  LocalWork work;                  ///< The most that it trains.
   /// An epoch's keys: for the order of the images, and for dropout and augmentation. Epochs count
   /// from 1.
   std::function<std::pair<RandomKey, RandomKey>(int epoch)> keys;

@@ -8,9 +8,13 @@ namespace fedbench {
 MlpSchedule MlpPlan::schedule_of(const Protocol& protocol) const {
   MlpSchedule own = schedule;
   own.epochs = protocol.epochs * protocol.rounds / protocol.aggregations();
+  own.steps = protocol.steps;
   if (protocol.sgd_rate == 0) return own;
-  return {
-      .batch = own.batch, .epochs = own.epochs, .learning_rate = protocol.sgd_rate, .sgd = true};
+  return {.batch = own.batch,
+          .epochs = own.epochs,
+          .learning_rate = protocol.sgd_rate,
+          .sgd = true,
+          .steps = own.steps};
 }
 
 double MlpPlan::training_flops(const Protocol& protocol, double examples, double steps) const {
@@ -38,12 +42,14 @@ double MlpPlan::kernel_bytes(double longest) const {
 
 MlpCohort::MlpCohort(const MlpPlan& plan, Batch& batch, const float* features,
                      const DeviceArrays& states, Stream& stream, int worker)
-    : plan_{plan.shape, plan.schedule_of(batch.protocol)},
+    : plan_{plan.shape, plan.schedule_of(batch.protocol), plan.regulariser},
       batch_(batch),
       features_(features),
       states_(states),
       stream_(stream),
-      worker_(worker) {}
+      worker_(worker) {
+  if (batch.protocol.sgd_rate > 0) plan_.regulariser.weight_decay = 0;
+}
 
 double MlpCohort::client_bytes(const WeightLayout& layout, const StrategyNeeds& needs) {
   const double model = static_cast<double>(layout.size) * sizeof(float);
@@ -65,16 +71,17 @@ void MlpCohort::run_kernel(std::size_t first, std::size_t count, const std::int3
   std::int64_t example_count = 0;
   for (const MlpClient& client : std::span(clients_).subspan(first, count))
     example_count += client.count;
-  stream_.run(op::TrainMlps{.shape = plan_.shape,
-                            .schedule = plan_.schedule,
-                            .client_count = static_cast<int>(count),
-                            .example_count = example_count,
-                            .clients = device_clients_.as<MlpClient>() + first,
-                            .examples = examples,
-                            .features = features_,
-                            .models = starts,
-                            .trained = models_.spans()[0].slice(first).data,
-                            .correction = correction});
+  stream_.run(op::TrainMlps{
+      .shape = plan_.shape,
+      .schedule = plan_.schedule,
+      .client_count = static_cast<int>(count),
+      .example_count = example_count,
+      .clients = device_clients_.as<MlpClient>() + first,
+      .examples = examples,
+      .features = features_,
+      .models = starts,
+      .trained = models_.spans()[0].slice(first).data,
+      .correction = plan_.regulariser.added_to(correction, plan_.schedule.learning_rate)});
 }
 
 /// Every client gets its own rows of the global model and the server's state, so that a hook is
@@ -86,8 +93,7 @@ void MlpCohort::train_with_hooks(const std::int32_t* examples) {
   for (int row = 0; row < rows; ++row) {
     MlpClient& client = clients_[row];
     models[row] = std::exchange(client.start, row);
-    reports[row] = {senders_[row].client, client.count, 0,
-                    plan_.steps(client.count) * plan_.schedule.epochs};
+    reports[row] = {senders_[row].client, client.count, 0, plan_.schedule.steps_of(client.count)};
   }
   refill(device_clients_, clients_, stream_);
   const std::int32_t* model_of = refill(device_models_, models, stream_);
@@ -118,7 +124,8 @@ void MlpCohort::train_with_hooks(const std::int32_t* examples) {
                          state,
                          payloads,
                          std::span(reports).subspan(first, together),
-                         plan_.schedule.learning_rate};
+                         plan_.schedule.learning_rate,
+                         plan_.schedule.sgd ? plan_.schedule.momentum : 0};
     batch_.strategy->before_training(client);
     run_kernel(first, together, examples, models_.spans()[1].data, client.correction);
     client.weights = own[0];
@@ -129,6 +136,7 @@ void MlpCohort::train_with_hooks(const std::int32_t* examples) {
 
 void MlpCohort::train(const std::int32_t* examples, std::span<Health> health) {
   if (clients_.empty()) return;
+  plan_.schedule.learning_rate = static_cast<float>(full_rate_ * batch_.rate_factor());
   const StrategyNeeds& needs = batch_.needs;
   if (size() > capacity_) {
     capacity_ = size();

@@ -6,18 +6,16 @@
 #include <vector>
 
 #include "federation/simulation/batch.hpp"
+#include "models/training_options.hpp"
 
 namespace fedbench {
 
 struct MlpPlan {
   MlpShape shape;
   MlpSchedule schedule;  ///< A protocol gives the epochs, and may replace the optimiser.
+  Regulariser regulariser;
 
   [[nodiscard]] MlpSchedule schedule_of(const Protocol& protocol) const;
-  /// The optimiser's steps in one epoch.
-  [[nodiscard]] std::int64_t steps(std::int64_t examples) const {
-    return divide_up<std::int64_t>(examples, schedule.batch);
-  }
 
   // For resource estimates.
   /// The FLOPs as the ops declare them. The optimiser counts for each step, however short its
@@ -54,6 +52,7 @@ class MlpCohort {
   void train_with_hooks(const std::int32_t* examples);
 
   MlpPlan plan_;
+  float full_rate_ = plan_.schedule.learning_rate;
   Batch& batch_;
   const float* features_;
   const DeviceArrays& states_;

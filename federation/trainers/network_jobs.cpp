@@ -135,6 +135,7 @@ void NetworkJobs::declare_images(const std::vector<ImageJob>& first_jobs) {
 
 void NetworkJobs::map(const std::string& phase, std::vector<ImageJob> jobs, bool pausable) {
   const bool reads =
+      dataset_.storage != SampleFormat::table &&
       std::ranges::any_of(jobs, [](const ImageJob& job) { return !job.images.empty(); });
   if (reads && executor_.dry() && image_bytes_ > 0) declare_images(jobs);
   if (reads && !executor_.dry()) {

@@ -62,7 +62,8 @@ class PackTrainer final : public Trainer {
         cohort_->add(model, client, member.first_row + first, count, member.first_client + client);
         turnout.weight += count;
         if (!batch.needs.every_model) continue;
-        turnout.reports.push_back({client, count, 0, plan_.mlp.steps(count) * batch.epochs});
+        turnout.reports.push_back(
+            {client, count, 0, batch.work(plan_.mlp.schedule.batch).steps_of(count)});
         turnout.ranks.push_back(0);
       }
     }
@@ -71,10 +72,11 @@ class PackTrainer final : public Trainer {
 
   void fit(Batches& batches) override {
     Batch& batch = batches.front();
+    const LocalWork work = batch.work(plan_.mlp.schedule.batch);
     for (const auto& [model, client, examples] : cohort_->senders()) {
       const auto count = static_cast<std::int64_t>(examples);
-      members_[model].outcome.client_steps += plan_.mlp.steps(count) * batch.epochs;
-      done.samples += count * batch.epochs;
+      members_[model].outcome.client_steps += work.steps_of(count);
+      done.samples += work.samples_of(count);
       ++done.client_updates;
     }
     cohort_->train(examples_.as<std::int32_t>(), batch.health);
@@ -211,7 +213,9 @@ RowRange PackedPlan::threshold_rows(const SmallFederation& federation) const {
 
 double PackedPlan::steps(const SmallFederation& federation, std::int64_t rows) const {
   const Protocol& protocol = protocols[federation.protocol];
-  return static_cast<double>(mlp.steps(rows)) * protocol.epochs * protocol.rounds;
+  return static_cast<double>(
+             LocalWork{protocol.epochs, protocol.steps, mlp.schedule.batch}.steps_of(rows)) *
+         protocol.rounds;
 }
 
 double PackedPlan::planned_steps(const SmallFederation& federation) const {

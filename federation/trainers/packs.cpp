@@ -196,12 +196,14 @@ void Packs::step() {
       const SmallFederation& federation = plan_.federations[pack.members[member]];
       const Protocol& protocol = plan_.protocols[federation.protocol];
       double rows = 0;
-      for (const RowRange& client : federation.clients()) rows += client.count;
+      const LocalWork work{protocol.epochs, protocol.steps, plan_.mlp.schedule.batch};
+      for (const RowRange& client : federation.clients())
+        rows += static_cast<double>(work.samples_of(client.count));
       const double steps = plan_.planned_steps(federation);
       executor_.expect(
           plan_.labels[federation.protocol],
           {1, steps,
-           plan_.mlp.training_flops(protocol, rows * protocol.rounds * protocol.epochs, steps) +
+           plan_.mlp.training_flops(protocol, rows * protocol.rounds, steps) +
                plan_.mlp.prediction_flops(predicted_rows(plan_, federation) * protocol.rounds)});
     }
   }

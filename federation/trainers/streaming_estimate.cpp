@@ -66,12 +66,12 @@ std::vector<Job> StreamingTrainer::expected_jobs(const Batches& batches) const {
     const double chance = batch.reporting_share();
     for (int model = 0; model < batch.models(); ++model) {
       const auto [mean, variance, most] = clients_of(model).expected_size();
+      const double epochs = batch.work(plan_.mlp.schedule.batch).passes(mean);
       for (int rank = 0; rank < executor_.ranks(); ++rank) {
         const double clients = static_cast<double>(shards.count(model, rank)) * chance;
-        jobs[rank].placement = {kServer, jobs[rank].placement.cost + clients * mean * batch.epochs,
-                                rank};
+        jobs[rank].placement = {kServer, jobs[rank].placement.cost + clients * mean * epochs, rank};
         jobs[rank].copies += clients;
-        if (clients > 0) jobs[rank].longest = std::max(jobs[rank].longest, mean * batch.epochs);
+        if (clients > 0) jobs[rank].longest = std::max(jobs[rank].longest, mean * epochs);
       }
       const auto all = static_cast<double>(clients_of(model).clients());
       const double clients = std::min(all, bound_of_sum(all, chance, chance * (1 - chance)));
@@ -81,8 +81,8 @@ std::vector<Job> StreamingTrainer::expected_jobs(const Batches& batches) const {
       const double steps =
           (examples + clients * (plan_.mlp.schedule.batch - 1)) / plan_.mlp.schedule.batch;
       executor_.expect(plan_.labels[model],
-                       {clients, steps * batch.epochs,
-                        batch.epochs * plan_.mlp.training_flops(batch.protocol, examples, steps) +
+                       {clients, steps * epochs,
+                        epochs * plan_.mlp.training_flops(batch.protocol, examples, steps) +
                             plan_.mlp.prediction_flops(rows)});
     }
   }

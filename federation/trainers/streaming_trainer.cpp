@@ -100,10 +100,11 @@ Batches StreamingTrainer::make_batches() {
 double StreamingTrainer::work(const Batch& batch) const {
   double examples = 0;
   for (int model = 0; model < batch.models(); ++model) {
-    examples +=
-        clients_of(model).expected_size().mean * static_cast<double>(clients_of(model).clients());
+    const double mean = clients_of(model).expected_size().mean;
+    examples += mean * batch.work(plan_.mlp.schedule.batch).passes(mean) *
+                static_cast<double>(clients_of(model).clients());
   }
-  return examples * batch.epochs * batch.reporting_share();
+  return examples * batch.reporting_share();
 }
 
 void StreamingTrainer::take_clients(State& state,
@@ -159,7 +160,7 @@ std::vector<double> StreamingTrainer::count_examples(Batch& batch, bool reportin
       const std::int64_t count = counts[firsts[model] + index];
       if (count == 0) continue;
       turnout.reports.push_back(
-          {listed[model][index], count, 0, plan_.mlp.steps(count) * batch.epochs});
+          {listed[model][index], count, 0, batch.work(plan_.mlp.schedule.batch).steps_of(count)});
       turnout.ranks.push_back(shards_of(state).rank_of(model, listed[model][index]));
     }
   }
@@ -211,6 +212,8 @@ bool StreamingTrainer::train_own_clients(Batch& batch, Worker& worker) {
   const std::size_t models = batch.models();
   std::vector<std::int64_t> counts(state.counts.size());
   std::vector<Health> health(models);
+  const LocalWork work = batch.work(plan_.mlp.schedule.batch);
+  std::int64_t samples = 0;
   const auto flush = [&] {
     executor_.progress().advance_share(static_cast<double>(cohort.flush(health) * batch.epochs) /
                                        own_work_);
@@ -234,7 +237,8 @@ bool StreamingTrainer::train_own_clients(Batch& batch, Worker& worker) {
     cohort.add(model, client, cohort.uploaded + first, count, shards.row_of(model, client));
     ++counts[kClients * models + model];
     counts[kExamples * models + model] += count;
-    counts[kSteps * models + model] += plan_.mlp.steps(count) * batch.epochs;
+    counts[kSteps * models + model] += work.steps_of(count);
+    samples += work.samples_of(count);
     if (cohort.size() < cohort.limits.clients &&
         cohort.uploaded + first + count < cohort.limits.examples) {
       if (cohort.staged.size() >= kMaxStagedExamples) cohort.upload_staged();
@@ -249,8 +253,7 @@ bool StreamingTrainer::train_own_clients(Batch& batch, Worker& worker) {
   for (std::size_t model = 0; model < models; ++model) {
     if (health[model] != Health::ok)
       ++counts[(health[model] == Health::diverged ? kDiverged : kOverflowed) * models + model];
-    executor_.phases().add(
-        {counts[kExamples * models + model] * batch.epochs, counts[kClients * models + model]});
+    executor_.phases().add({std::exchange(samples, 0), counts[kClients * models + model]});
   }
   std::ranges::transform(counts, state.counts, state.counts.begin(), std::plus());
   return ended;

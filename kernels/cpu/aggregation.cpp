@@ -286,11 +286,20 @@ void CorrectStep(const op::CorrectStep& op) {
   const StepCorrection correction = *op.correction;
   float* weights = op.weights;
   auto* gradients = static_cast<float*>(op.gradients);
+  const float clip = op.squared_norm == nullptr ? 1 : correction.clip_factor(*op.squared_norm);
   for (std::int64_t at = 0, first = op.first, count = op.count; at < count; at += kFloats) {
+    if (clip != 1 || correction.decay != 0) {
+      const auto clipped = hn::Mul(hn::Set(d, clip), hn::LoadU(d, gradients + at));
+      hn::StoreU(hn::MulAdd(hn::Set(d, correction.decay), hn::LoadU(d, weights + at), clipped), d,
+                 gradients + at);
+    }
     if (correction.reference != nullptr) {
       const auto gap =
           hn::Sub(hn::LoadU(d, weights + at), hn::LoadU(d, correction.reference + first + at));
       add_to(d, gradients + at, hn::Mul(hn::Set(d, correction.proximal), gap));
+    }
+    if (correction.keep != 1) {
+      hn::StoreU(hn::Mul(hn::Set(d, correction.keep), hn::LoadU(d, weights + at)), d, weights + at);
     }
     if (correction.control_variate != nullptr) {
       add_to(d, weights + at, hn::LoadU(d, correction.control_variate + first + at));

@@ -16,7 +16,9 @@ void assemble_augmented(const op::AssembleBatch& op) {
     for (int y = 0; y < op.size; ++y) {
       for (int x = 0; x < op.size; ++x) {
         const std::array<float, 3> colour = image.at(x, y);
-        for (int c = 0; c < 3; ++c) *out++ = normalised_pixel(op, colour[c], c);
+        for (int c = 0; c < op.channels; ++c) {
+          *out++ = normalised_pixel(op, op.channels == 1 ? luma(colour) : colour[c], c);
+        }
       }
     }
   }
@@ -25,7 +27,7 @@ void assemble_augmented(const op::AssembleBatch& op) {
 }  // namespace
 
 void run(const op::AssembleBatch& op) {
-  if (op.augmentation.any()) return assemble_augmented(op);
+  if (op.augmentation.any() || op.channels < op.feed->pixel_channels) return assemble_augmented(op);
   std::array<std::array<float, 3>, 256> table{};
   for (int value = 0; value < 256; ++value) {
     for (int c = 0; c < 3; ++c)
@@ -38,9 +40,21 @@ void run(const op::AssembleBatch& op) {
   auto* y = static_cast<float*>(op.y);
   for (int image = 0; image < op.batch; ++image) {
     const std::uint8_t* pixel = feed.pixels + feed.order[feed.cursor + image] * area * channels;
+    if (op.channels == 1) {
+      y = std::transform(pixel, pixel + area, y, [&](std::uint8_t grey) { return table[grey][0]; });
+      continue;
+    }
     for (std::ptrdiff_t left = area; left > 0; --left, pixel += channels) {
       for (int c = 0; c < 3; ++c) *y++ = table[pixel[c * step]][c];
     }
+  }
+}
+
+void run(const op::AssembleRows& op) {
+  const Feed& feed = *op.feed;
+  const std::ptrdiff_t width = op.width;
+  for (int row = 0; row < op.batch; ++row) {
+    std::copy_n(feed.rows + feed.order[feed.cursor + row] * width, width, op.y + row * width);
   }
 }
 

@@ -17,7 +17,7 @@ void Combine(const op::Combine& op) {
     const float* x = op.x.row<float>(row);
     const float* addend = row_of(op.addend, row);
     auto* y = op.y.row<float>(row);
-    for_vectors(op.shape.channels, [=](auto d, int c) HWY_ATTR {
+    for_thin_vectors(op.shape.channels, [=](auto d, int c) HWY_ATTR {
       const auto biased = hn::Add(hn::LoadU(d, x + c), load_or_zero(d, bias, c));
       hn::StoreU(activate(d, hn::Add(biased, load_or_zero(d, addend, c)), bounds), d, y + c);
     });
@@ -34,7 +34,7 @@ void CombineGradient(const op::CombineGradient& op) {
     const float* dy = op.dy.row<float>(row);
     const float* addend = row_of(op.addend, row);
     float* dx = row_of(op.dx, row);
-    for_vectors(op.shape.channels, [=](auto d, int c) HWY_ATTR {
+    for_thin_vectors(op.shape.channels, [=](auto d, int c) HWY_ATTR {
       auto g = hn::LoadU(d, dy + c);
       if (y != nullptr) g = gate(d, g, hn::LoadU(d, y + c), bounds);
       if (has_bias) add_to(d, dbias + c, g);

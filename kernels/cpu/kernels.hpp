@@ -22,6 +22,8 @@ void run(const op::MatrixProduct& gradient, const op::Sgd& sgd);
 void run(const op::Moments& op);
 void run(const op::Normalise& op);
 void run(const op::NormaliseGradient& op);
+void run(const op::GroupNorm& op);
+void run(const op::GroupNormGradient& op);
 void run(const op::Combine& op);
 void run(const op::CombineGradient& op);
 
@@ -34,11 +36,13 @@ void run(const op::GlobalPoolGradient& op);
 
 void run(const op::Dropout& op);
 void run(const op::AssembleBatch& op);
+void run(const op::AssembleRows& op);
 void run(const op::Loss& op);
 void run(const op::Advance& op);
 
 void run(const op::Adam& op);
 void run(const op::Sgd& op);
+void run(const op::SumOfSquares& op);
 void run(const op::RoundToBfloat16& op);
 void run(const op::Vote& op);
 

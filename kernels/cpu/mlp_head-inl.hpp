@@ -51,7 +51,10 @@ class Head {
       total = hn::Add(total, dlogit);
     }
     for (int first = 0; first < in_.units; first += kLanes) descend_inputs(first, rows, step);
-    step.apply(hn::SumOfLanes(kFloats, total), bias(), apart_);
+    // Every lane has the bias, which counts once in a norm.
+    const int copies = std::is_same_v<Step, SquaredNorm> ? 1 : kLanes;
+    step.apply(hn::IfThenElseZero(hn::FirstN(kFloats, copies), hn::SumOfLanes(kFloats, total)),
+               bias(), apart_);
   }
 
  private:

@@ -94,8 +94,18 @@ class CorrectedStep {
 
   CorrectedStep(const op::TrainMlps& op, Vector powers1, Vector powers2)
       : adam_(op, powers1, powers2),
+        clip_(spread(1)),
+        correction_(op.correction),
         schedule_(op.schedule),
         proximal_(op.correction.reference == nullptr ? 0 : op.correction.proximal) {}
+
+  [[nodiscard]] bool clips() const { return correction_.clip_norm > 0; }
+  /// Takes the squared norm of each lane's gradient.
+  void clip(Vector squares) {
+    const Vector factor =
+        hn::Div(spread(correction_.clip_norm), hn::Add(hn::Sqrt(squares), spread(1e-6F)));
+    clip_ = hn::IfThenElse(hn::Gt(factor, spread(1)), spread(1), factor);
+  }
 
   HWY_INLINE void apply(Vector gradient, float* weight, Index apart) const {
     const Vector gradients[1]{gradient};
@@ -108,9 +118,11 @@ class CorrectedStep {
     HWY_UNROLL(8)
     for (int i = 0; i < count; ++i) {
       float* at = weights + i * kLanes;
+      const Vector decayed =
+          hn::MulAdd(spread(correction_.decay), load(at), hn::Mul(clip_, gradients[i]));
       corrected[i] =
-          hn::MulAdd(spread(proximal_), hn::Sub(load(at), load(at + 3 * apart)), gradients[i]);
-      Vector weight = hn::Add(load(at), load(at + 4 * apart));
+          hn::MulAdd(spread(proximal_), hn::Sub(load(at), load(at + 3 * apart)), decayed);
+      Vector weight = hn::MulAdd(spread(correction_.keep), load(at), load(at + 4 * apart));
       if (schedule_.sgd) {
         const Vector velocity =
             hn::MulAdd(spread(schedule_.momentum), load(at + apart), corrected[i]);
@@ -124,8 +136,23 @@ class CorrectedStep {
 
  private:
   AdamStep adam_;
+  Vector clip_;
+  StepCorrection correction_;
   MlpSchedule schedule_;
   float proximal_;
+};
+
+/// Takes a step's place to add up the gradient's squares, for a clip. It changes no weight.
+struct SquaredNorm {
+  float* sums;  ///< [kLanes]
+
+  HWY_INLINE void apply(Vector gradient, float* /*weight*/, Index /*apart*/) const {
+    store(hn::MulAdd(gradient, gradient, load(sums)), sums);
+  }
+  template <int count>
+  HWY_INLINE void apply(const Vector (&gradients)[count], float* weights, Index apart) const {
+    for (const Vector& gradient : gradients) apply(gradient, weights, apart);
+  }
 };
 
 /// A network with its optimiser's state and one batch's activations. With Left::vectors it holds
@@ -209,6 +236,7 @@ class Workbench {
   template <class Step>
   HWY_INLINE void descend(int rows, const Step& step) const {
     for (int l = last_; l > 1; --l) propagate(l, rows);
+    if constexpr (left == Left::scalars && std::is_same_v<Step, SquaredNorm>) clear_padding(rows);
     for (int l = last_; l > 0; --l) update(l, rows, step);
   }
 
@@ -227,6 +255,15 @@ class Workbench {
       if (row <= inputs) step.apply(gradients, weights + row * pitch + column * kLanes, apart);
     }
   };
+
+  /// The units that fill a layer's last vector are copies. They affect nothing but a norm.
+  void clear_padding(int rows) const {
+    for (int l = 1; l <= last_; ++l) {
+      const Layer& layer = layers_[l];
+      for (float* dy = layer.dy; dy < layer.dy + rows * layer.stride; dy += layer.stride)
+        std::fill(dy + layer.units, dy + layer.pitch, 0.0F);
+    }
+  }
 
   void place_layers(int rows, float* activations) {
     float* weights = state();

@@ -27,16 +27,18 @@ class BatchCursor {
     client_ = client;
     count_ = op.clients[client].count;
     done_ = count_;
-    epochs_left_ = op.schedule.epochs;
+    epochs_ = 0;
+    steps_left_ = op.schedule.steps_of(count_);
     powers1_ = powers2_ = 0;
   }
 
-  [[nodiscard]] bool finished() const { return done_ == count_ && epochs_left_ == 0; }
+  [[nodiscard]] bool finished() const { return steps_left_ == 0; }
   /// Calls `set(array, flat values)` for the weights, and for each span of the op's correction.
   template <class Set>
   void for_starting_arrays(const Set& set) const {
     const Index size = op_->shape.size();
-    const auto [proximal, reference, control_variate] = op_->correction;
+    const float* reference = op_->correction.reference;
+    const float* control_variate = op_->correction.control_variate;
     set(0, op_->models + op_->clients[client_].start * size);
     if (reference != nullptr) set(3, reference + client_ * size);
     if (control_variate != nullptr) set(4, control_variate + client_ * size);
@@ -47,6 +49,7 @@ class BatchCursor {
   [[nodiscard]] float powers2() const { return static_cast<float>(powers2_); }
 
   HWY_INLINE Examples next_batch() {
+    --steps_left_;
     if (done_ == count_) shuffle();
     const Examples batch(order_.data() + done_, std::min(op_->schedule.batch, count_ - done_));
     done_ += static_cast<int>(batch.size());
@@ -59,7 +62,7 @@ class BatchCursor {
   /// Shuffles for the next epoch. It gives EpochOrder::at's order, but permutes all cells at once.
   HWY_NOINLINE void shuffle() {
     const MlpClient& client = op_->clients[client_];
-    const EpochOrder order(client, op_->schedule.epochs - epochs_left_--);
+    const EpochOrder order(client, epochs_++);
     constexpr std::uint32_t kRun = 16;  // A fixed count, which the compiler vectorises.
     const std::uint32_t cells = round_up(order.cells(), kRun);
     if (order_.size() < cells) order_.resize(cells);
@@ -81,8 +84,9 @@ class BatchCursor {
   const op::TrainMlps* op_ = nullptr;
   int client_ = 0;
   int count_ = 0;
-  int done_ = 0;  ///< Examples used so far in this epoch.
-  int epochs_left_ = 0;
+  int done_ = 0;    ///< Examples used so far in this epoch.
+  int epochs_ = 0;  ///< Those that have begun.
+  std::int64_t steps_left_ = 0;
   double powers1_ = 0;
   double powers2_ = 0;
   std::vector<std::int32_t> order_;
@@ -155,7 +159,15 @@ class SerialTrainer {
     const auto rows = static_cast<int>(batch.size());
     gather(batch);
     bench_.forward(rows);
-    const Step optimiser(op_, spread(cursor_.powers1()), spread(cursor_.powers2()));
+    Step optimiser(op_, spread(cursor_.powers1()), spread(cursor_.powers2()));
+    if constexpr (std::is_same_v<Step, CorrectedStep>) {
+      if (optimiser.clips()) {
+        float squares[kLanes]{};
+        head_.descend(batch, SquaredNorm{squares});
+        bench_.descend(rows, SquaredNorm{squares});
+        optimiser.clip(hn::SumOfLanes(kFloats, load(squares)));
+      }
+    }
     head_.descend(batch, optimiser);
     bench_.descend(rows, optimiser);
   }
@@ -266,7 +278,15 @@ class LaneTrainer {
       const auto present = hn::Lt(spread(static_cast<float>(row)), rows);
       store(hn::IfThenElseZero(present, hn::Mul(error, share)), last.dy + row * last.stride);
     }
-    bench_.descend(batch, Step(op_, load(powers1_), load(powers2_)));
+    Step optimiser(op_, load(powers1_), load(powers2_));
+    if constexpr (std::is_same_v<Step, CorrectedStep>) {
+      if (optimiser.clips()) {
+        float squares[kLanes]{};
+        bench_.descend(batch, SquaredNorm{squares});
+        optimiser.clip(load(squares));
+      }
+    }
+    bench_.descend(batch, optimiser);
   }
 
   const op::TrainMlps& op_;
@@ -303,7 +323,7 @@ void TrainMlps(const op::TrainMlps& op) {
   const Index size = op.shape.size();
   std::vector<int> clients;
   for (int client = 0; client < op.client_count; ++client) {
-    const bool trains = op.clients[client].count > 0 && op.schedule.epochs > 0;
+    const bool trains = op.schedule.steps_of(op.clients[client].count) > 0;
     const Index first = trains ? op.shape.parameters() : 0;
     const float* start = op.models + op.clients[client].start * size;
     std::copy(start + first, start + size, op.trained + client * size + first);

@@ -38,6 +38,23 @@ void Sgd(const op::Sgd& op) {
   });
 }
 
+/// Each run of 1,024 values is summed in float32, and the runs in double precision.
+void SumOfSquares(const op::SumOfSquares& op) {
+  constexpr std::int64_t kRun = 1024;
+  const hn::CappedTag<float, 8> d;
+  const auto* x = static_cast<const float*>(op.x);
+  double total = op.accumulate ? *op.sum : 0;
+  for (std::int64_t at = 0; at < op.count;) {
+    auto sum = hn::Zero(d);
+    for (const std::int64_t end = std::min(at + kRun, op.count); at < end;
+         at += static_cast<std::int64_t>(hn::Lanes(d))) {
+      sum = hn::MulAdd(hn::LoadU(d, x + at), hn::LoadU(d, x + at), sum);
+    }
+    total += hn::GetLane(hn::SumOfLanes(d, sum));
+  }
+  *op.sum = total;
+}
+
 }  // namespace fedbench::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -45,5 +62,6 @@ HWY_AFTER_NAMESPACE();
 namespace fedbench::cpu {
 FEDBENCH_DISPATCH(Adam)
 FEDBENCH_DISPATCH(Sgd)
+FEDBENCH_DISPATCH(SumOfSquares)
 }  // namespace fedbench::cpu
 #endif

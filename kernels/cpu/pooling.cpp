@@ -16,7 +16,7 @@ void MaxPool(const op::MaxPool& op) {
   const auto pixel = [&](int row, std::span<const Tap> taps) HWY_ATTR {
     auto* y = op.y.row<float>(row);
     std::uint8_t* winners = op.winners == nullptr ? nullptr : op.winners + row * channels;
-    for_vectors(op.input.channels, [=](auto d, int c) HWY_ATTR {
+    for_thin_vectors(op.input.channels, [=](auto d, int c) HWY_ATTR {
       const hn::RebindToSigned<decltype(d)> places;
       const hn::Rebind<std::uint8_t, decltype(d)> bytes;
       auto best = hn::LoadU(d, taps[0].values + c);
@@ -34,7 +34,28 @@ void MaxPool(const op::MaxPool& op) {
   for_each_pixel<Direction::forward>(op.window, op.input, op.x, pixel);
 }
 
+/// For 2x2 windows that do not overlap, on a packed map with too few channels for vectors to pay.
+void scatter_to_winners(const op::MaxPoolGradient& op) {
+  const int channels = op.input.channels;
+  const Shape output = op.window.output(op.input, channels);
+  const std::array<int, 4> offsets{0, channels, op.input.width * channels,
+                                   (op.input.width + 1) * channels};
+  const std::uint8_t* winner = op.winners;
+  std::fill_n(op.dx.row<float>(0), op.input.size(), 0.0F);
+  for (int line = 0; line < output.batch * output.height; ++line) {
+    auto* dx =
+        op.dx.row<float>(row_at(op.input, line / output.height, 2 * (line % output.height), 0));
+    for (int x = 0; x < output.width; ++x, dx += 2 * channels) {
+      const float* dy = op.dy.row<float>(line * output.width + x);
+      for (int c = 0; c < channels; ++c) dx[offsets[*winner++] + c] += dy[c];
+    }
+  }
+}
+
 void MaxPoolGradient(const op::MaxPoolGradient& op) {
+  if (op.window == Window{2, 2, 2} && op.input.channels < 8 && op.dx.stride == op.input.channels &&
+      !op.addend)
+    return scatter_to_winners(op);
   const std::ptrdiff_t channels = op.input.channels;
   const std::uint8_t* winners = op.winners;
   const auto pixel = [&](int row, std::span<const Tap> taps) HWY_ATTR {

@@ -8,6 +8,8 @@
 
 #include <hwy/highway.h>
 
+#include <utility>
+
 #include "kernels/cpu/channel_map.hpp"
 #include "kernels/formulas.hpp"
 
@@ -29,6 +31,17 @@ HWY_INLINE void for_vectors(Index count, Body body) {
     for (; index + capped <= count; index += capped) body(eight, index);
   }
   for (; index < count; ++index) body(hn::CappedTag<Lane, 1>(), index);
+}
+
+/// As for_vectors, with vectors of 4 and 2 lanes, for maps as thin as LeNet's.
+template <class Body>
+HWY_INLINE void for_thin_vectors(int count, Body body) {
+  const hn::CappedTag<float, 4> four;
+  if (count >= 8 || count < 4 || hn::Lanes(four) < 4) return for_vectors(count, body);
+  body(four, 0);
+  int index = 4;
+  if (count >= 6) body(hn::CappedTag<float, 2>(), std::exchange(index, 6));
+  if (index < count) body(hn::CappedTag<float, 1>(), index);
 }
 
 /// A row of an optional view, or null if the view is left out.

@@ -265,16 +265,25 @@ __global__ void __launch_bounds__(kBlockThreads) correct_step(op::CorrectStep op
   if (at >= op.count) return;
   const StepCorrection correction = *op.correction;
   WideFloats weights = WideFloats::load(op.weights + at);
-  if (correction.reference != nullptr) {
+  const float clip = op.squared_norm == nullptr ? 1 : correction.clip_factor(*op.squared_norm);
+  if (correction.reference != nullptr || clip != 1 || correction.decay != 0) {
     T* gradients = static_cast<T*>(op.gradients) + at;
     const Gradients g = Gradients::load(gradients);
-    const WideFloats reference = WideFloats::load(correction.reference + op.first + at);
-    Gradients::store(
-        gradients, [&](int i) { return g[i] + correction.proximal * (weights[i] - reference[i]); });
+    const WideFloats reference = correction.reference == nullptr
+                                     ? weights
+                                     : WideFloats::load(correction.reference + op.first + at);
+    Gradients::store(gradients, [&](int i) {
+      return clip * g[i] + correction.decay * weights[i] +
+             correction.proximal * (weights[i] - reference[i]);
+    });
   }
-  if (correction.control_variate != nullptr) {
-    const WideFloats control_variate = WideFloats::load(correction.control_variate + op.first + at);
-    for_lanes<kWideLanes>([&](int i) { weights[i] += control_variate[i]; });
+  if (correction.control_variate != nullptr || correction.keep != 1) {
+    const WideFloats control_variate =
+        correction.control_variate == nullptr
+            ? WideFloats{}
+            : WideFloats::load(correction.control_variate + op.first + at);
+    for_lanes<kWideLanes>(
+        [&](int i) { weights[i] = correction.keep * weights[i] + control_variate[i]; });
     weights.store(op.weights + at);
   }
 }

@@ -10,8 +10,9 @@ namespace {
 __device__ void store_pixel(const op::AssembleBatch& op, std::int64_t pixel,
                             const std::array<float, 3>& colour) {
   for_lanes<3>([&](int c) {
-    const float value = normalised_pixel(op, colour[c], c);
-    const std::int64_t index = pixel * 3 + c;
+    if (c >= op.channels) return;
+    const float value = normalised_pixel(op, op.channels == 1 ? luma(colour) : colour[c], c);
+    const std::int64_t index = pixel * op.channels + c;
     if (op.element == Element::float32) {
       static_cast<float*>(op.y)[index] = value;
     } else {
@@ -48,6 +49,14 @@ __global__ void __launch_bounds__(kBlockThreads) assemble_augmented(op::Assemble
   }
 }
 
+__global__ void __launch_bounds__(kBlockThreads) assemble_rows(op::AssembleRows op) {
+  const auto at = static_cast<int>(thread_index());
+  if (at >= op.batch * op.width) return;
+  const Feed& feed = *op.feed;
+  op.y[at] =
+      feed.rows[std::int64_t{feed.order[feed.cursor + at / op.width]} * op.width + at % op.width];
+}
+
 __global__ void __launch_bounds__(kBlockThreads) dropout(op::Dropout op) {
   if (thread_index() < op.count) drop_out(op, dropout_key(op), static_cast<int>(thread_index()));
 }
@@ -80,6 +89,10 @@ void run(const Queue& queue, const op::AssembleBatch& op) {
   }
   const int blocks = divide_up(area, kBlockThreads * kAugmentedPixelsPerThread);
   launch(assemble_augmented, dim3(blocks, op.batch), dim3(kBlockThreads), queue.stream, op);
+}
+
+void run(const Queue& queue, const op::AssembleRows& op) {
+  launch_flat(assemble_rows, std::int64_t{op.batch} * op.width, queue.stream, op);
 }
 
 void run(const Queue& queue, const op::Dropout& op) {

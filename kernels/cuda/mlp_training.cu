@@ -69,8 +69,9 @@ class CorrectedSteps {
     const Quad reference = Quad::load(at + 4 * apart);
     const Quad control_variate = Quad::load(at + 5 * apart);
     for_lanes<4>([&](int i) {
+      gradient[i] = fmaf(op_.correction.decay, weights[i], gradient[i]);
       gradient[i] = fmaf(proximal, weights[i] - reference[i], gradient[i]);
-      weights[i] += control_variate[i];
+      weights[i] = fmaf(op_.correction.keep, weights[i], control_variate[i]);
       if (!schedule.sgd) return;
       velocity[i] = fmaf(schedule.momentum, velocity[i], gradient[i]);
       weights[i] = fmaf(-schedule.learning_rate, velocity[i], weights[i]);
@@ -114,8 +115,11 @@ class Trainer {
       load_array(5, op_.correction.control_variate, index);
     }
     Steps optimiser(op_);
-    for (int epoch = 0; epoch < op_.schedule.epochs && client.count > 0; ++epoch) {
-      train_epoch(client, EpochOrder(client, epoch), optimiser);
+    int steps_left = op_.schedule.steps;
+    for (int epoch = 0;
+         client.count > 0 && (counts_steps() ? steps_left > 0 : epoch < op_.schedule.epochs);
+         ++epoch) {
+      train_epoch(client, EpochOrder(client, epoch), optimiser, steps_left);
     }
     __syncthreads();
     block_.for_parameters([&](int flat, int place) { result[flat] = block_.weights()[place]; });
@@ -131,15 +135,15 @@ class Trainer {
     block_.for_parameters([&](int from, int to) { values[to] = flat[from]; });
   }
 
-  __device__ void train_epoch(const MlpClient& client, const EpochOrder& order,
-                              Steps& optimiser) const {
+  __device__ void train_epoch(const MlpClient& client, const EpochOrder& order, Steps& optimiser,
+                              int& steps_left) const {
     const int own = block_.own_row();
     const auto example_after = [&](int done) {
       return own < client.count - done ? op_.examples[client.first + order.at(done + own)] : 0;
     };
     const MlpLayer& last = layout_.layers[layout_.last];
     std::int32_t example = example_after(0);
-    for (int done = 0; done < client.count;) {
+    for (int done = 0; done < client.count && !(counts_steps() && steps_left-- == 0);) {
       const int batch = std::min(op_.schedule.batch, client.count - done);
       const float share = __fdividef(1, static_cast<float>(batch));
       optimiser.advance();
@@ -157,8 +161,9 @@ class Trainer {
           block_.row(row)[last.dy] = (probability - block_.row(row)[last.values]) * share;
         });
         for (int l = layout_.last; l > 1; --l) propagate(l, piece.rows);
-        update(piece, optimiser);
+        update({piece.rows, piece.opens, piece.closes && !clips()}, optimiser);
       }
+      if (clips()) update_clipped(optimiser);
     }
   }
 
@@ -198,6 +203,31 @@ class Trainer {
       }
       if (layer > layout_.last) break;
       update_tile(layer, tile, piece, optimiser);
+    }
+    __syncthreads();
+  }
+
+  // Plain Adam's kernel has no register to spare for these two.
+  [[nodiscard]] __device__ bool counts_steps() const {
+    return std::is_same_v<Steps, CorrectedSteps> && op_.schedule.steps > 0;
+  }
+  [[nodiscard]] __device__ bool clips() const {
+    return std::is_same_v<Steps, CorrectedSteps> && op_.correction.clip_norm > 0;
+  }
+
+  /// Steps by the batch's whole gradient, which `update` has kept. Each warp works out the norm.
+  __device__ void update_clipped(const Steps& optimiser) const {
+    const int floats = layout_.weight_floats;
+    const float* kept = block_.weights() + 3 * floats;
+    float squares = 0;
+    for (int at = block_.thread() % kWarp; at < floats; at += kWarp) squares += kept[at] * kept[at];
+    for (int distance = kWarp / 2; distance > 0; distance /= 2)
+      squares += __shfl_xor_sync(0xFFFFFFFFU, squares, distance);
+    const float factor = op_.correction.clip_factor(squares);
+    for (int at = 4 * block_.thread(); at < floats; at += 4 * block_.threads()) {
+      Quad gradient{};
+      add_scaled(gradient, factor, Quad::load(kept + at));
+      optimiser.apply(gradient, block_.weights() + at, floats);
     }
     __syncthreads();
   }

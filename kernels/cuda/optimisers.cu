@@ -1,6 +1,5 @@
 // One pass over the flat weights, which also refreshes their bfloat16 copy.
-#include "kernels/cuda/kernels.hpp"
-#include "kernels/cuda/pack.cuh"
+#include "kernels/cuda/reduce.cuh"
 
 namespace fedbench::cuda {
 namespace {
@@ -58,6 +57,28 @@ __global__ void __launch_bounds__(kBlockThreads) sgd(op::Sgd op) {
   store_weights<T>(op.values, at, weights);
 }
 
+/// The grid is [1, blocks], as arrives_last expects.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads) sum_of_squares(op::SumOfSquares op, Queue queue) {
+  const std::int64_t stride = std::int64_t{gridDim.y} * kBlockThreads * kLanes;
+  double sum = 0;
+  for (std::int64_t at = (std::int64_t{blockIdx.y} * kBlockThreads + threadIdx.x) * kLanes;
+       at < op.count; at += stride) {
+    const auto x = Pack<T, kLanes>::load(static_cast<const T*>(op.x) + at);
+    float squares = 0;
+    for_lanes<kLanes>([&](int i) { squares += x[i] * x[i]; });
+    sum += squares;
+  }
+  sum = block_total(sum);
+  if (threadIdx.x == 0) queue.partials[blockIdx.y] = static_cast<float>(sum);
+  if (!arrives_last(queue.arrivals)) return;
+  sum = 0;
+  for (unsigned block = threadIdx.x; block < gridDim.y; block += kBlockThreads)
+    sum += queue.partials[block];
+  sum = block_total(sum);
+  if (threadIdx.x == 0) *op.sum = op.accumulate ? *op.sum + sum : sum;
+}
+
 __global__ void __launch_bounds__(kBlockThreads) round_to_bfloat16(op::RoundToBfloat16 op) {
   const std::int64_t at = thread_index() * kLanes;
   if (at >= op.count) return;
@@ -75,6 +96,13 @@ void run(const Queue& queue, const op::Adam& op) {
 void run(const Queue& queue, const op::Sgd& op) {
   launch_flat(op.values.element == Element::float32 ? sgd<float> : sgd<Bfloat16>,
               op.values.count / kLanes, queue.stream, op);
+}
+
+void run(const Queue& queue, const op::SumOfSquares& op) {
+  const auto blocks = static_cast<unsigned>(
+      std::clamp<std::int64_t>(op.count / (4 * kLanes * kBlockThreads), 1, kReductionBlocks));
+  launch(op.element == Element::float32 ? sum_of_squares<float> : sum_of_squares<Bfloat16>,
+         dim3(1, blocks), dim3(kBlockThreads), queue.stream, op, queue);
 }
 
 void run(const Queue& queue, const op::RoundToBfloat16& op) {

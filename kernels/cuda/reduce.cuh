@@ -13,6 +13,20 @@ __device__ inline int thread_in_block() {
   return static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
 }
 
+/// Gives every thread of a block of kBlockThreads the sum of their values.
+__device__ inline double block_total(double value) {
+  __shared__ double by_thread[kBlockThreads];
+  const int thread = thread_in_block();
+  __syncthreads();  // An earlier call's total may still be wanted.
+  by_thread[thread] = value;
+  for (int half = kBlockThreads / 2; half > 0; half /= 2) {
+    __syncthreads();
+    if (thread < half) by_thread[thread] += by_thread[thread + half];
+  }
+  __syncthreads();
+  return by_thread[0];
+}
+
 /// Writes the block's sums to `out`, as [terms, the tile's channels].
 template <int terms, int lanes>
 __device__ inline void sum_over_block(Lanes<float, lanes> (&sums)[terms], float* out) {

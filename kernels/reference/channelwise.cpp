@@ -1,4 +1,4 @@
-// Batch normalisation, biases, sums and activations.
+// Batch and group normalisation, biases, sums and activations.
 #include <cmath>
 #include <limits>
 
@@ -33,6 +33,22 @@ Matrix standardised(Matrix x, const op::NormTerms& terms) {
     x(row, channel) = (x(row, channel) - terms.mean[channel]) / deviation(terms, channel);
   });
   return x;
+}
+
+/// The index of a value's image and group among [batch, groups].
+std::int64_t group_of(const auto& op, std::int64_t row, std::int64_t channel) {
+  return row / (op.shape.height * op.shape.width) * op.groups +
+         channel / (op.shape.channels / op.groups);
+}
+
+/// The mean of term(row, channel) over each image's group.
+std::vector<double> group_means(const auto& op, const auto& term) {
+  std::vector<double> means(op.shape.batch * op.groups);
+  const auto count = static_cast<double>(op.shape.size()) / static_cast<double>(means.size());
+  Matrix(op.shape).for_each([&](auto row, auto channel) {
+    means[group_of(op, row, channel)] += term(row, channel) / count;
+  });
+  return means;
 }
 
 void move_towards(float& running, double target, double momentum) {
@@ -97,6 +113,52 @@ void evaluate(const op::NormaliseGradient& op) {
   g.store(op.element, op.dresidual);
   dgamma.store(Element::float32, op.dgamma);
   dbeta.store(Element::float32, op.dbeta);
+}
+
+void evaluate(const op::GroupNorm& op) {
+  const Matrix x = Matrix::load(op.shape, op.element, op.x);
+  const std::vector<double> mean = group_means(op, x);
+  const std::vector<double> variance = group_means(op, [&](auto row, auto channel) {
+    return std::pow(x(row, channel) - mean[group_of(op, row, channel)], 2);
+  });
+  Matrix y = Matrix::load(op.shape, op.element, op.residual);
+  y.for_each([&](auto row, auto channel) {
+    const std::int64_t group = group_of(op, row, channel);
+    const double inverse = 1 / std::sqrt(variance[group] + op.epsilon);
+    const double norm =
+        op.gamma[channel] * (x(row, channel) - mean[group]) * inverse + op.beta[channel];
+    y(row, channel) = activate(op.activation, norm + y(row, channel));
+    op.statistics[2 * group] = static_cast<float>(mean[group]);
+    op.statistics[2 * group + 1] = static_cast<float>(inverse);
+  });
+  y.store(op.element, op.y);
+}
+
+void evaluate(const op::GroupNormGradient& op) {
+  const Matrix y = Matrix::load(op.shape, op.element, op.y);
+  Matrix unit = Matrix::load(op.shape, op.element, op.x);
+  Matrix g = Matrix::load(op.shape, op.element, op.dy);
+  Matrix dgamma(1, op.shape.channels);
+  g.for_each([&](auto row, auto channel) {
+    const float* statistics = op.statistics + 2 * group_of(op, row, channel);
+    unit(row, channel) = (unit(row, channel) - statistics[0]) * statistics[1];
+    g(row, channel) = pass_back(op.activation, y(row, channel), g(row, channel));
+    dgamma(0, channel) += g(row, channel) * unit(row, channel);
+  });
+  const auto dunit = [&](auto row, auto channel) { return op.gamma[channel] * g(row, channel); };
+  const std::vector<double> offset = group_means(op, dunit);
+  const std::vector<double> slope = group_means(
+      op, [&](auto row, auto channel) { return dunit(row, channel) * unit(row, channel); });
+  Matrix dx = Matrix::load(op.shape, op.element, op.addend);
+  dx.for_each([&](auto row, auto channel) {
+    const std::int64_t group = group_of(op, row, channel);
+    dx(row, channel) += op.statistics[2 * group + 1] *
+                        (dunit(row, channel) - offset[group] - slope[group] * unit(row, channel));
+  });
+  dx.store(op.element, op.dx);
+  g.store(op.element, op.dresidual);
+  dgamma.store(Element::float32, op.dgamma);
+  g.column_sums().store(Element::float32, op.dbeta);
 }
 
 void evaluate(const op::Combine& op) {

@@ -17,6 +17,8 @@ void evaluate(const op::MatrixProduct& op);
 void evaluate(const op::Moments& op);
 void evaluate(const op::Normalise& op);
 void evaluate(const op::NormaliseGradient& op);
+void evaluate(const op::GroupNorm& op);
+void evaluate(const op::GroupNormGradient& op);
 void evaluate(const op::Combine& op);
 void evaluate(const op::CombineGradient& op);
 
@@ -29,11 +31,13 @@ void evaluate(const op::GlobalPoolGradient& op);
 
 void evaluate(const op::Dropout& op);
 void evaluate(const op::AssembleBatch& op);
+void evaluate(const op::AssembleRows& op);
 void evaluate(const op::Loss& op);
 void evaluate(const op::Advance& op);
 
 void evaluate(const op::Adam& op);
 void evaluate(const op::Sgd& op);
+void evaluate(const op::SumOfSquares& op);
 void evaluate(const op::RoundToBfloat16& op);
 void evaluate(const op::Vote& op);
 

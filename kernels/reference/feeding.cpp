@@ -26,6 +26,10 @@ double augmented_value(const AugmentationDraw& draw, int size, int x, int y, con
   if (draw.flipped) x = size - 1 - x;
   x += draw.crop_x;
   y += draw.crop_y;
+  if (draw.reflect) {
+    x = size - 1 - std::abs(size - 1 - std::abs(x));
+    y = size - 1 - std::abs(size - 1 - std::abs(y));
+  }
   if (std::min(x, y) < 0 || std::max(x, y) >= size) return 0;
 
   using Point = std::complex<double>;
@@ -59,7 +63,8 @@ void evaluate(const op::Dropout& op) {
 void evaluate(const op::AssembleBatch& op) {
   const Feed& feed = *op.feed;
   const std::int64_t pixels = std::int64_t{op.size} * op.size;
-  Matrix y(op.batch * pixels, 3);
+  constexpr std::array kLuma{0.299, 0.587, 0.114};
+  Matrix y(op.batch * pixels, op.channels);
   for (int image = 0; image < op.batch; ++image) {
     const AugmentationDraw draw = op.draw(image);
     const std::int64_t first = feed.order[feed.cursor + image] * pixels;
@@ -71,12 +76,21 @@ void evaluate(const op::AssembleBatch& op) {
       for (int pixel = 0; pixel < pixels; ++pixel) {
         const double value =
             augmented_value(draw, op.size, pixel % op.size, pixel / op.size, source);
-        y(image * pixels + pixel, channel) =
-            (value - op.mean.at(channel)) / op.deviation.at(channel);
+        const int target = channel % op.channels;
+        y(image * pixels + pixel, target) += (op.channels == 1 ? kLuma.at(channel) : 1) *
+                                             (value - op.mean.at(target)) / op.deviation.at(target);
       }
     }
   }
   y.store(op.element, op.y);
+}
+
+void evaluate(const op::AssembleRows& op) {
+  const Feed& feed = *op.feed;
+  for (std::int64_t i = 0; i < std::int64_t{op.batch} * op.width; ++i) {
+    op.y[i] =
+        feed.rows[std::int64_t{feed.order[feed.cursor + i / op.width]} * op.width + i % op.width];
+  }
 }
 
 void evaluate(const op::Loss& op) {

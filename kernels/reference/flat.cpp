@@ -39,6 +39,12 @@ void evaluate(const op::Sgd& op) {
   });
 }
 
+void evaluate(const op::SumOfSquares& op) {
+  const Matrix x = Matrix::load(1, op.count, op.element, op.x);
+  if (!op.accumulate) *op.sum = 0;
+  x.for_each([&](auto row, auto i) { *op.sum += x(row, i) * x(row, i); });
+}
+
 void evaluate(const op::RoundToBfloat16& op) {
   for (std::int64_t i = 0; i < op.count; ++i) op.y[i] = to_bfloat16(op.x[i]);
 }

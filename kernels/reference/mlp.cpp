@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "kernels/mlp_order.hpp"
@@ -61,14 +62,15 @@ void add_gradient(const op::TrainMlps& op, const Values& model, std::int32_t exa
 Values train(const op::TrainMlps& op, std::int64_t index) {
   const MlpClient& client = op.clients[index];
   const MlpSchedule& schedule = op.schedule;
-  const auto [proximal, reference, control_variate] = op.correction;
+  const auto [proximal, reference, control_variate, decay, keep, clip_norm] = op.correction;
   const std::int64_t row = index * op.shape.size();
   Values model = model_at(op.shape, op.models, client.start);
   Values first(model.size());
   Values second(model.size());
   double step = 0;
-  for (int epoch = 0; epoch < schedule.epochs; ++epoch) {
-    for (int done = 0; done < client.count; done += schedule.batch) {
+  const auto steps = static_cast<double>(schedule.steps_of(client.count));
+  for (int epoch = 0; step < steps; ++epoch) {
+    for (int done = 0; done < client.count && step < steps; done += schedule.batch) {
       const EpochOrder order(client, epoch);
       const int batch = std::min(schedule.batch, client.count - done);
       Values gradient(model.size());
@@ -76,10 +78,15 @@ Values train(const op::TrainMlps& op, std::int64_t index) {
         add_gradient(op, model, op.examples[client.first + order.at(place)], 1.0 / batch, gradient);
       }
       ++step;
+      const double norm =
+          std::sqrt(std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0));
+      const double clip = clip_norm == 0 ? 1 : std::min(clip_norm / (norm + 1e-6), 1.0);
       const double bias1 = 1 - std::pow(schedule.beta1, step);
       const double bias2 = 1 - std::pow(schedule.beta2, step);
       for (int i = 0; i < op.shape.parameters(); ++i) {
+        gradient[i] = clip * gradient[i] + decay * model[i];
         if (reference != nullptr) gradient[i] += proximal * (model[i] - reference[row + i]);
+        model[i] *= keep;
         if (control_variate != nullptr) model[i] += control_variate[row + i];
         if (schedule.sgd) {
           first[i] = schedule.momentum * first[i] + gradient[i];

@@ -106,18 +106,21 @@ void evaluate(const op::CopyRows& op) {
 }
 
 void evaluate(const op::CorrectStep& op) {
-  const auto [proximal, reference, control_variate] = *op.correction;
+  const auto [proximal, reference, control_variate, decay, keep, clip_norm] = *op.correction;
+  const double clip = op.squared_norm == nullptr
+                          ? 1
+                          : std::min(clip_norm / (std::sqrt(*op.squared_norm) + 1e-6), 1.0);
   const Matrix gradients = Matrix::load(1, op.count, op.element, op.gradients);
   for (std::int64_t i = 0; i < op.count; ++i) {
-    if (reference != nullptr) {
-      const auto gradient = static_cast<float>(
-          gradients(0, i) + proximal * (double{op.weights[i]} - reference[op.first + i]));
-      if (op.element == Element::float32) {
-        static_cast<float*>(op.gradients)[i] = gradient;
-      } else {
-        static_cast<Bfloat16*>(op.gradients)[i] = to_bfloat16(gradient);
-      }
+    double gradient = clip * gradients(0, i) + double{decay} * op.weights[i];
+    if (reference != nullptr)
+      gradient += proximal * (double{op.weights[i]} - reference[op.first + i]);
+    if (op.element == Element::float32) {
+      static_cast<float*>(op.gradients)[i] = static_cast<float>(gradient);
+    } else {
+      static_cast<Bfloat16*>(op.gradients)[i] = to_bfloat16(static_cast<float>(gradient));
     }
+    op.weights[i] *= keep;
     if (control_variate != nullptr) op.weights[i] += control_variate[op.first + i];
   }
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "kernels/verify/case_list.hpp"
 
@@ -155,6 +156,46 @@ Op normalise_gradient(OperandMaker& maker, const Shape& shape, const NormVariant
       .dbeta = maker.output<float>("dbeta", shape.channels, kFloatTolerance)};
 }
 
+/// As many groups as divide the channels, up to 4.
+int groups_of(const Shape& shape) { return std::gcd(shape.channels, 4); }
+
+/// Its mean is far from 0, which a variance from plain sums of squares would not survive.
+Op group_norm(OperandMaker& maker, const Shape& shape, const NormVariant& variant) {
+  return op::GroupNorm{.shape = shape,
+                       .element = maker.element(),
+                       .groups = groups_of(shape),
+                       .x = maker.input("x", shape, maker.uniform(shape.size(), 7, 9)),
+                       .gamma = maker.input("gamma", maker.uniform(shape.channels, -2, 2)),
+                       .beta = maker.input("beta", maker.uniform(shape.channels)),
+                       .epsilon = 0.01F,
+                       .residual = variant.residual ? maker.input("residual", shape) : View{},
+                       .activation = variant.activation,
+                       .y = maker.output("y", shape, maker.tolerance()),
+                       .statistics = maker.output<float>(
+                           "statistics", shape.batch * groups_of(shape) * 2, kFloatTolerance)};
+}
+
+Op group_norm_gradient(OperandMaker& maker, const Shape& shape, const NormVariant& variant) {
+  const bool is_activated = variant.activation != Activation::none;
+  const Sum dx = maker.sum("dx", shape, variant.addend);
+  return op::GroupNormGradient{
+      .shape = shape,
+      .element = maker.element(),
+      .groups = groups_of(shape),
+      .x = maker.input("x", shape),
+      .gamma = maker.input("gamma", maker.uniform(shape.channels, -2, 2)),
+      .statistics =
+          maker.input("statistics", maker.uniform(shape.batch * groups_of(shape) * 2, 0.2F, 1)),
+      .activation = variant.activation,
+      .y = is_activated ? activated(maker, shape, variant.activation) : View{},
+      .dy = maker.input("dy", shape),
+      .addend = dx.addend,
+      .dx = dx.result,
+      .dresidual = variant.residual ? maker.output("dresidual", shape, kExact) : View{},
+      .dgamma = maker.output<float>("dgamma", shape.channels, kFloatTolerance),
+      .dbeta = maker.output<float>("dbeta", shape.channels, kFloatTolerance)};
+}
+
 struct CombineVariant {
   std::string_view name;
   Activation activation;
@@ -223,6 +264,17 @@ void add_norms(CaseList& cases, const NormVariant& variant) {
       cases, fmt::format("normalise_gradient/{}", variant.name),
       [=](auto& maker, const Shape& shape) { return normalise_gradient(maker, shape, variant); },
       variant.timed);
+  // A group norm has no path of its own for any variant, so half of them cover it.
+  if (variant.timed == Timed::yes || variant.name == "plain") {
+    add_on_every_shape(
+        cases, fmt::format("group_norm/{}", variant.name),
+        [=](auto& maker, const Shape& shape) { return group_norm(maker, shape, variant); },
+        variant.timed);
+    add_on_every_shape(
+        cases, fmt::format("group_norm_gradient/{}", variant.name),
+        [=](auto& maker, const Shape& shape) { return group_norm_gradient(maker, shape, variant); },
+        variant.timed);
+  }
   cases.push_back({.name = fmt::format("normalise/{}_nan", variant.name),
                    .make =
                        [=](OperandMaker& maker) {

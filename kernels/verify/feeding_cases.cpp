@@ -3,6 +3,7 @@
 
 #include <limits>
 #include <numeric>
+#include <tuple>
 
 #include "kernels/verify/case_list.hpp"
 
@@ -53,7 +54,15 @@ OpCase dropout(int count, float rate, Tier tier, Mask mask = Mask::none) {
           }};
 }
 
-Op assemble_batch(OperandMaker& maker, const Shape& images, Augmentation augmentation) {
+Op assemble_rows(OperandMaker& maker, int batch, int width) {
+  Feed feed = feed_of(maker, batch);
+  feed.rows = maker.input("rows", maker.uniform(std::int64_t{kCursor + batch} * width));
+  return op::AssembleRows{batch, width, maker.feed(feed),
+                          maker.output<float>("y", batch * width, kExact)};
+}
+
+Op assemble_batch(OperandMaker& maker, const Shape& images, Augmentation augmentation,
+                  int channels) {
   Feed feed = feed_of(maker, images.batch);
   const std::int64_t values = images.size() / images.batch * (kCursor + images.batch);
   feed.pixels = maker.input("pixels", integers_below<std::uint8_t>(maker, values, 256));
@@ -66,22 +75,29 @@ Op assemble_batch(OperandMaker& maker, const Shape& images, Augmentation augment
       .feed = maker.feed(feed),
       .element = maker.element(),
       .y =
-          maker.output("y", {images.batch, images.height, images.width, 3}, maker.tolerance()).data,
-      .augmentation = augmentation};
+          maker
+              .output("y", {images.batch, images.height, images.width, channels}, maker.tolerance())
+              .data,
+      .augmentation = augmentation,
+      .channels = channels};
 }
 
-OpCase assembly(const Shape& images, Tier tier, Augmentation kinds) {
-  return {.name = fmt::format("assemble_batch/{}{}{}{}{}", text_of(images),
-                              kinds.affine ? "_affine" : "", kinds.jitter ? "_jitter" : "",
-                              kinds.pad_crop ? "_pad_crop" : "", kinds.flip ? "_flip" : ""),
-          .tier = tier,
-          .make = [=](OperandMaker& maker) { return assemble_batch(maker, images, kinds); }};
+OpCase assembly(const Shape& images, Tier tier, Augmentation kinds, int channels = 3) {
+  return {
+      .name = fmt::format("assemble_batch/{}{}{}{}{}{}{}", text_of(images),
+                          kinds.affine ? "_affine" : "", kinds.jitter ? "_jitter" : "",
+                          kinds.pad_crop ? "_pad_crop" : "", kinds.flip ? "_flip" : "",
+                          kinds.reflect ? "_reflect" : "", channels == 1 ? "_to_grey" : ""),
+      .tier = tier,
+      .make = [=](OperandMaker& maker) { return assemble_batch(maker, images, kinds, channels); }};
 }
 
 void add_assembly(CaseList& cases, int batch, int size, Tier tier) {
   for (const int channels : {1, 3}) {
     for (const bool on : {false, true}) {
       cases.push_back(assembly({batch, size, size, channels}, tier, {on, on, on, on}));
+      if (tier == Tier::benchmark) continue;
+      cases.push_back(assembly({batch, size, size, channels}, tier, {on, on, on, on, on}, 1));
     }
   }
 }
@@ -153,7 +169,8 @@ OpCase like(const op::Dropout& op) {
 }
 
 OpCase like(const op::AssembleBatch& op) {
-  return assembly({op.batch, op.size, op.size, 3}, Tier::benchmark, op.augmentation);
+  return assembly({op.batch, op.size, op.size, op.channels}, Tier::benchmark, op.augmentation,
+                  op.channels);
 }
 
 OpCase like(const op::Loss& op) {
@@ -187,12 +204,22 @@ void add_feeding_cases(CaseList& cases) {
   cases.push_back(dropout(37, 0, Tier::thorough));
   cases.push_back(dropout(16 * 2048, 0.9F, Tier::thorough));
   cases.push_back(dropout(16 * 2048, 0.2F, Tier::benchmark));
+  for (const auto& [batch, width, tier] :
+       {std::tuple(5, 13, Tier::quick), {70, 1, Tier::thorough}, {4096, 1024, Tier::benchmark}}) {
+    cases.push_back(
+        {.name = fmt::format("assemble_rows/{}x{}", batch, width),
+         .tier = tier,
+         .make = [=](OperandMaker& maker) { return assemble_rows(maker, batch, width); }});
+  }
   add_assembly(cases, 3, 7, Tier::quick);
   add_assembly(cases, 1, 1, Tier::thorough);
   add_assembly(cases, 5, 32, Tier::thorough);
   add_assembly(cases, 16, 224, Tier::benchmark);
-  for (const Augmentation alone :
-       {Augmentation{.affine = true}, {.jitter = true}, {.pad_crop = true}, {.flip = true}}) {
+  for (const Augmentation alone : {Augmentation{.affine = true},
+                                   {.jitter = true},
+                                   {.pad_crop = true},
+                                   {.flip = true},
+                                   {.pad_crop = true, .reflect = true}}) {
     cases.push_back(assembly({4, 41, 41, 3}, Tier::thorough, alone));
   }
   for (const bool on : {false, true}) {

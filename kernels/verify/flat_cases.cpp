@@ -72,6 +72,13 @@ Op plain_sgd(OperandMaker& maker, int count) {
   return op::Sgd{trainables(maker, maker.uniform(count)), nullptr, 0.3F, 0};
 }
 
+template <bool accumulate>
+Op sum_of_squares(OperandMaker& maker, int count) {
+  return op::SumOfSquares{count, maker.element(), maker.input("x", {1, 1, 1, count}).data,
+                          maker.updated<double>("sum", {0.25 * count}, kFloatTolerance),
+                          accumulate};
+}
+
 Op round_these(OperandMaker& maker, const Numbers& x) {
   return op::RoundToBfloat16{std::ssize(x), maker.input("x", x),
                              maker.output<Bfloat16>("y", x.size(), kExact)};
@@ -145,6 +152,8 @@ void add_flat_cases(CaseList& cases) {
   add_at_every_length(cases, "adam/", adam);
   add_at_every_length(cases, "sgd/", sgd);
   add_at_every_length(cases, "round_to_bfloat16/", round_any);
+  add_at_every_length(cases, "sum_of_squares/", sum_of_squares<false>);
+  add_at_every_length(cases, "sum_of_squares/added_", sum_of_squares<true>, Timed::no);
   add_at_every_length(cases, "sgd/plain_", plain_sgd, Timed::no);
   cases.push_back({.name = "adam/first_step", .make = first_adam_step});
   cases.push_back({.name = "round_to_bfloat16/edges", .make = round_edges, .feeds_nan = true});

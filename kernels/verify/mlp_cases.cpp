@@ -87,14 +87,29 @@ Op train(OperandMaker& maker, const MlpTraining& training) {
       .models = maker.input("models", models_of(maker, shape)),
       .trained = maker.output<float>("trained", clients.size() * shape.size(), kTrainedTolerance),
       .correction = {0.3F, rows("reference", training.proximal, 1),
-                     rows("control_variate", training.control_variate, 0.01F)}};
+                     rows("control_variate", training.control_variate, 0.01F),
+                     training.regularised ? 0.2F : 0, training.regularised ? 0.99F : 1,
+                     training.regularised ? 0.4F : 0}};
 }
 
 void add_training_cases(CaseList& cases) {
   constexpr MlpSchedule kUnusual{5, 2, 3e-3F, 0.5, 0.9, 1e-3F};
   constexpr MlpSchedule kSgd{.batch = 8, .epochs = 2, .learning_rate = 0.05F, .sgd = true};
   constexpr MlpSchedule kMomentum{.batch = 40, .epochs = 2, .sgd = true, .momentum = 0.9F};
+  constexpr MlpSchedule kSteps{.batch = 8, .learning_rate = 0.2F, .sgd = true, .steps = 5};
   const std::vector<MlpTraining> trainings{
+      {"regularised_14-10-5-1",
+       Tier::quick,
+       kSurveillanceMlp,
+       kSteps,
+       {0, 7, 9, 60},
+       true,
+       false,
+       true},
+      {"regularised_odd", Tier::thorough, kOdd, kSteps, {11, 4, 50}, false, true, true},
+      {"regularised_adam", Tier::thorough, kSymptomsMlp, {40, 2}, {90, 4}, false, false, true},
+      {"regularised_logistic", Tier::thorough, kLogistic, kMomentum, {90, 4}, false, false, true},
+      {"steps", Tier::thorough, kSurveillanceMlp, {.batch = 8, .steps = 3}, scattered(40, 0, 40)},
       {"scaffold_14-10-5-1", Tier::quick, kSurveillanceMlp, kSgd, {0, 7, 9, 30}, false, true},
       {"fedprox_50-32-16-8-1", Tier::quick, kSymptomsMlp, {32, 2}, {3, 0, 70}, true},
       {"fedprox_many", Tier::thorough, kSurveillanceMlp, {8, 1}, scattered(40, 0, 30), true},

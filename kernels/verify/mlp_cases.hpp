@@ -19,6 +19,7 @@ struct MlpTraining {
   std::vector<int> counts;  ///< Each client's number of examples; not all 0.
   bool proximal = false;
   bool control_variate = false;
+  bool regularised = false;  ///< Both kinds of weight decay, and a clip that most steps reach.
 };
 
 /// Makes the case of an op::TrainMlps.

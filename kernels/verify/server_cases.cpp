@@ -248,6 +248,18 @@ Op correct(OperandMaker& maker, int count, bool proximal, bool control_variate) 
       maker.element(), maker.updated("gradients", {1, 1, 1, count}, maker.tolerance()).data};
 }
 
+/// Both kinds of weight decay, and a clip at a norm of 2.
+Op regularise(OperandMaker& maker, double squared_norm) {
+  const std::vector<StepCorrection> correction{{.decay = 0.3F, .keep = 0.9F, .clip_norm = 2}};
+  return op::CorrectStep{kShortSpan,
+                         maker.input("correction", correction),
+                         0,
+                         maker.updated("weights", maker.uniform(kShortSpan), kFloatTolerance),
+                         maker.element(),
+                         maker.updated("gradients", {1, 1, 1, kShortSpan}, maker.tolerance()).data,
+                         maker.input<double>("squared_norm", {squared_norm})};
+}
+
 }  // namespace
 
 void add_server_cases(CaseList& cases) {
@@ -269,6 +281,11 @@ void add_server_cases(CaseList& cases) {
   add_at_every_length(cases, "correct_step/proximal_", [](OperandMaker& maker, int count) {
     return correct(maker, count, true, false);
   });
+  cases.push_back(
+      {.name = "correct_step/decay", .make = [](auto& maker) { return regularise(maker, 3); }});
+  cases.push_back({.name = "correct_step/decay_clipped",
+                   .tier = Tier::quick,
+                   .make = [](auto& maker) { return regularise(maker, 25); }});
   for (const bool proximal : {false, true}) {
     cases.push_back(
         {.name = proximal ? "correct_step/both" : "correct_step/control_variate",

@@ -50,6 +50,9 @@ std::vector<Value> Activations::read_by_gradient(Value value) const {
     case NodeKind::batch_norm:
       if (activated && node.inputs.size() == 2) return {node.inputs[0], value};
       return {node.inputs[0]};
+    case NodeKind::group_norm:
+      if (activated) return {node.inputs[0], value};
+      return {node.inputs[0]};
     case NodeKind::convolution:
     case NodeKind::depthwise:
     case NodeKind::dense:

@@ -24,7 +24,8 @@ class BackwardPass {
       case NodeKind::convolution:
         return convolution(value, *dy);
       case NodeKind::batch_norm:
-        return batch_norm(value, *dy);
+      case NodeKind::group_norm:
+        return norm(value, *dy);
       case NodeKind::combine:
         return combine(value, *dy);
       case NodeKind::dropout:
@@ -79,7 +80,7 @@ class BackwardPass {
     dweights.use_up();
   }
 
-  void batch_norm(Value value, const Tensor& dy) {
+  void norm(Value value, const Tensor& dy) {
     const Node& node = program_.node(value);
     const Value x = input_of(value);
     const bool has_residual = node.inputs.size() == 2;
@@ -89,14 +90,23 @@ class BackwardPass {
     // With no activation the residual's gradient is dy itself.
     std::optional<Tensor> y;
     std::optional<Tensor> dresidual;
-    if (has_residual && node.activation != Activation::none) {
-      y = program_.values[value];
-      dresidual = program_.new_tensor(value);
+    const bool by_group = node.kind == NodeKind::group_norm;
+    if (node.activation != Activation::none) {
+      if (has_residual || by_group) y = program_.values[value];
+      if (has_residual) dresidual = program_.new_tensor(value);
     }
-    program_.emit(op::NormaliseGradient{
-        program_.shape(value), dy.element, view(program_.values[x]), program_.norm_terms(value),
-        node.activation, view(y), view(dy), view(addend), view(dx), view(dresidual),
-        program_.gradients(value, 0), program_.gradients(value, 1)});
+    if (by_group) {
+      program_.emit(op::GroupNormGradient{
+          program_.shape(value), dy.element, node.groups, view(program_.values[x]),
+          program_.weights(value), program_.group_statistics(value), node.activation, view(y),
+          view(dy), view(addend), view(dx), view(dresidual), program_.gradients(value, 0),
+          program_.gradients(value, 1)});
+    } else {
+      program_.emit(op::NormaliseGradient{
+          program_.shape(value), dy.element, view(program_.values[x]), program_.norm_terms(value),
+          node.activation, view(y), view(dy), view(addend), view(dx), view(dresidual),
+          program_.gradients(value, 0), program_.gradients(value, 1)});
+    }
     if (has_residual) accumulator_.give(node.inputs[1], dresidual.value_or(dy), !dresidual);
   }
 

@@ -19,6 +19,10 @@ class ForwardPass {
       if (chooses && program_.needs_gradient(value)) {
         program_.choices[value] = program_.new_block(program_.shape(value).size());
       }
+      if (node.kind == NodeKind::group_norm) {
+        program_.choices[value] =
+            program_.new_block(sizeof(float) * 2 * program_.kind.batch * node.groups);
+      }
       emit_forward(program_, value);
     }
     if (fuses_with_next(value)) program_.fuse_with_next();
@@ -92,6 +96,9 @@ Op forward_op(Lowering& program, Value value) {
   const View y = program.view(program.values[value]);
   if (node.kind == NodeKind::input) {
     const Graph& graph = program.graph;
+    if (node.flat)
+      return op::AssembleRows{program.kind.batch, node.shape.channels, program.memory.feed,
+                              y.row<float>(0)};
     return op::AssembleBatch{program.kind.batch,
                              graph.input_size(),
                              graph.normalisation.mean,
@@ -99,7 +106,8 @@ Op forward_op(Lowering& program, Value value) {
                              program.memory.feed,
                              program.kind.element,
                              y.data,
-                             program.kind.training ? program.options.augmentation : Augmentation{}};
+                             program.kind.training ? program.options.augmentation : Augmentation{},
+                             node.shape.channels};
   }
   const Shape input = program.shape(node.inputs[0]);
   const Element element = program.element(node.inputs[0]);
@@ -115,6 +123,18 @@ Op forward_op(Lowering& program, Value value) {
     case NodeKind::batch_norm:
       return op::Normalise{input,  element,         x, program.norm_terms(value),
                            second, node.activation, y};
+    case NodeKind::group_norm:
+      return op::GroupNorm{input,
+                           element,
+                           node.groups,
+                           x,
+                           program.weights(value, 0),
+                           program.weights(value, 1),
+                           node.epsilon,
+                           second,
+                           node.activation,
+                           y,
+                           program.group_statistics(value)};
     case NodeKind::max_pool:
       return op::MaxPool{input, node.window, element, x, y, program.choices_of(value)};
     case NodeKind::average_pool:

@@ -30,7 +30,7 @@ std::int64_t first_kept_gradient(const Graph& graph, const TrainingOptions& opti
   const auto can_step_alone = [](const Parameter& parameter) {
     return parameter.storage != Storage::filter || parameter.count() % 8 == 0;
   };
-  return recompute && !options.keep_gradients &&
+  return recompute && !options.keep_gradients && options.regulariser.clip_norm == 0 &&
                  std::ranges::all_of(graph.parameters, can_step_alone)
              ? graph.filters_end
              : 0;

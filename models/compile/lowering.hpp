@@ -23,6 +23,7 @@ struct Persistent {
   OptimiserClock* clock = nullptr;
   const StepCorrection* correction = nullptr;  ///< Null for a plain optimiser step.
   const std::string* layer_names = nullptr;    ///< For Step::layer, one for each node; or null.
+  double* squared_norm = nullptr;              ///< The gradient's, for a clip.
 };
 
 struct StepKind {
@@ -70,7 +71,8 @@ class Lowering {
   std::vector<Place> places;
   std::vector<Tensor> values;
   std::vector<int> moments;  ///< The arena block of a whole value's means, then variances; or -1.
-  std::vector<int> choices;  ///< The block of a max pool's argmax or a dropout's mask, or -1.
+  std::vector<int>
+      choices;  ///< The block of an argmax, a mask or a group norm's statistics, or -1.
   std::vector<Step> steps;
 
   [[nodiscard]] const Node& node(Value value) const { return graph.nodes[value]; }
@@ -94,6 +96,7 @@ class Lowering {
   View view(const std::optional<Tensor>& tensor, int overlap = 0);
   float* floats(const Tensor& tensor) { return static_cast<float*>(view(tensor).data); }
   std::uint8_t* choices_of(Value value);
+  float* group_statistics(Value value) { return reinterpret_cast<float*>(choices_of(value)); }
   /// The batch's mean (0) or variance (1) of a value.
   float* moment(Value value, int which);
   op::NormTerms norm_terms(Value value);

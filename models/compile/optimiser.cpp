@@ -19,7 +19,8 @@ void step(Lowering& program, std::int64_t begin, std::int64_t end, Element eleme
   float* weights = displaced(memory.weights, begin);
   if (memory.correction != nullptr) {
     program.emit(
-        op::CorrectStep{end - begin, memory.correction, begin, weights, element, gradients()},
+        op::CorrectStep{end - begin, memory.correction, begin, weights, element, gradients(),
+                        options.regulariser.clip_norm > 0 ? memory.squared_norm : nullptr},
         overlap);
   }
   const op::Trainables values{
@@ -38,16 +39,15 @@ void step(Lowering& program, std::int64_t begin, std::int64_t end, Element eleme
   }
 }
 
-/// Updates the trainable weights in [run_begin, end): a suffix, since stages lie in order there.
-void step_run(Lowering& program, std::int64_t run_begin, std::int64_t end, Element element) {
-  std::int64_t begin = end;
+/// The first trained weight in [begin, end). The rest are trained too, since stages lie in order
+/// there.
+std::int64_t first_trained(const Lowering& program, std::int64_t begin, std::int64_t end) {
   for (const Parameter& parameter : program.graph.parameters) {
-    if (parameter.stage >= program.options.first_trained_stage && parameter.offset >= run_begin) {
-      begin = std::min(begin, parameter.offset);
+    if (parameter.stage >= program.options.first_trained_stage && parameter.offset >= begin) {
+      end = std::min(end, parameter.offset);
     }
   }
-  if (begin == end) return;
-  step(program, begin, end, element, [&] { return kept_gradients(program, begin, element); }, 0);
+  return end;
 }
 
 }  // namespace
@@ -78,8 +78,26 @@ void WeightGradient::use_up(bool just_written) {
 
 void step_by_kept_gradients(Lowering& program) {
   const Graph& graph = program.graph;
-  step_run(program, program.first_kept, graph.filters_end, program.kind.element);
-  step_run(program, graph.filters_end, graph.trainable_end, Element::float32);
+  struct Run {
+    std::int64_t begin;
+    std::int64_t end;
+    Element element;
+  };
+  std::vector<Run> runs{{program.first_kept, graph.filters_end, program.kind.element},
+                        {graph.filters_end, graph.trainable_end, Element::float32}};
+  for (Run& run : runs) run.begin = first_trained(program, run.begin, run.end);
+  std::erase_if(runs, [](const Run& run) { return run.begin == run.end; });
+  for (const Run& run : runs) {
+    if (program.options.regulariser.clip_norm == 0) break;
+    program.emit(op::SumOfSquares{run.end - run.begin, run.element,
+                                  kept_gradients(program, run.begin, run.element),
+                                  program.memory.squared_norm, &run != runs.data()});
+  }
+  for (const Run& run : runs) {
+    step(
+        program, run.begin, run.end, run.element,
+        [&] { return kept_gradients(program, run.begin, run.element); }, 0);
+  }
 }
 
 }  // namespace fedbench

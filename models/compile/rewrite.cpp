@@ -9,10 +9,10 @@ namespace {
 /// Whether `node`, a combine without a bias, can be done by the producer of one of its inputs.
 bool absorbs(const Node& producer, const Node& node) {
   if (producer.activation != Activation::none || producer.stage != node.stage) return false;
-  if (node.inputs.size() == 2) {
-    return producer.kind == NodeKind::batch_norm && producer.inputs.size() == 1;
-  }
-  return producer.kind == NodeKind::batch_norm || producer.kind == NodeKind::combine;
+  const bool is_norm =
+      producer.kind == NodeKind::batch_norm || producer.kind == NodeKind::group_norm;
+  if (node.inputs.size() == 2) return is_norm && producer.inputs.size() == 1;
+  return is_norm || producer.kind == NodeKind::combine;
 }
 
 Value append_renumbered(std::vector<Node>& nodes, Node node, const std::vector<Value>& numbers) {

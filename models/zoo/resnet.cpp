@@ -18,6 +18,21 @@ struct Block {
   int stride;
 };
 
+/// Its shortcut is projected only where the image is halved.
+Value basic_block(GraphBuilder& net, Value x, const Block& block) {
+  const std::string name = fmt::format("layer{}.{}", block.stage + 1, block.index);
+  Value shortcut = x;
+  if (block.stride > 1) {
+    shortcut = net.convolution(name + ".downsample.0", x, block.middle, square(1, block.stride));
+    shortcut = net.batch_norm(name + ".downsample.1", shortcut);
+  }
+  x = net.convolution(name + ".conv1", x, block.middle, square(3, block.stride, 1));
+  x = net.relu(net.batch_norm(name + ".bn1", x));
+  x = net.batch_norm(name + ".bn2",
+                     net.convolution(name + ".conv2", x, block.middle, square(3, 1, 1)));
+  return net.relu(net.add(net.variant().small_stem ? x : net.start_at_zero(x), shortcut));
+}
+
 Value bottleneck(GraphBuilder& net, Value x, const Block& block) {
   const std::string name = fmt::format("layer{}.{}", block.stage + 1, block.index);
   Value shortcut = x;
@@ -65,10 +80,22 @@ Value stages(GraphBuilder& net, Value x, double width, std::array<int, 4> depths
   return x;
 }
 
+/// With the small stem it is the ResNet of CIFAR and MedMNIST, which keeps PyTorch's default start.
+Value resnet_stem(GraphBuilder& net, double width) {
+  const bool small = net.variant().small_stem;
+  if (small) net.start_as_torch();
+  Value x = net.convolution("conv1", GraphBuilder::input(), scaled(64, width),
+                            small ? square(3, 1, 1) : square(7, 2, 3));
+  x = net.relu(net.batch_norm("bn1", x));
+  return small ? x : net.max_pool(x, square(3, 2, 1));
+}
+
+Value resnet18(GraphBuilder& net, double width) {
+  return stages(net, resnet_stem(net, width), width, {2, 2, 2, 2}, basic_block);
+}
+
 Value resnet50(GraphBuilder& net, double width) {
-  Value x = net.convolution("conv1", GraphBuilder::input(), scaled(64, width), square(7, 2, 3));
-  x = net.max_pool(net.relu(net.batch_norm("bn1", x)), square(3, 2, 1));
-  return stages(net, x, width, {3, 4, 6, 3}, bottleneck);
+  return stages(net, resnet_stem(net, width), width, {3, 4, 6, 3}, bottleneck);
 }
 
 Value resnet152v2(GraphBuilder& net, double width) {
@@ -77,9 +104,13 @@ Value resnet152v2(GraphBuilder& net, double width) {
   return net.relu(net.batch_norm("norm", x));
 }
 
-const Registry<Architecture> kResnet50({.name = "resnet50",
-                                        .timm_name = "resnet50",
-                                        .features = resnet50});
+const Registry<Architecture> kResnet18({.name = "resnet18",
+                                        .timm_name = "resnet18",
+                                        .smallest_input = 16,
+                                        .features = resnet18,
+                                        .has_small_stem = true});
+const Registry<Architecture> kResnet50(
+    {.name = "resnet50", .timm_name = "resnet50", .features = resnet50, .has_small_stem = true});
 const Registry<Architecture> kResnet152v2({.name = "resnet152v2",
                                            .timm_name = "resnetv2_152",
                                            .classifier = "head.fc",

@@ -23,7 +23,8 @@ std::vector<TrainingJob> Design::jobs(std::span<const Member> starts, int round,
       // In round 1 a network trains alike whichever others are listed beside it.
       const RandomKey own =
           round == 1 ? key.with(options.models[start.model].architecture) : key.with(index++);
-      all.push_back({site.client, start, site.train, site.selection, site.test, own});
+      all.push_back({site.client, start, site.train, site.selection, site.test, own, 1,
+                     options.schedule.factor(round, options.max_rounds)});
     }
   }
   return all;

@@ -6,18 +6,17 @@
 
 #include "suites/ensemble/rounds.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/partition_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/scale.hpp"
 #include "suites/target.hpp"
+#include "suites/training_settings.hpp"
 
 namespace fedbench::ensemble {
 namespace {
 
 DataOptions read_data(const Settings& settings) {
-  return {.partition = {.kind = parse_partition_kind(settings.text("partition")),
-                        .clients = read_scaled(settings, "clients"),
-                        .alpha = settings.real("dirichlet_alpha"),
-                        .wanted_samples = settings.integer("min_client_size")},
+  return {.partition = {.clients = read_scaled(settings, "clients")},
           .select_on_test = settings.text("selection") == "test",
           .validation_fraction = settings.real("validation_fraction"),
           .test_fraction = settings.real("data.test_fraction"),
@@ -49,11 +48,11 @@ void declare_settings(Schema& schema) {
   }
   declare_target(schema, "global_ensemble", "0.8");
   schema["train.epochs"].range(1).help = "The most epochs of a network in one round.";
+  declare_partition(schema, "iid");
   // clang-format off
   schema.add({
-    Setting("clients", "5", "The hospitals.").range(1, 1e4).unless("partition", "by_source"),
-    Setting("partition", "'iid'", "How images are divided; by_source makes a hospital of each.")
-        .one_of({"iid", "dirichlet", "by_source"}),
+    Setting("clients", "5", "The hospitals.").range(1, 1e4)
+        .unless("partition", "by_source").unless("partition", "file"),
     Setting("selection", "'val'", "Where models are selected; test is the paper's, and optimistic.")
         .one_of({"val", "test"}),
     Setting("validation_fraction", "0.15", "The share of its images that a hospital holds out.")
@@ -95,6 +94,7 @@ Options read_options(const Settings& settings) {
           .training = training,
           .baselines = settings.flag("baselines"),
           .max_rounds = settings.integer("max_rounds"),
+          .schedule = read_schedule(settings, "max_rounds"),
           .max_members = settings.integer("max_members"),
           .average = settings.text("merge") == "average",
           .member_bytes = std::size_t{1U << 20} * settings.integer("run.member_memory_mib")};

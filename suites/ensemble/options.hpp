@@ -12,7 +12,7 @@
 namespace fedbench::ensemble {
 
 struct DataOptions {
-  PartitionOptions partition;
+  PartitionOptions partition;  ///< Only `clients` is set until the data is read.
   bool select_on_test = false;
   double validation_fraction = 0;
   double test_fraction = 0;
@@ -31,6 +31,7 @@ struct Options {
   TrainingOptions training;
   bool baselines = true;
   int max_rounds = 1;
+  RateSchedule schedule;
   int max_members = 0;
   bool average = false;
   std::size_t member_bytes = 0;

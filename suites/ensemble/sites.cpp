@@ -29,23 +29,30 @@ DatasetIndex load_dataset(const RunContext& context, const DataOptions& options)
 Sites divide_among_hospitals(EnsemblePlan& plan, const DataOptions& options, RandomKey key) {
   const DatasetIndex& dataset = plan.dataset;
   PartitionOptions division = options.partition;
-  if (division.kind == PartitionKind::by_source) {
-    division.clients = static_cast<int>(dataset.sources().size());
-  }
   plan.clients = division.clients;
 
   const Holdout split = split_off_test(dataset, options.test_fraction, key.with("test"));
-  const auto divide = [&](const SampleIndices& samples, int limit, int least) {
-    division.min_samples = least;
-    const SampleIndices used = cap_samples(dataset, samples, limit, key.with("cap"));
-    return partition(dataset, used, division, key.with("partition"));
-  };
-  const auto pools = divide(split.kept, options.max_train, options.select_on_test ? 1 : 2);
-  const auto tests = divide(split.held_out, options.max_test, 1);
+  const SampleIndices trained =
+      cap_samples(dataset, split.kept, options.max_train, key.with("cap"));
+  const SampleIndices tested =
+      cap_samples(dataset, split.held_out, options.max_test, key.with("cap"));
+  division.min_samples = options.select_on_test ? 1 : 2;
+  const auto pools = partition(dataset, trained, division, key.with("partition"));
+  division.min_samples = 1;
+  // A capped draw depends on the images that it divides, and a file lists no given test split.
+  const bool follows_pools = (division.kind == PartitionKind::dirichlet && division.capped) ||
+                             (division.kind == PartitionKind::file &&
+                              dataset.samples[tested.front()].split == Split::test);
+  const auto tests = follows_pools ? divide_like(dataset, tested, pools, key.with("partition"))
+                                   : partition(dataset, tested, division, key.with("partition"));
 
   const std::set<std::int32_t> shared = shared_groups(dataset, pools);
   Sites sites;
   for (int client = 0; client < plan.clients; ++client) {
+    if (tests[client].empty()) {
+      throw InputError("hospital {} is too small to get any of the {} test images", client,
+                       tested.size());
+    }
     Site site{.client = client};
     if (options.select_on_test) {
       site.train = add_shard(plan, pools[client], sites.all.train);

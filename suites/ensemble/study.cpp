@@ -13,6 +13,7 @@
 #include "suites/ensemble/worst_case.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/partition_settings.hpp"
 #include "suites/presets.hpp"
 
 namespace fedbench::ensemble {
@@ -100,6 +101,9 @@ class EnsembleStudy final : public Study {
                         "data with no test split of its own, or data.split=none");
     }
     name_data(context, dataset);
+    PartitionOptions& partition = options.data.partition;
+    partition = read_partition(context, context.settings, context.settings.text("partition"),
+                               dataset, partition.clients);
     name_starting_weights(context, design_.checkpoints);
   }
 
@@ -109,7 +113,8 @@ class EnsembleStudy final : public Study {
     design_.sites = divide_among_hospitals(plan, design_.options.data, {settings.seed()});
     design_.members_per_slot = members_per_slot(design_.options, plan.clients, settings);
     plan.models = build_models(design_.options, static_cast<int>(plan.dataset.classes.size()));
-    plan.max_epochs = settings.integer("train.epochs");
+    plan.work = {settings.integer("train.epochs"), settings.integer("train.steps"),
+                 settings.integer("train.batch")};
     plan.patience = settings.integer("train.patience");
     // A real run finds a checkpoint that does not fit when it makes the members.
     context_.world.together([&] {
@@ -126,8 +131,9 @@ class EnsembleStudy final : public Study {
         fmt::format("{} hospitals have {:.0f} training and {:.0f} test images of {} classes.",
                     plan.clients, plan.images_in(design_.sites.all.train),
                     plan.images_in(design_.sites.all.test), plan.dataset.classes.size()),
-        fmt::format("At worst, every job runs {} epochs, and all {} rounds are run.",
-                    plan.max_epochs, design_.options.max_rounds)};
+        fmt::format("At worst, every job runs {} {}, and all {} rounds are run.",
+                    plan.work.steps > 0 ? plan.work.steps : plan.work.epochs,
+                    plan.work.steps > 0 ? "steps" : "epochs", design_.options.max_rounds)};
     if (design_.options.max_rounds == 1) return notes;
     notes.push_back(fmt::format(
         "From round 2, each hospital trains up to {} members, taken to be the costliest.",

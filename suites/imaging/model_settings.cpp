@@ -18,21 +18,29 @@ Augmentation read_augmentation(const Settings& settings) {
   const std::vector<std::string> kinds = settings.texts("train.augment");
   const auto has = [&](std::string_view kind) { return std::ranges::count(kinds, kind) > 0; };
   if (has("none") && kinds.size() > 1) settings.refuse("train.augment", "has none beside others");
-  return {has("affine"), has("jitter"), has("pad_crop"), has("flip")};
+  if (has("pad_crop") && has("reflect_crop")) settings.refuse("train.augment", "has two crops");
+  return {has("affine"), has("jitter"), has("pad_crop") || has("reflect_crop"), has("flip"),
+          has("reflect_crop")};
 }
 
 }  // namespace
 
 void declare_imaging(Schema& schema, const std::string& epochs) {
   declare_reading(schema, Reads::images);
-  declare_training(schema, {"1e-3", "16", epochs});
   declare_scale(schema, "clients and the synthetic images");
+  declare_graph_training(schema, epochs);
+}
+
+void declare_graph_training(Schema& schema, const std::string& epochs) {
+  declare_training(schema, {"1e-3", "16", epochs});
+  const Setting::Condition has_mlp{"the model mlp", [](const Settings& settings, bool) {
+                                     return settings.has("models")
+                                                ? settings.lists("models", "mlp")
+                                                : settings.lists("model.name", "mlp") ||
+                                                      settings.lists("model.name", "auto");
+                                   }};
   // clang-format off
   schema.add({
-    Setting("dirichlet_alpha", "0.5", "The lower, the more unevenly each class is divided.")
-        .range(1e-6, 1e6).when("partition", "dirichlet"),
-    Setting("min_client_size", "10", "Clients are topped up to it, or to half the mean if less.")
-        .range(0).when("partition", "dirichlet").was("0"),
     Setting("gpu_precision", "'tf32'", "What precision = auto is on a GPU.")
         .one_of({"fp32", "tf32", "bf16"}),
     Setting("data.max_train", "0", "The most images that the clients get in all; 0 is no limit.")
@@ -40,21 +48,38 @@ void declare_imaging(Schema& schema, const std::string& epochs) {
     Setting("model.size", "224", "Input pixels a side, raised to a model's smallest.").range(1),
     Setting("model.width", "1.0", "Scales every channel count. ImageNet weights need 1.").positive(4),
     Setting("model.dropout", "0.2", "The dropout before the classifier.").range(0, 0.99),
+    Setting("model.norm", "'batch'", "group puts a group norm in each batch norm's place.").one_of({"batch", "group"}),
+    Setting("model.groups", "8", "A group norm's groups, or the most of them that divide its channels.")
+        .range(1, 1024).when("model.norm", "group"),
+    Setting("model.stem", "'standard'", "small starts resnet18 or resnet50 with one 3x3 convolution.")
+        .one_of({"standard", "small"}),
+    Setting("model.channels", "'3'", "The input's channels: 3, or 1 for grey.").one_of({"1", "3"}),
+    Setting("model.pixels", "'own'", "Input scaling: the model's own, to [0, 1], to [-1, 1], or ImageNet's.")
+        .one_of({"own", "unit", "centred", "imagenet"}),
+    Setting("model.hidden", "[64, 32]", "The widths of mlp's hidden layers.").whole(1, 8192).needs(has_mlp),
     Setting("model.weights", "'none'", "A folder of timm checkpoints, imagenet once fetched, or none.")
         .path(),
     Setting("model.trainable", "'all'", "all, head, or how many last stages train with the head."),
     Setting("train.augment", "[]", "How training images are varied.")
-        .one_of({"affine", "jitter", "pad_crop", "flip", "none"}),
+        .one_of({"affine", "jitter", "pad_crop", "reflect_crop", "flip", "none"}),
     Setting("train.class_weights", "'none'", "balanced makes the classes weigh alike in the loss.")
         .one_of({"none", "balanced"})});
   // clang-format on
 }
 
 ModelSpec read_model_spec(const Settings& settings, std::string_view architecture) {
-  return {.architecture = std::string(find_architecture(architecture).name),
-          .input_size = settings.integer("model.size"),
-          .width = settings.real("model.width"),
-          .dropout = static_cast<float>(settings.real("model.dropout"))};
+  return {
+      .architecture = std::string(find_architecture(architecture).name),
+      .input_size = settings.integer("model.size"),
+      .width = settings.real("model.width"),
+      .dropout = static_cast<float>(settings.real("model.dropout")),
+      .variant = {
+          .channels = settings.text("model.channels") == "1" ? 1 : 3,
+          .groups = settings.text("model.norm") == "group" ? settings.integer("model.groups") : 0,
+          .small_stem = settings.text("model.stem") == "small",
+          .pixels = settings.text("model.pixels") == "own" ? "" : settings.text("model.pixels"),
+          .hidden =
+              architecture == "mlp" ? settings.integers("model.hidden") : std::vector<int>()}};
 }
 
 TrainingOptions read_training(const Settings& settings) {
@@ -64,14 +89,15 @@ TrainingOptions read_training(const Settings& settings) {
                     "does nothing at train.batch=1, since a batch's loss is a weighted mean: raise "
                     "the batch, or set it to none");
   }
-  const bool adam = settings.text("train.optimiser") == "adam";
+  const bool adam = settings.text("train.optimiser") != "sgd";
   return {.batch = settings.integer("train.batch"),
           .optimiser = adam ? OptimiserKind::adam : OptimiserKind::sgd,
           .learning_rate = static_cast<float>(settings.real("train.learning_rate")),
           .momentum = static_cast<float>(settings.real("train.momentum")),
           .keep_gradients = false,
           .augmentation = read_augmentation(settings),
-          .balance_classes = balanced};
+          .balance_classes = balanced,
+          .regulariser = read_regulariser(settings)};
 }
 
 std::vector<std::string> describe_recipe(const Settings& settings) {
@@ -97,6 +123,22 @@ std::string read_weights_path(const Settings& settings) {
         "timm's safetensors checkpoints, or --set model.weights=none to train from scratch");
   }
   return path == "none" ? "" : path;
+}
+
+std::filesystem::path checkpoint_at(const std::string& path, std::string_view model) {
+  std::error_code absent;
+  const Architecture& architecture = find_architecture(model);
+  if (path.empty() || std::filesystem::is_regular_file(path, absent)) {
+    require_own_normalisation(path, architecture);
+    return path;
+  }
+  if (std::filesystem::is_directory(path, absent)) {
+    if (auto file = find_checkpoint(path, architecture)) return *std::move(file);
+  }
+  throw InputError(
+      "model.weights: {} is neither a safetensors file nor a folder with {}.safetensors; set "
+      "model.weights=none to train from scratch",
+      path, architecture.checkpoint_name());
 }
 
 void require_weights_to_freeze(const RunContext& context,

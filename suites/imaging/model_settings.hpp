@@ -13,7 +13,9 @@
 
 namespace fedbench {
 
-/// The settings of the data, its partition, the model and its training that both image suites have.
+/// The settings `model.*` and `train.*` of every suite on the graph engine.
+void declare_graph_training(Schema& schema, const std::string& epochs);
+/// Those, and the settings for reading images and for scaling a study.
 void declare_imaging(Schema& schema, const std::string& epochs);
 
 /// The model from `model.*`. Its classes are yet to be set.
@@ -25,6 +27,9 @@ std::vector<std::string> describe_recipe(const Settings& settings);
 /// The path that `model.weights` stands for. Empty to start from scratch.
 std::string read_weights_path(const Settings& settings);
 
+/// The file that such a path gives for a model: itself, or one in that folder. Throws InputError if
+/// none.
+std::filesystem::path checkpoint_at(const std::string& path, std::string_view model);
 /// The checkpoint's weights, or fresh ones if `checkpoint` is empty.
 std::vector<float> starting_weights(const Graph& graph, const std::filesystem::path& checkpoint,
                                     RandomKey key);

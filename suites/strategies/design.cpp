@@ -14,22 +14,6 @@
 namespace fedbench::strategies {
 namespace {
 
-std::filesystem::path checkpoint_of(const Options& options) {
-  std::error_code absent;
-  const Architecture& architecture = find_architecture(options.model.architecture);
-  if (options.weights.empty() || std::filesystem::is_regular_file(options.weights, absent)) {
-    require_own_normalisation(options.weights, architecture);
-    return options.weights;
-  }
-  if (std::filesystem::is_directory(options.weights, absent)) {
-    if (auto file = find_checkpoint(options.weights, architecture)) return *std::move(file);
-  }
-  throw InputError(
-      "model.weights: {} is neither a safetensors file nor a folder with {}.safetensors; set "
-      "model.weights=none to train from scratch",
-      options.weights, architecture.checkpoint_name());
-}
-
 DatasetIndex load_dataset(const DataOptions& options, const RunContext& context) {
   if (!context.data.empty()) return scan_for_all_ranks(context);
   return options.synthetic_shapes ? shapes_dataset(options.synthetic_images)
@@ -81,7 +65,7 @@ std::vector<int> add_training_shards(Design& design, const Division& division,
 void add_runs(Design& design, std::size_t index, const Options& options,
               const RunContext& context) {
   const Division& division = design.divisions[index];
-  const WeightLayout layout(design.plan.network.graph);
+  const WeightLayout layout(design.plan.networks.front().graph);
   MethodRun run{.evaluated = add_evaluated_shards(design, division),
                 .start = division.repeat,
                 .key = repeat_key(context, division.repeat).with("train"),
@@ -106,7 +90,8 @@ void add_runs(Design& design, std::size_t index, const Options& options,
 
 Design read_inputs(const Options& options, const RunContext& context) {
   Design design{.model = options.model};
-  context.world.together([&] { design.checkpoint = checkpoint_of(options); });
+  context.world.together(
+      [&] { design.checkpoint = checkpoint_at(options.weights, options.model.architecture); });
   require_weights_to_freeze(context, {&design.checkpoint, 1});
   design.plan.dataset = load_dataset(options.data, context);
   name_data(context, design.plan.dataset);
@@ -119,10 +104,10 @@ void lay_out_runs(Design& design, const Options& options, const RunContext& cont
   plan.reduction =
       context.settings.text("reduction") == "exact" ? Reduction::exact : Reduction::float32;
   design.model.classes = static_cast<int>(plan.dataset.classes.size());
-  plan.network = {build_model(design.model), options.training};
-  const Graph& graph = plan.network.graph;
+  NetworkPlan& network = plan.networks.emplace_back(build_model(design.model), options.training);
+  const Graph& graph = network.graph;
   design.model.input_size = graph.input_size();
-  plan.network.training.first_trained_stage = first_trained_stage(graph, options.trainable);
+  network.training.first_trained_stage = first_trained_stage(graph, options.trainable);
   context.world.together([&] {  // This refuses a checkpoint that does not fit the model.
     if (!design.checkpoint.empty()) starting_weights(graph, design.checkpoint, {});
   });

@@ -10,6 +10,7 @@
 #include "datasets/names.hpp"
 #include "suites/averaging.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/partition_settings.hpp"
 #include "suites/scale.hpp"
 #include "suites/strategies/tables.hpp"
 #include "suites/target.hpp"
@@ -98,13 +99,8 @@ DataOptions read_data(const Settings& settings) {
     settings.refuse("quality.good", "and quality.reject add up to over 1");
   }
   const int clients = read_scaled(settings, "clients");
-  const double alpha = settings.real("dirichlet_alpha");
   const std::string kind = settings.text("partition");
   if (kind != "distributor") {
-    options.partition = {.kind = parse_partition_kind(kind),
-                         .clients = clients,
-                         .alpha = alpha,
-                         .wanted_samples = settings.integer("min_client_size")};
     options.recipes = {{.name = kind}};
     return options;
   }
@@ -124,11 +120,12 @@ void declare_division(Schema& schema) {
     return Setting(key, usual, help).when("partition", "distributor");
   };
   schema["data.max_train"].unless("partition", "distributor");
+  declare_partition(schema, "distributor", {"distributor"});
+  schema["partition"].help = "How images are divided; distributor is the paper's way.";
   // clang-format off
   schema.add({
-    Setting("clients", "3", "The hospitals.").range(1, 1e5).unless("partition", "by_source"),
-    Setting("partition", "'distributor'", "How images are divided; distributor is the paper's way.")
-        .one_of({"distributor", "iid", "dirichlet", "by_source"}),
+    Setting("clients", "3", "The hospitals.").range(1, 1e5)
+        .unless("partition", "by_source").unless("partition", "file"),
     Setting("validation_fraction", "0.2", "The share of its images that a client holds out.")
         .range(0, 0.9),
     Setting("test_fraction", "0.2", "The share of its images that a client tests on.").range(0, 0.9),

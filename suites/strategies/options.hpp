@@ -20,7 +20,8 @@ struct Recipe {
 };
 
 struct DataOptions {
-  std::optional<PartitionOptions> partition;  ///< Nothing for the distributor.
+  /// Nothing for the distributor. It is set once the data is read.
+  std::optional<PartitionOptions> partition;
   std::vector<Recipe> recipes;
   bool named_bases = false;
   double validation_fraction = 0;

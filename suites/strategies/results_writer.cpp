@@ -1,8 +1,8 @@
 #include "suites/strategies/results_writer.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -12,12 +12,6 @@
 
 namespace fedbench::strategies {
 namespace {
-
-constexpr std::array kTablesByRun{kRounds, kFinal, kRuns, kWeights, kCosts};
-
-Table& table_of(Record& record, std::string_view name) {
-  return (name == kCosts ? record.measurements : record.results)[std::string(name)];
-}
 
 struct Scored {
   std::vector<std::int32_t> labels;
@@ -66,7 +60,6 @@ Row ResultsWriter::axes_of(std::size_t run) const {
 }
 
 void ResultsWriter::write(const RoundReport& report) {
-  take_up();
   const Row axes = axes_of(report.run);
   const Row in_round = axes + Row{{"round", report.round}};
   for (const ClientReport& client : report.trained) {
@@ -75,8 +68,9 @@ void ResultsWriter::write(const RoundReport& report) {
                           .n = client.examples,
                           .loss = finite ? client.loss : kUndefined,
                           .per_class = std::vector<Scores>(design_.model.classes)};
-    by_run_[report.run].tables[kRounds].append(
-        in_round + score_columns(static_cast<int>(client.client), kSplitNames.front(), metrics));
+    rows_.of(report.run, kRounds)
+        .append(in_round +
+                score_columns(static_cast<int>(client.client), kSplitNames.front(), metrics));
   }
   write_scores(report, in_round);
   if (report.last) write_ending(report, axes);
@@ -98,12 +92,11 @@ void ResultsWriter::write_scores(const RoundReport& report, const Row& axes) {
     add_to(shard.client == kServer ? score.model : kServer);
     if (shard.client != kServer) add_to(shard.client);
   }
-  auto& tables = by_run_[report.run].tables;
   for (const auto& [place, scored] : by_split_and_client) {
     const Metrics metrics = measure({scored.labels, scored.probabilities, design_.model.classes});
     const Row row = axes + score_columns(place.second, place.first, metrics, report.health);
-    tables[kRounds].append(row);
-    if (report.last) tables[kFinal].append(row);
+    rows_.of(report.run, kRounds).append(row);
+    if (report.last) rows_.of(report.run, kFinal).append(row);
     const std::string& method = plan.runs[report.run].protocol.method;
     // Of several runs of the method, the first alone counts, and not the luckiest.
     if (place.second == kServer && target_.is_for(method, place.first) &&
@@ -116,68 +109,49 @@ void ResultsWriter::write_scores(const RoundReport& report, const Row& axes) {
 }
 
 void ResultsWriter::write_ending(const RoundReport& report, const Row& axes) {
-  RunRows& rows = by_run_[report.run];
   const Protocol& run = design_.plan.runs[report.run].protocol;
   Row ending{{"round", report.round}, {"status", name_of(report.health)}};
   if (run.privacy.enabled() && !find_method(run.method).is_baseline()) {
     ending.emplace_back("epsilon", privacy_spent(run.privacy, run.aggregations()).epsilon);
     ending.emplace_back("delta", run.privacy.delta);
   }
-  rows.tables[kRuns].append(axes + ending);
-  rows.tables[kCosts].append(axes + Row{{"fit_seconds", report.fit_seconds},
-                                        {"training_seconds", report.training_seconds},
-                                        {"bytes_to_server", report.bytes_to_server},
-                                        {"bytes_to_clients", report.bytes_to_clients}});
+  rows_.of(report.run, kRuns).append(axes + ending);
+  rows_.of(report.run, kCosts)
+      .append(axes + Row{{"fit_seconds", report.fit_seconds},
+                         {"training_seconds", report.training_seconds},
+                         {"bytes_to_server", report.bytes_to_server},
+                         {"bytes_to_clients", report.bytes_to_clients}});
   for (const SavedModel& model : report.models) {
-    rows.tables[kWeights].append(axes + Row{{"client", model.client},
-                                            {"classes", design_.model.classes},
-                                            {"input_size", design_.model.input_size},
-                                            {"width", design_.model.width},
-                                            {"vote", 1.0},
-                                            {"sha256", model.hash}});
-  }
-  if (!report.models.empty()) rows.first_model = report.models.front().hash;
-}
-
-void ResultsWriter::take_up() {
-  if (std::exchange(taken_up_, true)) return;
-  for (const std::string_view name : kTablesByRun) {
-    const Table& table = table_of(context_.record, name);
-    for (std::size_t first = 0, end = 0; first < table.rows(); first = end) {
-      const std::vector<std::int64_t>& runs = table.integers("run");
-      while (end < runs.size() && runs[end] == runs[first]) ++end;
-      RunRows& rows = by_run_.at(runs[first]);
-      rows.tables[name] = table.slice(first, end);
-      if (name == kWeights) rows.first_model = table.texts("sha256")[first];
-    }
+    rows_.of(report.run, kWeights)
+        .append(axes +
+                Row{{"client", model.client},
+                    {"classes", design_.model.classes},
+                    {"input_size", design_.model.input_size},
+                    {"width", design_.model.width},
+                    {"vote", 1.0},
+                    {"sha256", model.hash}} +
+                variant_column(design_.model));
   }
 }
 
 void ResultsWriter::publish() {
-  take_up();
-  Record& record = context_.record;
-  for (const std::string_view name : kTablesByRun) {
-    Table& table = table_of(record, name);
-    table.clear();
-    for (const RunRows& rows : by_run_) {
-      if (rows.tables.contains(name)) table.append_rows(rows.tables.at(name));
-    }
-  }
-  publish_product(record);
+  rows_.publish();
+  publish_product(context_.record);
 }
 
 /// The first strategy that has ended well. A baseline stands in only in a study of baselines.
-void ResultsWriter::publish_product(Record& record) const {
+void ResultsWriter::publish_product(Record& record) {
   const auto priority = [](const MethodRun& run) {
     return priority_of(find_method(run.protocol.method));
   };
   const int best = priority(std::ranges::min(design_.plan.runs, {}, priority));
   record.results.erase("models");
-  for (std::size_t run = 0; run < by_run_.size(); ++run) {
-    if (priority(design_.plan.runs[run]) != best || by_run_[run].first_model.empty()) continue;
+  for (std::size_t run = 0; run < design_.places.size(); ++run) {
+    const Table& weights = rows_.of(run, kWeights);
+    if (priority(design_.plan.runs[run]) != best || weights.rows() == 0) continue;
     add_final_model(record, {.method = design_.plan.runs[run].protocol.method,
                              .spec = design_.model,
-                             .sha256 = by_run_[run].first_model});
+                             .sha256 = weights.texts("sha256").front()});
     return;
   }
 }

@@ -17,7 +17,9 @@ class StrategiesStudy final : public Study {
   explicit StrategiesStudy(RunContext& context)
       : context_(context),
         options_(read_options(context.settings)),
-        design_(read_inputs(options_, context)) {}
+        design_(read_inputs(options_, context)) {
+    settle_partition(options_.data, design_.plan.dataset, context);
+  }
 
   void plan() override {
     lay_out_runs(design_, options_, context_);
@@ -34,7 +36,7 @@ class StrategiesStudy final : public Study {
   }
 
   std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {
-    const Graph& graph = design_.plan.network.graph;
+    const Graph& graph = design_.plan.networks.front().graph;
     const GraphHooks hooks{.starting_weights =
                                [this, &graph](int repeat) {
                                  return starting_weights(
@@ -42,8 +44,8 @@ class StrategiesStudy final : public Study {
                                      repeat_key(context_, repeat).with("start"));
                                },
                            .save =
-                               [this, &graph](std::span<const float> weights) {
-                                 return context_.weights.put(to_safetensors(graph, weights));
+                               [this](const Graph& model, std::span<const float> weights) {
+                                 return context_.weights.put(to_safetensors(model, weights));
                                },
                            .report =
                                [this](const RoundReport& report) {

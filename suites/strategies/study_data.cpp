@@ -9,6 +9,8 @@
 #include "core/error.hpp"
 #include "datasets/partition/groups.hpp"
 #include "mpi/message.hpp"
+#include "suites/partition_settings.hpp"
+#include "suites/scale.hpp"
 
 namespace fedbench::strategies {
 namespace {
@@ -43,17 +45,14 @@ struct Shares {
   SampleIndices external_test;
 };
 
-int client_count(const DatasetIndex& dataset, const DataOptions& options) {
+int client_count(const DataOptions& options) {
   if (!options.partition)
     return static_cast<int>(options.recipes.front().distributor.clients.size());
-  return options.partition->kind == PartitionKind::by_source
-             ? static_cast<int>(dataset.sources().size())
-             : options.partition->clients;
+  return options.partition->clients;
 }
 
 Shares share_by_partition(const DatasetIndex& dataset, const DataOptions& options, RandomKey key) {
   PartitionOptions division = *options.partition;
-  division.clients = client_count(dataset, options);
   division.min_samples =
       1 + (options.validation_fraction > 0 ? 1 : 0) + (options.test_fraction > 0 ? 1 : 0);
   const Holdout sides = split_off_test(dataset, options.outsider_fraction, key);
@@ -113,9 +112,18 @@ RandomKey repeat_key(const RunContext& context, int repeat) {
   return {context.settings.seed() + repeat};
 }
 
+void settle_partition(DataOptions& options, const DatasetIndex& dataset,
+                      const RunContext& context) {
+  const Settings& settings = context.settings;
+  const std::string kind = settings.text("partition");
+  if (kind == "distributor") return;
+  options.partition =
+      read_partition(context, settings, kind, dataset, read_scaled(settings, "clients"));
+}
+
 std::vector<std::vector<std::string>> bases_of(const DatasetIndex& dataset,
                                                const DataOptions& options) {
-  if (!options.named_bases) return default_bases(dataset, client_count(dataset, options));
+  if (!options.named_bases) return default_bases(dataset, client_count(options));
   std::vector<std::vector<std::string>> bases;
   for (const ClientTarget& target : options.recipes.front().distributor.clients) {
     bases.push_back(target.base);
@@ -145,7 +153,7 @@ std::vector<Division> divide_images(const DatasetIndex& dataset,
                                     std::span<const ImageQuality> qualities, const Options& options,
                                     const RunContext& context) {
   const DataOptions& data = options.data;
-  check_size(options, client_count(dataset, data));
+  check_size(options, client_count(data));
   if (data.max_outsiders > 0 && data.max_outsiders < std::ssize(dataset.classes)) {
     context.settings.refuse(
         "data.max_outsiders",

@@ -26,6 +26,9 @@ struct Division {
 /// Repeat r draws what a run with the seed `seed + r` draws.
 RandomKey repeat_key(const RunContext& context, int repeat);
 
+/// Sets `options.partition`, unless the distributor divides the images.
+void settle_partition(DataOptions& options, const DatasetIndex& dataset, const RunContext& context);
+
 /// The sources of each client's base, under the distributor.
 std::vector<std::vector<std::string>> bases_of(const DatasetIndex& dataset,
                                                const DataOptions& options);

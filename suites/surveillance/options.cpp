@@ -145,7 +145,7 @@ void declare_settings(Schema& schema) {
         .positive(0.9),
     Setting("data.synthetic_patients", "3528", "The synthetic cohort's size.")
         .range(10, kMaxPatients).with_data(false),
-    Setting("train.epsilon", "1e-7", "Adam's epsilon.").positive(1).when("train.optimiser", "adam"),
+    Setting("train.epsilon", "1e-7", "Adam's epsilon.").positive(1).unless("train.optimiser", "sgd"),
     Setting("run.steps_between_saves", "2e8", "Each worker's client steps before the ranks meet.")
         .positive().operational()});
   // clang-format on

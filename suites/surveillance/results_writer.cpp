@@ -90,7 +90,8 @@ std::vector<Column> ResultsWriter::evaluation_columns(
     for (std::size_t column = 0; column < cells.size(); ++column) {
       integers[column].push_back(cells[column]);
     }
-    scores.push_back(outcomes[index].scores[is_federated(method) ? round - 1 : 0]);
+    const auto& by_round = outcomes[index].scores;
+    scores.push_back(is_federated(method) ? by_round[round - 1] : by_round.back());
   }
   std::vector<Column> columns;
   columns.push_back({"method", std::move(texts[kMethod])});

@@ -36,8 +36,13 @@ Trials plan_trials(const Outbreak& outbreak, const Options& options, const MlpPl
                                       data % outbreak.draws());
                }}};
   for (const Protocol& method : options.methods) {
-    trials.plan.protocols.push_back(
-        is_federated(method) ? method : Protocol{.epochs = method.epochs * method.rounds});
+    // A baseline trains without a break, unless its rate changes between rounds.
+    const int joined = method.schedule.is_constant() ? method.rounds : 1;
+    const Protocol baseline{.rounds = method.rounds / joined,
+                            .epochs = method.epochs * joined,
+                            .steps = method.steps * joined,
+                            .schedule = method.schedule};
+    trials.plan.protocols.push_back(is_federated(method) ? method : baseline);
     trials.plan.labels.push_back(method.method);
   }
 

@@ -2,18 +2,21 @@
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(main ${PROJECT_SOURCE_DIR}/cli/main.cpp)
 
-foreach(test bench.selection bench.reports bench.variants ensemble.digest ensemble.study install.prefix
+foreach(test bench.selection bench.reports bench.variants ensemble.digest ensemble.study
+             experiment.choosing experiment.data experiment.outputs install.prefix
              install.examples models.commands planning.dry_run planning.against_runs presets.scale
              presets.cross_device rounds.ranks strategies.study strategies.data strategies.tables
              suites.privacy suites.trust suites.every_method surveillance.study surveillance.input
              symptoms.study symptoms.input)
   fedbench_test(${test})
 endforeach()
-foreach(test bench.stand_in cuda.program rounds.on_cuda strategies.cuda_host surveillance.cuda_host
+foreach(test bench.stand_in cuda.program experiment.cuda_host
+             rounds.on_cuda strategies.cuda_host surveillance.cuda_host
              symptoms.cuda_host)
   fedbench_test(${test} LABELS cuda-host)
 endforeach()
-foreach(test bench.every_layer ensemble.full_size install.deb install.modules install.clone
+foreach(test bench.every_layer ensemble.full_size experiment.published
+             install.deb install.modules install.clone
              presets.full_size report.browser score.full_size strategies.full_size
              surveillance.full_size symptoms.full_size)
   fedbench_test(${test} LABELS full)

@@ -33,6 +33,7 @@ TIMM_NAMES = {
     "mobilenetv2": "mobilenetv2_100",
     "xception": "legacy_xception",
     "inceptionv3": "inception_v3",
+    "resnet18": "resnet18",
     "resnet50": "resnet50",
     "resnet152v2": "resnetv2_152",
     "vgg16": "vgg16",

@@ -36,10 +36,10 @@ void save(const fs::path& file, const std::string& bytes) {
 /// SGD, because Adam turns the rounding in a gradient near zero into a whole step.
 GraphPlan plan_of_every_method(bool mixed) {
   GraphPlan plan = mixed ? tiny_plan({3, 0, 6, 2, 4, 3}, 4) : tiny_plan({5, 12, 7, 9});
-  plan.network.training = {.batch = mixed ? 4 : 12,
-                           .optimiser = OptimiserKind::sgd,
-                           .learning_rate = 0.05F,
-                           .momentum = 0.5F};
+  plan.networks[0].training = {.batch = mixed ? 4 : 12,
+                               .optimiser = OptimiserKind::sgd,
+                               .learning_rate = 0.05F,
+                               .momentum = 0.5F};
   const std::map<std::string_view, Hyperparameters> settings{
       {"fedprox", {{"mu", 2}}},
       {"fedavgm", {{"beta1", 0.9}}},
@@ -65,7 +65,7 @@ void save_inputs(const GraphPlan& plan, const fs::path& folder) {
   std::map<std::string, std::vector<float>> arrays;
   for (std::size_t shard = 0; shard < plan.shards.size(); ++shard) {
     const Images images =
-        decode_images(plan.dataset, plan.shards[shard], plan.network.graph.input_size());
+        decode_images(plan.dataset, plan.shards[shard], plan.networks[0].graph.input_size());
     arrays[fmt::format("pixels{}", shard)].assign(images.pixels.begin(), images.pixels.end());
     arrays[fmt::format("labels{}", shard)].assign(images.labels.begin(), images.labels.end());
   }
@@ -73,13 +73,13 @@ void save_inputs(const GraphPlan& plan, const fs::path& folder) {
   tensors.reserve(arrays.size());
   for (const auto& [name, values] : arrays) tensors.push_back({name, {std::ssize(values)}, values});
   save(folder / "data", write_safetensors(tensors));
-  save(folder / "start", to_safetensors(plan.network.graph, tiny_start()));
+  save(folder / "start", to_safetensors(plan.networks[0].graph, tiny_start()));
 }
 
 void drive_loop(const GraphPlan& plan, const fs::path& folder, const Machine& machine) {
   const World& world = machine.world;
-  const auto save_model = [&](std::span<const float> weights) {
-    const std::string bytes = to_safetensors(plan.network.graph, weights);
+  const auto save_model = [&](const Graph& graph, std::span<const float> weights) {
+    const std::string bytes = to_safetensors(graph, weights);
     std::string hash = Sha256().add(bytes).finish();
     save(folder / hash, bytes);
     return hash;

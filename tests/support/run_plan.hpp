@@ -51,7 +51,8 @@ class PlanRunner {
 
  private:
   GraphHooks hooks() {
-    return {tiny_start, [this](std::span<const float> weights) { return save(weights); },
+    return {tiny_start,
+            [this](const Graph&, std::span<const float> weights) { return save(weights); },
             [this](const RoundReport& report) { keep(report); }};
   }
   std::string save(std::span<const float> weights) {

@@ -38,7 +38,7 @@ inline DatasetIndex two_cameras(int count) {
 inline GraphPlan tiny_plan(std::vector<int> images, int external_test = 8) {
   images.insert(images.end(), {4, external_test});
   GraphPlan plan{.dataset = two_cameras(std::reduce(images.begin(), images.end())),
-                 .network = {tiny_graph(), {.batch = 4, .learning_rate = 0.01F}}};
+                 .networks = {{tiny_graph(), {.batch = 4, .learning_rate = 0.01F}}}};
   SampleIndices all(plan.dataset.samples.size());
   std::iota(all.begin(), all.end(), 0);
   all = shuffled(all, {4});

@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/convolution/correlation.hpp"
 #include "kernels/cpu/convolution/sparse.hpp"
+#include "kernels/cpu/convolution/thin.hpp"
 #include "kernels/cpu/subnormals.hpp"
 
 namespace fedbench::cpu {
@@ -100,15 +101,18 @@ void convolve(const ConvolutionShape& shape, Source x, const float* weights, Tar
 }
 
 void run(const op::Convolution& op, int threads) {
+  if (is_thin(op.shape)) return run_thin(op);
   convolve(op.shape, packed_source(op.x, op.shape.input), static_cast<const float*>(op.weights),
            {{op.y, op.shape.filters}}, threads);
 }
 
 void run(const op::ConvolutionWeightGradient& op, int threads) {
+  if (is_thin(op.shape)) return run_thin(op);
   weight_gradient(op, packed_source(op.x, op.shape.input), threads);
 }
 
 void run(const op::ConvolutionInputGradient& op, int threads) {
+  if (is_thin(op.shape)) return run_thin(op);
   const Shape& input = op.shape.input;
   if (op.sparse && sparse_pays(op.shape)) {
     return share_images(input.batch, std::min(threads, input.batch), [&](int, Images images) {

@@ -1,6 +1,7 @@
 #include "kernels/cpu/convolution/fusion.hpp"
 
 #include "kernels/cpu/convolution/convolution.hpp"
+#include "kernels/cpu/convolution/thin.hpp"
 
 namespace fedbench::cpu {
 namespace {
@@ -49,6 +50,13 @@ std::optional<Fusion> find_fusion(std::span<const Step> steps,
     steps = steps.subspan(1);
   }
   fusion.convolution = &steps[0].op;
+  // A thin convolution's kernels fuse with nothing, and a step must give the same bits fused or
+  // not.
+  const auto thin = [](const auto& typed) {
+    if constexpr (requires { typed.shape.groups; }) return is_thin(typed.shape);
+    return false;
+  };
+  if (std::visit(thin, steps[0].op)) return std::nullopt;
   const auto* forward = std::get_if<op::Convolution>(fusion.convolution);
   if (forward != nullptr && fuses_with_next() && can_write_through(*forward, steps[1].op)) {
     fusion.after = &steps[1].op;

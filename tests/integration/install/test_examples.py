@@ -46,7 +46,7 @@ def test_the_suite_learns_with_one_digest_and_the_strategy_bounds_its_updates(mi
     assert len((SOURCE / "examples/suite.cpp").read_text().splitlines()) < 150
 
 
-@pytest.mark.parametrize("suite", ["surveillance", "strategies --set model.name=resnet18"])
+@pytest.mark.parametrize("suite", ["surveillance", "strategies --set model.name=resnet34"])
 def test_the_strategy_and_the_model_run_in_the_shipped_suites(mine, suite):
     assert "bounded" in mine(f"run {suite} --device cpu --set methods=bounded --out run.h5")
     assert "SAME" in mine("rerun run.h5 --device cpu --out again.h5")

@@ -40,7 +40,7 @@ class AllTrainers : public testing::TestWithParam<const char*> {
   AllTrainers() {
     GraphBuilder net(1);
     net.dense("2", net.relu(net.dense("0", net.global_pool(GraphBuilder::input()), 8)), 1);
-    plan_.network = {std::move(net).finish(LossKind::binary), {.batch = 16}};
+    plan_.networks = {{std::move(net).finish(LossKind::binary), {.batch = 16}}};
     add_run(plan_, GetParam()).protocol = protocol_;
     for (const SampleIndices& shard : plan_.shards) {
       const Images images = decode_images(plan_.dataset, shard, 1);
@@ -55,14 +55,14 @@ class AllTrainers : public testing::TestWithParam<const char*> {
   }
 
   Weights on_the_graph_engine() {
-    const Graph& graph = plan_.network.graph;
+    const Graph& graph = plan_.networks[0].graph;
     Weights padded(graph.size);
     for (auto next = start_.begin(); const Parameter& tensor : graph.parameters) {
       std::copy_n(next, tensor.count(), &padded[tensor.offset]);
       next += tensor.count();
     }
     Weights model;
-    const auto save = [&](std::span<const float> weights) {
+    const auto save = [&](const Graph&, std::span<const float> weights) {
       for (const Parameter& tensor : graph.parameters) {
         std::copy_n(&weights[tensor.offset], tensor.count(), std::back_inserter(model));
       }
@@ -125,9 +125,33 @@ TEST_P(AllTrainers, EndWithTheSameModel) {
   EXPECT_THAT(packed(), testing::Pointwise(testing::FloatNear(2e-5), expected));
 }
 
+TEST_P(AllTrainers, FollowOneRecipe) {
+  const Weights plain = on_the_graph_engine();
+  protocol_.sgd_rate = 0;
+  protocol_.steps = protocol_.method == "fedsgd" ? 0 : 3;
+  protocol_.schedule.cosine = true;
+  plan_.runs[0].protocol = protocol_;
+  TrainingOptions& training = plan_.networks[0].training;
+  for (const bool sgd : {true, false}) {
+    mlp_.schedule = {
+        .batch = 16, .learning_rate = 0.1F, .epsilon = 0.1F, .sgd = sgd, .momentum = 0.5F};
+    mlp_.regulariser = {.weight_decay = 0.1F, .decoupled = !sgd, .clip_norm = 0.1F};
+    training = {.batch = 16,
+                .optimiser = sgd ? OptimiserKind::sgd : OptimiserKind::adam,
+                .learning_rate = 0.1F,
+                .epsilon = 0.1F,
+                .momentum = 0.5F,
+                .regulariser = mlp_.regulariser};
+    const Weights expected = on_the_graph_engine();
+    ASSERT_GT(distance_between(expected, plain), 0.01);
+    EXPECT_THAT(streamed(), testing::Pointwise(testing::FloatNear(2e-5), expected));
+    EXPECT_THAT(packed(), testing::Pointwise(testing::FloatNear(2e-5), expected));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Methods, AllTrainers,
                          testing::Values("fedavg", "fedprox", "scaffold", "median", "trimmed_mean",
-                                         "krum", "fedavgm", "fedsgd", "by_steps"));
+                                         "krum", "fedavgm", "fedsgd", "fednova", "by_steps"));
 
 }  // namespace
 }  // namespace fedbench

@@ -37,7 +37,7 @@ class LocalTrainingTest : public testing::Test {
         network,
         {.images = cache_.cached(32).images(),
          .rows = cache_.cached(32).rows_of(samples),
-         .epochs = static_cast<int>(losses.size()),
+         .work = {static_cast<int>(losses.size())},
          .keys = [](int epoch) { return std::pair(RandomKey{1}.with(epoch), RandomKey{2}); },
          .selection_loss = next_loss,
          .on_best_epoch = [] {},

@@ -11,7 +11,7 @@ TEST(NetworkJobs, AGpuGetsTheWorkersThatFitItsMemoryFromOneToTheLimit) {
     test.machine.layout.device = {.kind = DeviceKind::cuda, .memory_bytes = gibibytes << 30U};
     Estimate estimate;
     Executor executor(test.machine, &estimate);
-    const NetworkJobs jobs(plan.dataset, plan.shards, {&plan.network}, 0, 100, executor);
+    const NetworkJobs jobs(plan.dataset, plan.shards, {&plan.networks[0]}, 0, 100, executor);
     EXPECT_EQ(executor.workers().size(), workers) << gibibytes;
   }
 }

@@ -33,7 +33,7 @@ TEST(PrivateRounds, NoClientMovesTheModelFurtherThanItsShareOfTheClip) {
 
 TEST(PrivateRounds, EvenAnEmptyRoundGetsFreshNoiseOnEveryTrainedValue) {
   GraphPlan plan = tiny_plan({4, 4, 4, 4});
-  plan.network.training.first_trained_stage = 1;
+  plan.networks[0].training.first_trained_stage = 1;
   const PrivacyOptions privacy{.clip = 0.1, .noise_multiplier = 2, .sampling_rate = 0.5};
   add_private_round(plan, privacy).protocol.participation.dropout = 1;
   add_private_round(plan, privacy).protocol.participation.dropout = 1;
@@ -42,7 +42,7 @@ TEST(PrivateRounds, EvenAnEmptyRoundGetsFreshNoiseOnEveryTrainedValue) {
 
   const Weights start = tiny_start();
   std::vector<bool> trained(start.size());
-  for (const Parameter& tensor : plan.network.graph.parameters) {
+  for (const Parameter& tensor : plan.networks[0].graph.parameters) {
     std::fill_n(trained.begin() + tensor.offset, tensor.count(), tensor.stage >= 1);
   }
   for (std::size_t i = 0; i < start.size(); ++i) {
@@ -57,7 +57,7 @@ TEST(PrivateRounds, NoiseLeavesNoVarianceNegative) {
   GraphPlan plan = tiny_plan({4});
   add_private_round(plan, {.clip = 1, .noise_multiplier = 3});
   const Weights model = run_plan(plan).front().model();
-  for (const Parameter& tensor : plan.network.graph.parameters) {
+  for (const Parameter& tensor : plan.networks[0].graph.parameters) {
     if (tensor.part != Part::variance) continue;
     EXPECT_EQ(std::ranges::min(std::span(model).subspan(tensor.offset, tensor.count())), 3);
   }

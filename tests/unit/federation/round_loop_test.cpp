@@ -36,7 +36,7 @@ TEST(RoundLoop, ARunIsTheSameAloneAndAmongOthersOnAnyWorkersAndMemory) {
 TEST(RoundLoop, RunsShareAStepAsFarAsTheMemoryGoes) {
   GraphPlan plan = tiny_plan({4, 4});
   for (int run = 0; run < 5; ++run) add_run(plan, "fedavg");
-  const double one_run = 3 * plan.network.weight_bytes();
+  const double one_run = 3 * plan.networks[0].weight_bytes();
   EXPECT_EQ(PlanRunner(plan).step(), 5);
   EXPECT_EQ(PlanRunner(plan, {.state_bytes = 2 * one_run}).step(), 2);
 }
@@ -117,7 +117,7 @@ TEST(RoundLoop, EvaluationAlongTheWayNeverEndsARun) {
 
 TEST(RoundLoop, EveryMethodThatTrainsReportsDivergenceAtAnAbsurdLearningRate) {
   GraphPlan plan = plan_of_every_method({5, 6, 7});
-  plan.network.training.learning_rate = 3e38F;
+  plan.networks[0].training.learning_rate = 3e38F;
   const auto runs = run_plan(plan);
   for (std::size_t run = 0; run < runs.size(); ++run) {
     EXPECT_EQ(runs[run].end().health != Health::ok, plan.runs[run].protocol.method != "initial")

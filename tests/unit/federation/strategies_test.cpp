@@ -34,7 +34,7 @@ TEST(Strategies, FedProxIsFedAvgAtMuZeroAndNotAbove) {
 TEST(Strategies, FedProxPullsTowardsAFrozenCopyOfTheGlobalModel) {
   constexpr double kMu = 3;
   GraphPlan plan = tiny_plan({4});
-  plan.network.training.optimiser = OptimiserKind::sgd;
+  plan.networks[0].training.optimiser = OptimiserKind::sgd;
   add_run(plan, "fedavg").protocol.epochs = 1;
   add_run(plan, "fedavg");
   add_run(plan, "fedprox", {{"mu", kMu}});
@@ -42,9 +42,9 @@ TEST(Strategies, FedProxPullsTowardsAFrozenCopyOfTheGlobalModel) {
   const auto runs = run_plan(plan);
   // Only the second of the two steps feels the pull.
   const Weights start = tiny_start();
-  for (std::int64_t i = 0; i < plan.network.graph.trainable_end; ++i) {
+  for (std::int64_t i = 0; i < plan.networks[0].graph.trainable_end; ++i) {
     const double proximal =
-        plan.network.training.learning_rate * kMu * (runs[0].model()[i] - start[i]);
+        plan.networks[0].training.learning_rate * kMu * (runs[0].model()[i] - start[i]);
     EXPECT_NEAR(runs[2].model()[i], runs[1].model()[i] - proximal, 2e-7) << i;
   }
   EXPECT_GT(distance_between(runs[2].model(), runs[1].model()), 1e-4);
@@ -82,7 +82,7 @@ TEST(Strategies, FedAvgWeighsTheClientsModelsByTheirImages) {
   add_run(plan, "fedavg").protocol.rounds = 1;
   add_run(plan, "initial");
   const auto runs = run_plan(plan);
-  for (std::int64_t i = 0; i < plan.network.graph.size; ++i) {
+  for (std::int64_t i = 0; i < plan.networks[0].graph.size; ++i) {
     EXPECT_NEAR(runs[1].model()[i], 0.2 * runs[0].model(0)[i] + 0.8 * runs[0].model(1)[i], 2e-7);
   }
   EXPECT_EQ(runs[2].model(), tiny_start());
@@ -106,7 +106,7 @@ TEST(Strategies, FedBnKeepsNormLayersAndEvaluatesExternalImagesWithTheirMean) {
   add_run(plan, "fedbn");
   const RunHistory run = run_plan(plan).front();
   std::int64_t shared = 0;
-  for (const Parameter& tensor : plan.network.graph.parameters) {
+  for (const Parameter& tensor : plan.networks[0].graph.parameters) {
     if (tensor.role() == Role::weight) shared += tensor.count();
     for (auto i = tensor.offset; i < tensor.offset + tensor.count(); ++i) {
       EXPECT_EQ(run.model(0)[i] == run.model(1)[i], tensor.role() == Role::weight) << tensor.name;
@@ -133,7 +133,7 @@ TEST(Strategies, RunningStatisticsNeverPassThroughAServerOptimiser) {
 
 TEST(Strategies, ScaffoldsCorrectionsCancelOverOneStepAndNotOverSeveral) {
   GraphPlan plan = tiny_plan({4, 2, 3});
-  plan.network.training.optimiser = OptimiserKind::sgd;
+  plan.networks[0].training.optimiser = OptimiserKind::sgd;
   for (const int epochs : {1, 4}) {
     for (const char* method : {"fedavg", "scaffold"})
       add_run(plan, method).protocol.epochs = epochs;
@@ -142,12 +142,12 @@ TEST(Strategies, ScaffoldsCorrectionsCancelOverOneStepAndNotOverSeveral) {
   EXPECT_LT(distance_between(runs[0].model(), runs[1].model()), 1e-5);
   EXPECT_GT(distance_between(runs[2].model(), runs[3].model()), 1e-4);
   EXPECT_EQ(runs[1].end().bytes_to_server - runs[0].end().bytes_to_server,
-            plan.network.graph.parameter_count() * 3 * 3 * 4);
+            plan.networks[0].graph.parameter_count() * 3 * 3 * 4);
 }
 
 TEST(Strategies, TheRobustOnesSurviveAClientThatBreaksFedAvg) {
   GraphPlan plan = tiny_plan({24, 24, 24, 24, 24}, 60);
-  plan.network.training.batch = 8;
+  plan.networks[0].training.batch = 8;
   add_run(plan, "fedavg");
   for (const char* method : {"fedavg", "median", "trimmed_mean", "krum"}) {
     add_run(plan, method).protocol.faults = {.scaled = {{1}}, .scale = -10};
@@ -161,7 +161,7 @@ TEST(Strategies, TheRobustOnesSurviveAClientThatBreaksFedAvg) {
 
 TEST(Strategies, AFlippedClientLearnsTheOppositeAndNobodyElseDoes) {
   GraphPlan plan = tiny_plan({8, 80}, 60);
-  plan.network.training.batch = 8;
+  plan.networks[0].training.batch = 8;
   add_run(plan, "local").protocol.faults = {.flip = {{1}}};
   add_run(plan, "local");
   for (MethodRun& run : plan.runs) run.protocol.rounds = 6;

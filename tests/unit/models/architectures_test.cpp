@@ -19,10 +19,10 @@ TEST(Architectures, HaveTimmsParameterCounts) {
     const std::string name(architecture.name);
     counts.emplace_back(name, build_model({name}).parameter_count());
   }
-  const decltype(counts) expected{{"densenet121", 6'955'906},  {"densenet169", 12'487'810},
-                                  {"mobilenetv2", 2'226'434},  {"xception", 20'811'050},
-                                  {"inceptionv3", 21'789'666}, {"resnet50", 23'512'130},
-                                  {"resnet152v2", 58'140'226}, {"vgg16", 14'715'714}};
+  const decltype(counts) expected{
+      {"densenet121", 6'955'906},  {"densenet169", 12'487'810}, {"mobilenetv2", 2'226'434},
+      {"xception", 20'811'050},    {"inceptionv3", 21'789'666}, {"resnet50", 23'512'130},
+      {"resnet152v2", 58'140'226}, {"vgg16", 14'715'714},       {"resnet18", 11'177'538}};
   EXPECT_THAT(counts, testing::UnorderedElementsAreArray(expected));
 }
 

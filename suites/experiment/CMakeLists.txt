@@ -1,0 +1,1 @@
+fedbench_library(experiment PUBLIC fedbench_imaging fedbench_federation)
