@@ -51,7 +51,8 @@ struct ReadingOptions {
   bool bounds_as_limits = false;
   bool group_equal_rows = true;
   bool drop_first_level = false;  ///< data.one_hot = "drop_first"
-  /// No setting: a suite that takes any number of classes, and a given `val` split, sets it.
+  /// No setting: it is for a suite that takes any number of classes, a given `val` split, and a
+  /// column of sites that is known by its name.
   bool many_classes = false;
 };
 

@@ -135,9 +135,9 @@ Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
     if (column) taken.push_back(*column);
     return column;
   };
-  // Sites replace the study's own clients, so only a column that the user names counts as one.
+  // In `surveillance`, sites replace the study's own clients, so only a named column counts there.
   const Column site =
-      options.site.empty() ? Column() : take(site_column(sheet, options), "data.site");
+      options.site.empty() && !options.many_classes ? Column() : take(site_column(sheet, options), "data.site");
   const Column patient = take(patient_column(sheet, options), "data.patient");
   const Column split = take(split_column(sheet, options), "data.split");
   if (site) read_hospitals(sheet, *site, cohort);

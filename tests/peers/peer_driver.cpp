@@ -46,7 +46,7 @@ TrainingOptions training_options(const Arguments& arguments, const Graph& graph)
 
 /// Writes `augmented`: the images in [0, 1] under every kind of augmentation, and each one's draw.
 void save_augmented(Stream& stream, const DeviceImages& images, std::span<const std::int32_t> order,
-                    const std::filesystem::path& folder) {
+                    const std::filesystem::path& folder, bool reflect) {
   const Buffer indices = to_device(stream, order);
   const Feed feed{.pixels = images.pixels.as<std::uint8_t>(),
                   .order = indices.as<std::int32_t>(),
@@ -55,7 +55,7 @@ void save_augmented(Stream& stream, const DeviceImages& images, std::span<const 
   const Buffer y = stream.device().allocate(images.pixels.bytes() * sizeof(float));
   op::AssembleBatch op{
       images.count,           images.size,      {0, 0, 0}, {1, 1, 1},
-      device_feed.as<Feed>(), Element::float32, y.as(),    {true, true, true, true}};
+      device_feed.as<Feed>(), Element::float32, y.as(),    {true, true, true, true, reflect}};
   stream.run(op);
   const std::vector<float> values = to_host(stream, y.as<float>(), images.pixels.bytes());
   op.feed = &feed;
@@ -89,7 +89,8 @@ void drive(const std::filesystem::path& folder, const Arguments& arguments) {
                     read_as<std::int32_t>(data, "labels"), number("size"), 3);
   std::vector<std::int32_t> order(images.count);
   std::iota(order.begin(), order.end(), 0);
-  if (arguments.contains("augment")) return save_augmented(*stream, images, order, folder);
+  if (arguments.contains("augment"))
+    return save_augmented(*stream, images, order, folder, arguments.at("augment") == "reflect");
   Network network(*stream, graph, training_options(arguments, graph));
   const auto train = [&](int first, int count) {
     const auto part = std::span(order).subspan(first, std::min(count, images.count - first));

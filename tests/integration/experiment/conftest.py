@@ -29,7 +29,7 @@ def patients(tmp_path_factory):
 @pytest.fixture(scope="session")
 def on_table(study, patients):
     def run(settings=None, *options, data=patients, **how):
-        usual = {"data.site": "site", "model.name": "mlp", "train.learning_rate": 0.02}
+        usual = {"model.name": "mlp", "train.learning_rate": 0.02}
         if any(key.endswith("sweep.train.learning_rate") for key in settings or {}):
             del usual["train.learning_rate"]
         return study(usual | (settings or {}), "--data", data, *options, **how)

@@ -104,9 +104,10 @@ def test_scaling_comes_from_training_rows_alone(on_table, patients, scaling):
 
 
 def test_the_default_with_data_uses_it_all_and_mentions_no_paper(study, patients):
-    run = study({"data.site": "site"}, "--data", patients, "--preset", "")
+    run = study({}, "--data", patients, "--preset", "")
     assert "preset full" in run.stdout
     assert "paper" not in run.stdout
+    assert "3 sites train" in run.stdout
     assert len(run.table("assignment", division=0)) == 450
     accuracy = {row["method"]: row["mean"] for row in run.rows("summary", metric="accuracy")}
     assert accuracy["central"] > 0.5
