@@ -59,7 +59,8 @@ std::string pick_model(Record& record, std::span<const std::string> picks) {
   std::vector<std::size_t> rows(weights.rows());
   std::iota(rows.begin(), rows.end(), 0);
   for (const std::string& pick : picks) keep_matching(rows, weights, pick);
-  if (picks.empty()) {
+  // An experiment's default model is also what a site alone picks.
+  if (picks.empty() || (picks.size() == 1 && picks[0].starts_with("site="))) {
     const FinalModel product = final_models(record).front();
     keep_matching(rows, weights, "method=" + product.method);
     keep_matching(rows, weights, "sha256=" + product.sha256);
@@ -70,8 +71,21 @@ std::string pick_model(Record& record, std::span<const std::string> picks) {
   };
   std::ranges::stable_partition(rows, is_chosen);
   const std::size_t row = rows.front();
-  record.results["models"] = weights.where(
-      {{"run", weights.integers("run")[row]}, {"client", weights.integers("client")[row]}});
+  std::vector<std::string> sites;
+  for (const std::size_t other : rows) {
+    const auto agrees = [&](const char* column) {
+      return weights.integers(column)[other] == weights.integers(column)[row];
+    };
+    if (weights.has("site") && agrees("run") && agrees("client"))
+      sites.push_back(weights.texts("site")[other]);
+  }
+  if (sites.size() > 1) {
+    throw InputError(
+        "this model's inputs are scaled by site, so say whose rows it gets: --pick site=NAME, with "
+        "one of {}",
+        fmt::join(sites, ", "));
+  }
+  record.results["models"] = weights.slice(row, row + 1);
 
   std::vector<std::string> axes;
   for (const Column& column : weights.columns()) {

@@ -108,6 +108,13 @@ void Settings::apply_assignment(std::string_view assignment, const std::string& 
 void Settings::apply(const Entries& layer) {
   for (auto [key, given] : layer) {
     const Entry& declared = entry(key, given.origin);
+    const auto* text = given.is_list ? nullptr : std::get_if<std::string>(given.values.data());
+    const bool has_several =
+        given.is_list || (text != nullptr && text->find(',') != std::string::npos);
+    if (has_several && !declared.is_list &&
+        !std::holds_alternative<std::string>(declared.values[0]) && has("sweep." + key)) {
+      refuse_entry(key, given, fmt::format("must be one value: list several in sweep.{}", key));
+    }
     const auto setting = schema_->settings.find(key);
     const bool takes_flag = setting != schema_->settings.end() &&
                             std::ranges::count(setting->second.choices, "true") > 0;

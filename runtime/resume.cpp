@@ -59,11 +59,11 @@ void require_same_settings(const Record& earlier, const Record& run,
   });
   if (differences.size() == 1 && adds_rounds(earlier, run)) {
     if (earlier.measurements.contains(kCheckpoint)) return;
-    refuse(
-        file,
-        listed(differences) +
-            ", but it kept no state to go on from. Only an experiment keeps that, with "
-            "run.keep_state, a schedule other than cosine, and a multiple of score_every rounds");
+    const bool is_cosine = earlier.config.find("train.schedule = \"cosine\"") != std::string::npos;
+    refuse(file, listed(differences) + ", but it kept no state to go on from: " +
+                     (is_cosine ? "its cosine schedule has run out"
+                                : "only an experiment does, with run.keep_state and a multiple of "
+                                  "score_every rounds"));
   }
   if (!differences.empty()) refuse(file, listed(differences));
 }

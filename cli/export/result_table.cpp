@@ -122,9 +122,15 @@ Table csv_table(const Record& record) {
       cells = cells + Row{{metric, summary.reals("mean")[row]},
                           {metric + "_deviation", summary.reals("deviation")[row]}};
     }
-    const Table gains = paired.rows() > 0 && split == "test"
-                            ? paired.where({{"condition", condition}, {"method", method}})
-                            : Table();
+    const Table gains =
+        paired.rows() > 0
+            ? paired.where({{"condition", condition}, {"method", method}, {"split", split}})
+            : Table();
+    if (const Table& runs = record.table(experiment::kRuns); runs.has("epsilon")) {
+      cells.emplace_back("epsilon",
+                         runs.where({{"condition", condition}, {"method", method}, {"chosen", 1}})
+                             .reals("epsilon")[0]);
+    }
     if (gains.rows() > 0) cells.emplace_back("baseline", gains.texts("baseline")[0]);
     for (std::size_t gain = 0; gain < gains.rows(); ++gain) {
       for (const char* figure : {"difference", "low", "high", "p_value"}) {
@@ -150,7 +156,13 @@ ExportFile result_table_file(const Record& record, const std::filesystem::path& 
   std::string text = format == ".csv"   ? csv_text(csv_table(record))
                      : format == ".tex" ? "% \\usepackage{booktabs, adjustbox}\n"
                                         : "";
-  for (ResultTable& table : experiment::result_tables(record)) {
+  std::vector<ResultTable> tables = experiment::result_tables(record);
+  // A table leaves the terminal, where the notes stand above it, so its caption takes them.
+  std::ranges::copy(record.table(experiment::kSetup).texts("sentence"),
+                    std::back_inserter(tables.front().footnotes));
+  std::ranges::copy_if(record.notes, std::back_inserter(tables.front().footnotes),
+                       [](const std::string& note) { return note.starts_with("DP-FedAvg"); });
+  for (ResultTable& table : tables) {
     if (record.synthetic) table.title += " (synthetic data)";
     if (format != ".csv") text += format == ".md" ? markdown_table(table) : latex_table(table);
   }

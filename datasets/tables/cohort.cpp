@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include "core/sha256.hpp"
+#include "core/text.hpp"
 #include "datasets/advice.hpp"
 #include "datasets/data_kind.hpp"
 #include "datasets/names.hpp"
@@ -34,6 +35,9 @@ void read_diagnoses(Sheet& sheet, std::span<const std::size_t> columns,
   for (std::int32_t label = 0; cohort.classes.size() > 2 && label < std::ssize(cohort.classes);
        ++label) {
     if (std::ranges::count(cohort.labels, label) >= 2) continue;
+    if (cohort.classes.size() > 20 && std::ranges::all_of(cohort.classes, is_number)) {
+      throw InputError("the label has {} different numbers, as a measurement would, but fedbench only classifies", cohort.classes.size());
+    }
     throw InputError(
         "the class {} has one row, but it takes two to train and to test. To leave it out: {}",
         excerpt(cohort.classes[label]), set_option("data.drop_labels", cohort.classes[label]));

@@ -192,6 +192,12 @@ Metrics measure(const Predictions& predictions) {
   return Scorer(predictions).measure(std::vector<std::int32_t>(predictions.labels.size(), 1));
 }
 
+/// A class has a precision only if it is predicted.
+bool predicts_one_class(const Metrics& metrics) {
+  const auto predicted = [](const Scores& scores) { return !std::isnan(scores.precision); };
+  return metrics.n > 1 && std::ranges::count_if(metrics.per_class, predicted) == 1;
+}
+
 Row metric_columns(const Metrics& metrics, Health health) {
   Row row{{"status", !metrics.diverged            ? "ok"
                      : health == Health::overflow ? "overflow"

@@ -75,6 +75,8 @@ class Scorer {
 };
 
 Metrics measure(const Predictions& predictions);
+/// Whether several samples are all given the same class.
+bool predicts_one_class(const Metrics& metrics);
 
 /// status, n, tp, fp, tn, fn, accuracy, precision, recall, specificity, f1, youden, auc, loss,
 /// weighted_precision, weighted_recall, weighted_f1, and precision_K, recall_K, f1_K for class K.

@@ -80,7 +80,7 @@ struct RoundReport {
 struct TableRows {
   std::vector<double> values;                        ///< [samples, features]
   std::vector<std::vector<ColumnScaling>> scalings;  ///< Each is [features].
-  std::vector<int> scaling_of_shard;
+  std::vector<std::vector<int>> scalings_of_shard;   ///< One for all its samples, or one for each.
 };
 
 struct GraphPlan {

@@ -15,9 +15,11 @@ JobSamples samples_for(std::span<const ShardPart> parts, const GraphPlan& plan,
   std::vector<float> scaled;
   std::vector<std::int32_t> labels;
   for (const auto& [shard, samples] : parts) {
-    const std::vector<ColumnScaling>& columns =
-        plan.table.scalings[plan.table.scaling_of_shard[shard]];
-    for (const std::size_t sample : samples) {
+    const std::vector<int>& scalings = plan.table.scalings_of_shard[shard];
+    for (auto place = samples.data() - plan.shards[shard].data();
+         const std::size_t sample : samples) {
+      const std::vector<ColumnScaling>& columns =
+          plan.table.scalings[scalings[scalings.size() > 1 ? place++ : 0]];
       const double* value = &plan.table.values[sample * columns.size()];
       for (const ColumnScaling& column : columns) scaled.push_back(column.apply(*value++));
       found.rows.push_back(static_cast<std::int32_t>(labels.size()));

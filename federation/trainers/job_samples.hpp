@@ -5,7 +5,7 @@
 
 namespace fedbench {
 
-/// Some of a shard's samples.
+/// A span within one of the plan's shards.
 struct ShardPart {
   int shard;
   std::span<const std::int32_t> samples;

@@ -42,8 +42,8 @@ std::vector<Candidate> choose(const Table& runs, const Settings& settings) {
     const Table own = runs.slice(first, first + repeats);
     Candidate next{first, first + repeats, own.texts("condition")[0], own.texts("method")[0]};
     next.failed = static_cast<int>(repeats - std::ranges::count(own.texts("status"), "ok"));
-    next.score = (settings.text("select.metric") == "loss" ? -1 : 1) *
-                 mean_of(defined(own.reals("validation")));
+    next.score = merit(settings.text("select.metric"), mean_of(defined(own.reals("validation"))),
+                       mean_of(defined(own.reals("validation_loss"))));
     if (chosen.empty() || chosen.back().condition != next.condition ||
         chosen.back().method != next.method) {
       chosen.push_back(next);
@@ -104,15 +104,17 @@ void write_summary(Record& record, const Candidate& candidate) {
 }
 
 void write_paired(Record& record, const Candidate& candidate, const Candidate& baseline) {
-  for (const char* metric : kComparedMetrics) {
-    std::vector<double> differences = candidate.values.at({"test", metric});
-    std::ranges::transform(differences, baseline.values.at({"test", metric}), differences.begin(),
+  for (auto [place, differences] : candidate.values) {
+    const auto& [split, metric] = place;
+    if (std::ranges::count(kComparedMetrics, metric) == 0) continue;
+    std::ranges::transform(differences, baseline.values.at(place), differences.begin(),
                            std::minus());
     differences = defined(differences);
     const auto [mean, low, high, p_value] = paired_test(differences);
     record.results[kPaired].append({{"condition", candidate.condition},
                                     {"method", candidate.method},
                                     {"baseline", baseline.method},
+                                    {"split", split},
                                     {"metric", metric},
                                     {"difference", mean},
                                     {"low", low},

@@ -6,6 +6,12 @@
 
 namespace fedbench::experiment {
 
+/// What is chosen by: the higher, the better. An AUC or an accuracy often reaches its highest value
+/// long before the model is fitted, so the loss breaks its ties.
+inline double merit(std::string_view metric, double value, double loss) {
+  return metric.ends_with("loss") ? -value : value - 1e-10 * loss;
+}
+
 /// Once every run has ended, writes the column `chosen` and the tables final, summary, paired and
 /// models.
 void compare_runs(Record& record, const Settings& settings);

@@ -91,6 +91,7 @@ void write_preprocessing(const Design& design, Record& record) {
     for (std::size_t feature = 0; feature < columns.features.size(); ++feature) {
       const auto [fill, mean, deviation] = by_feature[feature];
       record.results[kScaling].append({{"scaling", scaling},
+                                       {"site", design.scaling_names[scaling]},
                                        {"feature", columns.features[feature]},
                                        {"fill", fill},
                                        {"mean", mean},
@@ -112,13 +113,13 @@ std::vector<std::string> division_notes(const Design& design, const RunPlace& pl
   const auto has = [&](Split split) {
     return std::ranges::count(dataset.samples, split, &Sample::split) > 0;
   };
-  std::vector<std::string> notes{fmt::format(
-      "Of {} {}, {} train on {}; {} are for validation{} and {} for testing{}.",
-      dataset.samples.size(), dataset.noun(),
-      counted(static_cast<double>(division.clients.size()),
-              division.names.empty() ? "client" : "site"),
-      sizes[0], sizes[1], has_validation_split(dataset) ? " (the data's own split)" : "",
-      division.test.size(), has(Split::test) ? " (the data's own split)" : "")};
+  std::vector<std::string> notes{
+      fmt::format("Of {} {}, {} are for training at {}, {} for validation{} and {} for testing{}.",
+                  dataset.samples.size(), dataset.noun(), sizes[0],
+                  counted(static_cast<double>(division.clients.size()),
+                          division.names.empty() ? "client" : "site"),
+                  sizes[1], has_validation_split(dataset) ? " (the data's own split)" : "",
+                  division.test.size(), has(Split::test) ? " (the data's own split)" : "")};
   if (has(Split::val) && !has_validation_split(dataset))
     notes.emplace_back(
         "The data's val split is too small to choose by, so it joins the training data.");
@@ -128,10 +129,12 @@ std::vector<std::string> division_notes(const Design& design, const RunPlace& pl
                                 division.external.size(), dataset.noun()));
   }
   notes.insert(notes.end(), division.notes.begin(), division.notes.end());
-  if (design.points[place.point].settings.text("data.scaling") == "site") {
-    notes.emplace_back(
-        "Each client scales by its own training rows, and a held-out site by all of its own. "
-        "central and the whole test set take the pooled scaling.");
+  const Settings& settings = design.points[place.point].settings;
+  if (settings.text("data.scaling") == "site") {
+    notes.push_back(fmt::format(
+        "Each client scales by its own training rows, and a held-out site by all of its own. The "
+        "pooled scaling is for central{}.",
+        settings.text("data.test_scaling") == "pooled" ? ", and for the whole test set" : ""));
   }
   return notes;
 }
@@ -148,6 +151,34 @@ std::string recipe_note(const Design& design, const MethodRun& run) {
       "The model is {} on {}: {} weights, from {}.", model.spec.architecture, input,
       count_text(static_cast<double>(design.plan.networks[run.network].graph.parameter_count())),
       model.checkpoint.empty() ? "scratch" : model.checkpoint.filename().string());
+}
+
+std::vector<std::string> notes_of_run(const Design& design, std::size_t index) {
+  const MethodRun& run = design.plan.runs[index];
+  const Settings& settings = design.points[design.places[index].point].settings;
+  const auto is_settled = [&](const char* key) {
+    return settings.entries().at(key).origin == "auto";
+  };
+  std::vector<std::string> notes = division_notes(design, design.places[index]);
+  notes.push_back(recipe_note(design, run));
+  if (is_settled("train.epochs") && run.protocol.steps == 0) {
+    notes.push_back(fmt::format("A round is {} at a batch of {}.",
+                                counted(run.protocol.epochs, "local epoch"),
+                                settings.integer("train.batch")));
+  }
+  if (is_settled("train.learning_rate") && run.protocol.sgd_rate == 0) {
+    notes.push_back(fmt::format("The rate of {} is {:g}.", settings.text("train.optimiser"),
+                                settings.real("train.learning_rate")));
+  }
+  std::ranges::move(describe_recipe(settings), std::back_inserter(notes));
+  Protocol protocol = run.protocol;
+  if (design.places[index].tuned.contains(protocol.method + ".learning_rate")) {
+    protocol.sgd_rate = 0;
+    notes.push_back(
+        fmt::format("The clients of {} take plain SGD, which its rule is for.", protocol.method));
+  }
+  std::ranges::move(protocol_notes({&protocol, 1}), std::back_inserter(notes));
+  return notes;
 }
 
 }  // namespace
@@ -173,24 +204,28 @@ void describe_study(const Design& design, const RunContext& context) {
   write_samples(design, context);
   write_divisions(design, record);
   write_preprocessing(design, record);
-  std::set<std::string> said;
+  // A sentence that holds only under some conditions names them.
+  std::vector<std::string> sentences;
+  std::map<std::string, std::set<std::string>> conditions_of;
+  std::set<std::string> conditions;
   for (std::size_t index = 0; index < design.places.size(); ++index) {
-    const RunPlace& place = design.places[index];
-    const MethodRun& run = design.plan.runs[index];
-    const Settings& settings = design.points[place.point].settings;
-    if (place.repeat > 0) continue;
-    std::vector<std::string> notes = division_notes(design, place);
-    notes.push_back(recipe_note(design, run));
-    if (settings.entries().at("train.epochs").origin == "auto" && run.protocol.steps == 0) {
-      notes.push_back(fmt::format("A round is {}.", counted(run.protocol.epochs, "local epoch")));
-    }
-    std::ranges::move(describe_recipe(settings), std::back_inserter(notes));
-    std::ranges::move(protocol_notes({&run.protocol, 1}), std::back_inserter(notes));
-    for (const std::string& note : notes) {
-      if (said.insert(note).second) context.note(note);
+    if (design.places[index].repeat > 0) continue;
+    const std::string condition = text_of(design.points[design.places[index].point].condition);
+    conditions.insert(condition);
+    for (const std::string& sentence : notes_of_run(design, index)) {
+      if (!conditions_of.contains(sentence)) sentences.push_back(sentence);
+      conditions_of[sentence].insert(condition);
     }
   }
-  describe_sweep(context, design.points);
+  for (std::string& sentence : sentences) {
+    if (conditions_of[sentence] != conditions)
+      sentence = fmt::format("({}) {}", fmt::join(conditions_of[sentence], "; "), sentence);
+  }
+  std::ranges::move(sweep_notes(context.settings, design.points), std::back_inserter(sentences));
+  for (const std::string& sentence : sentences) {
+    context.note(sentence);
+    record.measurements[kSetup].append({{"sentence", sentence}});
+  }
   state_privacy(design, record);
   context.progress.say(counted(static_cast<double>(design.places.size()), "run") + " to train");
 }

@@ -44,6 +44,11 @@ void settle_model(Settings& settings, const Design& design, int size) {
   settle(settings, "model.stem", small ? "small" : "standard");
   settle(settings, "model.channels",
          fresh && !design.is_table() ? design.plan.dataset.channels : 3);
+  // The fewer the layers, the further each weight must move in a few hundred steps.
+  const bool is_logistic = settings.text("model.name") == "logistic";
+  const double adam_rate = !design.is_table() ? 1e-3 : is_logistic ? 0.03 : 3e-3;
+  settle(settings, "train.learning_rate",
+         settings.text("train.optimiser") == "sgd" ? 0.03 : adam_rate);
 }
 
 std::string checkpoint_key(const Settings& settings) {
@@ -84,6 +89,8 @@ class RunLayout {
     settle_epochs(settings, design_.divisions[division_of(settings, 0)]);
     const int network = network_of(settings);
     const WeightLayout layout(plan_.networks[network].graph);
+    const RunContext own{context_,         settings,      context_.record,
+                         context_.weights, context_.data, context_.is_new};
     for (const Protocol& protocol : protocols_of(settings, clients)) {
       Choice tuned = point.tuned;
       for (const auto& [name, value] : protocol.hyperparameters) {
@@ -96,7 +103,7 @@ class RunLayout {
             shards_of(settings, division, find_method(protocol.method).kind == MethodKind::central);
         const auto enrolled = std::ranges::count_if(
             run.train, [&](int shard) { return !plan_.shards[shard].empty(); });
-        check_protocol(context_, protocol, layout, clients, enrolled);
+        check_protocol(own, protocol, layout, clients, enrolled);
         run.protocol = protocol;
         run.network = network;
         run.key = key_of(repeat).with("train");
@@ -152,8 +159,8 @@ class RunLayout {
     const std::string key = division_settings(settings);
     const auto [found, is_new] = divisions_.try_emplace({key, repeat}, design_.divisions.size());
     if (is_new)
-      design_.divisions.push_back(divide(plan_.dataset, settings, design_.partitions.at(key),
-                                         key_of(repeat).with("divide")));
+      design_.divisions.push_back(
+          divide(plan_.dataset, settings, design_.partitions.at(key), repeat));
     return found->second;
   }
 
@@ -185,9 +192,10 @@ class RunLayout {
   }
 
   /// Adds the scaling that those parts' rows give together, and returns its index.
-  int add_scaling(const Settings& settings,
+  int add_scaling(const Settings& settings, const std::string& name,
                   const std::vector<std::span<const std::int32_t>>& parts) {
     if (!design_.is_table()) return 0;
+    design_.scaling_names.push_back(name);
     auto& scalings = plan_.table.scalings;
     for (ColumnScaling& column :
          scalings.emplace_back(pooled_scaling(plan_.table.values, features(), parts))) {
@@ -198,7 +206,7 @@ class RunLayout {
 
   int add_shard(const SampleIndices& samples, std::string_view split, int scaling) {
     plan_.shards.push_back(samples);
-    plan_.table.scaling_of_shard.push_back(scaling);
+    plan_.table.scalings_of_shard.push_back({scaling});
     design_.split_of_shard.push_back(split);
     return static_cast<int>(plan_.shards.size()) - 1;
   }
@@ -213,22 +221,31 @@ class RunLayout {
     std::vector<std::span<const std::int32_t>> training;
     training.reserve(division.clients.size());
     for (const auto& client : division.clients) training.emplace_back(client[0]);
-    const int pooled = add_scaling(settings, training);
+    const int pooled = add_scaling(settings, "pooled", training);
     run.evaluated.push_back(
         {add_shard(division.test, kSplits[2], pooled), kServer, settings.flag("track_test")});
     if (!division.external.empty()) {
-      run.evaluated.push_back(
-          {add_shard(division.external, kExternal,
-                     by_site ? add_scaling(settings, {division.external}) : pooled)});
+      run.evaluated.push_back({add_shard(
+          division.external, kExternal,
+          by_site ? add_scaling(settings, plan_.dataset.samples[division.external.front()].source,
+                                {division.external})
+                  : pooled)});
     }
+    std::vector<int> of_test(division.test.size(), pooled);
     for (int client = 0; const auto& [train, val, test] : division.clients) {
-      const int scaling = by_site && !train.empty() ? add_scaling(settings, {train}) : pooled;
+      const std::string name =
+          division.names.empty() ? std::to_string(client) : division.names[client];
+      const int scaling = by_site && !train.empty() ? add_scaling(settings, name, {train}) : pooled;
+      for (const std::int32_t sample : test)
+        of_test[std::ranges::lower_bound(division.test, sample) - division.test.begin()] = scaling;
       run.train.push_back(add_shard(train, kSplits[0], scaling));
       if (!val.empty())
         run.evaluated.push_back({add_shard(val, kSplits[1], scaling), client, true});
       if (!test.empty()) run.evaluated.push_back({add_shard(test, kSplits[2], scaling), client});
       ++client;
     }
+    if (by_site && settings.text("data.test_scaling") == "site")
+      plan_.table.scalings_of_shard[run.evaluated.front().shard] = std::move(of_test);
     return run;
   }
 

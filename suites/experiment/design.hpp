@@ -40,6 +40,8 @@ struct Design {
   std::vector<Model> models;  ///< One for each of the plan's networks.
   std::vector<Division> divisions;
   std::vector<std::string_view> split_of_shard;
+  /// For a table: each scaling's site, or "pooled".
+  std::vector<std::string> scaling_names;
   std::vector<RunPlace> places;  ///< One for each of the plan's runs.
 };
 

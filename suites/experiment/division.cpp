@@ -80,7 +80,7 @@ std::string division_settings(const Settings& settings) {
   for (const char* key :
        {"clients", "partition", "dirichlet_alpha", "dirichlet_cap", "min_client_size",
         "labels_per_client", "partition_file", "validation_fraction", "test_fraction",
-        "data.max_train", "data.holdout_site", "data.scaling"}) {
+        "data.max_train", "data.holdout_site", "data.scaling", "data.test_scaling"}) {
     text += settings.texts(key).front() + '\n';
   }
   return text;
@@ -104,7 +104,8 @@ PartitionOptions partition_of(const RunContext& context, const Settings& setting
 }
 
 Division divide(const DatasetIndex& dataset, const Settings& settings,
-                const PartitionOptions& options, RandomKey key) {
+                const PartitionOptions& options, int repeat) {
+  const RandomKey key = RandomKey{settings.seed() + repeat}.with("divide");
   Division division{.names = options.client_names};
   SampleIndices rest(dataset.samples.size());
   std::iota(rest.begin(), rest.end(), 0);
@@ -114,7 +115,8 @@ Division divide(const DatasetIndex& dataset, const Settings& settings,
   };
   division.test = take_out(rest, in(Split::test));
   if (division.test.empty()) {
-    Holdout sides = hold_out(dataset, rest, settings.real("test_fraction"), key.with("test"));
+    Holdout sides = hold_out(dataset, rest, settings.real("test_fraction"),
+                             RandomKey{settings.seed()}.with("test"));
     rest = std::move(sides.kept);
     division.test = std::move(sides.held_out);
   }

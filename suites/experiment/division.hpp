@@ -28,9 +28,11 @@ std::string division_settings(const Settings& settings);
 PartitionOptions partition_of(const RunContext& context, const Settings& settings,
                               const DatasetIndex& dataset);
 
-/// Throws InputError if the data cannot give what is asked.
+/// Every repeat has the same test set: settings are chosen over all repeats, so one's test samples
+/// must not be another's validation samples. Throws InputError if the data cannot give what is
+/// asked.
 Division divide(const DatasetIndex& dataset, const Settings& settings,
-                const PartitionOptions& options, RandomKey key);
+                const PartitionOptions& options, int repeat);
 
 /// Whether the data's own val split is used: not if it has under 50 samples and under 1% of all.
 bool has_validation_split(const DatasetIndex& dataset);

@@ -13,6 +13,10 @@ namespace {
 void declare_recipe(Schema& schema) {
   declare_graph_training(schema, "0");
   schema["train.epochs"].range(0, 1e4).help += " 0 gives the mean client at least 20 steps.";
+  Setting& rate = schema["train.learning_rate"];
+  rate.usual = "0.0";
+  rate.excludes_least = false;
+  rate.help += " 0 follows the optimiser and the model.";
   schema["train.batch"].usual = "32";
   schema["model.dropout"].usual = "0.0";
   schema["model.size"].range(0).usual = "0";
@@ -40,6 +44,8 @@ void declare_division(Schema& schema) {
     Setting("data.holdout_site", "''", "A site that is no client, and is tested on whole."),
     Setting("data.scaling", "'pooled'", "Whose training rows a table is standardised by.")
         .one_of({"pooled", "site", "none"}),
+    Setting("data.test_scaling", "'site'", "pooled scales the whole test set as central does, as in FLamby.")
+        .one_of({"site", "pooled"}).when("data.scaling", "site"),
     Setting("data.synthetic", "'xrays'", "Made-up grey images, ten shapes in colour, or a table of patients.")
         .one_of({"xrays", "shapes", "patients"}).with_data(false),
     Setting("data.synthetic_samples", "1000", "The synthetic samples.").range(20, 1e6).with_data(false)});
@@ -49,13 +55,13 @@ void declare_division(Schema& schema) {
 void declare_selection(Schema& schema) {
   // clang-format off
   schema.add({
-    Setting("repeats", "1", "Repeat r is the whole study at seed + r.").range(1, 1000),
+    Setting("repeats", "1", "Repeat r takes seed + r for all but the test set.").range(1, 1000),
     Setting("score_every", "1", "The rounds between evaluations; 0 is at the end alone.").range(0),
     Setting("track_test", "false", "Also evaluate the test set along the way. Nothing is chosen by it."),
     Setting("specificity", "0.9", "The specificity at which sensitivity is reported.").positive(1),
     Setting("baseline", "''", "The method that the others are compared with; empty is fedavg, or the first."),
-    Setting("select.metric", "'auc'", "What settings and rounds are chosen by, on validation data.")
-        .one_of({"auc", "accuracy", "balanced_accuracy", "loss"}),
+    Setting("select.metric", "'loss'", "What settings and rounds are chosen by, on validation data.")
+        .one_of({"loss", "balanced_loss", "auc", "accuracy", "balanced_accuracy"}),
     Setting("select.round", "'best'", "Whose weights are tested and kept.").one_of({"best", "last"}),
     Setting("select.patience", "0", "Stop so many rounds after the best; 0 never stops early.")
         .range(0).when("select.round", "best"),
@@ -66,6 +72,12 @@ void declare_selection(Schema& schema) {
     Setting("run.state_memory_mib", "4096", "Each rank's memory for runs; those beyond it wait.")
         .range(0).operational()});
   // clang-format on
+  schema.derivations.emplace_back([](Settings& settings) {
+    if (settings.text("train.class_weights") == "balanced" &&
+        settings.text("select.metric") == "loss" && !settings.is_given("select.metric")) {
+      settings.apply_assignment("select.metric=balanced_loss", "train.class_weights");
+    }
+  });
 }
 
 }  // namespace

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "federation/aggregation/privacy_accountant.hpp"
 #include "federation/metrics/curves.hpp"
+#include "suites/experiment/comparison.hpp"
 #include "suites/experiment/tables.hpp"
 
 namespace fedbench::experiment {
@@ -25,6 +28,17 @@ Row mean_row(const std::vector<Row>& rows) {
     cell = sum / static_cast<double>(rows.size());
   }
   return mean;
+}
+
+/// The scalings that a model was tested with. A client's own model has only that client's.
+std::set<int> scalings_of(const Design& design, const MethodRun& run, int client) {
+  if (!design.is_table()) return {};
+  const auto& of_shard = design.plan.table.scalings_of_shard;
+  if (client != kServer) return {of_shard[run.train[client]].front()};
+  std::set<int> all;
+  for (const EvaluatedShard& evaluated : run.evaluated)
+    all.insert(of_shard[evaluated.shard].begin(), of_shard[evaluated.shard].end());
+  return all;
 }
 
 }  // namespace
@@ -74,7 +88,9 @@ Row ResultsWriter::metrics_of(const Scored& scored, Health health) const {
   const Predictions predictions{scored.labels, scored.probabilities, classes_};
   const Metrics metrics = measure(predictions);
   return metric_columns(metrics, health) +
-         Row{{"balanced_accuracy", metrics.balanced_accuracy},
+         Row{{"single_class", predicts_one_class(metrics)},
+             {"balanced_loss", metrics.balanced_loss},
+             {"balanced_accuracy", metrics.balanced_accuracy},
              {"sensitivity_at_specificity",
               metrics.diverged ? kUndefined
                                : sensitivity_at(predictions, settings_.real("specificity"))},
@@ -83,8 +99,8 @@ Row ResultsWriter::metrics_of(const Scored& scored, Health health) const {
 
 double ResultsWriter::validate(const RoundReport& report) const {
   const std::string metric = settings_.text("select.metric");
-  return (metric == "loss" ? -1 : 1) *
-         real_in(metrics_of(validation_of(report.run, report.scores), report.health), metric);
+  const Row row = metrics_of(validation_of(report.run, report.scores), report.health);
+  return merit(metric, real_in(row, metric), real_in(row, "loss"));
 }
 
 std::vector<Row> ResultsWriter::score_rows(const RoundReport& report,
@@ -167,15 +183,18 @@ void ResultsWriter::write_ending(const RoundReport& report, int round) {
   const int selected =
       run.keeps_best && report.health == Health::ok ? std::min(report.best_round, round) : round;
   double validation = kUndefined;
+  double validation_loss = kUndefined;
   for (const Row& row : score_rows(report, scores, true)) {
     rows_.of(report.run, kCandidates).append(axes + Row{{"round", selected}} + row);
-    if (row[0].value == Cell(std::int64_t{kServer}) && row[1].value == Cell("val"))
-      validation = real_in(row, settings_.text("select.metric"));
+    if (row[0].value != Cell(std::int64_t{kServer}) || row[1].value != Cell("val")) continue;
+    validation = real_in(row, settings_.text("select.metric"));
+    validation_loss = real_in(row, "loss");
   }
   Row ending{{"round", round},
              {"selected_round", selected},
              {"status", name_of(report.health)},
              {"validation", validation},
+             {"validation_loss", validation_loss},
              {"division", design_.places[report.run].division},
              {"chosen", 0}};
   if (const PrivacyOptions& privacy = run.protocol.privacy;
@@ -192,22 +211,21 @@ void ResultsWriter::write_ending(const RoundReport& report, int round) {
   if (report.health == Health::ok) write_predictions(report.run, scores);
   const ModelSpec& spec = design_.models[run.network].spec;
   for (const SavedModel& model : report.models) {
-    Row row = axes +
-              Row{{"client", model.client},
-                  {"chosen", 0},
-                  {"model", spec.architecture},
-                  {"classes", classes_},
-                  {"input_size", spec.input_size},
-                  {"width", spec.width},
-                  {"vote", 1.0},
-                  {"sha256", model.hash}} +
-              variant_column(spec);
-    // A client's own model goes with that client's scaling, and any other with the whole test
-    // set's.
-    const int shard =
-        model.client == kServer ? run.evaluated.front().shard : run.train[model.client];
-    if (design_.is_table()) row.emplace_back("scaling", design_.plan.table.scaling_of_shard[shard]);
-    rows_.of(report.run, kWeights).append(row);
+    const Row row = axes +
+                    Row{{"client", model.client},
+                        {"chosen", 0},
+                        {"model", spec.architecture},
+                        {"classes", classes_},
+                        {"input_size", spec.input_size},
+                        {"width", spec.width},
+                        {"vote", 1.0},
+                        {"sha256", model.hash}} +
+                    variant_column(spec);
+    if (!design_.is_table()) rows_.of(report.run, kWeights).append(row);
+    for (const int scaling : scalings_of(design_, run, model.client)) {
+      rows_.of(report.run, kWeights)
+          .append(row + Row{{"site", design_.scaling_names[scaling]}, {"scaling", scaling}});
+    }
   }
 }
 

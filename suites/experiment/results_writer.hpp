@@ -10,7 +10,7 @@ class ResultsWriter {
  public:
   ResultsWriter(const Design& design, const RunContext& context);
 
-  /// The report's select.metric over all clients' validation samples, negated if it is the loss.
+  /// The report's merit over all clients' validation samples.
   /// Any rank may call it.
   [[nodiscard]] double validate(const RoundReport& report) const;
   void write(const RoundReport& report);

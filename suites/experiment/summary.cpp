@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/number_text.hpp"
@@ -19,14 +20,16 @@ std::string mean_text(double mean, double deviation, int decimals = 3) {
          (std::isnan(deviation) ? "" : fmt::format(" ± {:.{}f}", deviation, decimals));
 }
 
-/// `rows` are one method's in "summary", of one split.
+/// `rows` are one method's in "summary", of one split. A metric that the split lacks is empty.
 std::string cell(const Table& rows, const char* metric, int decimals = 3) {
   const Table row = rows.where({{"metric", metric}});
-  return mean_text(row.reals("mean")[0], row.reals("deviation")[0], decimals);
+  return row.rows() == 0 ? ""
+                         : mean_text(row.reals("mean")[0], row.reals("deviation")[0], decimals);
 }
 
-std::string metric_name(const std::string& metric) {
-  return metric == "auc" ? "AUC" : metric == "balanced_accuracy" ? "balanced accuracy" : metric;
+std::string metric_name(std::string metric) {
+  std::ranges::replace(metric, '_', ' ');
+  return metric == "auc" ? "AUC" : metric;
 }
 
 /// Calls add(labels, rows) for each condition and method, with its rows of one split of "summary".
@@ -55,12 +58,24 @@ void drop_empty_columns(ResultTable& table) {
   }
 }
 
+/// "fedavg, local at dirichlet_alpha=0.1": the methods that have a row for which `holds`.
+std::string methods_where(const Table& rows, const auto& holds) {
+  std::vector<std::string> names;
+  for (std::size_t row = 0; row < rows.rows(); ++row) {
+    const std::string& condition = rows.texts("condition")[row];
+    if (holds(row))
+      names.push_back(rows.texts("method")[row] + (condition.empty() ? "" : " at " + condition));
+  }
+  return fmt::format("{}", fmt::join(distinct(names), ", "));
+}
+
 std::vector<std::string> score_footnotes(const Record& record, const Settings& settings) {
   const std::vector<std::string> classes = distinct(record.table(kClientsTable).texts("class"));
   const int repeats = settings.integer("repeats");
   std::vector<std::string> notes{
-      repeats > 1 ? fmt::format("Means ± standard deviations over {} seeds.", repeats)
-                  : "One seed, so a small difference may be chance: set repeats.",
+      repeats > 1
+          ? fmt::format("Means ± standard deviations over {} seeds, on one test set.", repeats)
+          : "One seed, so a small difference may be chance.",
       fmt::format("Sensitivity is read off the test ROC curve at {:g}% specificity; {}. ECE is the "
                   "expected calibration error.",
                   100 * settings.real("specificity"),
@@ -71,72 +86,112 @@ std::vector<std::string> score_footnotes(const Record& record, const Settings& s
   if (settings.lists("methods", "local"))
     notes.emplace_back(
         "Elsewhere, local is the mean of the clients' models, each tested on the whole set.");
-  const Table failed = record.table(kRuns).where({{"chosen", 1}});
-  for (std::size_t row = 0; row < failed.rows(); ++row) {
-    if (failed.texts("status")[row] == "ok") continue;
-    const std::string& condition = failed.texts("condition")[row];
-    notes.push_back(fmt::format("† {} has no scores for repeat {}{}: {} in round {}.",
-                                failed.texts("method")[row], failed.integers("repeat")[row],
-                                condition.empty() ? "" : " at " + condition,
-                                failed.texts("status")[row], failed.integers("round")[row]));
-  }
+  const Table tested = record.table(kFinal).where({{"split", "test"}, {"client", -1}});
+  const std::string constant = methods_where(
+      tested, [&](std::size_t row) { return tested.integers("single_class")[row] == 1; });
+  if (!constant.empty())
+    notes.push_back(fmt::format(
+        "One class is predicted for every sample, with at least one seed, by {}.", constant));
+  const Table runs = record.table(kRuns).where({{"chosen", 1}});
+  const std::string failed =
+      methods_where(runs, [&](std::size_t row) { return runs.texts("status")[row] != "ok"; });
+  if (!failed.empty())
+    notes.push_back(
+        fmt::format("† Some or all seeds diverged or overflowed, and are left out: {}.", failed));
+  if (runs.has("epsilon"))
+    notes.emplace_back(
+        "Epsilon is for one client's data in one run. A method without one is not private.");
   return notes;
 }
 
-ResultTable scores_table(const Table& summary, std::string title, bool has_clients) {
+/// Rounded up, since a guarantee is never printed as stronger than it is.
+std::string epsilon_cell(const Record& record, const Table& rows) {
+  const Table& runs = record.table(kRuns);
+  if (!runs.has("epsilon")) return "";
+  const double epsilon = runs.where({{"condition", rows.texts("condition")[0]},
+                                     {"method", rows.texts("method")[0]},
+                                     {"chosen", 1}})
+                             .reals("epsilon")[0];
+  return std::isfinite(epsilon) ? fmt::format("{:.2f}", std::ceil(100 * epsilon) / 100) : "none";
+}
+
+ResultTable scores_table(const Record& record, const char* split, std::string title) {
   ResultTable table{std::move(title),
-                    {{"condition", "method", "accuracy", "balanced", "AUC", "sensitivity", "ECE",
-                      "worst client"}},
+                    {{"condition", "method", "epsilon", "accuracy", "balanced", "AUC",
+                      "sensitivity", "ECE", "worst client"}},
                     2};
-  for_each_method(summary, [&](const TextRow& labels, const Table& rows) {
-    table.rows.push_back(
-        labels + TextRow{cell(rows, "accuracy"), cell(rows, "balanced_accuracy"), cell(rows, "auc"),
-                         cell(rows, "sensitivity_at_specificity"), cell(rows, "calibration_error"),
-                         has_clients ? cell(rows, "worst_client") : ""});
+  for_each_method(record.table(kSummary).where({{"split", split}}), [&](const TextRow& labels,
+                                                                        const Table& rows) {
+    table.rows.push_back(labels + TextRow{epsilon_cell(record, rows), cell(rows, "accuracy"),
+                                          cell(rows, "balanced_accuracy"), cell(rows, "auc"),
+                                          cell(rows, "sensitivity_at_specificity"),
+                                          cell(rows, "calibration_error"),
+                                          cell(rows, "worst_client")});
   });
   return table;
 }
 
-ResultTable choices_table(const Record& record, const Settings& settings) {
+std::vector<std::string> choice_footnotes(const Record& record, const Settings& settings) {
+  const std::string by = metric_name(settings.text("select.metric"));
+  const Table runs = record.table(kRuns).where({{"chosen", 1}});
+  std::vector<std::string> notes{"Each run's last round was tested."};
+  if (settings.text("select.round") == "best") {
+    notes = {fmt::format("Each run's round was chosen by its validation {}.", by)};
+    if (const int patience = settings.integer("select.patience"); patience > 0)
+      notes.push_back(fmt::format("A run stopped {} after its best.", counted(patience, "round")));
+    const std::string improving = methods_where(runs, [&](std::size_t row) {
+      return runs.texts("status")[row] == "ok" && runs.integers("round")[row] > 0 &&
+             runs.integers("selected_round")[row] == runs.integers("round")[row];
+    });
+    if (!improving.empty())
+      notes.push_back(fmt::format(
+          "The last round was the best, with at least one seed, so more may help: {}.", improving));
+  }
+  if (std::ranges::any_of(runs.texts("tuned"),
+                          [](const std::string& tuned) { return !tuned.empty(); })) {
+    notes.push_back(
+        fmt::format("Settings were chosen by the mean validation {} over the seeds.", by));
+  }
+  return notes;
+}
+
+/// The paired comparison on one split and, beside that of the test set, what was chosen.
+ResultTable gains_table(const Record& record, const Settings& settings, const std::string& split) {
   const std::string by = settings.text("select.metric");
-  const std::string compared = by == "loss" ? "accuracy" : by;
+  const std::string compared = by.ends_with("loss") ? "auc" : by;
   const Table& paired = record.result_so_far(kPaired);
-  const bool keeps_best = settings.text("select.round") == "best";
+  const bool has_choices = split == "test";
   ResultTable table{"Choices",
                     {{"condition", "method", "settings", "round",
                       fmt::format("{} gain", metric_name(compared)), "95% interval", "p"}},
                     3};
-  bool tunes = false;
-  for_each_method(record.table(kSummary).where({{"split", "test"}}), [&](const TextRow& labels,
-                                                                         const Table& rows) {
-    tunes |= !rows.texts("tuned")[0].empty();
+  for_each_method(record.table(kSummary).where({{"split", split}}), [&](const TextRow& labels,
+                                                                        const Table& rows) {
     TextRow& cells = table.rows.emplace_back(
-        labels +
-        TextRow{rows.texts("tuned")[0], keeps_best ? cell(rows, "round", 0) : "", "", "", ""});
+        labels + TextRow{has_choices ? rows.texts("tuned")[0] : "",
+                         settings.text("select.round") == "best" ? cell(rows, "round", 0) : "", "",
+                         "", ""});
     const Table gain = paired.rows() == 0 ? paired
                                           : paired.where({{"condition", labels[0]},
                                                           {"method", rows.texts("method")[0]},
+                                                          {"split", split},
                                                           {"metric", compared}});
     if (gain.rows() == 0 || gain.integers("repeats")[0] == 0) return;
-    cells[4] = fmt::format("{:+.3f}", gain.reals("difference")[0]);
+    cells[4] = fmt::format("{:+.4f}", gain.reals("difference")[0]);
     if (gain.integers("repeats")[0] > 1)
-      cells[5] = fmt::format("{:+.3f} to {:+.3f}", gain.reals("low")[0], gain.reals("high")[0]);
+      cells[5] = fmt::format("{:+.4f} to {:+.4f}", gain.reals("low")[0], gain.reals("high")[0]);
     if (const double p = gain.reals("p_value")[0]; !std::isnan(p))
       cells[6] = p < 0.001 ? "< 0.001" : fmt::format("{:.3f}", p);
   });
-  table.footnotes.push_back(
-      keeps_best ? fmt::format("Each run's round was chosen by its validation {}.", metric_name(by))
-                 : "Each run's last round was tested.");
-  if (tunes)
-    table.footnotes.push_back(fmt::format(
-        "Settings were chosen by the mean validation {} over the seeds.", metric_name(by)));
+  if (has_choices) table.footnotes = choice_footnotes(record, settings);
   if (paired.rows() == 0) return table;
-  table.title =
-      fmt::format("Choices, and the gain over {} on the test set", paired.texts("baseline")[0]);
+  const std::string& baseline = paired.texts("baseline")[0];
+  table.title = has_choices ? fmt::format("Choices, and the gain over {} on the test set", baseline)
+                            : fmt::format("The gain over {} at the held-out site", baseline);
   if (settings.integer("repeats") > 1) {
     table.footnotes.emplace_back(
-        "The interval and p are a paired t test's over the seeds. They leave out the chance in a "
-        "fixed test set, and the number of comparisons.");
+        "The interval and p are a paired t test's over the seeds. They leave out the luck of this "
+        "test set, and the number of comparisons.");
   }
   return table;
 }
@@ -166,14 +221,13 @@ ResultTable published_table(const Table& published) {
 std::vector<ResultTable> result_tables(const Record& record) {
   if (!record.results.contains(kSummary)) return {};
   const Settings settings(record.config);
-  const Table& summary = record.table(kSummary);
-  std::vector<ResultTable> tables{
-      scores_table(summary.where({{"split", "test"}}), "Scores on the test set", true)};
+  std::vector<ResultTable> tables{scores_table(record, "test", "Scores on the test set"),
+                                  gains_table(record, settings, "test")};
   tables.front().footnotes = score_footnotes(record, settings);
-  if (const Table external = summary.where({{"split", "external"}}); external.rows() > 0) {
-    tables.push_back(scores_table(external, "Scores at the held-out site", false));
+  if (record.table(kSummary).where({{"split", "external"}}).rows() > 0) {
+    tables.push_back(scores_table(record, "external", "Scores at the held-out site"));
+    tables.push_back(gains_table(record, settings, "external"));
   }
-  tables.push_back(choices_table(record, settings));
   if (record.results.contains(kPublished))
     tables.push_back(published_table(record.table(kPublished)));
   for (ResultTable& table : tables) drop_empty_columns(table);

@@ -182,6 +182,7 @@ std::vector<Point> expand_sweep(const RunContext& context) {
   const bool has_data = !context.data.empty();
   const auto [compared, tuned] = sort_keys(given);
   combinations(given, swept_keys(given));  // This refuses too many.
+  const Settings preset = find_suite(context.record.suite).settings(context.record.preset);
   std::vector<Point> points;
   std::set<std::tuple<Choice, std::string, Choice>> seen;
   std::set<std::string> used;
@@ -208,7 +209,7 @@ std::vector<Point> expand_sweep(const RunContext& context) {
     }
   }
   for (const std::string& key : swept_keys(given)) {
-    if (used.contains(key)) continue;
+    if (used.contains(key) || given.texts(sweep_key(key)) == preset.texts(sweep_key(key))) continue;
     const Setting::Condition* needed = unmet(given, key, has_data);
     given.refuse(sweep_key(key),
                  "would have no effect: " + (needed == nullptr ? "each method has its own value"
@@ -217,26 +218,28 @@ std::vector<Point> expand_sweep(const RunContext& context) {
   return points;
 }
 
-void describe_sweep(const RunContext& context, std::span<const Point> points) {
-  const Settings& settings = context.settings;
+std::vector<std::string> sweep_notes(const Settings& settings, std::span<const Point> points) {
+  std::vector<std::string> notes;
   for (const std::string& method : settings.texts("methods")) {
     Choice own;
+    std::set<std::string> missed;
     for (const char* key : kOwnKeys) {
       const std::string value = settings.text(fmt::format("{}.{}", method, key));
       if (!value.empty()) own[key] = value;
+      const auto is_reached = [&](const Point& point) {
+        return point.settings.lists("methods", method) &&
+               (point.tuned.contains(key) || point.condition.contains(key));
+      };
+      if (value.empty() && !settings.texts(sweep_key(key)).empty() &&
+          std::ranges::none_of(points, is_reached))
+        missed.insert(key);
     }
-    if (!own.empty()) context.note("{} has its own {}.", method, text_of(own));
-    const std::string rate = "train.learning_rate";
-    const auto is_tuned_on_rate = [&](const Point& point) {
-      return point.settings.lists("methods", method) && point.tuned.contains(rate);
-    };
-    if (find_method(method).sgd_rate > 0 && !settings.texts(sweep_key(rate)).empty() &&
-        settings.texts(sweep_key(method + ".learning_rate")).empty() &&
-        std::ranges::none_of(points, is_tuned_on_rate)) {
-      context.note("{0} is not tuned, since {1} does not reach it: sweep {0}.learning_rate.",
-                   method, sweep_key(rate));
-    }
+    if (!own.empty()) notes.push_back(fmt::format("{} has its own {}.", method, text_of(own)));
+    if (!missed.empty() && method != "initial")
+      notes.push_back(
+          fmt::format("The sweep of {} does not reach {}.", fmt::join(missed, " and "), method));
   }
+  return notes;
 }
 
 }  // namespace fedbench::experiment

@@ -29,7 +29,7 @@ void declare_sweep(Schema& schema);
 /// By condition, then by method. Throws InputError for a bad value, or a sweep that has no effect.
 std::vector<Point> expand_sweep(const RunContext& context);
 
-/// Notes each method's own settings, and the tuned settings that do not reach a method.
-void describe_sweep(const RunContext& context, std::span<const Point> points);
+/// Sentences on each method's own settings, and on the swept ones that do not reach it.
+std::vector<std::string> sweep_notes(const Settings& settings, std::span<const Point> points);
 
 }  // namespace fedbench::experiment

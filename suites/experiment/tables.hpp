@@ -19,6 +19,9 @@ inline constexpr const char* kSummary = "summary";
 inline constexpr const char* kPaired = "paired";
 inline constexpr const char* kPublished = "published";
 
+/// A measurement: the notes that a table's caption needs.
+inline constexpr const char* kSetup = "setup";
+
 // A table's preprocessing.
 inline constexpr const char* kFeatures = "features";
 inline constexpr const char* kScaling = "scaling";

@@ -18,12 +18,6 @@ struct Scored {
   std::vector<float> probabilities;
 };
 
-/// A class has a precision only if it is predicted.
-bool predicts_one_class(const Metrics& metrics) {
-  const auto predicted = [](const Scores& scores) { return !std::isnan(scores.precision); };
-  return metrics.n > 1 && std::ranges::count_if(metrics.per_class, predicted) == 1;
-}
-
 Row score_columns(int client, std::string_view split, const Metrics& metrics,
                   Health health = Health::ok) {
   return Row{{"client", client}, {"split", split}, {"single_class", predicts_one_class(metrics)}} +

@@ -5,6 +5,7 @@
 // passes, spoils a single value, and only at a size that no small case has.
 #include <cstdlib>
 
+#include "kernels/cpu/convolution/thin.hpp"
 #include "kernels/cpu/onednn.hpp"
 #include "kernels/cpu/variant.hpp"
 
@@ -52,7 +53,7 @@ void spoil_last(const Pass& op) {
 template <class Pass>
 Variant wrong_when_large() {
   return {"wrong_when_large", spoil_last<Pass>,
-          +[](const Pass& op) { return op.shape.input.batch > 4; }};
+          +[](const Pass& op) { return op.shape.input.batch > 4 && !is_thin(op.shape); }};
 }
 
 const std::vector<Variant> kRegistered{broken(broken_normalise),

@@ -16,6 +16,7 @@ METRICS = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
     "auc": "AUC",
+    "balanced_loss": "balanced loss",
     "loss": "loss",
     "sensitivity_at_specificity": "sensitivity",
     "calibration_error": "calibration error",
@@ -80,6 +81,8 @@ def _scores(record: Record, condition: str, split: str, rows: pd.DataFrame) -> T
 
 def _names(rows: pd.DataFrame) -> dict[str, pd.Series]:
     metrics = rows["metric"].map(_heading)
+    if "split" in rows:
+        metrics = metrics.mask(rows["split"] == "external", metrics + ", held-out site")
     return {"Condition": rows["condition"], "Method": rows["method"], "Score": metrics}
 
 

@@ -81,7 +81,7 @@ def _draw_sweep(
 
 
 def _sweep(record: Record, rows: pd.DataFrame, keys: list[str], looks: dict[str, Style]) -> Chart:
-    is_loss = record.config["select.metric"] == "loss"
+    is_loss = record.config["select.metric"].endswith("loss")
     fewest = rows.groupby(_CHOICE)["failed"].transform("min")
     whole = rows.assign(mean=rows["mean"].mask(rows["failed"] > fewest))
     ranked = whole.sort_values(["chosen", "mean"], ascending=[False, is_loss])

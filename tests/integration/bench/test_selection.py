@@ -13,7 +13,7 @@ def test_every_op_has_a_benchmark_and_no_layer_is_repeated():
     assert timed == set(ops.replace(",", " ").split())
     layers = [name.split("/", 3)[3] for name in every if name.startswith("layer/")]
     assert len(set(layers)) == len(layers) > 1000
-    assert sum(name.startswith("infer_step/") for name in every) == 8
+    assert sum(name.startswith("infer_step/") for name in every) == 9
     assert {f"collective/all_reduce_exact/{size}/mpi" for size in ("1KiB", "1GiB")} < set(every)
 
 

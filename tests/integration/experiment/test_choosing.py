@@ -27,7 +27,7 @@ def swept(on_table):
 def test_a_swept_value_multiplies_only_the_methods_that_it_reaches(swept):
     counts = {one: len(swept.table("runs", method=one)) for one in SWEEP["methods"].split(",")}
     assert counts == {"fedavg": 18, "fedprox": 36, "scaffold": 6, "local": 18}
-    assert "scaffold is not tuned" in swept.stdout
+    assert "train.learning_rate does not reach scaffold" in swept.stdout
 
 
 def test_a_run_of_the_sweep_is_that_study_run_alone(swept, on_table):
@@ -106,6 +106,20 @@ def test_the_kept_weights_are_those_of_the_best_round(on_table):
         assert whole.table("weights", run=run["run"]).sha256.tolist() == wanted.tolist()
 
 
+def test_the_loss_breaks_ties(on_table, tmp_path):
+    rows = (f"{row % 2 * 9 + row / 200},{row % 2}" for row in range(200))
+    (tmp_path / "easy.csv").write_text("x,label\n" + "\n".join(rows))
+    settings = {"sweep.train.learning_rate": "0.03,0.05", "rounds": 8, "methods": "fedavg"}
+    run = on_table(
+        settings | {"model.name": "logistic"} | {"train.epochs": 9}, data=tmp_path / "easy.csv"
+    )
+    assert (run.table("rounds", split="val", round=7).auc == 1).all()
+    assert [(one["selected_round"], one["tuned"]) for one in run.rows("runs", chosen=1)] == 2 * [
+        (8, "train.learning_rate=0.05")
+    ]
+    assert "more may help: fedavg" in run.stdout
+
+
 def test_a_run_stops_when_its_patience_ends(on_table):
     runs = on_table(BOUNCING | {"rounds": 50, "select.patience": 3}).table("runs")
     np.testing.assert_array_equal(runs["round"], runs.selected_round + 3)
@@ -175,6 +189,8 @@ def test_any_setting_can_be_compared_or_chosen(on_table):
         ({"methods": "fedsgd", "train.steps": 3}, "takes no train.steps"),
         ({"model.norm": "group"}, "no norm layers"),
         ({"data.scaling": "site"}, "needs a table"),
+        ({"train.batch": "8,16"}, "list several in sweep.train.batch"),
+        ({"sweep.faults.flip_share": "0,0.1"}, "= 0.1 (sweep.faults.flip_share)"),
     ],
 )
 def test_a_study_that_cannot_be_is_refused(study, settings, cause):

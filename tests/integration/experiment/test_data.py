@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import calibration, metrics, preprocessing
+from sklearn import calibration, datasets, linear_model, metrics, pipeline, preprocessing
 
 
 def sensitivity_at(labels, scores, specificity):
@@ -68,13 +68,15 @@ def test_the_stored_predictions_give_the_tables_figures(on_table, settings):
 
 
 def test_given_splits_and_sites_are_kept_and_a_held_out_site_is_no_client(on_table, patients):
-    run = on_table({"data.holdout_site": "Basel", "methods": "fedavg", "repeats": 1})
+    run = on_table({"data.holdout_site": "Basel", "methods": "fedavg,central", "repeats": 1})
     table = pd.read_csv(patients)
     placed = pd.DataFrame(run.table("assignment")).set_index("sample").sort_index()
     held = table.site == "Basel"
     assert placed.split.tolist() == table.split.mask(held, "external").tolist()
     assert placed.client.tolist() == table.site.map({"Aarau": 0, "Basel": -1, "Chur": 1}).tolist()
     assert "Scores at the held-out site" in run.stdout
+    fedavg, central = run.table("final", split="external").auc
+    assert run.row("paired", split="external", metric="auc")["difference"] == central - fedavg
     assert "Aarau, Basel, Chur" in on_table({"data.holdout_site": "Bern"}, code=2).stderr
 
 
@@ -84,6 +86,9 @@ def test_every_sample_has_one_place_under_each_partition(on_table, partition):
     first, second = (run.table("assignment", division=one) for one in (0, 1))
     assert sorted(first["sample"]) == sorted(second["sample"]) == list(range(450))
     assert first.tolist() != second.tolist()
+    assert set(first["sample"][first.split == "test"]) == set(
+        second["sample"][second.split == "test"]
+    )
     assert (first.split == "test").sum() == pytest.approx(90, abs=3)
 
 
@@ -91,6 +96,7 @@ def test_every_sample_has_one_place_under_each_partition(on_table, partition):
 def test_scaling_comes_from_training_rows_alone(on_table, patients, scaling):
     run = on_table({"data.scaling": scaling, "methods": "local,central", "repeats": 1})
     training = pd.read_csv(patients).query("split == 'train'")
+    assert len(run.rows("weights")) == 4
     for model in run.rows("weights"):
         own = scaling == "site" and model["method"] == "local"
         rows = (
@@ -103,11 +109,36 @@ def test_scaling_comes_from_training_rows_alone(on_table, patients, scaling):
         assert (got["mean"], got["deviation"]) == pytest.approx((wanted.mean_[0], wanted.scale_[0]))
 
 
+def test_under_scaling_by_site_the_whole_test_set_is_the_clients_own(on_table):
+    def accuracies(settings):
+        run = on_table(settings | {"data.scaling": "site", "methods": "fedavg", "repeats": 1})
+        whole, *clients = run.table("final", split="test")
+        return whole.accuracy, sum(one.n * one.accuracy for one in clients) / whole.n
+
+    whole, joined = accuracies({})
+    assert whole == pytest.approx(joined)
+    whole, joined = accuracies({"data.test_scaling": "pooled"})
+    assert whole < joined - 0.03
+
+
+@pytest.mark.parametrize("model", ["auto", "logistic"])
+def test_the_default_recipe_keeps_up_with_scikit_learn(study, tmp_path, model):
+    frame = datasets.load_iris(as_frame=True).frame
+    frame.to_csv(tmp_path / "iris.csv", index=False)
+    settings = {"model.name": model, "methods": "fedavg,scaffold"}
+    run = study(settings, "--data", tmp_path / "iris.csv", "--preset", "full")
+    placed = run.table("assignment", division=0)
+    train, test = (frame.values[placed["sample"][placed.split == one]] for one in ("train", "test"))
+    peer = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.LogisticRegression())
+    wanted = peer.fit(train[:, :-1], train[:, -1]).score(test[:, :-1], test[:, -1])
+    assert (run.table("summary", metric="accuracy")["mean"] > wanted - 0.05).all()
+
+
 def test_the_default_with_data_uses_it_all_and_mentions_no_paper(study, patients):
     run = study({}, "--data", patients, "--preset", "")
     assert "preset full" in run.stdout
     assert "paper" not in run.stdout
-    assert "3 sites train" in run.stdout
+    assert "at 3 sites" in run.stdout
     assert len(run.table("assignment", division=0)) == 450
     accuracy = {row["method"]: row["mean"] for row in run.rows("summary", metric="accuracy")}
     assert accuracy["central"] > 0.5

@@ -25,7 +25,7 @@ def predicted(*words):
 def test_predict_and_the_exported_files_agree_on_a_table(run, patients, tmp_path, method, client):
     new = pd.read_csv(patients)[["ward", "dose", "age"]]
     new.to_csv(tmp_path / "new.csv", sep=";", index=False, na_rep="lost")
-    picks = ["--pick", f"method={method}", "--pick", f"client={client}"]
+    picks = ["--pick", f"method={method}", "--pick", f"client={client}", "--pick", "site=Basel"]
     got = predicted("--run", run.file, *picks, tmp_path / "new.csv")
     fedbench("export", run.file, "--models", tmp_path / "out", *picks)
     assert got.equals(
@@ -33,7 +33,7 @@ def test_predict_and_the_exported_files_agree_on_a_table(run, patients, tmp_path
     )
 
     # By the README's steps, in NumPy.
-    model = run.row("weights", method=method, client=client, chosen=1, repeat=0)
+    model = run.row("weights", method=method, client=client, chosen=1, repeat=0, site="Basel")
     tensors, inputs = run.tensors(model["sha256"]), pd.read_csv(tmp_path / "out/inputs.csv")
     columns = [
         new[one.column] if one.kind == "number" else 1.0 * (new[one.column] == one.level)
@@ -50,12 +50,15 @@ def test_predict_and_the_exported_files_agree_on_a_table(run, patients, tmp_path
     assert "'=copd_1%" in classes.tolist()
     if method == "fedavg":
         stored = run.table("predictions", run=model["run"])
+        stored = stored[stored["sample"] // 150 == 1]
         np.testing.assert_allclose(got.p0[stored["sample"]], stored.p_0, atol=1e-6)
 
 
 def test_a_table_without_an_input_is_refused(run, tmp_path):
     (tmp_path / "new.csv").write_text("age,ward\n50,east\n")
-    assert "dose" in fedbench("predict", "--run", run.file, tmp_path / "new.csv", code=2).stderr
+    words = ["predict", "--run", run.file, tmp_path / "new.csv"]
+    assert "Aarau, Basel, Chur" in fedbench(*words, code=2).stderr
+    assert "dose" in fedbench(*words, "--pick", "site=Chur", code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -96,6 +99,25 @@ def test_the_three_formats_have_the_summarys_figures(run, tmp_path):
     assert float(rows["local"]["auc_p_value"]) == run.row("paired", metric="auc")["p_value"]
     assert "exists" in fedbench("export", run.file, "--table", tmp_path / "t.md", code=2).stderr
     assert ".tex" in fedbench("export", run.file, "--table", tmp_path / "t.doc", code=2).stderr
+
+
+def test_a_caption_has_the_conditions_of_the_experiment(on_table, tmp_path):
+    settings = {"methods": "fedavg,central", "faults.flip": 1, "central.rounds": 2}
+    run = on_table(settings | {"privacy.clip": 1, "sweep.privacy.noise_multiplier": "1,2"})
+    fedbench("export", run.file, "--table", tmp_path / "t.md")
+    text = (tmp_path / "t.md").read_text()
+    for wanted in [
+        "Client 1 flips",
+        "central has its own rounds=2",
+        "mlp on",
+        "noise multiplier 2",
+    ]:
+        assert wanted in text
+    epsilons = [float(one) for one in re.findall(r"\| fedavg \| ([\d.]+) \| 0", text)]
+    np.testing.assert_allclose(
+        epsilons, run.table("runs", method="fedavg", repeat=0).epsilon, atol=0.01
+    )
+    assert "| central | none |" in text
 
 
 def test_a_class_name_stays_text(on_table, patients, tmp_path):

@@ -112,7 +112,7 @@ def test_predict_names_every_unreadable_image(predict, tmp_path):
 
 def test_bench_lists_every_model_and_refuses_mistakes():
     names = fedbench("bench", "--benchmark_list_tests").stdout.split()
-    assert sum(name.startswith("train_step/") and "/cpu/" in name for name in names) == 8
+    assert sum(name.startswith("train_step/") and "/cpu/" in name for name in names) == 9
     assert "--fast" in fedbench("bench", "--fast", code=2).stderr
     assert "no benchmark" in fedbench("bench", "--benchmark_filter=absent", code=2).stderr
 

@@ -108,6 +108,30 @@ class GradientCheck {
            y, op.dy, claims);
   }
 
+  /// The case's statistics are not those of its x, so true ones take their place.
+  void check(op::GroupNormGradient op) {
+    const Shape channels = row_of(op.shape.channels);
+    const Tensor beta = zeros(channels);
+    const Tensor y = zeros(op.shape);
+    const Tensor residual = zeros(op.shape);
+    const Tensor statistics = zeros(row_of(2 * op.shape.batch * op.groups));
+    op::GroupNorm forward{
+        op.shape, kF32,          op.groups,        op.x,   op.gamma,         beta.data(),
+        0.1F,     residual.view, Activation::none, y.view, statistics.data()};
+    stream_.run(forward);
+    if (op.y) {
+      const Tensor sum = before_activation({op.y, op.shape}, op.activation);
+      for (std::int64_t i = 0; i < op.shape.size(); ++i) residual[i] = sum[i] - y[i];
+    }
+    forward.activation = op.activation;
+    op.statistics = statistics.data();
+    std::vector<Claim> claims{{{op.x, op.shape}, op.dx, op.addend},
+                              {flat(op.gamma, op.shape.channels), packed(op.dgamma, channels)},
+                              {beta, packed(op.dbeta, channels)}};
+    if (op.dresidual) claims.push_back({residual, op.dresidual});
+    expect(op, {forward}, y, op.dy, claims);
+  }
+
   void check(const op::CombineGradient& op) {
     const Tensor x = op.y ? before_activation({op.y, op.shape}, op.activation) : fresh(op.shape);
     const Tensor bias = zeros(row_of(op.shape.channels));

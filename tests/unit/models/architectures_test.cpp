@@ -62,7 +62,7 @@ TEST(Architectures, WidthRoundsUpToEightAsDecimalArithmeticDoes) {
 
 TEST(Architectures, AnswerToTimmsNamesAndListTheChoices) {
   EXPECT_EQ(find_architecture("resnetv2_152").name, "resnet152v2");
-  EXPECT_THAT(refusal_of([] { find_architecture("alexnet"); }), HasSubstr("resnet152v2, resnet50"));
+  EXPECT_THAT(refusal_of([] { find_architecture("alexnet"); }), HasSubstr("resnet152v2, resnet18"));
 }
 
 TEST(Architectures, BinaryLossHasOneLogit) {
