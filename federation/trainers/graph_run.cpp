@@ -40,8 +40,9 @@ void GraphRun::begin_round() {
   pieces_listed = pieces_collected = 0;
 }
 
+/// An ended state has no such files, so they never take its prefix.
 std::string GraphRun::name_in_round(std::string_view part) const {
-  return fmt::format("{}round/{}/{}", prefix, batch.round, part);
+  return fmt::format("{}round/{}/{}", prefix_of(batch), batch.round, part);
 }
 
 void GraphRun::open_round(std::span<const int> ranks, Executor& executor) {

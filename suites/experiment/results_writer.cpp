@@ -21,7 +21,11 @@ Row mean_row(const std::vector<Row>& rows) {
   Row mean = rows.front();
   for (std::size_t column = 0; column < mean.size() && rows.size() > 1; ++column) {
     auto& [name, cell] = mean[column];
-    if (std::holds_alternative<std::int64_t>(cell) && name != "n") cell = std::int64_t{-1};
+    if (name == "single_class") {
+      for (const Row& row : rows) cell = std::max(cell, row[column].value);
+    } else if (std::holds_alternative<std::int64_t>(cell) && name != "n") {
+      cell = std::int64_t{-1};
+    }
     if (!std::holds_alternative<double>(cell)) continue;
     double sum = 0;
     for (const Row& row : rows) sum += std::get<double>(row[column].value);

@@ -4,11 +4,15 @@ import shutil
 
 import h5py
 import pytest
-from jobs import SUITES, Job
+from jobs import Job
 from program import RELEASED, fedbench
 from studies import Run
 
-RECORDS = [(version.name, suite) for version in sorted(RELEASED.iterdir()) for suite in SUITES]
+RECORDS = [
+    (file.parent.name, file.name.removesuffix("-complete.h5"))
+    for file in sorted(RELEASED.glob("*/*-complete.h5"))
+]
+assert len(RECORDS) >= 4
 
 
 @pytest.mark.parametrize("state", ["complete", "interrupted"])

@@ -30,8 +30,8 @@ def begun(job, **how):
     list(
         zip(
             SUITES,
-            [signal.SIGUSR1, signal.SIGTERM, signal.SIGINT, signal.SIGUSR1],
-            [3, 1, 1, 2],
+            [signal.SIGUSR1, signal.SIGTERM, signal.SIGUSR2, signal.SIGINT, signal.SIGUSR1],
+            [3, 1, 1, 1, 2],
             strict=True,
         )
     ),
@@ -55,7 +55,8 @@ def test_a_signal_saves_and_other_ranks_go_on(suite, stop, ranks, new_job, unbro
     assert job.column("sessions", "changes") == ["", ""]
     assert {"checkpoint", "resume"} <= set(job.column("timing_detail", "activity"))
     assert set(job.weights.iterdir()) == job.named_files()
-    assert not job.column("checkpoint", "name")
+    kept = {name.split("/")[0] for name in job.column("checkpoint", "name")}
+    assert kept <= ({"ended", "round_loop", "study"} if suite == "experiment" else set())
     imbalance = json.loads(show(job, "--json"))["figures"]["load_imbalance"]
     assert (imbalance is None) == (ranks != 4 - ranks)
 

@@ -154,7 +154,7 @@ def test_the_page_has_the_programs_tables_and_no_paper(experiment, tmp_path):
     for row in experiment.rows("summary", metric="accuracy"):
         wanted = [row["method"], row["tuned"], f"{row['mean']:.3f} ± {row['deviation']:.3f}"]
         assert wanted in [cells[:3] for cells in page.rows]
-    row = experiment.row("paired", method="local", metric="auc", **LONGER)
+    row = experiment.row("paired", method="local", metric="auc", split="test", **LONGER)
     numbers = [f"{row['difference']:+.3f}", f"{row['low']:+.3f} to {row['high']:+.3f}"]
     assert ["rounds=3", "local", "AUC", *numbers, f"{row['p_value']:.2g}", "2"] in page.rows
     failed = experiment.table("runs").status != "ok"
