@@ -1,4 +1,4 @@
-"""The Google Benchmark JSON of `fedbench bench`. docs/performance.md defines its numbers."""
+"""The Google Benchmark JSON of `fedbench bench`. docs/bench.md defines its numbers."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""The reported numbers follow from their definitions in docs/performance.md."""
+"""The reported numbers follow from their definitions in docs/bench.md."""
 
 import csv
 import json
@@ -8,7 +8,7 @@ import pytest
 from bench_programs import BRIEF, report, seconds
 from program import ROOT, fedbench, mpirun
 
-MANUAL = (ROOT / "docs/performance.md").read_text()
+MANUAL = (ROOT / "docs/bench.md").read_text()
 
 
 def undefined(row):
