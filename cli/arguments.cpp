@@ -188,19 +188,24 @@ void declare_slurm(CLI::App& slurm, SlurmOptions& options) {
       "  sbatch job.sh");
 }
 
-void declare_score(CLI::App& score, ScoreOptions& options) {
-  CLI::Option* baseline = add_path(score, "--baseline", options.baseline, "FILE.json",
-                                   "An earlier --json; falling short of it is exit code 1");
-  const auto store = [&options](const std::string& text) {
-    const double value = parse_number(text).value_or(-1);
-    if (value < 0 || value >= 1) {
+/// --baseline and its --tolerance. Returns the first.
+CLI::Option* add_baseline(CLI::App& app, std::filesystem::path& file, double& tolerance) {
+  CLI::Option* baseline = add_path(app, "--baseline", file, "FILE.json",
+                                   "An earlier run's JSON; falling short of it is exit code 1");
+  const auto store = [&tolerance](const std::string& text) {
+    tolerance = parse_number(text).value_or(-1);
+    if (tolerance < 0 || tolerance >= 1) {
       throw CLI::ValidationError("--tolerance", "it must be from 0 to below 1: 0.1 is 10%");
     }
-    options.tolerance = value;
   };
-  score.add_option_function<std::string>("--tolerance", store, "How far short; 0.1 by default")
+  app.add_option_function<std::string>("--tolerance", store, "How far short; 0.1 by default")
       ->type_name("X")
       ->needs(baseline);
+  return baseline;
+}
+
+void declare_score(CLI::App& score, ScoreOptions& options) {
+  add_baseline(score, options.baseline, options.tolerance);
   score.add_flag("--json", options.json, "Everything as one JSON object");
   add_repeated(score, "--set", options.assignments, "kernel.OP=NAME", "Score a variant of an op");
   add_device(score, options.device);
@@ -214,7 +219,9 @@ void declare_score(CLI::App& score, ScoreOptions& options) {
 
 void declare_show(CLI::App& show, ShowOptions& options) {
   add_path(show, "record", options.record, "", "FILE.h5, finished or not")->required();
-  show.add_flag("--json", options.json, "The whole record as one JSON object");
+  CLI::Option* json = show.add_flag("--json", options.json, "The whole record as one JSON object");
+  show.add_flag("--no-tables", options.no_tables, "Only its figures, notes and settings")
+      ->needs(json);
   show.footer("Example:\n  fedbench show run.h5 --json | jq .tables.final");
 }
 
@@ -329,6 +336,7 @@ void declare_verify(CLI::App& verify, VerifyOptions& options) {
   verify.footer(
       "Examples:\n"
       "  fedbench verify --device cuda --precision bf16\n"
+      "  mpirun -n 8 fedbench verify --device cuda\n"
       "  fedbench verify --model resnet50 --layer layer1.0.conv2\n"
       "  fedbench verify --op moments --set kernel.moments=two_pass");
 }
@@ -343,8 +351,10 @@ void declare_bench(CLI::App& bench, BenchOptions& options) {
   add_count(bench, "--turns", options.turns, 3, kMaxTurns, "So many turns each")
       ->capture_default_str()
       ->needs(against);
-  bench.add_flag("--once", options.once, "One warmed launch between cudaProfilerStart and Stop")
-      ->excludes(against);
+  CLI::Option* once = bench.add_flag("--once", options.once,
+                                     "One warmed launch between cudaProfilerStart and Stop");
+  once->excludes(against);
+  add_baseline(bench, options.baseline, options.tolerance)->excludes(against, once);
   bench.allow_extras();
   bench.footer(
       "It also takes Google Benchmark's flags, such as:\n"
@@ -353,6 +363,7 @@ void declare_bench(CLI::App& bench, BenchOptions& options) {
       "Examples:\n"
       "  fedbench bench --model resnet50 --layer layer1.0.conv2\n"
       "  fedbench bench --op moments --shape 16x56x56x64 --against two_pass\n"
+      "  fedbench bench --op adam --baseline earlier.json\n"
       "  mpirun -n 4 fedbench bench --benchmark_filter=^collective/all_reduce");
 }
 
@@ -431,8 +442,8 @@ Command parse_arguments(int count, const char* const* arguments) {
   app.footer(
       "`fedbench COMMAND --help` describes a command.\n"
       "Exit codes: 0 done, 1 a check failed or no model has scores, 2 bad usage or input,\n"
-      "3 failure while running, 75 stopped by a signal, with a checkpoint that `run --resume` "
-      "continues.");
+      "3 failure while running, 69 a rank stopped answering,\n"
+      "75 stopped by a signal, with a checkpoint that `run --resume` continues.");
   Command command;
   declare_commands(app, command);
 

@@ -5,10 +5,10 @@
 
 namespace fedbench {
 
-void bench_command(const BenchOptions& options, const World& world) {
+bool bench_command(const BenchOptions& options, const World& world) {
   // There is no checkpoint to wait for.
   for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, SIG_DFL);
-  micro::run(world, options);
+  return micro::run(world, options);
 }
 
 }  // namespace fedbench

@@ -64,6 +64,7 @@ void slurm_command(const SlurmOptions& options);
 struct ShowOptions {
   std::filesystem::path record;
   bool json = false;
+  bool no_tables = false;
 };
 void show_command(const ShowOptions& options);
 
@@ -79,7 +80,8 @@ struct VerifyOptions {
   micro::Selection selection;
   bool json = false;
 };
-void verify_command(const VerifyOptions& options);
+/// On rank 0, whether every case passed on every rank. True on the others.
+bool verify_command(const VerifyOptions& options, const World& world);
 
 /// The parser has made sure of either `run` or `weights`.
 struct PredictOptions {
@@ -96,6 +98,7 @@ struct PredictOptions {
 void predict_command(const PredictOptions& options);
 
 using BenchOptions = micro::BenchRequest;
-void bench_command(const BenchOptions& options, const World& world);
+/// On rank 0, whether the times meet their baseline. True on the others.
+bool bench_command(const BenchOptions& options, const World& world);
 
 }  // namespace fedbench

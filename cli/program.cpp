@@ -27,6 +27,12 @@ struct Dispatch {
   bool operator()(const ScoreOptions& options) const {
     return score_command(options, run.value().world());
   }
+  bool operator()(const VerifyOptions& options) const {
+    return verify_command(options, run.value().world());
+  }
+  bool operator()(const BenchOptions& options) const {
+    return bench_command(options, run.value().world());
+  }
   bool operator()(const auto& options) const {
     perform(options);
     return true;
@@ -40,9 +46,7 @@ struct Dispatch {
   static void perform(const FetchOptions& options) { fetch_command(options); }
   static void perform(const InspectOptions& options) { inspect_command(options); }
   static void perform(const ListOptions& options) { list_command(options); }
-  static void perform(const VerifyOptions& options) { verify_command(options); }
   static void perform(const PredictOptions& options) { predict_command(options); }
-  void perform(const BenchOptions& options) const { bench_command(options, run.value().world()); }
 };
 
 /// Says so, once, if the launcher started copies that do not know of each other.
@@ -73,6 +77,8 @@ ExitCode execute(int count, const char* const* arguments) {
                            std::holds_alternative<RerunOptions>(command) ||
                            std::holds_alternative<ScoreOptions>(command);
     if (has_ranks && is_a_separate_copy(run.emplace().world())) return ExitCode::bad_input;
+    // Separate copies of `verify` each give a true verdict of their own, so they go on.
+    if (std::holds_alternative<VerifyOptions>(command)) is_a_separate_copy(run.emplace().world());
     if (study != nullptr) resolve_weak_scaling(*study, run.value().world());
     const bool agrees = std::visit(Dispatch{run}, command);
     if (std::fflush(stdout) != 0) {
@@ -83,7 +89,8 @@ ExitCode execute(int count, const char* const* arguments) {
     const Failure failure = failure_of(error);
     // Every rank has refused the same arguments, and only MPI can tell which should say so.
     const std::string_view name = count > 1 ? arguments[1] : "";
-    if (!run && (name == "run" || name == "rerun" || name == "score" || name == "bench"))
+    if (!run && (name == "run" || name == "rerun" || name == "score" || name == "bench" ||
+                 name == "verify"))
       run.emplace();
     if (run) {
       run->fail(failure);

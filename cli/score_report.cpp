@@ -1,16 +1,12 @@
 #include "cli/score_report.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <cerrno>
-#include <cstring>
-#include <fstream>
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
-#include "core/error.hpp"
 #include "core/terminal_text.hpp"
 #include "core/text_table.hpp"
-#include "record/build_info.hpp"
 #include "suites/score/workload.hpp"
 
 namespace fedbench {
@@ -18,22 +14,23 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// The times of 30,000 ranks fit.
-constexpr std::size_t kLargestBaseline = std::size_t{16} << 20;
-constexpr std::size_t kMaxFailuresShown = 20;
-
-std::string_view workload_version() { return score::frozen_workload(false).version; }
-
 std::string machine_of(const ScoreReport& report) {
-  return fmt::format("device {}, ranks {}, copies on each {}", report.device, report.ranks.rows(),
+  return fmt::format("device {}, ranks {}, copies on each {}", report.device, report.hosts.size(),
                      report.measurement.copies);
 }
 
-std::string rank_name(const Table& ranks, int rank) {
-  const std::string& uuid = ranks.texts("device_uuid")[rank];
-  return fmt::format("rank {} on {}, {}, {}", rank, ranks.texts("host")[rank],
-                     ranks.texts("device")[rank],
-                     uuid.empty() ? "CPUs " + ranks.texts("affinity")[rank] : uuid);
+const Json& rank_of(const ScoreReport& report, int rank) {
+  return report.provenance["ranks"][rank];
+}
+
+/// One fault of a large machine can give thousands of lines, and the JSON has them all.
+std::string first_lines(const std::vector<std::string>& lines) {
+  constexpr std::size_t kMaxShown = 20;
+  std::string text;
+  for (std::size_t line = 0; line < std::min(lines.size(), kMaxShown); ++line)
+    text += lines[line] + '\n';
+  if (lines.size() > kMaxShown) text += fmt::format("  and {} more\n", lines.size() - kMaxShown);
+  return text;
 }
 
 std::string figure_table(const std::vector<score::PartTimes>& parts) {
@@ -53,12 +50,87 @@ std::string figure_table(const std::vector<score::PartTimes>& parts) {
   return align_columns(rows, 2);
 }
 
-std::string baseline_text(const ScoreReport& report, const Baseline& baseline) {
-  std::string text =
-      fmt::format("{}: the score is {:.4g}% of the baseline's {:.6g}, and {:.4g}% is needed.\n",
-                  report.meets_baseline() ? "Meets the baseline" : "FALLS SHORT",
-                  100 * score::score_of(report.measurement.parts).median / baseline.score,
-                  baseline.score, 100 * (1 - baseline.tolerance));
+std::string failures_text(const ScoreReport& report) {
+  std::vector<std::string> lines;
+  lines.reserve(report.measurement.failures.size());
+  for (const auto& [rank, part, message] : report.measurement.failures) {
+    lines.push_back(
+        fmt::format("  {}: {}: {}", micro::rank_name(rank_of(report, rank)), part, message));
+  }
+  return first_lines(lines);
+}
+
+std::string slow_ranks_text(const ScoreReport& report) {
+  std::string text;
+  for (const auto& [rank, part, factor] : score::slow_ranks(report.measurement.parts)) {
+    text += fmt::format("Slow: {}: its fastest pass of {} took {:.2f} times the usual time.\n",
+                        micro::rank_name(rank_of(report, rank)), part, factor);
+  }
+  return text.empty() && report.hosts.size() > 1 ? "No rank is slow.\n" : text;
+}
+
+std::string links_text(const ScoreReport& report) {
+  const std::vector<score::Link>& links = report.measurement.links;
+  std::string text;
+  bool comparable = false;
+  for (const bool between_hosts : {false, true}) {
+    const std::optional<score::LinkRates> rates = rates_of(links, between_hosts);
+    if (!rates) continue;
+    comparable = comparable || rates->count > 1;
+    text += fmt::format("Links {}: {} tested, usually {:.3g} GB/s each way, at least {:.3g}.\n",
+                        between_hosts ? "between hosts" : "within a host", rates->count,
+                        rates->usual / 1e9, rates->least / 1e9);
+  }
+  for (const std::string& host : slow_hosts(links, report.hosts)) {
+    text += fmt::format("Slow host: {}: all its links to other hosts are slow.\n", host);
+  }
+  std::vector<std::string> lines;
+  for (const auto& [link, factor] : slow_links(links)) {
+    lines.push_back(fmt::format(
+        "Slow link: rank {} on {} and rank {} on {}: {:.3g} GB/s, {:.1f} times the usual time.",
+        link.first, report.hosts[link.first], link.second, report.hosts[link.second],
+        link.rate / 1e9, factor));
+  }
+  return text + (lines.empty() && comparable ? "No link is slow.\n" : first_lines(lines));
+}
+
+/// The power cap is left out: a healthy GPU reaches it on its tensor cores.
+std::string throttling_text(const ScoreReport& report) {
+  std::vector<std::string> lines;
+  for (const Json& gpu : report.provenance["gpus"]) {
+    if (!gpu.contains("throttling")) continue;
+    for (const auto& [cause, share] : gpu["throttling"].items()) {
+      if (cause == "sw_power_cap") continue;
+      lines.push_back(fmt::format("Throttled: {}: {} in {:.3g}% of the samples.",
+                                  micro::rank_name(rank_of(report, gpu["rank"].get<int>())), cause,
+                                  100 * share.get<double>()));
+    }
+  }
+  return first_lines(lines);
+}
+
+std::string baseline_text(const ScoreReport& report, const score::Baseline& baseline) {
+  const std::vector<score::Standing> standings = hold_against(baseline, report.measurement.parts);
+  std::vector<std::string_view> short_ones;
+  for (const score::Standing& each : standings) {
+    if (!each.met) short_ones.push_back(each.name);
+  }
+  std::string text = short_ones.empty() ? "Meets the baseline.\n"
+                                        : fmt::format("FALLS SHORT of the baseline in: {}.\n",
+                                                      fmt::join(short_ones, ", "));
+  text +=
+      fmt::format("  score is {:.4g}% of the baseline's {:.6g}, and {:.4g}% is needed.\n",
+                  100 * standings.front().share, baseline.score, 100 * (1 - baseline.tolerance));
+  for (const score::PartTimes& part : report.measurement.parts) {
+    if (baseline.rates.empty()) break;
+    const auto held = std::ranges::find(standings, part.name, &score::Standing::name);
+    if (held != standings.end()) {
+      text += fmt::format("  {} is {:.4g}% of the baseline's.\n", part.name, 100 * held->share);
+    } else {
+      text += fmt::format("  {} is not compared: the baseline {}.\n", part.name,
+                          baseline.rates.contains(part.name) ? "had other ranks" : "lacks it");
+    }
+  }
   if (baseline.machine.empty() || baseline.machine == machine_of(report)) return text;
   return text + fmt::format("The baseline had another layout: {}.\n", baseline.machine);
 }
@@ -70,68 +142,55 @@ Json figure_json(const char* name, const score::Figure& figure) {
           {"spread", figure.spread()}};
 }
 
-Json rank_json(const Table& ranks, int rank) {
-  Json object{{"rank", rank}};
-  for (const char* column : {"host", "device", "device_uuid", "affinity"}) {
-    object[column] = ranks.texts(column)[rank];
+Json links_json(const ScoreReport& report) {
+  const std::vector<score::Link>& links = report.measurement.links;
+  Json json{{"links", Json::object()},
+            {"slow_links", Json::array()},
+            {"slow_hosts", slow_hosts(links, report.hosts)}};
+  for (const bool between_hosts : {false, true}) {
+    const std::optional<score::LinkRates> rates = rates_of(links, between_hosts);
+    if (!rates) continue;
+    json["links"][between_hosts ? "between_hosts" : "within_host"] = {{"count", rates->count},
+                                                                      {"usual", rates->usual},
+                                                                      {"least", rates->least},
+                                                                      {"most", rates->most}};
   }
-  return object;
+  for (const auto& [link, factor] : slow_links(links)) {
+    json["slow_links"].push_back(
+        {{"ranks", Json::array({link.first, link.second})},
+         {"hosts", Json::array({report.hosts[link.first], report.hosts[link.second]})},
+         {"rate", link.rate},
+         {"factor", factor}});
+  }
+  return json;
+}
+
+Json baseline_json(const ScoreReport& report, const score::Baseline& baseline) {
+  Json json{{"score", baseline.score},
+            {"tolerance", baseline.tolerance},
+            {"met", report.meets_baseline()}};
+  for (const auto& [name, share, met] : hold_against(baseline, report.measurement.parts)) {
+    if (name != "score") json["parts"][std::string(name)] = {{"share", share}, {"met", met}};
+  }
+  return json;
 }
 
 }  // namespace
 
-Baseline read_baseline(const std::filesystem::path& file, double tolerance) {
-  const auto require = [&](bool holds, std::string_view otherwise) {
-    if (holds) return;
-    throw InputError("the baseline {} {}", file.string(), otherwise);
-  };
-  std::string text(kLargestBaseline + 1, '\0');
-  std::ifstream input(file, std::ios::binary);
-  const bool readable = input && !input.read(text.data(), std::ssize(text)).bad();
-  require(readable, fmt::format("cannot be read: {}", std::strerror(errno)));
-  text.resize(input.gcount());
-  require(text.size() <= kLargestBaseline, "is over 16 MiB, too large for a score");
-
-  // Only the top level is kept, so that no nesting can exhaust the stack.
-  const auto top_level = [](int depth, Json::parse_event_t, const Json&) { return depth < 2; };
-  Json json = Json::parse(text, top_level, false);
-  require(json.is_object(), "is not a JSON object: make one with `fedbench score --json`");
-  require(
-      json["score"].is_number() && std::isnormal(json["score"].get<double>()) && json["score"] > 0,
-      "has no \"score\" that is a number above 0");
-  require(!json.contains("valid") || json["valid"] == true, "is not of a VALID run");
-  require(!json.contains("version") || json["version"] == workload_version(),
-          fmt::format("is of another workload than version {}: make a new one with this release",
-                      workload_version()));
-  return {json["score"].get<double>(), tolerance,
-          json["machine"].is_string() ? json["machine"].get<std::string>() : ""};
-}
-
 bool ScoreReport::meets_baseline() const {
-  return !baseline || (valid() && score::score_of(measurement.parts).median >=
-                                      (1 - baseline->tolerance) * baseline->score);
+  return !baseline || (valid() && std::ranges::all_of(hold_against(*baseline, measurement.parts),
+                                                      &score::Standing::met));
 }
 
 std::string ScoreReport::text() const {
   std::string text =
-      fmt::format("Workload version {}: {}.\nRank 0 has {}. Collectives: {}.\n", workload_version(),
-                  machine_of(*this), ranks.texts("device").front(), measurement.collectives);
+      fmt::format("Workload version {}: {}.\nRank 0 has {}. Collectives: {}.\n",
+                  score::frozen_workload(false).version, machine_of(*this),
+                  rank_of(*this, 0)["device"].get<std::string>(), measurement.collectives);
   for (const auto& [op, name] : kernels) text += fmt::format("kernel.{} is {}.\n", op, name);
   text += fmt::format("\n{}\n{}\n", figure_table(measurement.parts), valid() ? "VALID" : "INVALID");
-  const std::span failures(measurement.failures);
-  for (const auto& failure : failures.first(std::min(failures.size(), kMaxFailuresShown))) {
-    text += fmt::format("  {}: {}: {}\n", rank_name(ranks, failure.rank), failure.part,
-                        failure.message);
-  }
-  if (failures.size() > kMaxFailuresShown) {
-    text += fmt::format("  and {} more\n", failures.size() - kMaxFailuresShown);
-  }
-  const std::vector<score::SlowRank> slow = score::slow_ranks(measurement.parts);
-  if (slow.empty() && ranks.rows() > 1) text += "No rank is slow.\n";
-  for (const auto& [rank, part, factor] : slow) {
-    text += fmt::format("Slow: {}: its fastest pass of {} took {:.2f} times the usual time.\n",
-                        rank_name(ranks, rank), part, factor);
-  }
+  text +=
+      failures_text(*this) + slow_ranks_text(*this) + throttling_text(*this) + links_text(*this);
   if (baseline && valid()) text += baseline_text(*this, *baseline);
   return printable(text);
 }
@@ -139,12 +198,12 @@ std::string ScoreReport::text() const {
 std::string ScoreReport::json() const {
   Json json = figure_json("score", score::score_of(measurement.parts));
   json.update({{"valid", valid()},
-               {"version", workload_version()},
-               {"commit", build_info().commit},
+               {"version", score::frozen_workload(false).version},
+               {"commit", provenance["commit"]},
                {"machine", machine_of(*this)},
                {"device", device},
-               {"device_model", ranks.texts("device").front()},
-               {"ranks", ranks.rows()},
+               {"device_model", rank_of(*this, 0)["device"]},
+               {"ranks", hosts.size()},
                {"copies", measurement.copies},
                {"collectives", measurement.collectives},
                {"kernels", kernels},
@@ -152,18 +211,16 @@ std::string ScoreReport::json() const {
                {"slow_ranks", Json::array()}});
   for (const auto& [rank, part, message] : measurement.failures) {
     json["failures"]
-        .emplace_back(rank_json(ranks, rank))
+        .emplace_back(rank_of(*this, rank))
         .update({{"part", part}, {"message", message}});
   }
   for (const auto& [rank, part, factor] : score::slow_ranks(measurement.parts)) {
     json["slow_ranks"]
-        .emplace_back(rank_json(ranks, rank))
+        .emplace_back(rank_of(*this, rank))
         .update({{"part", part}, {"factor", factor}});
   }
-  if (baseline) {
-    json["baseline"] = {
-        {"score", baseline->score}, {"tolerance", baseline->tolerance}, {"met", meets_baseline()}};
-  }
+  json.update(links_json(*this));
+  if (baseline) json["baseline"] = baseline_json(*this, *baseline);
   for (const score::PartTimes& part : measurement.parts) {
     Json& entry = json["parts"][std::string(part.name)] = figure_json("rate", rate_of(part));
     entry.update({{"unit", part.unit},
@@ -171,7 +228,8 @@ std::string ScoreReport::json() const {
                   {"work_in_a_round", part.work_in_a_round},
                   {"seconds", part.seconds}});
   }
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  json["provenance"] = provenance;
+  return micro::json_text(json) + '\n';
 }
 
 }  // namespace fedbench

@@ -57,6 +57,11 @@ class Benchmarks:
         self.context = {
             key: str(value) for key, value in content["context"].items() if key != "caches"
         }
+        if provenance := content.get("provenance"):
+            self.context["commit"] = str(provenance["commit"])
+            for name, key in (("hosts", "name"), ("processors", "cpu")):
+                values = {str(host[key]) for host in provenance["hosts"]}
+                self.context[name] = ", ".join(sorted(values))
         self.peaks = {key: float(value) for key, value in self.context.items() if "/peak_" in key}
         self.errors = {
             _name(row): str(row["error_message"]) for row in rows if "error_message" in row

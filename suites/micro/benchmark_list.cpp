@@ -8,7 +8,6 @@
 #include "suites/micro/aggregation.hpp"
 #include "suites/micro/ceilings.hpp"
 #include "suites/micro/client_step.hpp"
-#include "suites/micro/collective.hpp"
 
 namespace fedbench::micro {
 
@@ -84,6 +83,8 @@ void BenchmarkList::add_collectives(Device& device, const std::string& transport
                                            1 << bits % 10, "KMG"[bits / 10 - 1], transport_name),
                                device, transport_name, 4 * traffic.bytes,
                                std::bind_front(collective, traffic));
+      entry.row = row_of(traffic, world_.size(),
+                         fmt::format("{}/{}", transport_name, name_of(device.info().kind)));
       if (world_.size() == 1)
         entry.obstacle = [] {
           return "a collective needs two ranks or more, under mpirun or srun";

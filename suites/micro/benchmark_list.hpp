@@ -4,12 +4,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
 #include "mpi/collectives.hpp"
+#include "suites/micro/collective.hpp"
 #include "suites/micro/options.hpp"
 #include "suites/micro/selection.hpp"
 #include "suites/micro/workload.hpp"
@@ -31,6 +33,7 @@ struct Entry {
   std::string identity;  ///< Entries with equal identities do the same work.
   /// Optional: returns why the entry cannot run, or "". All ranks must call it together.
   std::function<std::string()> obstacle;
+  std::optional<CollectiveRow> row;  ///< Set for the benchmarks under collective/.
 };
 
 /// A workload that has been checked and warmed, on a stream of its own.

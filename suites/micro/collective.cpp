@@ -126,7 +126,24 @@ Tried try_once(Pattern pattern, std::size_t bytes, Collectives& collectives, Str
   return all_gather(bytes / collectives.ranks(), collectives);
 }
 
+/// An all-gather's size is rounded up to equal parts.
+std::size_t size_on(std::size_t ranks, const Traffic& traffic) {
+  return traffic.pattern == Pattern::all_gather ? round_up(traffic.bytes, ranks) : traffic.bytes;
+}
+
 }  // namespace
+
+CollectiveRow row_of(const Traffic& traffic, std::size_t ranks, const std::string& place) {
+  const Pattern pattern = traffic.pattern;
+  const std::string table = fmt::format(
+      "{} on {} ranks, over {}", kPatternNames.at(static_cast<std::size_t>(pattern)), ranks, place);
+  const std::size_t bytes = size_on(ranks, traffic);
+  if (pattern == Pattern::exact_sum)
+    return {table, bytes, bytes / sizeof(std::int64_t), "int64", "sum"};
+  if (pattern == Pattern::float_sum) return {table, bytes, bytes / sizeof(float), "float", "sum"};
+  if (pattern == Pattern::broadcast) return {table, bytes, bytes, "uint8", "none", 0};
+  return {table, bytes, pattern == Pattern::all_gather ? bytes / ranks : bytes, "uint8"};
+}
 
 Workload on_wall_clock(const std::function<void()>& call, Cost cost) {
   const auto run = [call] {
@@ -157,9 +174,7 @@ std::string lack_of_memory(std::size_t needed, const World& world, const DeviceI
 }
 
 Workload collective(const Traffic& traffic, Collectives& collectives, Stream& stream) {
-  const std::size_t ranks = collectives.ranks();
-  const std::size_t bytes =
-      traffic.pattern == Pattern::all_gather ? round_up(traffic.bytes, ranks) : traffic.bytes;
+  const std::size_t bytes = size_on(collectives.ranks(), traffic);
   const Tried tried = try_once(traffic.pattern, bytes, collectives, stream);
   if (!collectives.all_agree(tried.right)) throw CheckFailed("a rank got a wrong result");
 

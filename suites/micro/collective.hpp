@@ -19,6 +19,17 @@ struct Traffic {
   std::size_t bytes;  ///< The size of a rank's buffer; for an all-gather, of all parts together.
 };
 
+/// What nccl-tests prints of a collective, before its time.
+struct CollectiveRow {
+  std::string table;  ///< The title of the rows that differ only in size.
+  std::size_t bytes;
+  std::size_t count;  ///< The elements; for an all-gather, of one rank's part.
+  const char* type;
+  const char* reduction = "none";
+  int root = -1;
+};
+CollectiveRow row_of(const Traffic& traffic, std::size_t ranks, const std::string& place);
+
 /// A workload timed by the wall clock, for a blocking call such as a collective.
 Workload on_wall_clock(const std::function<void()>& call, Cost cost);
 

@@ -13,6 +13,7 @@
 #include "kernels/devices/devices.hpp"
 #include "suites/micro/against.hpp"
 #include "suites/micro/benchmark_list.hpp"
+#include "suites/micro/rank_device.hpp"
 #include "suites/micro/timed_run.hpp"
 
 namespace fedbench::micro {
@@ -86,17 +87,11 @@ void keep_matches(std::vector<Entry>& entries, const std::string& filter) {
 /// Opens the device asked for, or the CPU and any GPU, and describes them in the report's context.
 Devices open_devices(const World& world, const std::string& request) {
   Devices devices;
-  world.together([&] {
-    ChosenDevice best = choose_device(request == "all" ? "auto" : request, world.local_rank());
-    const bool is_gpu = best.device->info().kind == DeviceKind::cuda;
-    if (request == "all" && is_gpu) devices.push_back(choose_device("cpu").device);
-    if (request != "cpu" && !is_gpu) benchmark::AddCustomContext("cuda", best.reason);
-    devices.push_back(std::move(best.device));
-  });
-  const std::vector<std::string> kinds = world.all_gather(name_of(devices.back()->info().kind));
-  if (std::ranges::count(kinds, kinds[0]) != world.size()) {
-    throw InputError("only some ranks have a GPU: give every rank one, or use --device cpu");
-  }
+  ChosenDevice best = open_rank_device(world, request == "all" ? "auto" : request);
+  const bool is_gpu = best.device->info().kind == DeviceKind::cuda;
+  if (request == "all" && is_gpu) devices.push_back(choose_device("cpu").device);
+  if (request != "cpu" && !is_gpu) benchmark::AddCustomContext("cuda", best.reason);
+  devices.push_back(std::move(best.device));
   for (const auto& device : devices) {
     const std::string kind(name_of(device->info().kind));
     benchmark::AddCustomContext(kind, device->info().model);
@@ -210,7 +205,7 @@ void refuse_report_flags(const BenchRequest& request) {
 
 }  // namespace
 
-void run(const World& world, const BenchRequest& request) {
+bool run(const World& world, const BenchRequest& request) {
   initialise(request);
   const Selection& selection = request.selection;
   const std::string filter = world.broadcast_text(benchmark::GetBenchmarkFilter());
@@ -238,17 +233,23 @@ void run(const World& world, const BenchRequest& request) {
     for (const Entry& entry : entries) {
       if (world.rank() == 0) fmt::print("{}{}\n", entry.name, kNameEnding);
     }
-    return;
+    return true;
   }
 
   skip_obstructed(world, entries);
+  const std::map<std::string, std::string> context{
+      {"ranks", fmt::to_string(world.size())},
+      {"images", fmt::format("{} of {} px", selection.batch, selection.size)}};
+  std::optional<BenchBaseline> baseline;
+  world.together([&] {
+    if (world.rank() == 0 && !request.baseline.empty()) baseline.emplace(request, context, entries);
+  });
   if (world.rank() == 0) warn_if_long(entries, with_layers);
-  if (request.once) return launch_once(world, entries);
-  if (contest) return run_against(world, entries, request, least_seconds(request));
-  benchmark::AddCustomContext("ranks", fmt::to_string(world.size()));
-  benchmark::AddCustomContext("images",
-                              fmt::format("{} of {} px", selection.batch, selection.size));
-  run_timed(world, entries, out_format(request));
+  if (request.once) launch_once(world, entries);
+  if (contest) run_against(world, entries, request, least_seconds(request));
+  if (request.once || contest) return true;
+  for (const auto& [key, value] : context) benchmark::AddCustomContext(key, value);
+  return run_timed(world, entries, devices.back()->info(), out_format(request), baseline);
 }
 
 }  // namespace fedbench::micro

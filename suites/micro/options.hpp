@@ -1,6 +1,7 @@
 // What `verify` and `bench` are asked for.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct BenchRequest {
   std::string against;
   int turns = 15;
   bool once = false;
+  std::filesystem::path baseline;
+  double tolerance = 0.1;
   std::vector<std::string> flags;  ///< Passed on to Google Benchmark.
 };
 

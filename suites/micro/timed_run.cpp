@@ -3,61 +3,14 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 
-#include <cmath>
 #include <exception>
 
 #include "core/error.hpp"
 #include "suites/micro/ceilings.hpp"
+#include "suites/micro/reporter.hpp"
 
 namespace fedbench::micro {
 namespace {
-
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-std::unique_ptr<benchmark::BenchmarkReporter> csv_reporter() {
-  return std::make_unique<benchmark::CSVReporter>();
-}
-bool writes_csv(benchmark::BenchmarkReporter& reporter) {
-  return dynamic_cast<benchmark::CSVReporter*>(&reporter) != nullptr;
-}
-#pragma GCC diagnostic pop
-
-/// Our times are "manual" to Google Benchmark, since they are a GPU's or the slowest rank's. This
-/// reporter renames the benchmarks to end in kNameEnding, which filters and scripts expect.
-class RenamingReporter final : public benchmark::BenchmarkReporter {
- public:
-  explicit RenamingReporter(BenchmarkReporter& inner) : inner_(inner) {}
-
-  bool ReportContext(const Context& context) override {
-    inner_.SetOutputStream(&GetOutputStream());
-    inner_.SetErrorStream(&GetErrorStream());
-    return inner_.ReportContext(context);
-  }
-  void ReportRuns(const std::vector<Run>& runs) override {
-    std::vector<Run> renamed = runs;
-    for (Run& run : renamed) {
-      run.run_name.time_type = kNameEnding + 1;
-      if (!writes_csv(inner_)) continue;
-      // A reporter takes its columns from the first row, and aborts at a counter that is new.
-      for (const char* name :
-           {"flops_per_second", "roofline_percent", "working_set_bytes", "algbw", "busbw"}) {
-        run.counters.try_emplace(name, std::nan(""));
-      }
-    }
-    inner_.ReportRuns(renamed);
-  }
-  void Finalize() override { inner_.Finalize(); }
-
- private:
-  BenchmarkReporter& inner_;
-};
-
-std::unique_ptr<benchmark::BenchmarkReporter> file_reporter(const std::string& format) {
-  if (format == "console")
-    return std::make_unique<benchmark::ConsoleReporter>(benchmark::ConsoleReporter::OO_None);
-  if (format == "csv") return csv_reporter();
-  return std::make_unique<benchmark::JSONReporter>();
-}
 
 benchmark::TimeUnit unit_of(Family family) {
   if (family == Family::client_step) return benchmark::kNanosecond;
@@ -186,25 +139,44 @@ class Runner {
 
 }  // namespace
 
-void run_timed(const World& world, std::span<const Entry> entries, const std::string& out_format) {
+bool run_timed(const World& world, std::span<const Entry> entries, const DeviceInfo& device,
+               const std::string& out_format, const std::optional<BenchBaseline>& baseline) {
   Runner runner(world, entries);
-  if (world.rank() == 0) {
-    for (std::int64_t index = 0; index < std::ssize(entries); ++index) {
-      const auto lead = [&runner, index](benchmark::State& state) { runner.lead(index, state); };
-      benchmark::RegisterBenchmark(entries[index].name.c_str(), lead)
-          ->UseManualTime()
-          ->Unit(unit_of(entries[index].family));
-    }
-    const auto writer = file_reporter(out_format);
-    RenamingReporter display(*benchmark::CreateDefaultDisplayReporter());
-    RenamingReporter file(*writer);
-    benchmark::RunSpecifiedBenchmarks(&display, out_format.empty() ? nullptr : &file, ".");
-    benchmark::ClearRegisteredBenchmarks();
-    runner.dismiss();
-  } else {
+  const GpuMonitor monitor(device);
+  if (world.rank() != 0) {
     runner.follow();
+    provenance_json(world, device, monitor.readings());
+    world.barrier();
+    runner.throw_first_failure();
+    return true;
   }
+
+  for (std::int64_t index = 0; index < std::ssize(entries); ++index) {
+    const auto lead = [&runner, index](benchmark::State& state) { runner.lead(index, state); };
+    benchmark::RegisterBenchmark(entries[index].name.c_str(), lead)
+        ->UseManualTime()
+        ->Unit(unit_of(entries[index].family));
+  }
+  // Google Benchmark closes its file before it returns, so the first reporter to end does this.
+  Json ending;
+  const auto end = [&](const Times& times) {
+    if (!ending.is_null()) return ending;
+    runner.dismiss();
+    ending["provenance"] = provenance_json(world, device, monitor.readings());
+    if (baseline) ending["baseline"] = baseline->judge(times);
+    return ending;
+  };
+  const auto writer = file_reporter(out_format);
+  Reporter display(*benchmark::CreateDefaultDisplayReporter(), entries, end);
+  Reporter file(*writer, entries, end);
+  benchmark::RunSpecifiedBenchmarks(&display, out_format.empty() ? nullptr : &file, ".");
+  benchmark::ClearRegisteredBenchmarks();
+  // On stderr, since stdout may be JSON or CSV.
+  if (baseline) fmt::print(stderr, "{}", verdict_text(ending["baseline"]));
+  // No rank fails until rank 0 has closed the report, which a launcher would cut short.
+  world.barrier();
   runner.throw_first_failure();
+  return !baseline || ending["baseline"]["met"] == true;
 }
 
 }  // namespace fedbench::micro

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "kernels/verify/verify.hpp"
 #include "mpi/message.hpp"
+#include "suites/score/link_timer.hpp"
 #include "suites/score/part.hpp"
 
 namespace fedbench::score {
@@ -101,7 +102,7 @@ Measurement measure(const World& world, Device& device, int threads,
   const ChosenCollectives server = choose_collectives("auto", world, device);
   const std::array parts{cnn_part(workload), aggregation_part(workload),
                          collective_part(workload, *server.collectives),
-                         tiny_clients_part(workload)};
+                         tiny_clients_part(workload), tensor_part(workload)};
   Measurement result{.copies = on_gpu ? workload.gpu_copies : threads,
                      .collectives = server.description};
   Streams streams;
@@ -118,6 +119,7 @@ Measurement measure(const World& world, Device& device, int threads,
   gather_failures(world, "kernels", kernel_failure, result.failures);
   std::vector<Copies> copies;
   for (const Part& part : parts) copies.emplace_back(part, streams).pass(world, true);
+  LinkTimer links(world, *server.collectives, *streams.front(), workload.link_bytes);
 
   // The parts are interleaved, so that a slow spell costs each part one pass, not one part all.
   std::vector<PerPass> seconds(parts.size());
@@ -126,7 +128,9 @@ Measurement measure(const World& world, Device& device, int threads,
     for (std::size_t part = 0; part < parts.size(); ++part) {
       seconds[part].at(pass) = copies[part].pass(world, false);
     }
+    links.pass();
   }
+  result.links = links.links();
 
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const Part& part = parts.at(index);

@@ -8,6 +8,7 @@
 #include "kernels/device.hpp"
 #include "mpi/world.hpp"
 #include "suites/score/figures.hpp"
+#include "suites/score/links.hpp"
 
 namespace fedbench::score {
 
@@ -21,6 +22,7 @@ struct Measurement {
   int copies = 0;  ///< The copies of the work on each rank.
   std::string collectives;
   std::vector<PartTimes> parts;
+  std::vector<Link> links;
   std::vector<FailedCheck> failures;  ///< The first failure of each part on each rank.
 };
 

@@ -27,9 +27,9 @@ class Copy {
 
 struct Part {
   std::string_view name;
-  std::string_view unit;  ///< The unit of `work`, in the plural.
-  double work;            ///< The work of one copy in one pass.
-  double work_in_a_round;
+  std::string_view unit;   ///< The unit of `work`, in the plural.
+  double work;             ///< The work of one copy in one pass.
+  double work_in_a_round;  ///< 0 leaves the part out of the score.
   /// Whether all ranks run the part together, each with one copy, so its time is no single rank's.
   bool joint = false;
   std::size_t bytes;  ///< Roughly the device memory that one copy needs.
@@ -40,5 +40,6 @@ Part cnn_part(const Workload& workload);
 Part aggregation_part(const Workload& workload);
 Part collective_part(const Workload& workload, Collectives& collectives);
 Part tiny_clients_part(const Workload& workload);
+Part tensor_part(const Workload& workload);
 
 }  // namespace fedbench::score

@@ -22,6 +22,9 @@ foreach(test bench.every_layer ensemble.full_size experiment.published
   fedbench_test(${test} LABELS full)
 endforeach()
 
+fedbench_test(scaling COMMAND ${FEDBENCH_PYTEST} ${here}/scaling -k "not full")
+fedbench_test(scaling.many_ranks LABELS full COMMAND ${FEDBENCH_PYTEST} ${here}/scaling -k full)
+fedbench_test(hosts COMMAND ${here}/hosts/in-namespaces ${FEDBENCH_PYTEST} ${here}/hosts)
 fedbench_test(scripts COMMAND ${FEDBENCH_PYTEST} ${here}/scripts)
 fedbench_test(bundle LABELS full COMMAND ${here}/bundle/in_chroot ${PROJECT_BINARY_DIR})
 # One process, so that the libraries are imported and the studies are run once.
@@ -42,12 +45,16 @@ fedbench_test(cli COMMAND ${FEDBENCH_PYTEST} ${here}/cli
               ENVIRONMENT OLD_DRIVER_FOLDER=$<TARGET_FILE_DIR:old_driver>)
 
 # Its frozen_workload is found before the library's.
-fedbench_driver(fedbench_small_score ${main} score/small_workload.cpp score/variants.cpp)
-target_link_libraries(fedbench_small_score PRIVATE broken_variant)
+fedbench_driver(fedbench_small_score ${main} score/small_workload.cpp score/variants.cpp
+                score/slow_link.cpp)
+target_link_libraries(fedbench_small_score PRIVATE broken_variant MPI::MPI_CXX)
 set_target_properties(fedbench_small_score PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FEDBENCH_STAND_IN})
 set(small FEDBENCH=$<TARGET_FILE:fedbench_small_score>)
 fedbench_test(score.command ENVIRONMENT ${small})
 fedbench_test(score.cuda_host LABELS cuda-host ENVIRONMENT ${small})
+fedbench_test(bench.baseline)
+fedbench_test(bench.verify_on_ranks)
+fedbench_test(bench.gpu_readings LABELS cuda-host)
 
 function(slurm_test name)
   fedbench_test(slurm.${name} LABELS ${ARGN}
@@ -58,6 +65,30 @@ endfunction()
 slurm_test(requeue)
 slurm_test(scripts)
 slurm_test(time_limit full)
+slurm_test(other_mpis full)
+
+# The program again, with MPICH: mpich/build compiles mpi/ and links it with all the other objects.
+get_property(parts GLOBAL PROPERTY FEDBENCH_PARTS)
+list(REMOVE_ITEM parts fedbench_mpi)
+list(APPEND parts fedbench_cpu_variants)
+list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")
+set(mpich ${CMAKE_CURRENT_BINARY_DIR}/mpich)
+file(GENERATE OUTPUT ${mpich}/parts.txt CONTENT "\"$<JOIN:${parts},\"\n\">\"\n")
+fedbench_test(mpich.build COMMAND ${here}/mpich/build ${mpich} ${mpich}/parts.txt ${CMAKE_CXX_COMPILER}
+              -I${PROJECT_SOURCE_DIR} $<$<BOOL:${FEDBENCH_ENVIRONMENT}>:-isystem${FEDBENCH_ENVIRONMENT}/include>)
+fedbench_test(mpich.runs)
+set_tests_properties(mpich.build PROPERTIES FIXTURES_SETUP mpich)
+set_tests_properties(mpich.runs PROPERTIES FIXTURES_REQUIRED mpich)
+# Slurm's tests have no network, so Intel MPI is installed before them.
+fedbench_test(slurm.install_intel_mpi LABELS full
+              COMMAND ${PROJECT_SOURCE_DIR}/scripts/make-venv ${mpich}/intel ${here}/slurm/intel-mpi.txt)
+set_tests_properties(slurm.install_intel_mpi PROPERTIES FIXTURES_SETUP intel_mpi)
+set_tests_properties(slurm.other_mpis PROPERTIES FIXTURES_REQUIRED "mpich;intel_mpi")
+set_property(TEST mpich.runs slurm.other_mpis APPEND PROPERTY ENVIRONMENT MPICH_BUILD=${mpich})
+
+fedbench_test(packaging.spack)
+fedbench_test(packaging.apptainer LABELS full)
+fedbench_test(cuda.binding LABELS cuda-host)
 
 # Never built: it gives clang-tidy the examples' flags.
 file(GLOB examples ${PROJECT_SOURCE_DIR}/examples/*.cpp)

@@ -7,6 +7,7 @@ import re
 import pytest
 from bench_programs import BRIEF, report, seconds
 from program import ROOT, fedbench, mpirun
+from provenance import assert_describes_this_machine
 
 MANUAL = (ROOT / "docs/bench.md").read_text()
 
@@ -72,3 +73,31 @@ def test_an_aggregation_counts_each_model_once_and_the_servers_state_twice(ranks
     assert names == [[rule, way] for rule in spans for way in ("held", "streamed")]
     for row, (rule, _) in zip(rows, names, strict=True):
         assert row["bytes_per_second"] * seconds(row) == pytest.approx(spans[rule] * 4 * 250_000)
+
+
+def test_a_console_gets_nccl_tests_tables_of_the_times_in_the_json(tmp_path):
+    file = tmp_path / "out.json"
+    flags = ("--benchmark_filter=^collective/.*/[14]KiB/", f"--benchmark_out={file}", BRIEF[0])
+    done = fedbench("bench", "--device", "cpu", *flags, ranks=3)
+    lines = [line.split() for line in done.stdout.splitlines()]
+    assert [" ".join(line) for line in lines[1:4]] == [
+        "# all_reduce_exact on 3 ranks, over mpi/cpu",
+        "# size count type redop root time algbw busbw",
+        "# (B) (elements) (us) (GB/s) (GB/s)",
+    ]
+    assert lines.count(lines[2]) == 5
+    printed = [line for line in lines if line[0] != "#"]
+    assert [" ".join(line[:5]) for line in printed[::2]] == [
+        "1024 128 int64 sum -1",
+        "1024 256 float sum -1",
+        "1024 1024 uint8 none 0",
+        "1026 342 uint8 none -1",
+        "1024 1024 uint8 none -1",
+    ]
+    whole = json.loads(file.read_text())
+    for line, row in zip(printed, whole["benchmarks"], strict=True):
+        assert line[5:] == [f"{row['real_time']:.2f}", f"{row['algbw']:.4f}", f"{row['busbw']:.4f}"]
+    assert_describes_this_machine(whole["provenance"], ranks=3)
+    if whole["provenance"]["build_type"] != "Debug":
+        assert "DEBUG" not in done.stderr
+        assert whole["context"]["library_build_type"] == "release"

@@ -42,6 +42,7 @@ def test_two_files_give_speed_ups_and_a_failure_is_named(measured, tmp_path):
     page = report(tmp_path / "a.html", measured, tmp_path / "faster.json")
     assert page.rows[2][0].startswith("op/matrix_product/") and page.rows[2][-1] == "4.00"
     assert ["op/vote/cpu", "a <wrong> sum"] in page.rows
+    assert ["commit", whole["provenance"]["commit"]] in page.rows
     assert page.values("figure", "id") == ["1-bench-roofline", "2-bench-roofline"]
 
 

@@ -4,7 +4,7 @@ import json
 
 from program import fedbench, mpirun
 
-PARTS = ["cnn", "aggregation", "collective", "tiny_clients"]
+PARTS = ["cnn", "aggregation", "collective", "tiny_clients", "tensor"]
 # These spare a lone rank its daemon, and mpirun its pause after a rank fails.
 BRISK = {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_odls_base_sigkill_timeout": "0"}
 

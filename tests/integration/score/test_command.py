@@ -5,6 +5,7 @@ import socket
 
 import numpy as np
 import pytest
+from provenance import assert_describes_this_machine
 from scoring import PARTS, report, score, score_on_two_ranks
 
 ONE = "--threads=1"
@@ -25,7 +26,13 @@ def test_the_figures_follow_from_the_times(two_ranks):
     assert (two_ranks["valid"], two_ranks["ranks"], two_ranks["copies"]) == (True, 2, 2)
     assert list(two_ranks["parts"]) == PARTS
     works = [part["work"] for part in two_ranks["parts"].values()]
-    assert works == [2 * 2 * 8, 2 * 2 * 8 * 20_000, 2 * 8 * 20_000, 2 * 32 * 2 * 2]
+    assert works == [
+        2 * 2 * 8,
+        2 * 2 * 8 * 20_000,
+        2 * 8 * 20_000,
+        2 * 32 * 2 * 2,
+        2 * 2 * 2 * 96**3,
+    ]
 
     def assert_describes(figure, name, values):
         median = np.median(values)
@@ -33,7 +40,9 @@ def test_the_figures_follow_from_the_times(two_ranks):
         assert [figure[key] for key in (name, "least", "most", "spread")] == pytest.approx(wanted)
 
     round_seconds = 0
-    for part, in_a_round in zip(two_ranks["parts"].values(), [128, 1e10, 2**28, 3e7], strict=True):
+    for part, in_a_round in zip(
+        two_ranks["parts"].values(), [128, 1e10, 2**28, 3e7, 0], strict=True
+    ):
         assert np.shape(part["seconds"]) == (2, 5)
         rates = part["work"] / np.max(part["seconds"], axis=0)
         assert_describes(part, "rate", rates)
@@ -41,8 +50,40 @@ def test_the_figures_follow_from_the_times(two_ranks):
     assert_describes(two_ranks, "score", 2 * 3600 / round_seconds)
 
 
+def test_the_json_says_when_where_and_with_what(two_ranks):
+    provenance = two_ranks["provenance"]
+    assert_describes_this_machine(provenance, ranks=2)
+    assert (provenance["commit"], provenance["gpus"]) == (two_ranks["commit"], [])
+
+
+def easy(result, **rates):
+    """A baseline that any machine meets, but for the parts in `rates`."""
+    parts = {name: {"rate": rates.get(name, 1e-9)} for name in result["parts"]}
+    return result | {"score": 1e-9, "parts": parts}
+
+
+def test_one_part_that_falls_short_fails_though_the_score_is_met(two_ranks, tmp_path):
+    option = baseline(tmp_path, easy(two_ranks, collective=1e18))
+    result = report(ONE, option, ranks=2, code=1)
+    held = result["baseline"]["parts"]
+    assert result["baseline"]["met"] is False
+    assert [name for name in PARTS if not held[name]["met"]] == ["collective"]
+    assert held["collective"]["share"] == pytest.approx(
+        result["parts"]["collective"]["most"] / 1e18, rel=1e-6, abs=0
+    )
+
+
+def test_a_baseline_of_the_version_before_holds_the_parts_that_it_has(two_ranks, tmp_path):
+    earlier = easy(two_ranks, cnn=1e18) | {"version": "earlier test"}
+    del earlier["parts"]["tensor"]
+    lines = score(ONE, baseline(tmp_path, earlier), code=1).stdout.splitlines()
+    assert "FALLS SHORT of the baseline in: cnn." in lines
+    assert "  tensor is not compared: the baseline lacks it." in lines
+
+
 def test_a_machine_that_meets_its_baseline(two_ranks, tmp_path):
-    text = score(ONE, baseline(tmp_path, two_ranks | {"score": 1e-9})).stdout
+    text = score(ONE, baseline(tmp_path, easy(two_ranks, collective=1e18))).stdout
+    assert "collective is not compared: the baseline had other ranks" in text
     lines = text.splitlines()
     assert [line.split()[0] for line in lines if line.endswith("%")] == [*PARTS, "score"]
     assert "VALID" in lines
@@ -75,8 +116,11 @@ def test_the_tolerance_lowers_what_is_needed(tmp_path):
         ({"score": 0}, 'no "score"'),
         ({"score": 7, "valid": False}, "not of a VALID run"),
         ({"score": 7, "valid": True, "version": "1"}, "another workload than version test"),
+        ({"score": 7, "ranks": 0}, '"ranks" that is not'),
+        ({"score": 7, "parts": [1]}, '"parts" that is not'),
+        ({"score": 7, "parts": {"cnn": 3}}, 'part "cnn" with no "rate"'),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_bad_baseline_is_refused_before_the_work(tmp_path, content, complaint):
     done = score(baseline(tmp_path, content), code=2)
@@ -108,7 +152,9 @@ def test_all_ranks_refuse_with_one_message(options, ranks, complaint):
     [
         ("normalise=broken", {"kernels", "cnn"}),
         ("encode_update=broken", {"kernels", "aggregation"}),
-        ("convolution=wrong_when_large", {"cnn"}),
+        ("convolution=wrong_when_large", {"cnn", "tensor"}),
+        ("convolution=idle", {"tensor"}),
+        ("convolution=flaky", {"tensor"}),
         ("convolution_input_gradient=wrong_when_large", {"cnn"}),
         ("convolution_weight_gradient=wrong_when_large", {"cnn"}),
         ("train_mlps=hasty", {"tiny_clients"}),
@@ -122,8 +168,8 @@ def test_a_broken_kernel_makes_it_invalid(kernel, parts):
 
 
 def test_one_faulty_rank_is_named_and_meets_no_baseline(tmp_path):
-    easy = baseline(tmp_path, {"score": 1e-9})
-    text = score_on_two_ranks(ONE, easy, second_env=["FEDBENCH_BREAK=adam"], code=1).stdout
+    option = baseline(tmp_path, {"score": 1e-9})
+    text = score_on_two_ranks(ONE, option, second_env=["FEDBENCH_BREAK=adam"], code=1).stdout
     assert "INVALID" in text.splitlines()
     assert f"rank 1 on {socket.gethostname()}" in text.split("INVALID")[1].splitlines()[1]
     assert "Meets" not in text
@@ -140,3 +186,21 @@ def test_a_slow_rank_is_named(form):
     else:
         (line,) = (line for line in text.splitlines() if "pass of aggregation" in line)
         assert line.startswith(f"Slow: rank 1 on {host}, ")
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_slow_link_is_named_first(form):
+    """Another may be named after it: the healthy ones take only microseconds."""
+    text = score(ONE, *form, ranks=3, env={"SLOW_LINK": "1"}).stdout
+    host = socket.gethostname()
+    if form:
+        result = json.loads(text)
+        slowest, links = result["slow_links"][0], result["links"]["within_host"]
+        assert (slowest["ranks"], slowest["hosts"]) == ([0, 2], [host, host])
+        assert (
+            slowest["rate"] == links["least"] == pytest.approx(links["usual"] / slowest["factor"])
+        )
+        assert (list(result["links"]), links["count"]) == (["within_host"], 3)
+    else:
+        named = text.split("Slow link: ")[1]
+        assert named.startswith(f"rank 0 on {host} and rank 2 on {host}: ")

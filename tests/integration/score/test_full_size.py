@@ -3,14 +3,15 @@
 from scoring import report, score
 
 
-def test_version_1_is_valid_and_has_its_frozen_sizes():
+def test_version_2_is_valid_and_has_its_frozen_sizes():
     result = report("--threads=1", ranks=2)
-    assert (result["valid"], result["version"]) == (True, "1")
+    assert (result["valid"], result["version"]) == (True, "2")
     assert {name: part["work"] for name, part in result["parts"].items()} == {
         "cnn": 3 * 16,
         "aggregation": 80 * 8 * 2**22,
         "collective": 20 * 2**25,
         "tiny_clients": 600 * 256 * 50,
+        "tensor": 20 * 2 * 1024**3,
     }
 
 

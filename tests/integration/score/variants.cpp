@@ -3,6 +3,7 @@
 #include <cmath>
 #include <thread>
 
+#include "kernels/cpu/onednn.hpp"
 #include "kernels/cpu/variant.hpp"
 #include "suites/score/workload.hpp"
 
@@ -33,8 +34,30 @@ void flaky_training(const op::TrainMlps& op) {
   op.trained[0] = std::nextafter(op.trained[0], 1e9F);
 }
 
-const std::vector<Variant> kRegistered{
-    {"slow", slow_update}, {"hasty", hasty_training}, {"flaky", flaky_training}};
+bool is_timed_product(const op::Convolution& op) {
+  return op.shape.filters == score::frozen_workload(false).product_side &&
+         op.shape.input.channels == op.shape.filters && op.shape.input.rows() == op.shape.filters;
+}
+
+/// Right in the warm-up. From then on it writes nothing, and so would leave the right result.
+void idle_product(const op::Convolution& op) {
+  static int calls = 0;
+  if (++calls <= score::frozen_workload(false).products) OneDnn(1).run(op);
+}
+
+/// Right in the warm-up, and then out by far less than the tolerance.
+void flaky_product(const op::Convolution& op) {
+  static int calls = 0;
+  OneDnn(1).run(op);
+  float& first = *static_cast<float*>(op.y);
+  if (++calls > score::frozen_workload(false).products) first = std::nextafter(first, 1e9F);
+}
+
+const std::vector<Variant> kRegistered{{"slow", slow_update},
+                                       {"hasty", hasty_training},
+                                       {"flaky", flaky_training},
+                                       {"idle", idle_product, is_timed_product},
+                                       {"flaky", flaky_product, is_timed_product}};
 
 }  // namespace
 }  // namespace fedbench::cpu

@@ -45,7 +45,7 @@ fedbench_test(cuda-host.sanitised
   ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0)
 
 # A program loads the module that lies beside it, so this folder gets copies of the programs.
-add_library(cuda_host_module MODULE)
+add_library(cuda_host_module MODULE nccl_version.cpp)
 set_target_properties(cuda_host_module PROPERTIES OUTPUT_NAME fedbench_cuda)
 target_link_libraries(cuda_host_module PRIVATE cuda_host_code cuda_host_device)
 target_link_options(cuda_host_module PRIVATE LINKER:--no-undefined)
@@ -55,6 +55,11 @@ add_custom_target(cuda_host_programs ALL
   # The stand-in's NCCL needs its streams and memory, so here the two modules are one file.
   COMMAND ${CMAKE_COMMAND} -E create_symlink libfedbench_cuda.so libfedbench_nccl.so)
 add_dependencies(cuda_host_programs cuda_host_module)
+
+# In a folder of its own, so that only a test which asks for it finds it.
+add_library(mock_nvml SHARED mock_nvml.cpp)
+set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${FEDBENCH_STAND_IN}/nvml)
 
 foreach(gpus 1 3)
   fedbench_test(cuda-host.collectives_on_${gpus}_gpus
