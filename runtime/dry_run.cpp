@@ -128,15 +128,15 @@ void Runner::dry_run(const RunOptions& options, const Settings& settings, int th
   Checkpointer checkpoints(world_, phases);
   Progress progress(world_.rank() == 0 ? stderr : nullptr);
   const WeightStore weights(file);
-  RunContext context{
-      {world_, device, phases, checkpoints, progress, layout, stream_options,
-       settings.text("run.collectives"), settings.integer("run.jobs_per_gpu"), places.scratch},
-      settings,
-      record_.record(),
-      weights,
-      options.data,
-      !places.resumes,
-      true};
+  RunContext context{with_settings({world_, device, phases, checkpoints, progress, layout,
+                                    stream_options, places.scratch},
+                                   settings),
+                     settings,
+                     record_.record(),
+                     weights,
+                     options.data,
+                     !places.resumes,
+                     true};
   const std::unique_ptr<Study> study = open_study(context);
   world_.together([&] {
     if (world_.rank() != 0 || !places.resumes) return;
@@ -149,6 +149,7 @@ void Runner::dry_run(const RunOptions& options, const Settings& settings, int th
 
   Estimate estimate = estimate_run(*study, context, layout, world_.rank() == 0);
   estimate.needs = all_needs(std::move(estimate.needs), layout);
+  planned_needs_ = estimate.needs;
   Fit fit = started ? judge_ranks(estimate.needs, layout, world_, places)
                     : judge_planned(estimate.needs, layout, places);
   world_.together([&] {

@@ -5,10 +5,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <limits>
 
+#include "core/text.hpp"
 #include "mpi/launcher.hpp"
+#include "mpi/world.hpp"
 
 namespace fedbench {
 namespace {
@@ -27,40 +31,83 @@ struct stat status_of(const fs::path& path) {
   return status;
 }
 
-/// Version 2 writes "max" where there is no limit, and version 1 a huge number.
-void add_groups(std::vector<Limit>& limits, const fs::path& mount, fs::path group,
-                const char* file) {
-  for (;; group = group.parent_path()) {
-    const fs::path folder = mount / group.relative_path();
-    double bytes = 0;
-    if (std::ifstream(folder / file) >> bytes && bytes < limits.front().bytes) {
-      // Containers see different groups under one path.
-      limits.push_back(
-          {fmt::format("{} group {}", host_name(), status_of(folder).st_ino),
-           fmt::format("the memory limit of control group {} on {}", group.string(), host_name()),
-           bytes});
+struct ControlGroup {
+  fs::path name;
+  fs::path folder;
+  bool is_version_2;
+};
+
+/// This process's groups for a controller, and all above them.
+std::vector<ControlGroup> control_groups(const fs::path& root, const std::string& controller) {
+  std::vector<ControlGroup> groups;
+  // A line is "number:controllers:path", and version 2's names no controller.
+  std::ifstream lines(root / "proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string path;
+  while (std::getline(lines, number, ':') && std::getline(lines, controllers, ':') &&
+         std::getline(lines, path)) {
+    const bool is_version_2 = controllers.empty();
+    if (!is_version_2 && std::ranges::count(split_at(controllers, ','), controller) == 0) continue;
+    const fs::path mount = root / "sys/fs/cgroup" / (is_version_2 ? "" : controller);
+    for (fs::path group = path;; group = group.parent_path()) {
+      groups.push_back({group, mount / group.relative_path(), is_version_2});
+      if (!group.has_relative_path()) break;
     }
-    if (!group.has_relative_path()) return;
   }
+  return groups;
+}
+
+/// In CPUs, and not positive where there is none: version 2 then writes "max", and version 1, -1.
+double cpu_quota(const ControlGroup& group) {
+  double quota = 0;
+  double period = 0;
+  if (group.is_version_2) {
+    std::ifstream(group.folder / "cpu.max") >> quota >> period;
+  } else {
+    std::ifstream(group.folder / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group.folder / "cpu.cfs_period_us") >> period;
+  }
+  return period > 0 ? quota / period : 0;
 }
 
 }  // namespace
+
+int default_threads(const World& world) {
+  return std::min(world.fair_cores(), thread_limit(world.local_size()));
+}
+
+int thread_limit(int ranks_on_node, const fs::path& root) {
+  double limit = std::numeric_limits<int>::max();
+  const auto obey = [&limit](double cpus) {
+    if (cpus > 0) limit = std::min(limit, cpus);
+  };
+  const auto variable = [](const char* name) {
+    return static_cast<double>(number_in_variable(name));
+  };
+  // Of a list such as "8,2", the first number is for the outer level.
+  obey(variable("OMP_NUM_THREADS"));
+  obey(variable("OMP_THREAD_LIMIT"));
+  const double per_task = variable("SLURM_CPUS_PER_TASK");
+  obey(per_task > 0 ? per_task : variable("SLURM_CPUS_ON_NODE") / ranks_on_node);
+  for (const ControlGroup& group : control_groups(root, "cpu"))
+    obey(cpu_quota(group) / ranks_on_node);
+  return std::max(1, static_cast<int>(limit));
+}
 
 std::vector<Limit> host_memory_limits(const fs::path& root) {
   const std::string host = host_name();
   std::vector<Limit> limits{{host + " memory", "the memory of " + host,
                              static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))}};
 
-  // A line is "number:controllers:path", and version 2's names no controller.
-  std::ifstream groups(root / "proc/self/cgroup");
-  std::string number;
-  std::string controllers;
-  std::string group;
-  while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
-         std::getline(groups, group)) {
-    if (controllers.empty()) add_groups(limits, root / "sys/fs/cgroup", group, "memory.max");
-    if (controllers == "memory") {
-      add_groups(limits, root / "sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
+  for (const auto& [name, folder, is_version_2] : control_groups(root, "memory")) {
+    // Version 2 writes "max" where there is no limit, and version 1 a huge number.
+    std::ifstream file(folder / (is_version_2 ? "memory.max" : "memory.limit_in_bytes"));
+    if (double bytes = 0; file >> bytes && bytes < limits.front().bytes) {
+      // Containers see different groups under one path.
+      limits.push_back(
+          {fmt::format("{} group {}", host, status_of(folder).st_ino),
+           fmt::format("the memory limit of control group {} on {}", name.string(), host), bytes});
     }
   }
 

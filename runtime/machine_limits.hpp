@@ -1,4 +1,4 @@
-// The memory and the disk that a machine gives a rank.
+// The CPUs, the memory and the disk that a machine gives a rank.
 #pragma once
 
 #include <filesystem>
@@ -8,6 +8,15 @@
 #include "kernels/device.hpp"
 
 namespace fedbench {
+
+class World;
+
+/// A rank's threads where --threads is not given: its share of the cores that it may run on, and no
+/// more than `thread_limit`.
+int default_threads(const World& world);
+/// The least of Slurm's CPUs for a task, OpenMP's variables, and a rank's share of the CPU quota of
+/// this process's control group or of one above it. At least 1. `root` stands for "/".
+int thread_limit(int ranks_on_node, const std::filesystem::path& root = "/");
 
 struct Limit {
   std::string pool;  ///< Ranks whose limits have the same one share those bytes.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -10,9 +11,11 @@
 #include "core/error.hpp"
 #include "datasets/download/downloads.hpp"
 #include "kernels/verify/verify.hpp"
+#include "mpi/gpu_binding.hpp"
 #include "record/provenance.hpp"
 #include "runtime/common_settings.hpp"
 #include "runtime/fit_check.hpp"
+#include "runtime/machine_limits.hpp"
 #include "runtime/private_names.hpp"
 #include "runtime/profiler.hpp"
 #include "runtime/signals.hpp"
@@ -110,12 +113,13 @@ void Runner::execute(RunOptions options) {
   record.suite = find_suite(options.suite).name;
   record.preset = options.preset = from_rank_0(world_, [&] { return preset_of(options); });
   const Settings settings = resolve_settings(options);
+  world_.set_heartbeat(Seconds(settings.real("run.heartbeat_seconds")));
   options.data = from_rank_0(world_, [&] { return path_or_fetched(options.data).string(); });
   record.config = settings.toml();
   record.synthetic = options.data.empty();
   record.data = record.synthetic ? "synthetic" : options.data;
   leave_out_private_names(record);
-  const int threads = options.threads > 0 ? options.threads : world_.fair_cores();
+  const int threads = options.threads > 0 ? options.threads : default_threads(world_);
   if (options.dry_run) return dry_run(options, settings, threads);
   try {
     train(options, settings, threads);
@@ -132,6 +136,13 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
   std::filesystem::path scratch;
   world_.together([&] { scratch = scratch_folder(scratch_path(options)); });
   open_device(options.device, kernels_of(settings));
+  std::optional<GpuBinding> binding;
+  if (const DeviceInfo& device = chosen_.device->info(); device.kind == DeviceKind::cuda) {
+    // The default may shrink to the CPUs near the GPU, but --threads does not.
+    binding.emplace(world_, device.card,
+                    options.threads > 0 ? threads : std::min(threads, kCpusForAGpu));
+    if (binding->share() > 0) threads = std::min(threads, binding->share());
+  }
   const Layout layout = started_layout(world_, chosen_.device->info(), threads);
   const StreamOptions stream_options =
       stream_options_of(settings, layout.device, layout.ranks_on_device);
@@ -142,16 +153,8 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
   PhaseLog phases(&meter);
   Progress progress(world_.rank() == 0 ? stderr : nullptr);
   Checkpointer checkpoints(world_, phases);
-  const Machine machine{world_,
-                        meter,
-                        phases,
-                        checkpoints,
-                        progress,
-                        layout,
-                        stream_options,
-                        settings.text("run.collectives"),
-                        settings.integer("run.jobs_per_gpu"),
-                        scratch};
+  const Machine machine = with_settings(
+      {world_, meter, phases, checkpoints, progress, layout, stream_options, scratch}, settings);
   describe_machine(machine);
   CheckpointFiles resumed = record_.claim(options);
   const WeightStore weights(record_.file());

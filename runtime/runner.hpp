@@ -11,6 +11,9 @@
 
 namespace fedbench {
 
+/// The CPUs that a rank needs to keep its GPU fed.
+inline constexpr int kCpusForAGpu = 4;
+
 /// Every rank makes one, and executes one run with it. Progress goes to stderr, and a dry run's
 /// plan to stdout.
 class Runner {
@@ -21,6 +24,8 @@ class Runner {
   void execute(RunOptions options);
 
   [[nodiscard]] RunRecord& record() { return record_; }
+  /// What a dry run has found that the run needs.
+  [[nodiscard]] const Needs& planned_needs() const { return planned_needs_; }
 
  private:
   [[nodiscard]] Settings resolve_settings(const RunOptions& options) const;
@@ -34,6 +39,7 @@ class Runner {
   World& world_;
   RunRecord record_{world_};
   ChosenDevice chosen_;
+  Needs planned_needs_;
 };
 
 /// Reads the settings and the data, once the settings are found to have an effect.

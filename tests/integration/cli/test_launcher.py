@@ -16,6 +16,12 @@ def test_one_copy_gives_the_cure_and_none_touches_the_record(scripted):
     assert not list(scripted.folder.iterdir())
 
 
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK"])
+def test_default_threads_obey_a_limit_that_the_option_overrides(scripted, variable):
+    assert "of 1 thread," in scripted(*RUN, "--dry-run", env={variable: "1"}).stdout
+    assert "of 3 threads" in scripted(*RUN, "--dry-run", "--threads=3", env={variable: "1"}).stdout
+
+
 @pytest.mark.parametrize(
     ("env", "under"),
     [
