@@ -13,6 +13,9 @@
 namespace fedbench {
 namespace {
 
+constexpr std::string_view kLauncherFunctions =
+#include "launcher_functions.inc"
+    ;
 constexpr std::string_view kRequeueFunctions =
 #include "requeue_functions.inc"
     ;
@@ -20,7 +23,6 @@ constexpr std::string_view kRequeueFunctions =
 constexpr int kUsualWarningSeconds = 120;
 /// How early sbatch's manual says that the warning may come.
 constexpr int kWarningSlackSeconds = 60;
-constexpr int kCpusForAGpuRank = 4;
 
 bool is_control(char byte) { return std::iscntrl(static_cast<unsigned char>(byte)) != 0; }
 
@@ -106,14 +108,15 @@ std::int64_t warning_seconds_of(const SlurmOptions& options) {
 }
 
 /// The suite's name has been checked, and is the only text here that is not quoted or a number.
-std::vector<std::string> directives(const SlurmOptions& options, std::int64_t warning_seconds) {
+std::vector<std::string> directives(const SlurmOptions& options, std::int64_t warning_seconds,
+                                    std::int64_t mebibytes) {
   std::vector<std::string> lines{fmt::format("--job-name=fedbench-{}", options.run.suite),
                                  fmt::format("--nodes={}", options.nodes),
                                  fmt::format("--ntasks-per-node={}", options.ranks_per_node)};
   if (options.gpus > 0) lines.push_back(fmt::format("--gpus-per-node={}", options.gpus));
-  const int cpus =
-      options.run.threads == 0 && options.gpus > 0 ? kCpusForAGpuRank : options.run.threads;
+  const int cpus = options.run.threads;
   lines.push_back(cpus > 0 ? fmt::format("--cpus-per-task={}", cpus) : "--exclusive");
+  lines.push_back(mebibytes > 0 ? fmt::format("--mem={}M", mebibytes) : "--mem=0");
   if (!options.partition.empty())
     lines.push_back(quoted_directive("--partition", options.partition));
   if (!options.account.empty()) lines.push_back(quoted_directive("--account", options.account));
@@ -123,10 +126,14 @@ std::vector<std::string> directives(const SlurmOptions& options, std::int64_t wa
   return lines;
 }
 
-/// Each value shares a word with its option, so that neither the launcher nor the program can take
-/// it for anything else.
+/// The record, and then `run`'s other arguments. Each value shares a word with its option, so that
+/// neither the launcher nor the program can take it for anything else.
 std::vector<std::string> run_words(const RunOptions& run) {
-  std::vector<std::string> words{"run " + shell_word(run.suite)};
+  std::vector<std::string> words{
+      run.out.empty()
+          ? shell_word(fmt::format("results/{}-{}-", run.suite, run.preset)) + "\"$job.h5\""
+          : shell_word(run.out.string()),
+      shell_word(run.suite)};
   const auto add = [&words](std::string_view option, const std::string& value) {
     if (!value.empty()) words.push_back(fmt::format("{}={}", option, shell_word(value)));
   };
@@ -139,10 +146,6 @@ std::vector<std::string> run_words(const RunOptions& run) {
   add("--threads", run.threads > 0 ? fmt::to_string(run.threads) : "");
   add("--scratch", run.scratch);
   add("--profile", run.profile);
-  words.push_back(run.out.empty() ? fmt::format("--out={}\"$job.h5\"",
-                                                shell_word(fmt::format("results/{}-{}-", run.suite,
-                                                                       run.preset)))
-                                  : "--out=" + shell_word(run.out.string()));
   words.emplace_back(run.force && !run.out.empty() ? "\"$force_or_resume\"" : "--resume");
   return words;
 }
@@ -164,10 +167,15 @@ fi
                      shell_word(record.string()));
 }
 
+/// The first line of each file of functions is for ShellCheck.
+std::string_view after_first_line(std::string_view text) {
+  return text.substr(text.find('\n') + 1);
+}
+
 }  // namespace
 
 std::string job_script(const SlurmOptions& options, const std::filesystem::path& program,
-                       const std::filesystem::path& folder) {
+                       const std::filesystem::path& folder, std::int64_t mebibytes) {
   const std::int64_t warning_seconds = warning_seconds_of(options);
   const bool replaces = options.run.force && !options.run.out.empty();
   return fmt::format(R"(#!/bin/bash
@@ -175,17 +183,18 @@ std::string job_script(const SlurmOptions& options, const std::filesystem::path&
 set -euo pipefail
 warning_seconds={}
 launcher={}
+fedbench={}
 
 {}
+{}
 cd {}
-{}run_to_the_end "$all_ranks" {} \
-  {}
+{}run_to_the_end "$all_ranks" {}
 {})",
-                     fmt::join(directives(options, warning_seconds), "\n#SBATCH "), warning_seconds,
-                     shell_word(options.launcher),
-                     kRequeueFunctions.substr(kRequeueFunctions.find('\n') + 1),
+                     fmt::join(directives(options, warning_seconds, mebibytes), "\n#SBATCH "),
+                     warning_seconds, shell_word(options.launcher), shell_word(program.string()),
+                     after_first_line(kLauncherFunctions), after_first_line(kRequeueFunctions),
                      shell_word(folder.string()), replaces ? choose_force(options.run.out) : "",
-                     shell_word(program.string()), fmt::join(run_words(options.run), " \\\n  "),
+                     fmt::join(run_words(options.run), " \\\n  "),
                      replaces ? "rm -f -- \"$marker\"\n" : "");
 }
 

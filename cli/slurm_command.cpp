@@ -3,19 +3,23 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 #include "cli/commands.hpp"
+#include "cli/job_memory.hpp"
 #include "cli/job_script.hpp"
-#include "cli/run_command.hpp"
 #include "core/error.hpp"
+#include "runtime/runner.hpp"
 
 namespace fedbench {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A bundle's programs are started through the scripts in its bin/.
+/// A bundle's programs are started through the scripts in its bin/, and a container's through its
+/// image: see packaging/apptainer.def.
 fs::path this_program() {
+  if (const char* image = std::getenv("FEDBENCH_IMAGE")) return image;
   const fs::path program = fs::read_symlink("/proc/self/exe");
   const fs::path script = program.parent_path().parent_path() / "bin" / program.filename();
   return program.parent_path().filename() == "libexec" && fs::exists(script) ? script : program;
@@ -46,7 +50,7 @@ class OutputToErrors {
 };
 
 /// Finds now what the job would find only after its wait in the queue.
-void dry_run_job(const SlurmOptions& job) {
+Needs dry_run_job(const SlurmOptions& job) {
   RunOptions run = job.run;
   run.dry_run = true;
   run.planned_ranks = job.nodes * job.ranks_per_node;
@@ -54,7 +58,10 @@ void dry_run_job(const SlurmOptions& job) {
   run.scratch.clear();  // It may exist only on the job's nodes.
   const OutputToErrors redirection;
   try {
-    RunCommand().execute(run);
+    World world;
+    Runner runner(world);
+    runner.execute(run);
+    return runner.planned_needs();
   } catch (const InputError& error) {
     throw InputError("{}\nIf that holds only here, and not on the job's nodes, give --no-dry-run.",
                      error.what());
@@ -73,6 +80,7 @@ void slurm_command(const SlurmOptions& options) {
   job.run.preset = preset_of(job.run);
   job.run.device = device_of(options);
   if (job.ranks_per_node == 0) job.ranks_per_node = std::max(1, job.gpus);
+  if (job.run.threads == 0 && job.gpus > 0) job.run.threads = kCpusForAGpu;
   if (job.nodes * job.ranks_per_node > kMaxPlannedRanks) {
     throw InputError("{} nodes of {} ranks are past the limit of {} ranks", job.nodes,
                      job.ranks_per_node, kMaxPlannedRanks);
@@ -81,9 +89,11 @@ void slurm_command(const SlurmOptions& options) {
     job.run.assignments.push_back(fmt::format("scale.ranks={}", job.nodes * job.ranks_per_node));
   }
   layered_settings(job.run);  // It refuses unknown keys and wrong types, even with --no-dry-run.
-  const std::string script = job_script(job, this_program(), fs::current_path());
-  if (!job.no_dry_run) dry_run_job(job);
-  fmt::print("{}", script);
+  const auto script = [&job](std::int64_t mebibytes) {
+    return job_script(job, this_program(), fs::current_path(), mebibytes);
+  };
+  script(0);  // It refuses a bad time or name, before a dry run that may take minutes.
+  fmt::print("{}", script(job_mebibytes(job, job.no_dry_run ? Needs() : dry_run_job(job))));
 }
 
 }  // namespace fedbench

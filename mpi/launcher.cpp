@@ -16,9 +16,16 @@ constexpr const char* kStep = "SLURM_STEP_ID";
 
 bool is_set(const char* name) { return std::getenv(name) != nullptr; }
 
+#ifdef OPEN_MPI
+constexpr bool kIsOpenMpi = true;
+#else
+constexpr bool kIsOpenMpi = false;
+#endif
+
 /// Open MPI 4 declares a variable for each of its components, and MPI's tool interface can be
 /// asked for them before MPI_Init.
 bool is_open_mpi_without_slurm_pmi() {
+  if (!kIsOpenMpi) return false;
   int provided = 0;
   MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
   const auto has = [](const char* component) {
@@ -48,7 +55,9 @@ constexpr std::array kLaunchers{
              kUseOwnLauncher},
     Launcher{"mpiexec", "MPI_LOCALNRANKS", "PMI_SIZE", "PMI_RANK", kUseOwnLauncher},
     Launcher{"srun", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID",
-             "Use srun --mpi=pmix, or mpirun if `srun --mpi=list` has no pmix"}};
+             kIsOpenMpi
+                 ? "Use srun --mpi=pmix, or mpirun if `srun --mpi=list` has no pmix"
+                 : "Use srun --mpi=pmi2 or another plugin of `srun --mpi=list`, or mpiexec"}};
 
 }  // namespace
 

@@ -6,6 +6,7 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --gpus-per-node=1
 #SBATCH --cpus-per-task=4
+#SBATCH --mem=16G
 #SBATCH --time=0:30:00
 #SBATCH --no-requeue
 #SBATCH --output=%x-%j.out

@@ -6,6 +6,7 @@
 #SBATCH --ntasks-per-node=2
 #SBATCH --gpus-per-node=2
 #SBATCH --cpus-per-task=4
+#SBATCH --mem=32G
 #SBATCH --time=0:30:00
 #SBATCH --no-requeue
 #SBATCH --output=%x-%j.out
@@ -13,8 +14,12 @@
 source "${FEDBENCH_HOME:-$SLURM_SUBMIT_DIR}/slurm/common.sh" || exit 2
 
 mkdir -p "$records"
-rank_variable=SLURM_PROCID
-[[ $launcher != mpirun ]] || rank_variable=OMPI_COMM_WORLD_RANK
+choose_launcher "$all_ranks" || exit 3
+case $chosen in
+  'mpirun --bind-to none') rank_variable=OMPI_COMM_WORLD_RANK ;;
+  mpi*) rank_variable=PMI_RANK ;;
+  *) rank_variable=SLURM_PROCID ;;
+esac
 # nsys replaces %q{NAME} with that variable, and %% with a percent sign.
 launch "$all_ranks" nsys profile --trace=cuda,mpi,osrt --cuda-graph-trace=node \
   --output="${records//%/%%}/rank-%q{$rank_variable}" \

@@ -2,11 +2,16 @@
 
 import os
 import random
+import re
 import subprocess
 
 import pytest
 
 SLURM = ["slurm", "surveillance", "--preset=smoke"]
+# It passes the script's trial, and then prints its folder and its arguments.
+LAUNCHER = r"""[[ $* != *--dry-run ]] || exec echo Planned for 1 rank, Planned for 2 ranks
+printf "%s\0" "$PWD" "$@"; printf "\ndigest: 0\n"
+"""
 PIECES = [*" '\"\\\n\r\t$`;&|*?~#!%{}é:-", "$(touch hit)", "%j", "\n#SBATCH --nodes=9\n", "\udcff"]
 
 
@@ -16,17 +21,34 @@ def directives(script):
     ]
 
 
-def launched(script, folder, **variables):
-    """Runs the script with an srun that prints its folder and its arguments."""
-    stubs = {"srun": 'printf "%s\\0" "$PWD" "$@"; printf "\\ndigest: 0"', "squeue": "echo 1:00:00"}
-    for name, body in stubs.items():
+def stand_ins(folder, **bodies):
+    """Writes those programs, and returns a PATH that finds them."""
+    for name, body in bodies.items():
         (folder / name).write_text(f"#!/bin/bash\n{body}\n")
         (folder / name).chmod(0o755)
+    return f"{folder}:{os.environ['PATH']}"
+
+
+def turn(script, folder, programs, **variables):
+    """One turn of the job, with stand-ins for Slurm and for those programs."""
+    slurm = {"squeue": "echo RUNNING", "scontrol": 'echo "scontrol $*"', "srun": LAUNCHER}
     (folder / "job").write_bytes(os.fsencode(script))
     job = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "1", "SLURM_JOB_NUM_NODES": "1"}
-    env = job | variables | {"PATH": f"{folder}:{os.environ['PATH']}"}
-    done = subprocess.run(["bash", "job"], cwd=folder, env=env, capture_output=True, check=True)
-    return os.fsdecode(done.stdout).split("\0")
+    env = job | variables | {"PATH": stand_ins(folder, **slurm | programs)}
+    done = subprocess.run(["bash", "job"], cwd=folder, env=env, capture_output=True, timeout=60)
+    return done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
+
+
+def launched(script, folder, programs=None, **variables):
+    """The launcher's folder and its arguments."""
+    code, out, errors = turn(script, folder, programs or {}, **variables)
+    assert code == 0, errors
+    return out.split("\0")[:-1]
+
+
+def memory(script):
+    (option,) = [line for line in directives(script) if line.startswith("--mem")]
+    return int(option.removeprefix("--mem=").removesuffix("M"))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -87,6 +109,104 @@ def test_a_gpu_job_has_a_rank_for_each_gpu_and_insists_on_them(fedbench, tmp_pat
     words = launched(script, tmp_path, SLURM_NTASKS="8", SLURM_JOB_NUM_NODES="2")
     assert {"--ntasks=8", "--nodes=2", "--device=cuda", "--resume"} <= set(words)
     assert "--out=results/surveillance-smoke-7.h5" in words
+
+
+def test_a_job_asks_for_the_memory_of_its_nodes_ranks(fedbench, tmp_path):
+    def job(*options, sinfo="exit 1"):
+        return fedbench(*options, env={"PATH": stand_ins(tmp_path, sinfo=sinfo)})
+
+    large = ["slurm", "ensemble", "--preset=smoke", "--threads=2", "--set=models=vgg16"]
+    large += ["--set=model.width=1", "--set=model.size=224", "--ranks-per-node=2", "--nodes=2"]
+    done = job(*large)
+    rank = float(re.search(r"Host memory of a rank\n.*?all +([\d.]+) GiB", done.stderr, re.S)[1])
+    assert 2 * rank < memory(done.stdout) / 1024 < 2 * rank * 1.25 + 2
+
+    assert memory(job(*SLURM, "--no-dry-run").stdout) == 0  # A whole node has all of its memory.
+    unplanned = [*SLURM, "--no-dry-run", "--gpus=2"]
+    assert memory(job(*unplanned).stdout) == 32 * 1024
+    nodes = r"printf 'small* 1\nlarge 20000\nlarge 64000\n'"
+    assert memory(job(*unplanned, "--partition=small,large", sinfo=nodes).stdout) == 32 * 1024
+    done = job(*unplanned, sinfo=nodes)
+    assert (memory(done.stdout), "Slurm counts at most 1," in done.stderr) == (0, True)
+
+
+@pytest.fixture(scope="module")
+def script(fedbench):
+    return fedbench(*SLURM, "--no-dry-run").stdout
+
+
+@pytest.mark.parametrize(
+    ("fits", "expected"),
+    [("--*", "--ntasks=2"), ("--mpi=pmi*", "--mpi=pmi2"), ("--mpi=pmix_v3", "--mpi=pmix_v3")],
+)
+def test_the_first_of_slurms_plugins_that_fits_is_taken(script, tmp_path, fits, expected):
+    srun = f"""[[ $1 != --mpi=list ]] || exec printf 'srun: %s\\n' none pmix_v3 pmi2 >&2
+        [[ $1 == {fits} ]] || exit 2
+        {LAUNCHER}"""
+    assert launched(script, tmp_path, {"srun": srun}, SLURM_NTASKS="2")[1] == expected
+
+
+def test_a_named_plugin_is_taken_untried(script, tmp_path):
+    srun = f"echo >>calls\n{LAUNCHER}".replace("calls", str(tmp_path / "calls"))
+    assert launched(script, tmp_path, {"srun": srun}, FEDBENCH_SRUN_MPI="own")[1] == "--mpi=own"
+    assert (tmp_path / "calls").read_text() == "\n"
+
+
+def test_a_launcher_that_hangs_is_passed_over(script, tmp_path):
+    programs = {"srun": "[[ $1 == --mpi=list ]] || exec sleep 60", "mpirun": "exit 1"}
+    variables = {"SLURM_NTASKS": "2", "FEDBENCH_LAUNCH_SECONDS": "1"}
+    words = launched(script, tmp_path, programs | {"mpiexec.hydra": LAUNCHER}, **variables)
+    assert words[1:3] == ["-n", "2"]
+
+
+def test_one_rank_runs_where_no_launcher_does(fedbench, tmp_path):
+    script = fedbench(*SLURM, "--no-dry-run", f"--out={tmp_path}/run.h5").stdout
+    broken = dict.fromkeys(["srun", "mpirun", "mpiexec.hydra"], "echo broken; exit 1")
+    code, _, errors = turn(script, tmp_path, broken, SLURM_NTASKS="2")
+    assert (code, "srun:\n  broken\n" in errors) == (3, True)
+    assert turn(script, tmp_path, broken)[0] == 0
+    assert fedbench.shown(tmp_path / "run.h5")["status"] == "complete"
+
+
+@pytest.mark.parametrize("status", [75, 0])
+def test_a_warning_goes_around_intels_mpirun_to_the_program_behind_it(script, tmp_path, status):
+    mpirun = '[[ $1 != --version ]] || exec echo "Intel(R) MPI Library"; mpiexec.hydra "$@"; exit'
+    hydra = f"""[[ $* == *--dry-run ]] || {{
+          trap 'exit {status}' USR1
+          kill -USR1 "$(<{tmp_path}/shell)"
+          for _ in {{1..100}}; do sleep 0.05; done
+        }}
+        {LAUNCHER}"""
+    script = script.replace("\nset -e", f"\necho $$ >{tmp_path}/shell\nset -e", 1)
+    programs = {"mpirun": mpirun, "mpiexec.hydra": hydra}
+    code, out, errors = turn(script, tmp_path, programs, FEDBENCH_LAUNCHER="mpirun")
+    assert (code, out) == (75, "scontrol requeue 7\n")
+    assert "The launcher is mpiexec.hydra" in errors
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "exit 69",
+        "echo 'fedbench: no heartbeat from rank 1' >&2; exit 137",
+        "echo ' 0: fedbench: no heartbeat from rank 1' >&2; exec sleep 100",
+    ],
+)
+def test_faults_have_a_small_limit_apart_from_restarts(fedbench, tmp_path, ending):
+    script = fedbench(*SLURM, "--no-dry-run", f"--out={tmp_path}/new/run.h5").stdout
+    limits = {"FEDBENCH_SRUN_MPI": "pmix", "FEDBENCH_MOST_RESTARTS": "1"}
+    outcomes = [
+        turn(script, tmp_path, {"srun": srun}, SLURM_RESTART_COUNT=str(count), **limits)[:2]
+        for count, srun in enumerate([ending, ending, "exit 75", ending, ending])
+    ]
+    assert outcomes == [(75, "scontrol requeue 7\n")] * 4 + [(69, "")]
+    assert not list((tmp_path / "new").iterdir())
+
+
+def test_a_name_is_not_taken_for_a_lost_rank(script, tmp_path):
+    errors = "record: fedbench: no heartbeat from me.h5\nno newline"
+    srun = f"printf '{errors}' >&2\n{LAUNCHER}"
+    assert turn(script, tmp_path, {"srun": srun}, FEDBENCH_SRUN_MPI="pmix")[::2] == (0, errors)
 
 
 @pytest.mark.parametrize(

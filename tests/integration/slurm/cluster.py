@@ -24,11 +24,13 @@ MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin={task_plugin}
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
+DefMemPerNode=200
+MpiDefault=pmix
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1
 SlurmdParameters=config_overrides
 GresTypes=gpu
-NodeName=localhost CPUs={cpus} Gres=gpu:4
+NodeName=localhost CPUs={cpus} RealMemory=262144 Gres=gpu:4
 PartitionName=main Nodes=ALL Default=YES
 """
 

@@ -2,12 +2,14 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 from typing import Any
 
 from cluster import Cluster, wait_until
 from program import ROOT
+from ranks import rank_process
 
 FEDBENCH = os.environ["FEDBENCH"]
 HOME = ROOT
@@ -19,6 +21,7 @@ def symptoms(rounds: int) -> list[str]:
     return ["symptoms", *(f"--set={setting}" for setting in settings)]
 
 
+WATCHED = ["--set=run.heartbeat_seconds=3", "--set=checkpoint_seconds=0.2"]
 ENDLESS = [*symptoms(rounds=1000), "--set=simulation.IV.clients=50000"]
 
 
@@ -59,6 +62,12 @@ class Job:
     def warn(self, task: str = "") -> None:
         """As Slurm does before the time limit."""
         assert self.slurm.run("scancel", "--batch", "--signal=USR1", self.id + task).returncode == 0
+
+    def freeze(self, rank: int) -> None:
+        """Once the run has a checkpoint to go on from."""
+        self.wait_for("results/*.h5")
+        assert wait_until(lambda: shown(*self.records())["tables"].get("rounds"), 60), self.log()
+        os.kill(rank_process(self.folder, rank), signal.SIGSTOP)
 
     def ends(self, state: str, restarts: str = "0", seconds: float = 180) -> None:
         assert self.slurm.ending(self.id, seconds) == state, self.log()

@@ -1,7 +1,7 @@
 """Jobs that are warned, cancelled or fail. They are started together, to wait together."""
 
 import pytest
-from jobs import ENDLESS, HOME, Job, digest_alone, shown, symptoms
+from jobs import ENDLESS, HOME, WATCHED, Job, digest_alone, shown, symptoms
 
 STUDY = symptoms(rounds=100)
 TWO_RANKS = ["--ranks-per-node=2", "--threads=1"]
@@ -10,12 +10,15 @@ TWO_RANKS = ["--ranks-per-node=2", "--threads=1"]
 class TestRequeue:
     @pytest.fixture(scope="class")
     def requeued(self, slurm, tmp_path_factory):
-        def printed(*options):
-            job = Job.printed(slurm, tmp_path_factory.mktemp("job"), *STUDY, *TWO_RANKS, *options)
+        def printed(*options, **env):
+            folder = tmp_path_factory.mktemp("job")
+            job = Job.printed(slurm, folder, *STUDY, *TWO_RANKS, *options, **env)
             job.wait_for("results/*.h5")
             return job
 
-        jobs = {"srun": printed()}
+        jobs = {"frozen": printed(*WATCHED, FEDBENCH_MOST_RESTARTS="0")}
+        jobs["frozen"].freeze(1)
+        jobs["srun"] = printed(SQUEUE_STATES="PENDING", SQUEUE_USERS="nobody")
         jobs["srun"].warn()
         jobs["mpirun"] = printed("--launcher=mpirun", "--out=results/run.h5", "--force")
         jobs["mpirun"].warn()
@@ -59,12 +62,13 @@ class TestRequeue:
         job.ends("FAILED")
         assert shown(*job.records())["status"] == "interrupted"
 
-    @pytest.mark.parametrize("name", ["srun", "mpirun", "from outside"])
+    @pytest.mark.parametrize("name", ["srun", "mpirun", "from outside", "frozen"])
     def test_a_requeued_job_resumes_to_the_uninterrupted_digest(self, requeued, digest, name):
         requeued[name].ends("COMPLETED", restarts="1")
         record = shown(*requeued[name].records())
         assert (record["status"], record["digest"], record["ranks"]) == ("complete", digest, 2)
         assert len(record["tables"]["sessions"]) == 2
+        assert ("no heartbeat from rank 1 on" in requeued[name].log()) == (name == "frozen")
 
     def test_a_task_of_an_array_requeues_only_itself(self, requeued, digest):
         requeued["array"].ends("COMPLETED", restarts="0 1")

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from jobs import FEDBENCH, HOME, Job, digest_alone, shown, symptoms
@@ -18,6 +20,26 @@ def threads(record):
     return [rank["threads"] for rank in shown(record)["tables"]["ranks"]]
 
 
+def tasks(ranks):
+    return [f"--ranks-per-node={ranks}", "--threads=1"]
+
+
+def without_pmix(slurm, folder):
+    """Variables under which srun has no plugin for PMIx."""
+    text = (slurm.folder / "slurm.conf").read_text()
+    plugins = re.search("PluginDir=(.*)", text)[1]
+    for plugin in Path(plugins).glob("*.so"):
+        if "pmix" not in plugin.name:
+            (folder / plugin.name).symlink_to(plugin)
+    (folder / "slurm.conf").write_text(text.replace(plugins, str(folder)).replace("=pmix", "=none"))
+    path = slurm.environment["PATH"]
+    (folder / "srun").write_text(
+        f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun", path=path)} "$@"'
+    )
+    (folder / "srun").chmod(0o755)
+    return {"PATH": f"{folder}:{path}"}
+
+
 class TestScripts:
     @pytest.fixture(scope="class")
     def digest(self, slurm, tmp_path_factory):
@@ -31,15 +53,43 @@ class TestScripts:
         assert (record["digest"], record["ranks"]) == (digest, ranks)
 
     def test_a_gpu_job_does_not_fall_back_to_the_cpu(self, slurm, tmp_path):
-        job = Job(slurm, tmp_path, script("gpu-node"), *STUDY, FEDBENCH="/bin/echo")
+        env = {"FEDBENCH": "/bin/echo", "FEDBENCH_SRUN_MPI": "none"}
+        job = Job(slurm, tmp_path, script("gpu-node"), *STUDY, **env)
         slurm.ending(job.id)
         assert job.log().count("--device=cuda") == 4
 
     def test_a_launch_that_fails_is_a_failed_job(self, slurm, tmp_path):
         (tmp_path / "file").touch()
-        job = Job(slurm, tmp_path, script("cpu"), *STUDY, SLURM_PMIX_TMPDIR=f"{tmp_path}/file")
+        env = {"SLURM_PMIX_TMPDIR": f"{tmp_path}/file", "FEDBENCH_SRUN_MPI": "pmix"}
+        job = Job(slurm, tmp_path, script("cpu"), *STUDY, **env)
         job.ends("FAILED")
         assert "launch failed" in job.log()
+
+    def test_each_site_gets_a_launcher_that_fits(self, slurm, tmp_path_factory, digest):
+        """The jobs are started together, to wait together."""
+        bare = without_pmix(slurm, tmp_path_factory.mktemp("site"))
+        cases = [
+            (2, {"SLURM_MPI_TYPE": "none"}, "srun --mpi=pmix"),
+            (2, bare, "mpirun --bind-to none"),
+            (1, bare, "srun"),
+            (1, {"SLURM_MPI_TYPE": "absent"} | bare, "srun --mpi=pmi2"),
+        ]
+        jobs = [
+            Job.printed(slurm, tmp_path_factory.mktemp("job"), *STUDY, *tasks(ranks), **env)
+            for ranks, env, _ in cases
+        ]
+        for job, (ranks, _, launcher) in zip(jobs, cases, strict=True):
+            job.ends("COMPLETED")
+            assert f"The launcher is {launcher}.\n" in job.log()
+            record = shown(*job.records())
+            assert (record["digest"], record["ranks"]) == (digest, ranks)
+            assert slurm.field(job.id, "MinMemory") == "1G"
+
+    def test_a_job_that_no_launcher_can_start_says_what_each_said(self, slurm, tmp_path):
+        job = Job(slurm, tmp_path, script("cpu"), *STUDY, FEDBENCH="/bin/echo")
+        job.ends("FAILED")
+        assert "No launcher could start /bin/echo" in job.log()
+        assert "srun --mpi=pmi2:\n  run symptoms" in job.log()
 
     def test_a_second_job_leaves_complete_records_alone(self, slurm, tmp_path):
         contents = []
@@ -90,6 +140,7 @@ class TestScripts:
         job = Job.printed(slurm, tmp_path, *STUDY, *options)
         job.ends("COMPLETED")
         assert slurm.field(job.id, "Account") == account
+        assert slurm.field(job.id, "MinMemory") == "0"
         assert slurm.field(job.id, "TimeLimit") == "1:30:00"
         assert shown(tmp_path / name)["digest"] == digest
         assert not (tmp_path / "hit").exists()
@@ -111,6 +162,10 @@ class TestScripts:
         assert {"key": "launcher", "value": launcher} in shown(tmp_path / "run.h5")["tables"][
             "provenance"
         ]
+
+    def test_a_site_that_confines_no_job_still_limits_its_threads(self, slurm, tmp_path):
+        done = slurm.run("srun", "-n1", *RUN, "--dry-run", cwd=tmp_path)
+        assert "Planned for 1 rank of 1 thread," in done.stdout, done.stderr
 
 
 @pytest.mark.skipif(
