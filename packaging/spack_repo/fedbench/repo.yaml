@@ -1,0 +1,3 @@
+repo:
+  namespace: fedbench
+  api: v2.0
