@@ -4,7 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
 fedbench_library(cli SOURCES ${sources} PRIVATE
   fedbench_suites fedbench_micro fedbench_score fedbench_verify fedbench_devices CLI11::CLI11
-  nlohmann_json::nlohmann_json MPI::MPI_CXX)
+  nlohmann_json::nlohmann_json)
 
 # NAME.inc is the file's text as a string literal.
 function(embed_text name file)
@@ -14,6 +14,7 @@ function(embed_text name file)
 endfunction()
 target_include_directories(fedbench_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # The scripts that `fedbench slurm` prints carry the same functions as those in slurm/.
+embed_text(launcher_functions ${PROJECT_SOURCE_DIR}/slurm/launchers.sh)
 embed_text(requeue_functions ${PROJECT_SOURCE_DIR}/slurm/requeue.sh)
 embed_text(timm_models ${CMAKE_CURRENT_SOURCE_DIR}/export/timm_models.py)
 

@@ -1,14 +1,11 @@
-// One message and one exit code, however many ranks fail.
+// From an exception to a message and an exit code.
 #pragma once
-
-#include <mpi.h>
 
 #include <exception>
 #include <string>
 #include <string_view>
 
 #include "core/error.hpp"
-#include "mpi/world.hpp"
 
 namespace fedbench {
 
@@ -19,23 +16,5 @@ struct Failure {
 
 Failure failure_of(const std::exception& error);
 void print_error(std::string_view message);
-
-/// Lets failing ranks talk on a communicator of their own, since the others may be in the middle of
-/// any message. Every rank makes one at the start.
-class FailureChannel {
- public:
-  explicit FailureChannel(const World& world);
-
-  /// Whether every rank fails within a few seconds, as all do on a bad setting. They can then end
-  /// in good order.
-  [[nodiscard]] bool all_ranks_fail() const;
-  /// Unless all ranks fail, one must report and abort. This returns on that rank; the other failing
-  /// ranks wait here to be ended by it.
-  void wait_for_turn() const;
-
- private:
-  const World& world_;
-  MPI_Comm channel_ = MPI_COMM_NULL;
-};
 
 }  // namespace fedbench

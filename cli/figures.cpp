@@ -20,18 +20,20 @@ double total_of(const std::vector<T>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
-/// How much longer the rounds' training took than if every rank had had the same share of it.
+/// How much longer training and evaluation took than if every rank had had the same share of each.
 double load_imbalance(const Record& record) {
   // The rows of a round that two numbers of ranks shared would show an imbalance that never was.
   if (distinct(record.table("sessions").integers("ranks")).size() > 1) return kUndefined;
-  const Table training = record.table("timing").where({{"phase", "train"}});
-  std::map<std::int64_t, std::vector<double>> by_round;
-  for (std::size_t row = 0; row < training.rows(); ++row) {
-    by_round[training.integers("round")[row]].push_back(training.reals("seconds")[row]);
+  const Table& timing = record.table("timing");
+  std::map<std::pair<std::int64_t, std::string_view>, std::vector<double>> by_stage;
+  for (std::size_t row = 0; row < timing.rows(); ++row) {
+    const std::string& phase = timing.texts("phase")[row];
+    if (phase == "train" || phase == "evaluate")
+      by_stage[{timing.integers("round")[row], phase}].push_back(timing.reals("seconds")[row]);
   }
   double slowest = 0;
   double mean = 0;
-  for (const auto& [round, seconds] : by_round) {
+  for (const auto& [stage, seconds] : by_stage) {
     slowest += std::ranges::max(seconds);
     mean += total_of(seconds) / static_cast<double>(seconds.size());
   }

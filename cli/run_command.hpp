@@ -4,7 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/failure.hpp"
-#include "mpi/world.hpp"
+#include "mpi/failure_channel.hpp"
 #include "runtime/runner.hpp"
 
 namespace fedbench {

@@ -7,8 +7,10 @@
 #include "cli/score_baseline.hpp"
 #include "cli/score_report.hpp"
 #include "kernels/variants.hpp"
+#include "mpi/gpu_binding.hpp"
 #include "mpi/message.hpp"
 #include "runtime/common_settings.hpp"
+#include "runtime/machine_limits.hpp"
 #include "suites/micro/rank_device.hpp"
 
 namespace fedbench {
@@ -26,9 +28,11 @@ bool score_command(const ScoreOptions& options, const World& world) {
   const DeviceInfo& device = chosen.device->info();
   world.together([&] { require_variants(device, report.kernels); });
   report.device = name_of(device.kind);
+  std::optional<GpuBinding> binding;
+  if (device.kind == DeviceKind::cuda) binding.emplace(world, device.card, 1);
   // The least of any rank, so that all do the same work.
-  const int threads =
-      std::ranges::min(gather(world, options.threads > 0 ? options.threads : world.fair_cores()));
+  const int threads = std::ranges::min(
+      gather(world, options.threads > 0 ? options.threads : default_threads(world)));
 
   std::optional<GpuMonitor> monitor;
   report.measurement = score::measure(world, *chosen.device, threads, [&](int pass) {

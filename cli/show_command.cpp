@@ -58,7 +58,7 @@ void print_rows(const Table& table) {
   }
 }
 
-void print_json(const Record& record) {
+void print_json(const Record& record, bool with_tables) {
   std::string head = dumped({{"format_version", kRecordFormatVersion},
                              {"suite", record.suite},
                              {"preset", record.preset},
@@ -75,6 +75,7 @@ void print_json(const Record& record) {
                              {"figures", figures_json(record)},
                              {"notes", record.notes},
                              {"config", config_json(Settings(record.config))}});
+  if (!with_tables) return fmt::print("{}\n", head);
   head.pop_back();  // The closing brace.
   fmt::print("{},\"tables\":{{", head);
   const char* separator = "";
@@ -97,7 +98,7 @@ void show_command(const ShowOptions& options) {
   }
   const Record record = read_record(options.record);
   if (options.json) {
-    print_json(record);
+    print_json(record, !options.no_tables);
   } else {
     fmt::print("{}", record_text(record, options.record));
   }

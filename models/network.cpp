@@ -170,9 +170,12 @@ class Network::State {
 
   /// The loss divides by the sum of a batch's weights, so their scale does not matter.
   const float* balanced_weights(const DeviceImages& images, std::span<const std::int32_t> order) {
-    const auto labels = to_host(stream, images.labels.as<std::int32_t>(), images.count);
-    std::vector<int> counts(graph.classes());
-    for (const std::int32_t image : order) ++counts[labels[image]];
+    std::vector<int> counts = images.class_counts;
+    counts.resize(graph.classes());
+    if (images.class_counts.empty()) {
+      const auto labels = to_host(stream, images.labels.as<std::int32_t>(), images.count);
+      for (const std::int32_t image : order) ++counts[labels[image]];
+    }
     std::vector<float> by_class(counts.size());
     std::ranges::transform(counts, by_class.begin(),
                            [](int count) { return 1 / static_cast<float>(std::max(count, 1)); });
@@ -273,6 +276,8 @@ Network::Network(Stream& stream, Graph graph, TrainingOptions options)
 Network::~Network() = default;
 
 const Graph& Network::graph() const { return state_->graph; }
+
+const TrainingOptions& Network::options() const { return state_->options; }
 
 void Network::set_weights(std::span<const float> weights) {
   if (std::ssize(weights) != graph().size) {
@@ -384,12 +389,13 @@ std::optional<double> Network::train(const DeviceImages& images,
   return place.loss_sum / static_cast<double>(order.size());
 }
 
-void Network::precise_bn(const DeviceImages& images, std::span<const std::int32_t> order) {
+void Network::precise_bn(const DeviceImages& images, std::span<const std::int32_t> order,
+                         int done) {
   const int batch = std::min(state_->options.batch, static_cast<int>(order.size()));
   if (batch == 0 || state_->options.precise_bn_batches == 0) return;
   check_images(graph(), images, order);
   state_->ready_optimiser();
-  state_->start_feed(images, order, {});
+  state_->start_feed(images, order, {}, {done});
   std::vector<Step> forward = state_->steps(true, batch);
   const auto is_loss = [](const Step& step) { return std::holds_alternative<op::Loss>(step.op); };
   forward.erase(std::ranges::find_if(forward, is_loss), forward.end());
@@ -398,7 +404,7 @@ void Network::precise_bn(const DeviceImages& images, std::span<const std::int32_
 
   const int batches =
       std::min(state_->options.precise_bn_batches, static_cast<int>(order.size()) / batch);
-  for (int count = 1; count <= batches; ++count) {
+  for (int count = done / batch + 1; count <= batches; ++count) {
     for (Step& step : forward) {
       auto* norm = std::get_if<op::Normalise>(&step.op);
       if (norm != nullptr && norm->running_mean != nullptr && norm->shape.rows() > 1) {

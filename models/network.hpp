@@ -23,6 +23,9 @@ struct DeviceImages {
   int size = 0;
   int channels = 1;  ///< 1 or 3
   int classes = 0;   ///< One more than the highest label.
+  /// The images of each class in an epoch, for TrainingOptions::balance_classes. If it is empty,
+  /// they are counted in the order that is trained on.
+  std::vector<int> class_counts = {};
 };
 
 /// There is one label for each image; for prediction alone they may all be 0.
@@ -88,8 +91,9 @@ class Network {
   std::optional<double> train(const DeviceImages& images, std::span<const std::int32_t> order,
                               RandomKey key, EpochPlace& place, const Pause& pause);
   /// PreciseBN: sets the trained batch norms' running statistics to their mean over the first full
-  /// batches of `order`, not augmented. The old statistics have no part in the new ones.
-  void precise_bn(const DeviceImages& images, std::span<const std::int32_t> order);
+  /// batches of `order`, not augmented. The old statistics have no part in the new ones. It goes on
+  /// from a call that had the first `done` images.
+  void precise_bn(const DeviceImages& images, std::span<const std::int32_t> order, int done = 0);
   /// Probabilities [order.size(), classes].
   std::vector<float> predict(const DeviceImages& images, std::span<const std::int32_t> order);
   /// Appends the rows that `probabilities` still lacks. Returns false if it paused.
@@ -97,6 +101,7 @@ class Network {
                std::vector<float>& probabilities, const Pause& pause);
 
   [[nodiscard]] const Graph& graph() const;
+  [[nodiscard]] const TrainingOptions& options() const;
   /// The ops of one full training step, for profiles. They point into this network, and at the
   /// images and order of the last call to train.
   [[nodiscard]] std::vector<Step> training_steps();

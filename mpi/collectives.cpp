@@ -25,6 +25,7 @@ class MpiCollectives final : public Collectives {
   std::vector<std::string> all_gather(std::string_view mine) override {
     return world_.all_gather(mine);
   }
+  bool all_agree(bool holds) override { return world_.all_agree(holds); }
   void broadcast(std::span<std::byte> bytes, int root) override { world_.broadcast(bytes, root); }
   void exchange(std::span<const Send> sends, std::span<const Receive> receives) override {
     world_.exchange(sends, receives);
@@ -102,7 +103,7 @@ NcclAttempt try_nccl(const World& world, Device& device) {
       .ranks = world.size(),
       .deadline = world.deadline(),
       .start_deadline = std::min(kLongestStart, world.deadline() / 2),
-      .barrier = [&world] { world.barrier(); },
+      .all_agree = [&world](bool holds) { return world.all_agree(holds); },
       .broadcast_from_rank_0 = [&world](std::span<std::byte> bytes) { world.broadcast(bytes, 0); }};
   decltype(&fedbench_open_nccl) open = nullptr;
   NcclAttempt attempt;
@@ -127,10 +128,6 @@ std::string obstacle_among(const std::vector<std::string>& gpus,
 }
 
 }  // namespace
-
-bool Collectives::all_agree(bool holds) {
-  return ranks() == 1 ? holds : std::ranges::count(all_gather(holds ? "y" : "n"), "n") == 0;
-}
 
 ChosenCollectives choose_collectives(std::string_view request, const World& world, Device& device) {
   if (request != "auto" && request != "mpi" && request != "nccl") {

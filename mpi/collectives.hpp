@@ -36,7 +36,7 @@ class Collectives {
                                   std::span<const Receive> receives) = 0;
 
   /// Whether it holds on every rank.
-  bool all_agree(bool holds);
+  virtual bool all_agree(bool holds) = 0;
 
  private:
   int rank_;
@@ -55,6 +55,7 @@ class LoneCollectives final : public Collectives {
   void broadcast(std::span<std::byte>, int) override {}
   void exchange(std::span<const Send>, std::span<const Receive>) override {}
   void exchange_on_device(std::span<const Send>, std::span<const Receive>) override {}
+  bool all_agree(bool holds) override { return holds; }
 };
 
 struct ChosenCollectives {

@@ -24,8 +24,8 @@ class Stopwatch {
 inline void require_within(Seconds waited, Seconds deadline, std::string_view what) {
   if (waited <= deadline) return;
   throw std::runtime_error(
-      fmt::format("{} did not end within the deadline of {:g} s: another rank has stopped, or "
-                  "needs a longer run.deadline_seconds",
+      fmt::format("{} did not end within the deadline of {:g} s. The rank that it waited for has a "
+                  "heartbeat: its work hangs, or needs a longer run.deadline_seconds",
                   what, deadline.count()));
 }
 

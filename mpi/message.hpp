@@ -43,14 +43,24 @@ T from_bytes(std::string message) {
   return value;
 }
 
+template <class T>
+std::vector<T> each_from_bytes(std::vector<std::string> messages) {
+  std::vector<T> all;
+  all.reserve(messages.size());
+  for (std::string& message : messages) all.push_back(from_bytes<T>(std::move(message)));
+  return all;
+}
+
 /// Every rank's value, in rank order.
 template <class T>
 std::vector<T> gather(const World& world, const T& mine) {
-  std::vector<T> all;
-  for (std::string& message : world.all_gather(to_bytes(mine))) {
-    all.push_back(from_bytes<T>(std::move(message)));
-  }
-  return all;
+  return each_from_bytes<T>(world.all_gather(to_bytes(mine)));
+}
+
+/// The same on rank 0, and nothing on the others.
+template <class T>
+std::vector<T> gather_on_rank_0(const World& world, const T& mine) {
+  return each_from_bytes<T>(world.gather_on_rank_0(to_bytes(mine)));
 }
 
 /// Rank 0 calls `make`, for instance to read a file that other nodes may not see, and every rank

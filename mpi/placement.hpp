@@ -1,6 +1,9 @@
 // Which rank runs which job. Every rank works out the same answer, so nothing is sent.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -16,9 +19,22 @@ struct JobCost {
   int rank = -1;    ///< The rank that holds the job's state and so must run it, or -1.
 };
 
-/// The rank of each job. JobCost::rank wins if it is set. With as many ranks as clients, rank i
-/// runs client i. Other jobs go longest first: to a rank that has the client's data already, if
-/// that rank stays within an even share of the work, and otherwise to the least loaded rank.
-std::vector<int> place_jobs(std::span<const JobCost> jobs, int clients, int ranks);
+enum class Placement : std::uint8_t {
+  /// As balance_jobs. With as many ranks as clients it is `by_client`, unless that is slower.
+  balanced,
+  /// A client's jobs go to rank client % ranks, and the server's fill the gaps.
+  by_client,
+};
+
+/// The ranks that have each client's data.
+using Homes = std::map<int, std::set<int>>;
+
+/// The rank of each job. JobCost::rank wins if it is set. The others go longest first: to a home of
+/// their client, if that rank stays within an even share of the work or no rank has less, and
+/// otherwise to the least loaded rank, which becomes a home.
+std::vector<int> balance_jobs(std::span<const JobCost> jobs, int ranks, Homes homes = {});
+
+std::vector<int> place_jobs(std::span<const JobCost> jobs, int clients, int ranks,
+                            Placement placement = Placement::balanced);
 
 }  // namespace fedbench

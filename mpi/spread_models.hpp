@@ -1,6 +1,5 @@
 // Aggregation that needs every client's model at once, when the models lie on many ranks. Each
-// model is cut into a fixed number of slices, whatever the number of ranks, and rank `slice %
-// ranks` works on that slice of every model.
+// model is cut into slices, and a rank fetches and works on one slice of every model at a time.
 #pragma once
 
 #include <cstdint>
@@ -33,8 +32,10 @@ class SpreadModels {
   std::vector<double> squared_distances();
 
  private:
+  /// One rank's work at a time. Task t has slice t % slices, and is rank t % ranks's.
   struct Slice {
     int index;
+    int group;  ///< t / slices: which of the tasks that share the slice this is.
     std::int64_t first;
     std::int64_t count;
   };
@@ -42,7 +43,7 @@ class SpreadModels {
   using Visit = std::function<void(const Slice& slice, std::span<const float* const> rows,
                                    const float* const* table)>;
 
-  [[nodiscard]] Slice slice(int index) const;
+  [[nodiscard]] Slice slice(int task) const;
   void visit_own_slices(const Visit& visit);
 
   std::span<const HeldModel> models_;
@@ -50,6 +51,7 @@ class SpreadModels {
   Stream& stream_;
   Collectives& collectives_;
   int slices_ = 1;
+  int groups_ = 1;
 };
 
 }  // namespace fedbench

@@ -2,14 +2,18 @@
 
 #include <mpi.h>
 #include <sched.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdlib>
 
 #include "core/error.hpp"
+#include "mpi/circulant.hpp"
+#include "mpi/gpu_binding.hpp"
+#include "mpi/heartbeat.hpp"
 #include "mpi/launcher.hpp"
+#include "mpi/lock.hpp"
 #include "mpi/message.hpp"
 
 namespace fedbench {
@@ -32,6 +36,7 @@ void wait_for(MPI_Request& request, Seconds deadline, std::string_view what) {
   // One test moves only a few fragments of a message, so a poll is a burst of them.
   constexpr int kTestsInAPoll = 256;
   const auto done = [&request] {
+    const std::lock_guard lock(mpi_mutex());
     int flag = 0;
     for (int test = 0; test < kTestsInAPoll && flag == 0; ++test) {
       MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
@@ -45,28 +50,78 @@ void wait_for(MPI_Request& request, Seconds deadline, std::string_view what) {
 template <class Start>
 void complete(Seconds deadline, std::string_view what, Start start) {
   MPI_Request request = MPI_REQUEST_NULL;
-  start(&request);
+  {
+    const std::lock_guard lock(mpi_mutex());
+    start(&request);
+  }
   wait_for(request, deadline, what);
 }
 
+/// One block for each rank, laid out from this rank's own on, as circulant.hpp numbers them.
 template <class T>
-void sum_over_ranks(std::span<T> values, MPI_Datatype type, Seconds deadline) {
-  in_pieces(values, [&](T* piece, int count) {
-    complete(deadline, "an all-reduce", [&](MPI_Request* request) {
-      MPI_Iallreduce(MPI_IN_PLACE, piece, count, type, MPI_SUM, MPI_COMM_WORLD, request);
-    });
-  });
-}
-
-std::vector<int> allowed_cpus() {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  sched_getaffinity(0, sizeof(set), &set);
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+class Blocks {
+ public:
+  /// `length_of(rank)` is the length of that rank's block. An empty block is never sent.
+  Blocks(const World& world, const auto& length_of) : world_(world), starts_(world.size() + 1) {
+    for (int block = 0; block < world.size(); ++block)
+      starts_[block + 1] = starts_[block] + length_of(ahead(block));
+    values_ = std::make_unique_for_overwrite<T[]>(starts_.back());  // NOLINT(*-c-arrays)
   }
-  return cpus;
+
+  [[nodiscard]] std::span<T> range(int first, int end) const {
+    return {values_.get() + starts_[first], starts_[end] - starts_[first]};
+  }
+
+  /// Makes block 0 the sum of all ranks' copies of it.
+  void reduce_scatter() const {
+    const auto theirs =
+        std::make_unique_for_overwrite<T[]>(starts_[world_.size() / 2]);  // NOLINT(*-c-arrays)
+    for (const auto [skip, end] : circulant_steps(world_.size())) {
+      const std::span<T> own = range(0, end - skip);
+      shift(range(skip, end), skip, {theirs.get(), own.size()});
+      std::transform(own.begin(), own.end(), theirs.get(), own.begin(), std::plus());
+    }
+  }
+
+  /// Fills every other block with its rank's block 0.
+  void all_gather() const {
+    const std::vector<CirculantStep> steps = circulant_steps(world_.size());
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step)
+      shift(range(0, step->end - step->skip), -step->skip, range(step->skip, step->end));
+  }
+
+ private:
+  [[nodiscard]] int ahead(int ranks) const {
+    return (world_.rank() + ranks + world_.size()) % world_.size();
+  }
+  void shift(std::span<const T> sent, int ranks, std::span<T> received) const {
+    world_.exchange(std::array{Send{ahead(ranks), std::as_bytes(sent)}},
+                    std::array{Receive{ahead(-ranks), std::as_writable_bytes(received)}});
+  }
+
+  const World& world_;
+  std::vector<std::size_t> starts_;
+  std::unique_ptr<T[]> values_;  // NOLINT(*-c-arrays)
+};
+
+/// MPI's own non-blocking all-reduce may be a tree, whose root sends the whole sum log P times.
+template <class T>
+void sum_over_ranks(const World& world, std::span<T> values) {
+  // So few values are rank 0's block alone. They then go up and down a tree, in 2 (P - 1) messages.
+  constexpr std::int64_t kFew = 8;
+  if (world.size() == 1) return;
+  in_pieces(values, [&](T* piece, std::int64_t count) {
+    const auto start_of = [&](std::int64_t rank) {
+      return count <= kFew && rank > 0 ? count : count * rank / world.size();
+    };
+    const Blocks<T> blocks(world, [&](int rank) { return start_of(rank + 1) - start_of(rank); });
+    const std::span<T> all = blocks.range(0, world.size());
+    const std::int64_t own = start_of(world.rank());
+    std::rotate_copy(piece, piece + own, piece + count, all.begin());
+    blocks.reduce_scatter();
+    blocks.all_gather();
+    std::rotate_copy(all.begin(), all.end() - own, all.end(), piece);
+  });
 }
 
 /// Each CPU is divided evenly among the node's ranks that may run on it.
@@ -86,14 +141,15 @@ void start_mpi() {
   // It would also share one folder with all lone ranks, which one removes while another makes it.
   if (!was_launched()) setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
 }
 
 enum class Outcome : std::uint8_t { done, bad_input, check_failed };
 
 }  // namespace
 
-World::World() : affinity_(allowed_cpus()) {
+World::World() {
+  const Cpus cpus = thread_cpus();
   start_mpi();
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
@@ -102,21 +158,36 @@ World::World() : affinity_(allowed_cpus()) {
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node);
   MPI_Comm_rank(node, &local_rank_);
   MPI_Comm_size(node, &local_size_);
-  fair_cores_ = share_of(affinity_, node);
+  fair_cores_ = share_of(cpus, node);
   MPI_Comm_free(&node);
+
+  utsname names{};
+  uname(&names);
+  hosts_ = all_gather(names.nodename);
+  if (size_ > 1) heartbeat_ = std::make_unique<Heartbeat>(rank_, hosts_);
 }
 
-World::~World() { MPI_Finalize(); }
+World::~World() {
+  heartbeat_.reset();
+  MPI_Finalize();
+}
+
+void World::set_heartbeat(Seconds limit) {
+  if (heartbeat_) heartbeat_->set_limit(limit);
+}
 
 std::string World::library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
+  const std::lock_guard lock(mpi_mutex());
   MPI_Get_library_version(text.data(), &length);
-  const std::string version(text.data());
+  std::string version(text.data());
+  std::ranges::replace(version, '\t', ' ');  // MPICH writes "MPICH Version:\t4.0.2".
   return version.substr(0, version.find_first_of(",\n"));
 }
 
 void World::abort(int exit_code) {
+  const std::lock_guard lock(mpi_mutex());
   MPI_Abort(MPI_COMM_WORLD, exit_code);
   std::_Exit(exit_code);
 }
@@ -143,40 +214,58 @@ std::string World::broadcast_text(std::string text, int root) const {
 }
 
 std::vector<std::string> World::all_gather(std::string_view mine) const {
-  std::vector<std::int64_t> left(size_);
-  left[rank_] = static_cast<std::int64_t>(mine.size());
-  sum(left);
-
-  const std::int64_t piece = std::min<std::int64_t>(kPieceBytes, INT_MAX / size_);
+  const Blocks<std::size_t> lengths(*this, [](int) { return 1; });
+  lengths.range(0, 1).front() = mine.size();
+  lengths.all_gather();
+  const auto block_of = [this](int rank) { return (rank + size_ - rank_) % size_; };
+  const Blocks<char> texts(*this,
+                           [&](int rank) { return lengths.range(0, size_)[block_of(rank)]; });
+  std::ranges::copy(mine, texts.range(0, 1).begin());
+  texts.all_gather();
   std::vector<std::string> all(size_);
-  std::vector<int> counts(size_);
-  std::vector<int> starts(size_ + 1);
-  std::string pieces;
-  while (std::ranges::max(left) > 0) {
-    for (int rank = 0; rank < size_; ++rank) {
-      counts[rank] = static_cast<int>(std::min(left[rank], piece));
-      starts[rank + 1] = starts[rank] + counts[rank];
-      left[rank] -= counts[rank];
-    }
-    pieces.resize(starts.back());
-    complete(deadline_, "an all-gather", [&](MPI_Request* request) {
-      MPI_Iallgatherv(mine.data(), counts[rank_], MPI_BYTE, pieces.data(), counts.data(),
-                      starts.data(), MPI_BYTE, MPI_COMM_WORLD, request);
-    });
-    mine.remove_prefix(counts[rank_]);
-    for (int rank = 0; rank < size_; ++rank) all[rank].append(pieces, starts[rank], counts[rank]);
+  for (int rank = 0; rank < size_; ++rank) {
+    const std::span<char> text = texts.range(block_of(rank), block_of(rank) + 1);
+    all[rank].assign(text.begin(), text.end());
   }
   return all;
 }
 
-void World::sum(std::span<std::int64_t> values) const {
-  sum_over_ranks(values, MPI_INT64_T, deadline_);
+std::vector<std::string> World::gather_on_rank_0(std::string_view mine) const {
+  if (rank_ != 0) {
+    const std::array length{mine.size()};
+    exchange(std::array{Send{0, std::as_bytes(std::span(length))},
+                        Send{0, std::as_bytes(std::span(mine))}},
+             {});
+    return {};
+  }
+  std::vector<std::size_t> lengths(size_);
+  std::vector<Receive> receives;
+  for (int rank = 1; rank < size_; ++rank)
+    receives.push_back({rank, std::as_writable_bytes(std::span(&lengths[rank], 1))});
+  exchange({}, receives);
+  std::vector<std::string> all(size_);
+  all.front() = mine;
+  for (auto& [rank, bytes] : receives) {
+    all[rank].resize(lengths[rank]);
+    bytes = std::as_writable_bytes(std::span(all[rank]));
+  }
+  exchange({}, receives);
+  return all;
 }
 
-void World::sum(std::span<float> values) const { sum_over_ranks(values, MPI_FLOAT, deadline_); }
+bool World::all_agree(bool holds) const {
+  std::array<std::int64_t, 1> dissent{holds ? 0 : 1};
+  sum(dissent);
+  return dissent.front() == 0;
+}
+
+void World::sum(std::span<std::int64_t> values) const { sum_over_ranks(*this, values); }
+
+void World::sum(std::span<float> values) const { sum_over_ranks(*this, values); }
 
 void World::exchange(std::span<const Send> sends, std::span<const Receive> receives) const {
   std::vector<MPI_Request> requests;
+  std::unique_lock lock(mpi_mutex());
   for (const Receive& receive : receives) {
     in_pieces(receive.bytes, [&](std::byte* piece, int count) {
       MPI_Irecv(piece, count, MPI_BYTE, receive.rank, 0, MPI_COMM_WORLD, &requests.emplace_back());
@@ -187,7 +276,8 @@ void World::exchange(std::span<const Send> sends, std::span<const Receive> recei
       MPI_Isend(piece, count, MPI_BYTE, send.rank, 0, MPI_COMM_WORLD, &requests.emplace_back());
     });
   }
-  for (MPI_Request& request : requests) wait_for(request, deadline_, "a move between ranks");
+  lock.unlock();
+  for (MPI_Request& request : requests) wait_for(request, deadline_, "a message between ranks");
 }
 
 void World::together(const std::function<void()>& work) const {
@@ -202,6 +292,7 @@ void World::together(const std::function<void()>& work) const {
     outcome = Outcome::check_failed;
     text = error.what();
   }
+  if (all_agree(outcome == Outcome::done)) return;
   for (const auto& [theirs, message] : gather(*this, std::pair(outcome, text))) {
     if (theirs == Outcome::bad_input) throw InputError(message);
     if (theirs == Outcome::check_failed) throw CheckFailed(message);

@@ -28,17 +28,23 @@ void encode(std::string& bytes, const std::string& text) {
 
 using SortedColumns = std::map<std::string, const Column::Values*>;
 
-/// One allocation for each row, since a table may have millions.
-std::vector<std::string> encoded_rows(const SortedColumns& columns, std::size_t count) {
-  std::vector<std::string> rows;
-  rows.reserve(count);
-  std::string bytes;
+/// Each row as a view of `bytes`: one allocation for all, since a table may have millions.
+std::vector<std::string_view> encoded_rows(const SortedColumns& columns, std::size_t count,
+                                           std::string& bytes) {
+  std::size_t size = count * columns.size() * sizeof(std::int64_t);
+  for (const auto& [name, values] : columns) {
+    if (const auto* texts = std::get_if<std::vector<std::string>>(values)) {
+      for (const std::string& text : *texts) size += text.size();
+    }
+  }
+  bytes.reserve(size);
+  std::vector<std::string_view> rows(count);
   for (std::size_t row = 0; row < count; ++row) {
-    bytes.clear();
+    const std::size_t first = bytes.size();
     for (const auto& [name, values] : columns) {
       std::visit([&](const auto& cells) { encode(bytes, cells[row]); }, *values);
     }
-    rows.push_back(bytes);
+    rows[row] = std::string_view(bytes).substr(first);
   }
   return rows;
 }
@@ -55,10 +61,11 @@ void add_table(Sha256& hash, const std::string& name, const Table& table) {
     encode(header, column);
     header += std::array{'i', 'f', 's'}[values->index()];
   }
-  std::vector<std::string> rows = encoded_rows(columns, table.rows());
+  std::string bytes;
+  std::vector<std::string_view> rows = encoded_rows(columns, table.rows(), bytes);
   std::ranges::sort(rows);
   hash.add(header);
-  for (const std::string& row : rows) hash.add(row);
+  for (const std::string_view row : rows) hash.add(row);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "mpi/gpu_binding.hpp"
 #include "mpi/message.hpp"
 #include "record/build_info.hpp"
 
@@ -123,7 +124,7 @@ Table ranks_table(const World& world, const DeviceInfo& device, int threads) {
   std::string host = system_names().nodename;
   std::string model = device.model;
   std::string uuid = device.uuid;
-  std::string affinity = cpu_list(world.affinity());
+  std::string affinity = cpu_list(thread_cpus());
   Table table;
   for (const auto& rank : gather(world, std::tuple(host, model, uuid, threads, affinity))) {
     std::tie(host, model, uuid, threads, affinity) = rank;

@@ -176,7 +176,9 @@ Record read_file(const char* path) {
                 .started = read_text(*file, "started"),
                 .wall_seconds = read_attribute<double>(*file, "wall_seconds", H5T_NATIVE_DOUBLE)};
   read_tables(*file, record);
-  require(record.digest() == read_text(*file, "digest"), "digest", "does not match the results");
+  const std::string digest = read_text(*file, "digest");
+  require((digest.empty() && record.status == RunStatus::running) || digest == record.digest(),
+          "digest", "does not match the results");
   return record;
 }
 

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 #include <stdexcept>
+#include <unordered_map>
 
 #include "core/error.hpp"
 
@@ -31,12 +32,38 @@ const std::vector<T>& values_of(const std::vector<Column>& columns, std::string_
   return *values;
 }
 
+/// Where each of `added` lies among the columns; new ones get the places after those. It throws
+/// before anything has changed, so that a refused row leaves a table that can still be saved.
+template <class Added>
+std::vector<std::size_t> places_of(const std::vector<Added>& added,
+                                   const std::vector<Column>& columns, const auto& type_of) {
+  std::vector<std::size_t> places(added.size());
+  std::iota(places.begin(), places.end(), 0);
+  if (!std::ranges::equal(added, columns, {}, &Added::name, &Column::name)) {
+    std::unordered_map<std::string_view, std::size_t> known;
+    for (const Column& column : columns) known.emplace(column.name, known.size());
+    std::vector<bool> given(columns.size() + added.size());
+    for (std::size_t index = 0; index < added.size(); ++index) {
+      places[index] = known.emplace(added[index].name, known.size()).first->second;
+      if (given[places[index]])
+        throw std::logic_error(fmt::format("a row has column \"{}\" twice", added[index].name));
+      given[places[index]] = true;
+    }
+  }
+  for (std::size_t index = 0; index < added.size(); ++index) {
+    if (places[index] < columns.size() &&
+        columns[places[index]].values.index() != type_of(added[index]))
+      throw std::logic_error(fmt::format("column \"{}\" was given two types", added[index].name));
+  }
+  return places;
+}
+
 template <class T>
-std::vector<T>& padded_column(std::vector<Column>& columns, const std::string& name,
-                              std::size_t rows) {
-  auto column = std::ranges::find(columns, name, &Column::name);
-  if (column == columns.end()) column = columns.insert(column, {name, std::vector<T>()});
-  auto& values = std::get<std::vector<T>>(column->values);
+std::vector<T>& padded_column(std::vector<Column>& columns, std::size_t place,
+                              const std::string& name, std::size_t rows, std::size_t room) {
+  if (place == columns.size()) columns.push_back({name, std::vector<T>()});
+  auto& values = std::get<std::vector<T>>(columns[place].values);
+  values.reserve(room);
   pad(values, rows);
   return values;
 }
@@ -87,35 +114,23 @@ Table::Table(std::vector<Column> columns)
 }
 
 void Table::append(const Row& row) {
-  // Check before changing anything, so that a refused row leaves a table that can still be saved.
-  for (auto field = row.begin(); field != row.end(); ++field) {
-    const auto column = std::ranges::find(columns_, field->name, &Column::name);
-    if (column != columns_.end() && column->values.index() != field->value.index()) {
-      throw std::logic_error(fmt::format("column \"{}\" was given two types", field->name));
-    }
-    if (std::ranges::find(row.begin(), field, field->name, &Field::name) != field) {
-      throw std::logic_error(fmt::format("a row has column \"{}\" twice", field->name));
-    }
-  }
-  for (const Field& field : row) {
+  const auto places = places_of(row, columns_, [](const Field& one) { return one.value.index(); });
+  for (auto place = places.begin(); const Field& field : row) {
     const auto push = [&]<class T>(const T& cell) {
-      padded_column<T>(columns_, field.name, rows_).push_back(cell);
+      padded_column<T>(columns_, *place++, field.name, rows_, room_).push_back(cell);
     };
     std::visit(push, field.value);
   }
-  pad_all(columns_, ++rows_);
+  ++rows_;
+  if (row.size() < columns_.size()) pad_all(columns_, rows_);
 }
 
 void Table::append_rows(const Table& other) {
-  for (const Column& added : other.columns_) {
-    const auto column = std::ranges::find(columns_, added.name, &Column::name);
-    if (column != columns_.end() && column->values.index() != added.values.index()) {
-      throw std::logic_error(fmt::format("column \"{}\" was given two types", added.name));
-    }
-  }
-  for (const Column& added : other.columns_) {
+  const auto places =
+      places_of(other.columns_, columns_, [](const Column& one) { return one.values.index(); });
+  for (auto place = places.begin(); const Column& added : other.columns_) {
     const auto extend = [&]<class T>(const std::vector<T>& cells) {
-      std::vector<T>& values = padded_column<T>(columns_, added.name, rows_);
+      std::vector<T>& values = padded_column<T>(columns_, *place++, added.name, rows_, room_);
       values.insert(values.end(), cells.begin(), cells.end());
     };
     std::visit(extend, added.values);
@@ -127,6 +142,18 @@ void Table::append_rows(const Table& other) {
 void Table::truncate(std::size_t rows) {
   rows_ = std::min(rows_, rows);
   pad_all(columns_, rows_);
+  for (auto& [name, stored] : stored_)
+    stored.chunks.resize(std::min(stored.chunks.size(), rows_ / kChunkRows));
+}
+
+void Table::sort_by(std::string_view column) {
+  if (rows_ == 0 || std::ranges::is_sorted(integers(column))) return;
+  std::vector<std::size_t> rows(rows_);
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::stable_sort(rows, {}, [&keys = integers(column)](auto row) { return keys[row]; });
+  for (Column& one : columns_)
+    std::visit([&](auto& values) { values = pick(values, rows); }, one.values);
+  stored_.clear();
 }
 
 bool Table::has(std::string_view column) const {

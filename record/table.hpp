@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,6 +45,16 @@ struct Column {
   [[nodiscard]] std::size_t size() const;
 };
 
+/// The full chunks of a column, compressed, as the record's last save made them.
+struct StoredChunks {
+  struct Chunk {
+    std::uint32_t skipped_filters;
+    std::string bytes;
+  };
+  std::size_t cell_bytes = 0;
+  std::vector<Chunk> chunks;
+};
+
 class Table {
  public:
   Table() = default;
@@ -54,6 +66,8 @@ class Table {
   void append(const Row& row);
   /// Appends every row of `other`, as `append` does.
   void append_rows(const Table& other);
+  /// Makes room for so many rows, in the columns that are yet to come too.
+  void reserve(std::size_t rows) { room_ = rows; }
   /// Keeps the first `rows` rows.
   void truncate(std::size_t rows);
   void clear() { *this = {}; }
@@ -72,18 +86,30 @@ class Table {
   [[nodiscard]] Table where(const Row& wanted) const;
   /// The rows [first, end).
   [[nodiscard]] Table slice(std::size_t first, std::size_t end) const;
+  /// Orders the rows by an integer column. Equal ones keep their order.
+  void sort_by(std::string_view column);
+
+  /// For write_record, so that a checkpoint compresses only the new rows. The table drops the
+  /// chunks whose rows it changes.
+  [[nodiscard]] StoredChunks& stored_chunks(const std::string& column) const {
+    return stored_[column];
+  }
+  static constexpr std::size_t kChunkRows = 4096;
 
  private:
+  mutable std::map<std::string, StoredChunks> stored_;
   std::vector<Column> columns_;
   std::size_t rows_ = 0;
+  std::size_t room_ = 0;
 };
 
-/// The distinct values, which should be few, in the order in which they first appear.
+/// The distinct values, in the order in which they first appear.
 template <class T>
 std::vector<T> distinct(const std::vector<T>& values) {
   std::vector<T> result;
+  std::set<T> seen;
   for (const T& value : values) {
-    if (std::find(result.begin(), result.end(), value) == result.end()) result.push_back(value);
+    if (seen.insert(value).second) result.push_back(value);
   }
   return result;
 }

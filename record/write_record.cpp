@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "core/sha256.hpp"
 #include "record/durable_file.hpp"
@@ -11,7 +12,6 @@ namespace {
 using hdf5::checked;
 using hdf5::Handle;
 
-constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
 constexpr std::size_t kGrowthBytes = 4096;
 
 void write_attribute(hid_t object, const char* name, hid_t type, const void* value) {
@@ -31,37 +31,71 @@ void write_integer(hid_t object, const char* name, std::int64_t number) {
   write_attribute(object, name, H5T_NATIVE_INT64, &number);
 }
 
-void write_dataset(hid_t group, const char* name, hid_t type, hsize_t rows, const void* values) {
+void keep_chunk(hid_t dataset, hsize_t first, StoredChunks& stored) {
+  hsize_t size = 0;
+  checked(H5Dget_chunk_storage_size(dataset, &first, &size));
+  std::uint32_t skipped = 0;
+  std::string bytes(size, '\0');
+#if H5_VERSION_GE(2, 0, 0)
+  std::size_t room = size;
+  checked(H5Dread_chunk2(dataset, H5P_DEFAULT, &first, &skipped, bytes.data(), &room));
+#else
+  checked(H5Dread_chunk(dataset, H5P_DEFAULT, &first, &skipped, bytes.data()));
+#endif
+  stored.chunks.push_back({skipped, std::move(bytes)});
+}
+
+/// `cells(first, count)` gives those rows' bytes. It is not asked for the rows of `stored`.
+void write_dataset(hid_t group, const char* name, hid_t type, hsize_t rows, StoredChunks& stored,
+                   const std::function<const void*(std::size_t, std::size_t)>& cells) {
   const Handle space(H5Screate_simple(1, &rows, nullptr));
   const Handle layout(H5Pcreate(H5P_DATASET_CREATE));
+  const hsize_t chunk = std::min<hsize_t>(Table::kChunkRows, rows);
   if (rows > 0) {
-    const hsize_t chunk = std::clamp<hsize_t>(kChunkBytes / H5Tget_size(type), 1, rows);
     checked(H5Pset_chunk(*layout, 1, &chunk));
     checked(H5Pset_shuffle(*layout));
     checked(H5Pset_deflate(*layout, 1));
     checked(H5Pset_fletcher32(*layout));
   }
   const Handle dataset(H5Dcreate2(group, name, type, *space, H5P_DEFAULT, *layout, H5P_DEFAULT));
-  if (rows > 0) checked(H5Dwrite(*dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+  if (stored.cell_bytes != H5Tget_size(type)) stored = {H5Tget_size(type), {}};
+  hsize_t first = 0;
+  for (const auto& [skipped, bytes] : stored.chunks) {
+    checked(H5Dwrite_chunk(*dataset, H5P_DEFAULT, skipped, &first, bytes.size(), bytes.data()));
+    first += chunk;
+  }
+  for (; first < rows; first += chunk) {
+    const hsize_t count = std::min(chunk, rows - first);
+    const Handle part(H5Screate_simple(1, &count, nullptr));
+    checked(H5Sselect_hyperslab(*space, H5S_SELECT_SET, &first, nullptr, &count, nullptr));
+    checked(H5Dwrite(*dataset, type, *part, *space, H5P_DEFAULT, cells(first, count)));
+    if (count == Table::kChunkRows) keep_chunk(*dataset, first, stored);
+  }
 }
 
-void write_column(hid_t group, const char* name, const std::vector<std::int64_t>& values) {
-  write_dataset(group, name, H5T_NATIVE_INT64, values.size(), values.data());
-}
-
-void write_column(hid_t group, const char* name, const std::vector<double>& values) {
-  write_dataset(group, name, H5T_NATIVE_DOUBLE, values.size(), values.data());
+template <class Number>
+void write_column(hid_t group, const char* name, const std::vector<Number>& values,
+                  StoredChunks& stored) {
+  write_dataset(group, name, std::is_same_v<Number, double> ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64,
+                values.size(), stored,
+                [&](std::size_t first, std::size_t) { return &values[first]; });
 }
 
 /// Writes text of fixed length: HDF5 can neither compress nor checksum text of variable length.
-void write_column(hid_t group, const char* name, const std::vector<std::string>& values) {
-  std::size_t width = 1;
-  for (const std::string& value : values) width = std::max(width, value.size());
-  std::string padded(values.size() * width, '\0');
-  for (std::size_t row = 0; row < values.size(); ++row) {
-    values[row].copy(&padded[row * width], width);
-  }
-  write_dataset(group, name, *hdf5::text_type(width), values.size(), padded.data());
+void write_column(hid_t group, const char* name, const std::vector<std::string>& values,
+                  StoredChunks& stored) {
+  std::size_t width = stored.chunks.empty() ? 1 : stored.cell_bytes;
+  for (const std::string& value :
+       std::span(values).subspan(stored.chunks.size() * Table::kChunkRows))
+    width = std::max(width, value.size());
+  std::string padded;
+  write_dataset(group, name, *hdf5::text_type(width), values.size(), stored,
+                [&](std::size_t first, std::size_t count) {
+                  padded.assign(count * width, '\0');
+                  for (std::size_t row = 0; row < count; ++row)
+                    values[first + row].copy(&padded[row * width], width);
+                  return padded.data();
+                });
 }
 
 void write_tables(hid_t file, const Tables& tables, const char* kind) {
@@ -71,8 +105,10 @@ void write_tables(hid_t file, const Tables& tables, const char* kind) {
     const Handle group(H5Gcreate2(file, name.c_str(), H5P_DEFAULT, *ordered, H5P_DEFAULT));
     write_text(*group, "kind", kind);
     for (const Column& column : table.columns()) {
-      std::visit([&](const auto& values) { write_column(*group, column.name.c_str(), values); },
-                 column.values);
+      StoredChunks& stored = table.stored_chunks(column.name);
+      std::visit(
+          [&](const auto& values) { write_column(*group, column.name.c_str(), values, stored); },
+          column.values);
     }
   }
 }
@@ -94,7 +130,8 @@ void write_root_attributes(hid_t file, const Record& record) {
   write_text(file, "preset", record.preset);
   write_text(file, "status", std::string(name_of(record.status)));
   write_text(file, "error", record.error);
-  write_text(file, "digest", record.digest());
+  // A digest sorts every row, which each of a long run's checkpoints cannot afford.
+  write_text(file, "digest", record.status == RunStatus::running ? "" : record.digest());
   write_text(file, "data", record.data);
   write_text(file, "data_checksum", record.data_checksum);
   write_integer(file, "synthetic", record.synthetic ? 1 : 0);
@@ -133,7 +170,8 @@ void build_image(const Record& record, std::string& image) {
   const Handle file(H5Fcreate("/dev/null/record", H5F_ACC_TRUNC, H5P_DEFAULT, *access));
   write_root_attributes(*file, record);
   write_config(*file, record.config);
-  write_column(*file, "notes", record.notes);
+  StoredChunks notes;
+  write_column(*file, "notes", record.notes, notes);
   write_tables(*file, record.results, hdf5::kResults);
   write_tables(*file, record.measurements, hdf5::kMeasurements);
   checked(H5Fflush(*file, H5F_SCOPE_GLOBAL));

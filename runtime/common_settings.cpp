@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "kernels/variants.hpp"
+#include "runtime/executor.hpp"
 
 namespace fedbench {
 namespace {
@@ -41,8 +42,12 @@ Schema common_schema() {
         .one_of({"auto", "true", "false"}).operational(),
     Setting("run.collectives", "'auto'", "auto takes NCCL where each rank has its own GPU.")
         .one_of({"auto", "mpi", "nccl"}).operational(),
-    Setting("run.deadline_seconds", "86400.0", "The longest wait for other ranks.")
+    Setting("run.placement", "'balanced'", "by_client pins client i to rank i modulo the ranks.")
+        .one_of({"balanced", "by_client"}).operational(),
+    Setting("run.deadline_seconds", "86400.0", "The longest wait for the work of other ranks.")
         .positive(1e9).operational(),
+    Setting("run.heartbeat_seconds", "300.0", "A rank that is silent for so long ends the job.")
+        .range(1, 1e9).operational(),
     Setting("run.jobs_per_gpu", "8", "The most jobs that a rank runs on its GPU at once.")
         .range(1, 64).operational()});
   // clang-format on
@@ -72,6 +77,15 @@ Precision precision_of(const Settings& settings, DeviceKind device) {
   if (settings.text("precision") != "auto") return parse_precision(settings.text("precision"));
   const bool has_own = device == DeviceKind::cuda && settings.has("gpu_precision");
   return has_own ? parse_precision(settings.text("gpu_precision")) : Precision::fp32;
+}
+
+Machine with_settings(Machine machine, const Settings& settings) {
+  machine.collectives = settings.text("run.collectives");
+  machine.jobs_per_gpu = settings.integer("run.jobs_per_gpu");
+  if (settings.text("run.placement") == "by_client") machine.placement = Placement::by_client;
+  if (settings.has("run.image_memory_mib"))
+    machine.image_bytes = 0x1p20 * settings.integer("run.image_memory_mib");
+  return machine;
 }
 
 StreamOptions stream_options_of(const Settings& settings, const DeviceInfo& device, int ranks) {

@@ -9,6 +9,8 @@
 
 namespace fedbench {
 
+struct Machine;
+
 Schema common_schema();
 
 /// The variants that the settings `kernel.OP` choose.
@@ -22,5 +24,8 @@ Precision precision_of(const Settings& settings, DeviceKind device);
 /// The options of a stream on a device that several ranks may share.
 StreamOptions stream_options_of(const Settings& settings, const DeviceInfo& device = {},
                                 int ranks = 1);
+
+/// Fills in what the settings `run.*` say of a machine.
+Machine with_settings(Machine machine, const Settings& settings);
 
 }  // namespace fedbench

@@ -89,7 +89,9 @@ void Executor::end_jobs(std::vector<Job>& jobs, Results own) {
   for (const auto& [index, result] : own) jobs[index].run = nullptr;
   if (!jobs.front().ended) return;
   phases().enter("gather");
-  for (std::string& message : collectives().all_gather(to_bytes(std::exchange(own, {})))) {
+  const std::string mine = to_bytes(std::exchange(own, {}));
+  for (std::string& message : jobs.front().for_rank_0 ? machine_.world.gather_on_rank_0(mine)
+                                                      : collectives().all_gather(mine)) {
     phases().count(message.size());
     for (auto& [index, result] : from_bytes<Results>(std::move(message))) {
       jobs.at(index).ended(std::move(result));

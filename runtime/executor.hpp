@@ -30,9 +30,11 @@ struct Machine {
   Progress& progress;
   Layout layout;
   StreamOptions stream_options;
+  std::filesystem::path scratch;     ///< An existing folder.
   std::string collectives = "auto";  ///< The argument for choose_collectives.
   int jobs_per_gpu = 8;              ///< The most jobs that share a GPU.
-  std::filesystem::path scratch;     ///< An existing folder.
+  Placement placement = Placement::balanced;
+  double image_bytes = 0;  ///< A rank's memory for decoded images; 0 is half of its device's.
 };
 
 struct Job {
@@ -44,6 +46,7 @@ struct Job {
   std::function<void(std::string)> ended;
   /// Optional: whether it has paused halfway, and so goes first.
   std::function<bool()> begun;
+  bool for_rank_0 = false;  ///< No other rank calls `ended`. The jobs of one `map` agree on this.
 
   // Only a dry run reads these.
   std::string name;
@@ -93,10 +96,12 @@ class Executor {
   /// Gives each job a rank, as place_jobs does.
   template <class AnyJob>
   void place(std::vector<AnyJob>& jobs, int clients) const {
-    std::vector<JobCost> costs(jobs.size());
-    std::ranges::transform(jobs, costs.begin(), &Job::placement);
-    const std::vector<int> placed = place_jobs(costs, clients, ranks());
-    for (std::size_t job = 0; job < jobs.size(); ++job) jobs[job].placement.rank = placed[job];
+    assign(jobs, place_jobs(costs_of(jobs), clients, ranks(), machine_.placement));
+  }
+  /// The same for jobs that no hospital has to run, as balance_jobs does.
+  template <class AnyJob>
+  void balance(std::vector<AnyJob>& jobs, Homes homes = {}) const {
+    assign(jobs, balance_jobs(costs_of(jobs), ranks(), std::move(homes)));
   }
 
   /// Runs placed jobs to their ends, timed as `phase`, and takes a checkpoint whenever they pause.
@@ -120,6 +125,14 @@ class Executor {
   /// Results by the job's index.
   using Results = std::vector<std::pair<std::size_t, std::string>>;
 
+  static std::vector<JobCost> costs_of(const auto& jobs) {
+    std::vector<JobCost> costs(jobs.size());
+    std::ranges::transform(jobs, costs.begin(), &Job::placement);
+    return costs;
+  }
+  static void assign(auto& jobs, const std::vector<int>& ranks) {
+    for (std::size_t job = 0; job < jobs.size(); ++job) jobs[job].placement.rank = ranks[job];
+  }
   void end_jobs(std::vector<Job>& jobs, Results own);
   void add_stage(const std::vector<Job>& jobs);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "mpi/message.hpp"
@@ -32,15 +33,22 @@ struct RankWork {
   }
 };
 
-/// One round's rows. A checkpoint may have written some of them already.
+/// The rows of one span of rounds. A checkpoint may have written some of them already.
 class RoundRows {
  public:
-  /// Takes that round's rows off the end of the tables.
-  RoundRows(int round, Tables& tables)
-      : round_(round),
+  /// Takes the span's rows off the end of the tables.
+  RoundRows(int first_round, int last_round, Tables& tables)
+      : round_(first_round),
+        last_round_(last_round),
         timing_(tables["timing"]),
         detail_(tables["timing_detail"]),
         work_(tables["work"]) {
+    // A span that an earlier session began on other ranks goes on, if this one overlaps it.
+    if (work_.rows() > 0) {
+      const std::int64_t begun = work_.integers("round").back();
+      if (round_ <= work_.integers(work_.has("last_round") ? "last_round" : "round").back())
+        round_ = begun;
+    }
     take_last_round(timing_);
     const Table detail = take_last_round(detail_);
     for (std::size_t row = 0; row < detail.rows(); ++row) {
@@ -66,7 +74,8 @@ class RoundRows {
     for (const auto& [rank, own] : ranks_) {
       const Row place{{"round", round_}, {"rank", rank}};
       for (const std::string_view phase : kPhases) write_phase(place + Row{{"phase", phase}}, own);
-      work_.append(place + Row{{"samples", own.work.samples},
+      work_.append(place + Row{{"last_round", last_round_},
+                               {"samples", own.work.samples},
                                {"client_updates", own.work.client_updates},
                                {"flops", own.work.flops},
                                {"peak_memory_bytes", own.work.peak_memory_bytes},
@@ -101,7 +110,8 @@ class RoundRows {
     timing_.append(place + Row{{"seconds", all_seconds}, {"bytes", all_bytes}});
   }
 
-  int round_;
+  std::int64_t round_;
+  int last_round_;
   Table& timing_;
   Table& detail_;
   Table& work_;
@@ -116,6 +126,13 @@ std::string_view phase_of(std::string_view activity) {
   if (activity == "predict" || activity == "vote") return "evaluate";
   if (activity == "move" || activity == "gather" || activity == "average") return "communicate";
   return activity == "save" || activity == "resume" ? "checkpoint" : "load";
+}
+
+int span_start(int round, int ranks) {
+  // Each doubling of the rounds has so many spans.
+  const unsigned spans = std::bit_floor(std::max(256U / ranks, 4U));
+  const unsigned length = std::max(std::bit_floor(static_cast<unsigned>(round)) / spans, 1U);
+  return static_cast<int>(round - round % length);
 }
 
 std::string client_name(int client) {
@@ -168,6 +185,10 @@ void PhaseLog::add(const WorkDone& work) {
            work_.seconds + work.seconds, work_.scoring_seconds + work.scoring_seconds};
 }
 
+bool PhaseLog::ends_span(const World& world) const {
+  return span_start(round_ + 1, world.size()) > round_;
+}
+
 void PhaseLog::flush(const World& world, Tables& measurements) {
   book_time();
   const WorkDone done = std::exchange(work_, {});
@@ -176,9 +197,9 @@ void PhaseLog::flush(const World& world, Tables& measurements) {
     work.flops = device_->take_flops();
     work.peak_device_bytes = static_cast<std::int64_t>(device_->peak_bytes());
   }
-  const auto ranks = gather(world, std::pair(work, std::exchange(totals_, {})));
+  const auto ranks = gather_on_rank_0(world, std::pair(work, std::exchange(totals_, {})));
   if (world.rank() != 0) return;
-  RoundRows rows(round_, measurements);
+  RoundRows rows(span_start(round_, world.size()), round_, measurements);
   for (int rank = 0; rank < world.size(); ++rank) {
     rows.add(rank, ranks[rank].first);
     for (const auto& [activity, total] : ranks[rank].second) {

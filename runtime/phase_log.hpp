@@ -18,6 +18,10 @@ namespace fedbench {
 /// The phase of "timing" that an activity is part of.
 std::string_view phase_of(std::string_view activity);
 
+/// The first of the consecutive rounds that share their rows with `round`. A run of few rounds on
+/// few ranks has rows for each; beyond that, their number grows with the logarithm of the rounds.
+int span_start(int round, int ranks);
+
 /// The name of a client's range in a profile: "client 3", or "central".
 std::string client_name(int client);
 
@@ -54,6 +58,8 @@ class PhaseLog {
   /// Adds every rank's totals since the last call to the round's rows in rank 0's `measurements`.
   /// Every rank calls it.
   void flush(const World& world, Tables& measurements);
+  /// Whether the round is the last of those that share their rows, and so needs a `flush`.
+  [[nodiscard]] bool ends_span(const World& world) const;
   /// Ends the ranges, so that a profile has them.
   void close_ranges();
 

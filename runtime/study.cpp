@@ -31,8 +31,18 @@ Estimate estimate_run(Study& study, const Machine& machine, const Layout& layout
   Checkpointer checkpoints(machine.world, phases);
   Progress silent;
   Estimate estimate;
-  Executor executor({machine.world, machine.device, phases, checkpoints, silent, layout,
-                     machine.stream_options, machine.collectives, machine.jobs_per_gpu},
+  Executor executor({machine.world,
+                     machine.device,
+                     phases,
+                     checkpoints,
+                     silent,
+                     layout,
+                     machine.stream_options,
+                     {},
+                     machine.collectives,
+                     machine.jobs_per_gpu,
+                     machine.placement,
+                     machine.image_bytes},
                     &estimate);
   const std::unique_ptr<Algorithm> algorithm = study.make_algorithm(executor);
   for (bool first = true; !algorithm->done() && (whole || first); first = false) algorithm->step();
@@ -59,7 +69,7 @@ bool run_rounds(Study& study, RunContext& context, const std::function<void()>& 
     context.progress.end();
     phases.enter("save");
     if (algorithm->done()) break;
-    phases.flush(context.world, context.record.measurements);
+    if (phases.ends_span(context.world)) phases.flush(context.world, context.record.measurements);
     context.checkpoints.offer();
   }
   if (algorithm->is_extendable()) context.checkpoints.take();

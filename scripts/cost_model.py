@@ -1,4 +1,4 @@
-"""Checks the cost model of a FedAvg round against runs, and projects it. See docs/performance.md.
+"""Checks the cost model of a FedAvg round against runs, and projects it. See docs/scaling.md.
 
 cost_model.py build/fedbench [--ranks 2] [--latency 5e-6 --bandwidth 12e9]
 """
@@ -8,18 +8,17 @@ import collections
 import json
 import math
 import statistics
-import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-SMALL_COLLECTIVES = 10  # In a round: agreeing on errors, pauses and divergence; results; timing.
+from mpi_traffic import counted, modelled, output_of, run_fedavg
+
 ROUNDS = 8
 # The images of a client, and the other settings.
 WORKLOADS: dict[str, tuple[int, dict[str, object]]] = {
-    "compute": (32, {"model.width": 0.5, "model.size": 96, "train.epochs": 1}),
-    "traffic": (4, {"model.width": 1, "model.size": 32, "train.epochs": 1}),
+    "compute": (32, {"model.width": 0.5, "model.size": 96}),
+    "traffic": (4, {"model.width": 1, "model.size": 32}),
 }
 
 
@@ -28,23 +27,9 @@ class Network:
     latency: float
     bandwidth: float
 
-
-@dataclass
-class Workload:
-    client_seconds: float
-    server_seconds: float
-    sum_bytes: float
-
-    def round_seconds(self, clients: int, ranks: int, network: Network) -> float:
-        compute = math.ceil(clients / ranks) * self.client_seconds + self.server_seconds
-        latency = SMALL_COLLECTIVES * math.ceil(math.log2(ranks)) * network.latency
-        return compute + latency + 2 * (ranks - 1) / ranks * self.sum_bytes / network.bandwidth
-
-
-def output_of(*command: object, ranks: int = 1) -> str:
-    launcher = ["mpirun", "--oversubscribe", "-n", str(ranks)] if ranks > 1 else []
-    words = [*launcher, *map(str, command)]
-    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
+    def seconds(self, sum_bytes: float, ranks: int) -> float:
+        sent = modelled(sum_bytes, ranks)
+        return sent.messages * self.latency + sent.bytes / self.bandwidth
 
 
 def measure_network(program: Path, ranks: int) -> Network:
@@ -55,25 +40,14 @@ def measure_network(program: Path, ranks: int) -> Network:
 
     small = all_reduce("1KiB")
     seconds = small["real_time"] * {"ns": 1e-9, "us": 1e-6, "ms": 1e-3}[small["time_unit"]]
-    return Network(seconds / math.ceil(math.log2(ranks)), all_reduce("64MiB")["busbw"] * 1e9)
+    return Network(seconds / 2 / math.ceil(math.log2(ranks)), all_reduce("64MiB")["busbw"] * 1e9)
 
 
 def middle_rounds(program: Path, name: str, clients: int, ranks: int) -> list[dict[str, Any]]:
     """Rank 0's timing, without the first round's set-up and the last one's scoring."""
     images, settings = WORKLOADS[name]
-    settings = settings | {
-        "scale.size": 1,
-        "rounds": ROUNDS,
-        "clients": clients,
-        "data.synthetic_images": images * clients * 5 // 4,  # A fifth are outsiders.
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        record = Path(folder) / "run.h5"
-        command = [program, "run", "strategies", "--preset", "scale", "--device", "cpu"]
-        command += [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
-        output_of(*command, "--threads", 1, "--out", record, ranks=ranks)
-        timing = json.loads(output_of(program, "show", record, "--json"))["tables"]["timing"]
-    return [row for row in timing if row["rank"] == 0 and 1 < row["round"] < ROUNDS]
+    timing = run_fedavg(program, clients, images, settings | {"rounds": ROUNDS}, ranks=ranks)
+    return [row for row in timing if 1 < row["round"] < ROUNDS]
 
 
 def median_round(rows: list[dict[str, Any]], *phases: str, column: str = "seconds") -> float:
@@ -83,6 +57,49 @@ def median_round(rows: list[dict[str, Any]], *phases: str, column: str = "second
     return statistics.median(totals.values())
 
 
+def print_counts(program: Path) -> None:
+    print("| Ranks | Model (MB) | Counted | Busiest rank | Model (messages) | Counted |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    for ranks in (2, 8, 32):
+        sum_bytes, sent = counted(program, ranks, width=0.25)
+        model, sizes = modelled(sum_bytes, ranks), [one.bytes / 1e6 for one in sent]
+        messages = statistics.mean(one.messages for one in sent)
+        print(
+            f"| {ranks} | {model.bytes / 1e6:.2f} | {statistics.mean(sizes):.2f} | {max(sizes):.2f}"
+            f" | {model.messages:.1f} | {messages:.1f} |"
+        )
+    print(f"\nThe sum has {sum_bytes / 1e6:.2f} MB.")
+
+
+def print_times(program: Path, name: str, most: int, network: Network) -> float:
+    """Returns the bytes of the workload's sum."""
+    cases = [(3 * most, 1), (most, most), (most + 1, most), (4 * most, most)]
+    # In turns, so that a machine whose speed drifts does not pass for a wrong model.
+    small, measured = [], []
+    for clients, ranks in cases:
+        small.append(middle_rounds(program, name, clients=2, ranks=1))
+        rows = middle_rounds(program, name, clients, ranks)
+        measured.append(median_round(rows, "load", "train", "communicate", "wait"))
+    client = statistics.median(median_round(rows, "train") / 2 for rows in small)
+    server = statistics.median(median_round(rows, "load", "communicate") for rows in small)
+    sum_bytes = median_round(small[0], "communicate", column="bytes")
+    print(f"\n{name}: a client takes {client:.3f} s, and the server {server:.3f} s.")
+    print(f"The sum has {sum_bytes / 1e6:.0f} MB.\n")
+    print("| Clients | Ranks | Model (s) | Measured (s) | Error |\n|--:|--:|--:|--:|--:|")
+    for (clients, ranks), seconds in zip(cases, measured, strict=True):
+        model = math.ceil(clients / ranks) * client + server + network.seconds(sum_bytes, ranks)
+        print(f"| {clients} | {ranks} | {model:.3f} | {seconds:.3f} | {model / seconds - 1:+.0%} |")
+    return sum_bytes
+
+
+def print_projection(sum_bytes: float, network: Network) -> None:
+    print("\nProjected, not measured: the efficiency on 512 ranks, by a rank's work in a round.")
+    sent, seconds = modelled(sum_bytes, 512), network.seconds(sum_bytes, 512)
+    shares = [f"{work / (work + seconds):.0%} at {work:g} s" for work in (0.01, 0.1, 1, 10)]
+    print(f"A rank sends {sent.bytes / 1e6:.0f} MB in {sent.messages:.0f} messages,", end=" ")
+    print(f"which take {seconds * 1e3:.1f} ms: {', '.join(shares)}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
@@ -90,38 +107,12 @@ def main() -> None:
     parser.add_argument("--latency", type=float, default=5e-6, help="seconds, for the projection")
     parser.add_argument("--bandwidth", type=float, default=12e9, help="bytes/s, for the projection")
     given = parser.parse_args()
+    print_counts(given.program)
     network = measure_network(given.program, given.ranks)
     print(f"Latency {network.latency * 1e6:.1f} us, bandwidth {network.bandwidth / 1e9:.2f} GB/s.")
-
-    most = given.ranks
-    cases = [(3 * most, 1), (most, most), (most + 1, most), (4 * most, most)]
     for name in WORKLOADS:
-        # In turns, so that a machine whose speed drifts does not pass for a wrong model.
-        small, measured = [], []
-        for clients, ranks in cases:
-            small.append(middle_rounds(given.program, name, clients=2, ranks=1))
-            rows = middle_rounds(given.program, name, clients, ranks)
-            measured.append(median_round(rows, "load", "train", "communicate", "wait"))
-        workload = Workload(
-            statistics.median(median_round(rows, "train") / 2 for rows in small),
-            statistics.median(median_round(rows, "load", "communicate") for rows in small),
-            median_round(small[0], "communicate", column="bytes"),
-        )
-        print(f"\n{name}: a client takes {workload.client_seconds:.3f} s.")
-        print(f"The server takes {workload.server_seconds:.3f} s.")
-        print(f"The sum has {workload.sum_bytes / 1e6:.0f} MB.\n")
-        print("| Clients | Ranks | Model (s) | Measured (s) | Error |\n|--:|--:|--:|--:|--:|")
-        for (clients, ranks), seconds in zip(cases, measured, strict=True):
-            model = workload.round_seconds(clients, ranks, network)
-            error = model / seconds - 1
-            print(f"| {clients} | {ranks} | {model:.3f} | {seconds:.3f} | {error:+.0%} |")
-        cluster = Network(given.latency, given.bandwidth)
-        alone = workload.round_seconds(4096, 1, cluster)
-        shares = [
-            f"{alone / ranks / workload.round_seconds(4096, ranks, cluster):.0%} on {ranks}"
-            for ranks in (64, 512, 4096)
-        ]
-        print(f"\nProjected, not measured: 4,096 clients' efficiency is {', '.join(shares)} ranks.")
+        sum_bytes = print_times(given.program, name, given.ranks, network)
+        print_projection(sum_bytes, Network(given.latency, given.bandwidth))
 
 
 if __name__ == "__main__":

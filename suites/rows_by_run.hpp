@@ -10,7 +10,8 @@
 namespace fedbench {
 
 /// Each table has the column "run". The one named "costs" is a measurement, and the others are
-/// results.
+/// results. "rounds" is not among them: it is too long to be rebuilt at each checkpoint, so its
+/// rows go straight into the record, and are sorted at the end.
 class RowsByRun {
  public:
   RowsByRun(Record& record, std::size_t runs, std::vector<std::string> names)

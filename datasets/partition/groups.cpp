@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <numeric>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -121,7 +121,7 @@ void group_samples(std::vector<Sample>& samples, std::span<const std::string> co
 
 std::set<std::int32_t> shared_groups(const DatasetIndex& dataset,
                                      std::span<const SampleIndices> shares) {
-  std::unordered_map<std::int32_t, const SampleIndices*> holder;
+  std::unordered_map<std::int32_t, const SampleIndices*> holder(dataset.samples.size());
   std::set<std::int32_t> shared;
   for (const SampleIndices& share : shares) {
     for (const std::int32_t index : share) {
@@ -134,15 +134,17 @@ std::set<std::int32_t> shared_groups(const DatasetIndex& dataset,
 
 SampleGroups shuffled_groups(const DatasetIndex& dataset, std::span<const std::int32_t> indices,
                              RandomKey key) {
-  std::map<std::pair<std::uint64_t, std::int32_t>, SampleIndices> in_random_order;
+  std::vector<std::tuple<std::uint64_t, std::int32_t, std::int32_t>> in_random_order;
+  in_random_order.reserve(indices.size());
   for (const std::int32_t index : indices) {
     const std::int32_t group = dataset.samples.at(index).group;
-    in_random_order[{key.with(group).value, group}].push_back(index);
+    in_random_order.emplace_back(key.with(group).value, group, index);
   }
+  std::ranges::sort(in_random_order);
   SampleGroups groups;
-  for (auto& [place, group] : in_random_order) {
-    std::ranges::sort(group);
-    groups.push_back(std::move(group));
+  for (std::int32_t last = 0; const auto& [place, group, index] : in_random_order) {
+    if (std::exchange(last, group) != group || groups.empty()) groups.emplace_back();
+    groups.back().push_back(index);
   }
   return groups;
 }

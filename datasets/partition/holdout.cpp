@@ -48,6 +48,7 @@ Holdout hold_out(const DatasetIndex& dataset, std::span<const std::int32_t> indi
   if (!(fraction >= 0 && fraction < 1)) {
     throw InputError("the share to hold out must be from 0 to below 1, not {}", fraction);
   }
+  if (fraction == 0) return {samples_of({{indices.begin(), indices.end()}}), {}};
   SampleIndices pinned;
   SampleIndices free;
   for (const std::int32_t index : indices) {
@@ -56,11 +57,11 @@ Holdout hold_out(const DatasetIndex& dataset, std::span<const std::int32_t> indi
   HeldGroups all;
   for (SampleGroups& groups : groups_by_class(dataset, free, key.with("holdout"))) {
     HeldGroups sides = hold_out_of_class(dataset, std::move(groups), fraction);
-    if (fraction > 0) sides.fill_both_sides();
+    sides.fill_both_sides();
     std::ranges::move(sides.kept, std::back_inserter(all.kept));
     std::ranges::move(sides.held_out, std::back_inserter(all.held_out));
   }
-  if (fraction > 0) all.fill_both_sides();
+  all.fill_both_sides();
   all.kept.push_back(std::move(pinned));
   return {samples_of(all.kept), samples_of(all.held_out)};
 }

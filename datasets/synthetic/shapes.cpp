@@ -82,6 +82,7 @@ DatasetIndex shapes_dataset(int count) {
     dataset.classes.emplace_back(figure.name);
   }
   dataset.checksum = checksum.finish();
+  dataset.samples.reserve(count);
   for (std::int32_t row = 0; row < count; ++row) {
     dataset.samples.push_back(
         {.name = fmt::format("shape[{}]", row), .label = figure_of(row), .group = row, .row = row});

@@ -7,15 +7,15 @@
 namespace fedbench {
 namespace {
 
-/// The cost of training on one image. Arithmetic alone would underrate the depthwise and densely
-/// connected networks, whose time goes into moving activations.
-double cost_of_image(const Graph& graph) {
+/// Arithmetic alone would underrate the depthwise and densely connected networks, whose time goes
+/// into moving activations.
+double cost_of_a_flop(const Graph& graph) {
   constexpr double kFlopsPerActivation = 64;
   double cost = graph.forward_flops();
   for (const Node& node : graph.nodes) {
     cost += kFlopsPerActivation * static_cast<double>(node.shape.size());
   }
-  return cost;
+  return cost / graph.forward_flops();
 }
 
 std::vector<const NetworkPlan*> networks_of(const EnsemblePlan& plan) {
@@ -40,11 +40,13 @@ MemberTrainer::MemberTrainer(const EnsemblePlan& plan, std::size_t member_bytes,
       store_(member_bytes, executor.machine().scratch),
       directory_(executor.collectives(), store_),
       scores_(plan.dataset, plan.shards, executor),
-      jobs_(plan.dataset, plan.shards, networks_of(plan), 0, most_jobs, executor) {}
+      jobs_(plan.dataset, plan.shards, networks_of(plan), 0, most_jobs, executor) {
+  for (const FederatedModel& model : plan.models)
+    flop_costs_.push_back(cost_of_a_flop(model.graph));
+}
 
 double MemberTrainer::cost(const TrainingJob& job) const {
-  return cost_of_image(graph(job.start.model)) * plan_.work.passes(plan_.images_in(job.train)) *
-         plan_.images_in(job.train) * job.copies;
+  return flop_costs_[job.start.model] * expected_work(job).flops;
 }
 
 ImageJob MemberTrainer::job_for(int model, JobCost placement, const Shards& shards) const {
@@ -59,7 +61,8 @@ std::vector<ImageJob> MemberTrainer::jobs_at_holders(const Ensemble& ensemble) c
   for (const auto& [member, weight] : ensemble) {
     const int rank =
         std::ranges::min(directory_.holders(member.id), {}, [&](int held) { return load[held]; });
-    jobs.push_back(job_for(member.model, {kServer, cost_of_image(graph(member.model)), rank}));
+    jobs.push_back(
+        job_for(member.model, {kServer, static_cast<double>(graph(member.model).size), rank}));
     load[rank] += jobs.back().placement.cost;
   }
   return jobs;
@@ -99,41 +102,6 @@ Network& MemberTrainer::load(const Member& member, Worker& worker) const {
   auto& network = worker.keep<Network>(&model.graph, worker.stream(), model.graph, model.training);
   network.set_weights(*store_.get(member.id));
   return network;
-}
-
-bool MemberTrainer::predict_each(Network& network, const Shards& shards,
-                                 std::vector<std::vector<float>>& probabilities) const {
-  const CachedImages& cached = jobs_.images(network.graph().input_size());
-  probabilities.resize(shards.size());
-  for (std::size_t i = 0; i < shards.size(); ++i) {
-    if (!network.predict(cached.images(), cached.rows_of(plan_.shards[shards[i]]), probabilities[i],
-                         executor_.checkpoints().pause())) {
-      return false;
-    }
-  }
-  return true;
-}
-
-void MemberTrainer::predict(const Ensemble& ensemble, const Shards& shards) {
-  Ensemble lacking = ensemble;
-  const auto missing = [&](const Voter& voter) { return scores_.missing(voter.member.id, shards); };
-  std::erase_if(lacking, [&](const Voter& voter) { return missing(voter).empty(); });
-  // What a paused job has predicted is in no checkpoint: after a resume it starts again.
-  std::vector<Outcome> so_far(lacking.size());
-  std::vector<ImageJob> jobs = jobs_at_holders(lacking);
-  for (std::size_t index = 0; index < jobs.size(); ++index) {
-    const Member& member = lacking[index].member;
-    Outcome& outcome = so_far[index] = {.hash = member.id, .shards = missing(lacking[index])};
-    ImageJob& job = jobs[index] = job_for(member.model, jobs[index].placement, outcome.shards);
-    job.begun = [&outcome] { return !outcome.probabilities.empty(); };
-    const auto work = [this, &member, &outcome](Worker& worker) {
-      const bool ended = predict_each(load(member, worker), outcome.shards, outcome.probabilities);
-      return ended ? std::optional(std::move(outcome)) : std::nullopt;
-    };
-    job.define<Outcome>(work, [this](Outcome result) { cache(result); });
-  }
-  jobs_.map("predict", std::move(jobs));
-  executor_.phases().enter("vote");
 }
 
 std::vector<std::string> MemberTrainer::save(const Ensemble& ensemble, const WeightStore& files) {

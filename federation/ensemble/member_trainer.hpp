@@ -55,7 +55,7 @@ struct Trained {
 };
 
 /// Every rank makes the same calls with the same arguments, and gets the same results, whatever the
-/// number of ranks and workers. A dry run calls only `cost` and `train`.
+/// number of ranks and workers. A dry run calls only `cost`, `train` and `expect_predictions`.
 ///
 /// `train` and `predict` take checkpoints. After `restore`, the call that was under way is to be
 /// made again, and goes on from where it was.
@@ -73,8 +73,11 @@ class MemberTrainer {
   /// A member for each model of the plan. One worker of one rank calls `make(model)`.
   std::vector<Member> create(const std::function<std::vector<float>(int)>& make);
   std::vector<Trained> train(std::span<const TrainingJob> jobs);
-  /// Completes the cached predictions for these members and shards. No member moves.
+  /// Completes the cached predictions for these members and shards. A member goes to other ranks
+  /// where its holders would have more than their share of the work.
   void predict(const Ensemble& ensemble, const Shards& shards);
+  /// The same in a dry run, for a member of each of these models. Each stands for `copies`.
+  void expect_predictions(std::span<const Member> members, const Shards& shards, double copies);
   /// One member for each model: the exact weighted average of the ensemble's, with their weights'
   /// sum. Empty, with the reason in `health`, if one cannot be had.
   Ensemble average(const Ensemble& ensemble, Health& health);
@@ -111,6 +114,16 @@ class MemberTrainer {
     void fields(Archive& archive, Network& network);
   };
 
+  /// Part of a shard, which one job predicts with one member.
+  struct Piece {
+    int member;
+    int shard;
+    std::span<const std::int32_t> samples;
+    std::vector<float> probabilities = {};
+  };
+
+  void add_pieces(std::vector<Piece>& pieces, int member, int model, const Shards& shards) const;
+  [[nodiscard]] ImageJob prediction_job(const Piece& piece, int model) const;
   [[nodiscard]] const Graph& graph(int model) const { return plan_.models[model].graph; }
   [[nodiscard]] ImageJob job_for(int model, JobCost placement, const Shards& shards = {}) const;
   /// A job for each member, on a rank that holds it.
@@ -120,7 +133,7 @@ class MemberTrainer {
   Network& load(const Member& member, Worker& worker) const;
   /// Completes `probabilities`, which has a list for each shard. Returns false if it paused.
   bool predict_each(Network& network, const Shards& shards,
-                    std::vector<std::vector<float>>& probabilities) const;
+                    std::vector<std::vector<float>>& probabilities, Stream& stream) const;
   std::optional<Outcome> train_one(const TrainingJob& job, PausedJob& paused, Worker& worker,
                                    double share);
   /// `members` has the id and the size of each.
@@ -134,6 +147,7 @@ class MemberTrainer {
   MemberDirectory directory_;
   PredictionCache scores_;
   NetworkJobs jobs_;
+  std::vector<double> flop_costs_;  ///< Each model's time for a FLOP, in any unit.
   std::set<MemberId> created_;
 
   // The calls to `train` that have returned, and the state of the next.

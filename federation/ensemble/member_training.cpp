@@ -103,7 +103,7 @@ std::optional<MemberTrainer::Outcome> MemberTrainer::train_one(const TrainingJob
   const auto evaluate = [&](const Shards& shards, std::vector<std::vector<float>>& probabilities) {
     const Stopwatch evaluating;
     const NamedRange inner(worker.stream().device(), "evaluate");
-    const bool ended = predict_each(network, shards, probabilities);
+    const bool ended = predict_each(network, shards, probabilities, worker.stream());
     done.scoring_seconds += evaluating.elapsed().count();
     return ended;
   };
@@ -121,9 +121,9 @@ std::optional<MemberTrainer::Outcome> MemberTrainer::train_one(const TrainingJob
   const auto advance = [&](int epochs) {
     executor_.progress().advance_share(share * epochs / max_epochs);
   };
-  const CachedImages& cached = jobs_.images(model.graph.input_size());
-  const LocalTraining training{.images = cached.images(),
-                               .rows = cached.rows_of(scores_.samples(job.train)),
+  JobSamples samples(jobs_.cache(), model.graph.input_size(), scores_.samples(job.train),
+                     worker.stream());
+  const LocalTraining training{.samples = samples,
                                .work = plan_.work,
                                .keys =
                                    [&](int epoch) {
@@ -144,9 +144,8 @@ std::optional<MemberTrainer::Outcome> MemberTrainer::train_one(const TrainingJob
 
   const int epochs = progress.training.epochs;
   done.seconds = stopwatch.elapsed().count();
-  done.samples = ended ? std::min(std::ssize(training.rows) * epochs,
-                                  plan_.work.samples_of(std::ssize(training.rows)))
-                       : 0;
+  done.samples =
+      ended ? std::min(samples.size() * epochs, plan_.work.samples_of(samples.size())) : 0;
   done.client_updates = ended ? 1 : 0;
   executor_.phases().add(done);
   progress.training.seconds += done.seconds;

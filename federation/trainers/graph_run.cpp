@@ -12,12 +12,36 @@ namespace fedbench {
 std::vector<Site> sites_of(const GraphPlan& plan, const MethodRun& run) {
   const MethodKind kind = find_method(run.protocol.method).kind;
   std::vector<Site> sites(kind == MethodKind::central ? 1 : 0);
+  if (kind != MethodKind::central) sites.reserve(run.train.size());
   for (int client = 0; client < std::ssize(run.train) && kind != MethodKind::initial; ++client) {
     if (kind != MethodKind::central) sites.push_back({client});
     sites.back().owners.push_back(client);
     sites.back().images += std::ssize(plan.shards.at(run.train[client]));
   }
   return sites;
+}
+
+JobSamples samples_for(std::span<const ShardPart> parts, const GraphPlan& plan,
+                       const NetworkJobs& jobs, int size, Stream& stream) {
+  if (plan.table.values.empty()) {
+    SampleIndices all;
+    for (const ShardPart& part : parts) std::ranges::copy(part.samples, std::back_inserter(all));
+    return {jobs.cache(), size, std::move(all), stream};
+  }
+  std::vector<float> scaled;
+  std::vector<std::int32_t> labels;
+  for (const auto& [shard, samples] : parts) {
+    const std::vector<int>& scalings = plan.table.scalings_of_shard[shard];
+    for (auto place = samples.data() - plan.shards[shard].data();
+         const std::size_t sample : samples) {
+      const std::vector<ColumnScaling>& columns =
+          plan.table.scalings[scalings[scalings.size() > 1 ? place++ : 0]];
+      const double* value = &plan.table.values[sample * columns.size()];
+      for (const ColumnScaling& column : columns) scaled.push_back(column.apply(*value++));
+      labels.push_back(plan.dataset.samples[sample].label);
+    }
+  }
+  return {scaled, std::move(labels), stream};
 }
 
 GraphRun::GraphRun(const GraphPlan& study, Batch& federation, const Recipe& clients)
@@ -95,15 +119,15 @@ ClientContext GraphRun::client_context(const Site& site, WorkerContext& worker,
 
 /// A network sets itself up in its first step at each batch size. Were that timed, it would count
 /// against whichever method comes first.
-void GraphRun::warm_up(const Site& site, WorkerContext& worker, const JobSamples& samples) const {
+void GraphRun::warm_up(const Site& site, WorkerContext& worker, JobSamples& samples) const {
   for (const std::size_t size : {std::min(work.batch, site.images), site.images % work.batch}) {
     if (size == 0 || !worker.batches_run.insert(size).second) continue;
     worker.network.set_device_weights(batch.global().data);
-    worker.network.train(samples.images, std::vector(size, samples.rows.front()), {});
+    EpochPlace place;
+    samples.train(worker.network, std::vector(size, 0), {}, place, {});
   }
 }
 
-/// If an owner flips its labels, the images get labels of their own.
 JobSamples GraphRun::training_samples(const Site& site, const NetworkJobs& jobs,
                                       Stream& stream) const {
   std::vector<ShardPart> parts;
@@ -111,17 +135,14 @@ JobSamples GraphRun::training_samples(const Site& site, const NetworkJobs& jobs,
   for (const int owner : site.owners)
     parts.push_back({run.train[owner], plan.shards[run.train[owner]]});
   JobSamples samples = samples_for(parts, plan, jobs, recipe.network.graph.input_size(), stream);
-  DeviceImages& images = samples.images;
-  std::vector<std::int32_t> labels;
-  for (std::span rest(samples.rows); const int owner : site.owners) {
+  std::vector<std::int32_t> labels = samples.labels();
+  for (std::span rest(labels); const int owner : site.owners) {
     const auto own = rest.first(plan.shards[run.train[owner]].size());
     rest = rest.subspan(own.size());
     if (!run.protocol.faults.flip.has(owner, std::ssize(run.train))) continue;
-    if (labels.empty()) labels = to_host(stream, images.labels.as<std::int32_t>(), images.count);
-    for (const std::int32_t row : own)
-      labels[row] = recipe.network.graph.classes() - 1 - labels[row];
+    for (std::int32_t& label : own) label = recipe.network.graph.classes() - 1 - label;
   }
-  if (!labels.empty()) images.labels = to_device<std::int32_t>(stream, labels);
+  if (labels != samples.labels()) samples.set_labels(std::move(labels));
   return samples;
 }
 
@@ -132,7 +153,7 @@ std::optional<SiteResult> GraphRun::train(std::size_t job, WorkerContext& worker
                                           const std::function<void()>& after_epoch) {
   Site& site = sites[reporting[job]];
   Network& network = worker.network;
-  const JobSamples samples = training_samples(site, jobs, worker.stream);
+  JobSamples samples = training_samples(site, jobs, worker.stream);
   network.scale_rate(batch.rate_factor());
   warm_up(site, worker, samples);
   const Stopwatch stopwatch;
@@ -164,8 +185,7 @@ std::optional<SiteResult> GraphRun::train(std::size_t job, WorkerContext& worker
             .with((batch.round - 1) * (work.steps > 0 ? work.steps : work.epochs) + epoch);
     return std::pair(key.with("order"), key.with("dropout"));
   };
-  if (!train_locally(network, {samples.images, samples.rows, work, keys, after_epoch, pause},
-                     progress)) {
+  if (!train_locally(network, {samples, work, keys, after_epoch, pause}, progress)) {
     site.state.copy_from(worker.state_before, worker.stream);
     progress.seconds += stopwatch.elapsed().count();
     own_jobs.at(job).hold(Snapshot::of(fields));

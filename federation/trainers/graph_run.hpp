@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "federation/trainers/graph_plan.hpp"
 #include "federation/trainers/job_samples.hpp"
 #include "runtime/paused_job.hpp"
 
@@ -53,6 +54,15 @@ struct Site {
 
 /// A run's sites. The round loop sees site i as its client i.
 std::vector<Site> sites_of(const GraphPlan& plan, const MethodRun& run);
+
+/// A span within one of the plan's shards.
+struct ShardPart {
+  int shard;
+  std::span<const std::int32_t> samples;
+};
+/// A table's rows are scaled and uploaded now, since their scaling differs from shard to shard.
+JobSamples samples_for(std::span<const ShardPart> parts, const GraphPlan& plan,
+                       const NetworkJobs& jobs, int size, Stream& stream);
 
 /// Models are named by their site's index, or by this.
 inline constexpr int kGlobalModel = -1;
@@ -127,7 +137,7 @@ struct GraphRun {
  private:
   [[nodiscard]] ClientContext client_context(const Site& site, WorkerContext& worker,
                                              ClientReport& own) const;
-  void warm_up(const Site& site, WorkerContext& worker, const JobSamples& samples) const;
+  void warm_up(const Site& site, WorkerContext& worker, JobSamples& samples) const;
   [[nodiscard]] JobSamples training_samples(const Site& site, const NetworkJobs& jobs,
                                             Stream& stream) const;
   [[nodiscard]] std::vector<NamedArray> best_server_arrays() const;

@@ -9,9 +9,6 @@
 namespace fedbench {
 namespace {
 
-/// This many images outweigh loading the model, which each job does.
-constexpr std::size_t kImagesInAnEvaluationJob = 128;
-
 const std::vector<RowRange>& sizes_of(const Batch& batch) {
   return static_cast<const StoredClients&>(*batch.federations.front().clients).rows;
 }
@@ -280,34 +277,28 @@ void GraphTrainer::fit(Batches& /*batches*/) {
   }
 }
 
-/// A shard is cut into pieces, so that many ranks and workers can share it. They are whole batches,
-/// so an image has the same batch as in one job.
 void GraphTrainer::add_evaluation_jobs(GraphRun& run, std::vector<ImageJob>& jobs) {
   const NetworkCost& cost = *run.recipe.network.cost;
-  const auto most = round_up<std::size_t>(kImagesInAnEvaluationJob, run.work.batch);
   run.for_each_score([&](int index, int model) {
     scores_of(run).push_back({index, client_of(run, model)});
     const EvaluatedShard& shard = run.run.evaluated[index];
-    const std::span all(plan_.shards[shard.shard]);
-    for (std::size_t first = 0; first < all.size(); first += most) {
+    for (const auto samples : evaluation_pieces(plan_.shards[shard.shard], run.work.batch)) {
       const std::size_t piece = run.pieces_listed++;
       if (piece == run.pieces.size()) run.pieces.emplace_back();
       if (run.pieces[piece].ended) continue;
-      const auto samples = all.subspan(first, std::min(most, all.size() - first));
       const auto images = static_cast<double>(samples.size());
       executor_.expect("evaluation", {.jobs = 1, .flops = cost.prediction_flops(images)});
-      ImageJob& job = jobs.emplace_back(job_on(
-          run, model, shard.client, images * cost.flops.per_prediction / cost.flops.per_image));
+      ImageJob& job = jobs.emplace_back(
+          job_on(run, model, shard.client, cost.prediction_flops(images) / cost.flops.per_image));
       job.images = {samples};
       job.begun = [&run, piece] { return !run.pieces[piece].probabilities.empty(); };
       const auto predict = [this, &run, piece, part = ShardPart{shard.shard, samples}, model,
                             size = job.size](Worker& worker) {
         WorkerContext& context = context_to_predict(worker, run);
         run.load(model, context);
-        const JobSamples own = samples_for({&part, 1}, plan_, *jobs_, size, context.stream);
+        JobSamples own = samples_for({&part, 1}, plan_, *jobs_, size, context.stream);
         std::vector<float>& so_far = run.pieces[piece].probabilities;
-        const bool ended =
-            context.network.predict(own.images, own.rows, so_far, executor_.checkpoints().pause());
+        const bool ended = own.predict(context.network, so_far, executor_.checkpoints().pause());
         return ended ? std::optional(so_far) : std::nullopt;
       };
       job.define<std::vector<float>>(predict, [&run, piece](std::vector<float> probabilities) {

@@ -1,9 +1,12 @@
-// The images that a rank's jobs need, decoded once for each input size and kept on its device.
+// The images that a rank's jobs need, decoded once for each input size and kept on its device, as
+// far as they fit. Every round reads the same images in turn, so evicting some for others would
+// only lose hits: the first to come stay, and jobs decode the rest as they go (job_samples.hpp).
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,33 +16,41 @@
 
 namespace fedbench {
 
-/// Images of one size.
-class CachedImages {
- public:
-  [[nodiscard]] const DeviceImages& images() const { return images_; }
-  /// Where those samples of the dataset index lie in `images`. They must have been loaded.
-  [[nodiscard]] std::vector<std::int32_t> rows_of(std::span<const std::int32_t> samples) const;
-
- private:
-  friend class ImageCache;
-
-  DeviceImages images_;
-  std::vector<std::int32_t> row_of_sample_;  ///< -1 for a sample that is not here.
+/// How a rank's memory for images is divided. The counts are of images.
+struct ImageBudget {
+  int cached = 0;    ///< Of each input size.
+  int window = 0;    ///< What a job decodes at a time. It is raised to a batch.
+  int decoders = 1;  ///< The threads that share a window.
 };
 
 class ImageCache {
  public:
-  explicit ImageCache(const DatasetIndex& dataset) : dataset_(dataset) {}
+  using Part = std::span<const std::int32_t>;
 
-  /// Has the workers decode and upload those of `samples` that are not here at this size, and
-  /// returns their bytes. Throws InputError for an unreadable image.
-  std::size_t load(int size, std::span<const std::int32_t> samples, Stream& stream,
-                   WorkerPool& workers);
-  [[nodiscard]] const CachedImages& cached(int size) const { return by_size_.at(size); }
+  ImageCache(const DatasetIndex& dataset, ImageBudget budget)
+      : dataset_(dataset), budget_(budget) {}
+
+  [[nodiscard]] const DatasetIndex& dataset() const { return dataset_; }
+  [[nodiscard]] const ImageBudget& budget() const { return budget_; }
+
+  /// Has the workers decode and upload each part that there is room for, and returns the new bytes.
+  /// After an InputError, for an unreadable image, the cache is of no more use.
+  std::size_t load(int size, std::span<const Part> parts, WorkerPool& workers, Device& device);
+  [[nodiscard]] const DeviceImages& images(int size) const { return by_size_.at(size).images; }
+  /// Where those samples of the dataset index lie in `images`; nothing unless all are there.
+  [[nodiscard]] std::optional<std::vector<std::int32_t>> rows_of(int size, Part samples) const;
+  /// Room for `count` images of that size, with none in it yet.
+  [[nodiscard]] DeviceImages allocate(int size, int count, Device& device) const;
 
  private:
+  struct Cached {
+    DeviceImages images;
+    std::vector<std::int32_t> row_of_sample;  ///< -1 for a sample that is not here.
+  };
+
   const DatasetIndex& dataset_;
-  std::map<int, CachedImages> by_size_;
+  ImageBudget budget_;
+  std::map<int, Cached> by_size_;
 };
 
 }  // namespace fedbench

@@ -6,17 +6,17 @@ namespace fedbench {
 
 bool train_locally(Network& network, const LocalTraining& training, LocalProgress& progress) {
   const bool stops_early = training.selection_loss != nullptr;
-  const std::int64_t rows = std::ssize(training.rows);
+  const std::int64_t rows = training.samples.size();
   const std::int64_t samples = training.work.samples_of(rows);
   while (!progress.ended) {
     const int epoch = progress.epochs + 1;
     const auto [order_key, dropout_key] = training.keys(epoch);
-    auto order = shuffled(training.rows, order_key);
+    auto order = shuffled(training.samples.places(), order_key);
     order.resize(std::min(rows, samples - progress.epochs * rows));
     std::optional<double> loss =
-        network.train(training.images, order, dropout_key, progress.place, training.pause);
+        training.samples.train(network, order, dropout_key, progress.place, training.pause);
     if (stops_early && loss && std::isfinite(*loss)) {
-      network.precise_bn(training.images, order);  // After a pause, it gives the same bits again.
+      training.samples.precise_bn(network, order);  // After a pause, it gives the same bits again.
       loss = training.selection_loss();
     }
     if (!loss) return false;

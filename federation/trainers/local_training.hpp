@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "federation/simulation/local_work.hpp"
+#include "federation/trainers/job_samples.hpp"
 #include "kernels/random.hpp"
 #include "models/network.hpp"
 #include "record/snapshot.hpp"
@@ -15,9 +16,8 @@
 namespace fedbench {
 
 struct LocalTraining {
-  const DeviceImages& images;
-  std::vector<std::int32_t> rows;  ///< The rows of `images` to train on.
-  LocalWork work;                  ///< The most that it trains.
+  JobSamples& samples;
+  LocalWork work;  ///< The most that it trains.
   /// An epoch's keys: for the order of the images, and for dropout and augmentation. Epochs count
   /// from 1.
   std::function<std::pair<RandomKey, RandomKey>(int epoch)> keys;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "runtime/machine_limits.hpp"
 
 namespace fedbench {
 namespace {
@@ -30,9 +31,19 @@ double convolution_workspace(const Graph& graph, int threads) {
   return (threads * scratch + (threads - 1) * gradient) * sizeof(float);
 }
 
-double distinct_samples(const DatasetIndex& dataset, std::span<const SampleIndices> lists) {
+/// Half of the rank's share of its device, unless the settings give it.
+double image_memory(const Machine& machine) {
+  const Layout& layout = machine.layout;
+  if (machine.image_bytes > 0) return machine.image_bytes;
+  if (layout.on_gpu())
+    return 0.5 * static_cast<double>(layout.device.memory_bytes) / layout.ranks_on_device;
+  return 0.5 * std::ranges::min(host_memory_limits(), {}, &Limit::bytes).bytes /
+         machine.world.local_size();
+}
+
+double distinct_samples(const DatasetIndex& dataset, const auto& lists) {
   std::vector<bool> used(dataset.samples.size());
-  for (const SampleIndices& list : lists) {
+  for (const auto& list : lists) {
     for (const std::int32_t sample : list) used[sample] = true;
   }
   return static_cast<double>(std::ranges::count(used, true));
@@ -62,13 +73,23 @@ double NetworkCost::least_bytes(double images) const {
   return training_bytes.state + training_bytes.activations * std::min(1.0, images / batch);
 }
 
+std::vector<ImageCache::Part> evaluation_pieces(ImageCache::Part shard, std::int64_t batch) {
+  constexpr std::size_t kImages = 128;  // So many outweigh loading the model, which each job does.
+  const auto most = round_up<std::size_t>(kImages, batch);
+  std::vector<ImageCache::Part> pieces;
+  for (std::size_t first = 0; first < shard.size(); first += most)
+    pieces.push_back(shard.subspan(first, std::min(most, shard.size() - first)));
+  return pieces;
+}
+
 NetworkJobs::NetworkJobs(const DatasetIndex& dataset, std::span<const SampleIndices> shards,
                          const std::vector<const NetworkPlan*>& networks, double other_bytes,
                          double most_jobs, Executor& executor)
-    : dataset_(dataset), executor_(executor), cache_(dataset) {
+    : dataset_(dataset), executor_(executor) {
   const Machine& machine = executor.machine();
   const Layout& layout = machine.layout;
   double each = 0;
+  double batch = 0;
   std::set<int> sizes;
   for (const NetworkPlan* network : networks) {
     if (machine.stream_options.precision == Precision::bf16 && !network->graph.supports_bf16()) {
@@ -78,19 +99,22 @@ NetworkJobs::NetworkJobs(const DatasetIndex& dataset, std::span<const SampleIndi
       network->cost.emplace(network->graph, network->training, machine.stream_options);
     each = std::max(
         each, network->cost->device_bytes + (layout.on_gpu() ? 0 : network->cost->cpu_workspace));
+    batch = std::max(batch, network->cost->batch);
     sizes.insert(network->graph.input_size());
   }
   const double images = distinct_samples(dataset, shards);
-  for (const int size : sizes) image_bytes_ += images * size * size * dataset.channels;
+  double image = 0;  // One at every size.
+  for (const int size : sizes) image += 1.0 * size * size * dataset.channels;
+  const double room = image_memory(machine) / image;
 
   double fit =
       layout.threads / machine.stream_options.threads;  // NOLINT(bugprone-integer-division)
   if (layout.on_gpu()) {
     // By the GPU's total memory, never by what happens to be free.
     const double share = static_cast<double>(layout.device.memory_bytes) / layout.ranks_on_device;
-    fit = std::min<double>(
-        (share - image_bytes_ - other_bytes - kGpuRankMargin) / (each + kGpuJobMargin),
-        machine.jobs_per_gpu);
+    fit = std::min<double>((share - std::min(images, room) * image - other_bytes - kGpuRankMargin) /
+                               (each + kGpuJobMargin),
+                           machine.jobs_per_gpu);
   }
   const auto workers = static_cast<int>(std::max(1.0, std::min(fit, most_jobs)));
   std::string remedy = "lower train.batch, model.size or model.width";
@@ -100,6 +124,19 @@ NetworkJobs::NetworkJobs(const DatasetIndex& dataset, std::span<const SampleIndi
     executor.need({Store::device, "the workers' cuDNN workspaces", "lower run.jobs_per_gpu",
                    workers * kGpuJobMargin});
   }
+
+  // Where not all images fit, a quarter of the room is for the workers' windows. Each is on the
+  // device, and in host memory as it is decoded.
+  constexpr double kWidestWindow = 1024;
+  const bool streams = images > room;
+  const double window = std::min({kWidestWindow, images, std::floor(room / 8 / workers)});
+  const double cached = streams ? std::floor(0.75 * room) : images;
+  cache_.emplace(dataset, ImageBudget{static_cast<int>(cached), static_cast<int>(window),
+                                      std::max(1, layout.threads / workers)});
+  const double windows = workers * std::max(window, batch) * image;
+  const std::string fewer = "lower run.image_memory_mib";
+  image_needs_ = {{Store::device, "images", fewer, cached * image + (streams ? windows : 0)},
+                  {Store::host, "images being decoded", fewer, std::min(windows, images * image)}};
 }
 
 NetworkJobs::Wanted NetworkJobs::wanted_by(const std::vector<ImageJob>& jobs) const {
@@ -109,41 +146,35 @@ NetworkJobs::Wanted NetworkJobs::wanted_by(const std::vector<ImageJob>& jobs) co
     const int rank = job.placement.rank;
     if (rank != executor_.rank() && !executor_.dry()) continue;
     for (const auto part : job.images) {
-      if (!seen.emplace(rank, job.size, part.data(), part.size()).second) continue;
-      SampleIndices& samples = wanted[{rank, job.size}];
-      samples.insert(samples.end(), part.begin(), part.end());
+      if (seen.emplace(rank, job.size, part.data(), part.size()).second)
+        wanted[{rank, job.size}].push_back(part);
     }
   }
   return wanted;
 }
 
 void NetworkJobs::declare_images(const std::vector<ImageJob>& first_jobs) {
-  std::vector<double> first(executor_.ranks());
-  for (const auto& [key, samples] : wanted_by(first_jobs)) {
+  std::vector<double>& first = image_needs_.front().least = executor_.on_each_rank(0);
+  for (const auto& [key, parts] : wanted_by(first_jobs)) {
     const auto [rank, size] = key;
-    first[rank] += distinct_samples(dataset_, {&samples, 1}) * size * size * dataset_.channels;
+    const double images = distinct_samples(dataset_, parts);
+    if (images <= cache_->budget().cached) first[rank] += images * size * size * dataset_.channels;
   }
-  // A cache that grows holds its old buffer beside one that is half as large again. On the CPU,
-  // what is not written takes no memory, so the old and the newly decoded images are one cache
-  // together.
-  const std::string remedy = "lower model.size, or use fewer images";
-  const double all = std::exchange(image_bytes_, 0);
-  executor_.need(
-      {Store::device, "images", remedy, (executor_.layout().on_gpu() ? 2.5 : 1) * all, first});
-  executor_.need({Store::host, "images being decoded", remedy, all});
+  for (Need& need : std::exchange(image_needs_, {})) executor_.need(std::move(need));
 }
 
 void NetworkJobs::map(const std::string& phase, std::vector<ImageJob> jobs, bool pausable) {
   const bool reads =
       dataset_.storage != SampleFormat::table &&
       std::ranges::any_of(jobs, [](const ImageJob& job) { return !job.images.empty(); });
-  if (reads && executor_.dry() && image_bytes_ > 0) declare_images(jobs);
+  if (reads && executor_.dry() && !image_needs_.empty()) declare_images(jobs);
   if (reads && !executor_.dry()) {
     PhaseLog& phases = executor_.phases();
     phases.enter("decode");
     executor_.together([&] {
-      for (const auto& [key, samples] : wanted_by(jobs)) {
-        phases.count(cache_.load(key.second, samples, executor_.stream(), executor_.workers()));
+      for (const auto& [key, parts] : wanted_by(jobs)) {
+        phases.count(
+            cache_->load(key.second, parts, executor_.workers(), executor_.machine().device));
       }
       phases.enter("wait");
     });

@@ -45,6 +45,10 @@ struct ImageJob : Job {
   std::vector<std::span<const std::int32_t>> images;  ///< The parts of shards that it reads.
 };
 
+/// Cuts a shard for evaluation, so that many ranks and workers can share it. The pieces are whole
+/// batches, so an image has the same batch as in one job.
+std::vector<ImageCache::Part> evaluation_pieces(ImageCache::Part shard, std::int64_t batch);
+
 class NetworkJobs {
  public:
   /// Gives the executor its workers: on a GPU, as many as fit beside the images and `other_bytes`,
@@ -53,22 +57,21 @@ class NetworkJobs {
               const std::vector<const NetworkPlan*>& networks, double other_bytes, double most_jobs,
               Executor& executor);
 
-  /// Decodes the images of this rank's placed jobs, and then does Executor::map.
+  /// Caches the images of this rank's placed jobs, and then does Executor::map.
   void map(const std::string& phase, std::vector<ImageJob> jobs, bool pausable = true);
-  /// The cached images of that size, for a job to train or predict on.
-  [[nodiscard]] const CachedImages& images(int size) const { return cache_.cached(size); }
+  [[nodiscard]] const ImageCache& cache() const { return *cache_; }
 
  private:
-  /// The samples that the jobs read, by rank and input size. One may come twice.
-  using Wanted = std::map<std::pair<int, int>, SampleIndices>;
+  /// What the jobs read, by rank and input size. A sample may come twice.
+  using Wanted = std::map<std::pair<int, int>, std::vector<ImageCache::Part>>;
 
   [[nodiscard]] Wanted wanted_by(const std::vector<ImageJob>& jobs) const;
   void declare_images(const std::vector<ImageJob>& first_jobs);
 
   const DatasetIndex& dataset_;
   Executor& executor_;
-  ImageCache cache_;
-  double image_bytes_ = 0;  ///< All shards at all sizes; 0 once a dry run has declared them.
+  std::optional<ImageCache> cache_;
+  Needs image_needs_;  ///< The device's first. A dry run declares them with its first jobs.
 };
 
 }  // namespace fedbench

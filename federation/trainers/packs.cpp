@@ -117,6 +117,9 @@ Packs::Packs(const PackedPlan& plan, double stage_steps, std::vector<FederationO
     }
     stages_.emplace_back(first, end);
   }
+  for (FederationOutcome& outcome : outcomes) {
+    if (executor.rank() != 0 && outcome.finished()) outcome = {};
+  }
 }
 
 void Packs::declare_needs(const std::vector<Pack>& packs, int workers) const {
@@ -137,13 +140,14 @@ void Packs::declare_needs(const std::vector<Pack>& packs, int workers) const {
       static_cast<double>(plan_.federations.size()) * plan_.mlp.shape.parameters() * sizeof(float);
   const double outcomes = scores * sizeof(BinaryScore) + weights;
   const std::string fewer = "train fewer models, or for fewer rounds";
-  executor_.need({Store::host, "every model's scores and weights", fewer, 4 * outcomes,
-                  executor_.on_each_rank(outcomes)});
+  executor_.need(
+      {Store::host, "every model's scores and weights", fewer, 4 * outcomes, {outcomes}, true});
   executor_.need(final_weights_need(weights, weights, fewer));
 }
 
 Job Packs::job_of(const Pack& pack, double share_of_a_step) {
-  Job job{.begun = [this, &pack] { return outcomes_[pack.members.front()].paused; }};
+  Job job{.begun = [this, &pack] { return outcomes_[pack.members.front()].paused; },
+          .for_rank_0 = true};
   job.run = [this, &pack, share_of_a_step](Worker& worker) -> std::optional<std::string> {
     const std::string name = fmt::format("clients of {} federations", pack.members.size());
     const NamedRange range(worker.stream().device(), name.c_str());
@@ -155,7 +159,7 @@ Job Packs::job_of(const Pack& pack, double share_of_a_step) {
     if (outcomes_[pack.members.front()].paused) return std::nullopt;
     std::vector<FederationOutcome> own;
     for (const int index : pack.members) {
-      if (executor_.ranks() > 1) own.push_back(outcomes_[index]);
+      if (executor_.rank() != 0) own.push_back(std::exchange(outcomes_[index], {}));
     }
     return to_bytes(own);
   };
@@ -176,7 +180,7 @@ void Packs::step() {
   std::vector<Job> places;
   places.reserve(stage.size());
   for (const Pack& pack : stage) places.push_back({{static_cast<int>(places.size()), pack.steps}});
-  executor_.place(places, 0);
+  executor_.balance(places);
   double now = 0;
   double own = 0;
   double all = 0;
@@ -259,7 +263,7 @@ void Packs::save() {
     if (std::exchange(ran_[index], 0) != 0 && outcomes_[index].paused)
       own.emplace_back(index, outcomes_[index]);
   }
-  for (auto& theirs : gather(executor_.machine().world, own)) {
+  for (auto& theirs : gather_on_rank_0(executor_.machine().world, own)) {
     for (auto& [index, outcome] : theirs) outcomes_[index] = std::move(outcome);
   }
   if (executor_.rank() != 0) return;

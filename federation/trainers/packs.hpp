@@ -1,5 +1,5 @@
 // Runs thousands of small federations: cut into packs, each of which is one job. Ranks meet only
-// between stages of packs, to share the outcomes.
+// between stages of packs, to give rank 0 the outcomes.
 #pragma once
 
 #include <deque>
@@ -26,8 +26,8 @@ std::vector<Pack> cut_into_packs(const PackedPlan& plan, int workers, int widest
 /// A step is one stage, of about `stage_steps` for each worker.
 class Packs final : public Algorithm {
  public:
-  /// `outcomes` gets one for each of the plan's federations, the same on every rank. `after_stage`
-  /// is not called in a dry run.
+  /// `outcomes` gets one for each of the plan's federations. Only rank 0 keeps those that have
+  /// finished. `after_stage` is not called in a dry run.
   Packs(const PackedPlan& plan, double stage_steps, std::vector<FederationOutcome>& outcomes,
         std::function<void()> after_stage, Executor& executor);
 

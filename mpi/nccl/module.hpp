@@ -15,8 +15,8 @@ struct NcclSetup {
   int rank;
   int ranks;
   Seconds deadline;
-  Seconds start_deadline;  ///< The time for initialisation and the first connections.
-  std::function<void()> barrier;
+  Seconds start_deadline;               ///< The time for initialisation and the first connections.
+  std::function<bool(bool)> all_agree;  ///< It is also a barrier.
   std::function<void(std::span<std::byte>)> broadcast_from_rank_0;
 };
 

@@ -27,7 +27,7 @@ ncclUniqueId shared_id(const NcclSetup& setup) {
   const ncclResult_t made = setup.rank == 0 ? ncclGetUniqueId(&id) : ncclSuccess;
   if (made != ncclSuccess) id = {};
   setup.broadcast_from_rank_0(std::as_writable_bytes(std::span(&id, 1)));
-  setup.barrier();
+  setup.all_agree(true);
   check_nccl(made, "ncclGetUniqueId");
   if (std::ranges::count(id.internal, 0) == std::ssize(id.internal)) {
     throw std::runtime_error("ncclGetUniqueId failed on rank 0");
@@ -75,6 +75,8 @@ class NcclCollectives final : public Collectives {
 
   void sum(std::int64_t* values, std::size_t count) override { sum_any(values, count, ncclInt64); }
   void sum(float* values, std::size_t count) override { sum_any(values, count, ncclFloat32); }
+
+  bool all_agree(bool holds) override { return setup_.all_agree(holds); }
 
   std::vector<std::string> all_gather(std::string_view mine) override {
     std::vector<std::size_t> lengths(setup_.ranks);
@@ -160,7 +162,7 @@ class NcclCollectives final : public Collectives {
   /// NCCL waits for a late rank by spinning, so the ranks meet in MPI first.
   template <class Start>
   void complete(std::string_view call, Start start) {
-    setup_.barrier();
+    setup_.all_agree(true);
     await(call, setup_.deadline, start);
   }
 

@@ -49,6 +49,9 @@ def _chart(record: Record) -> Chart:
     by_rank = seconds_by(record, "rank")
     ranks_in_round = record["timing"].groupby("round")["rank"].nunique()
     by_round = seconds_by(record, "round").div(ranks_in_round, axis=0)
+    if "last_round" in record.rows("work"):  # Late rounds share their rows.
+        last = record["work"].groupby("round")["last_round"].max()
+        by_round = by_round.div((last - last.index + 1).clip(lower=1), axis=0)
     chart = Chart(
         "time",
         "Time by phase",

@@ -42,36 +42,42 @@ WorstCase::WorstCase(const Design& design, Executor& executor)
 }
 
 void WorstCase::step() {
-  // A round with more jobs than this is placed as so many groups of them.
-  constexpr double kMaxPlacedJobs = 1e4;
-  const EnsemblePlan& plan = design_.plan;
-  std::vector<Member> starts;
-  starts.reserve(plan.models.size());
-  for (int model = 0; model < std::ssize(plan.models); ++model) starts.push_back({.model = model});
+  std::vector<Member> starts = architectures();
   double members = 1.0 * std::ssize(starts);
   if (step_ > 0) {
     executor_.repeat(growth_[step_ - 1].rounds);
     members = growth_[step_ - 1].members;
-    std::ranges::sort(starts, std::greater(), [&](const Member& one) {
-      return plan.models[one.model].cost->flops.per_image;
-    });
-    if (!design_.options.average) starts.resize(1);
-    starts.resize(std::clamp<std::size_t>(kMaxPlacedJobs / plan.clients, 1, members),
-                  Member(starts.front()));
+    starts = stand_ins(members);
   }
   std::vector<TrainingJob> jobs = design_.jobs(starts, round(), {});
   for (TrainingJob& job : jobs) job.copies = members / static_cast<double>(starts.size());
   trainer_.train(jobs);
 
-  Work evaluation{.jobs = growth_[step_].members};
-  for (const FederatedModel& model : plan.models) {
-    double flops = 0;
-    for (const int shard : design_.sites.all.test)
-      flops += model.cost->prediction_flops(plan.images_in({shard}));
-    evaluation.flops = std::max(evaluation.flops, evaluation.jobs * flops);
-  }
-  executor_.repeat(growth_[step_++].rounds);
-  executor_.expect("evaluating the global ensembles", evaluation);
+  const Growth& growth = growth_[step_++];
+  executor_.repeat(growth.rounds);
+  const std::vector<Member> global = stand_ins(growth.members);
+  trainer_.expect_predictions(global, design_.sites.all.test,
+                              growth.members / static_cast<double>(global.size()));
+}
+
+std::vector<Member> WorstCase::architectures() const {
+  std::vector<Member> all(design_.plan.models.size());
+  for (int model = 0; Member & member : all) member.model = model++;
+  return all;
+}
+
+std::vector<Member> WorstCase::stand_ins(double members) const {
+  // A stage with more jobs than this is placed as so many groups of them.
+  constexpr double kMaxPlacedJobs = 1e4;
+  const EnsemblePlan& plan = design_.plan;
+  std::vector<Member> some = architectures();
+  std::ranges::sort(some, std::greater(), [&](const Member& one) {
+    return plan.models[one.model].cost->flops.per_image;
+  });
+  if (!design_.options.average) some.resize(1);
+  some.resize(std::clamp<std::size_t>(kMaxPlacedJobs / plan.clients, 1, members),
+              Member(some.front()));
+  return some;
 }
 
 void WorstCase::declare_needs() const {

@@ -32,6 +32,9 @@ class WorstCase final : public Algorithm {
   [[nodiscard]] Growth most_tuned() const {
     return growth_.size() == 1 ? Growth{} : growth_.end()[-2];
   }
+  [[nodiscard]] std::vector<Member> architectures() const;
+  /// A global ensemble of so many members, or fewer that each stand for several.
+  [[nodiscard]] std::vector<Member> stand_ins(double members) const;
   void declare_needs() const;
 
   const Design& design_;

@@ -28,13 +28,15 @@ void for_each_part(const Division& division, const auto& each) {
   if (!division.external.empty()) each(kServer, kExternal, division.external);
 }
 
-void write_divisions(const Design& design, Record& record) {
+void write_divisions(const Design& design, const Settings& settings, Record& record) {
   const DatasetIndex& dataset = design.plan.dataset;
   std::set<std::pair<Choice, int>> written;
   for (const RunPlace& place : design.places) {
     const Choice& condition = design.points[place.point].condition;
     if (!written.emplace(condition, place.repeat).second) continue;
     const Division& division = design.divisions[place.division];
+    const int with_zeros = clients_with_zero_counts(
+        settings, design.divisions.size(), division.clients.size(), dataset.classes.size());
     for_each_part(division, [&](int client, std::string_view split, const SampleIndices& samples) {
       std::vector<int> counts(dataset.classes.size());
       for (const std::int32_t sample : samples) ++counts[dataset.samples[sample].label];
@@ -43,6 +45,7 @@ void write_divisions(const Design& design, Record& record) {
                                    ? ""
                                    : division.names[client];
       for (std::size_t label = 0; label < counts.size(); ++label) {
+        if (counts[label] == 0 && client >= with_zeros) continue;
         record.results[std::string(kClientsTable)].append({{"condition", text_of(condition)},
                                                            {"repeat", place.repeat},
                                                            {"client", client},
@@ -202,7 +205,7 @@ void describe_study(const Design& design, const RunContext& context) {
   if (context.world.rank() != 0) return;
   Record& record = context.record;
   write_samples(design, context);
-  write_divisions(design, record);
+  write_divisions(design, context.settings, record);
   write_preprocessing(design, record);
   // A sentence that holds only under some conditions names them.
   std::vector<std::string> sentences;

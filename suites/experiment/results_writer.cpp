@@ -50,9 +50,10 @@ std::set<int> scalings_of(const Design& design, const MethodRun& run, int client
 ResultsWriter::ResultsWriter(const Design& design, const RunContext& context)
     : design_(design),
       settings_(context.settings),
+      record_(context.record),
       classes_(static_cast<int>(design.plan.dataset.classes.size())),
       rows_(context.record, design.places.size(),
-            {kRounds, kRuns, kCandidates, kPredictions, kWeights, kCosts}) {}
+            {kRuns, kCandidates, kPredictions, kWeights, kCosts}) {}
 
 Row ResultsWriter::axes_of(std::size_t run) const {
   const RunPlace& place = design_.places[run];
@@ -140,7 +141,7 @@ void ResultsWriter::write(const RoundReport& report) {
                         : divide_up(report.round, protocol.aggregations() / protocol.rounds);
   if (report.completed_round > 0 || report.last) {
     const Row axes = axes_of(report.run) + Row{{"round", round}};
-    Table& rounds = rows_.of(report.run, kRounds);
+    Table& rounds = record_.results[kRounds];
     std::int64_t examples = 0;
     double loss = 0;
     for (const ClientReport& client : report.trained) {

@@ -36,6 +36,7 @@ class ResultsWriter {
 
   const Design& design_;
   const Settings& settings_;
+  Record& record_;
   int classes_;
   RowsByRun rows_;
 };

@@ -10,6 +10,7 @@
 #include "suites/experiment/published.hpp"
 #include "suites/experiment/results_writer.hpp"
 #include "suites/experiment/summary.hpp"
+#include "suites/experiment/tables.hpp"
 #include "suites/imaging/model_settings.hpp"
 #include "suites/presets.hpp"
 
@@ -69,6 +70,7 @@ class ExperimentStudy final : public Study {
   }
 
   void finish() override {
+    context_.record.results[kRounds].sort_by("run");
     compare_runs(context_.record, context_.settings);
     compare_with_published(design_, context_);
   }

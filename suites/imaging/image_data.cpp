@@ -24,6 +24,20 @@ void serialize(auto& archive, DatasetIndex& x) {
   archive(x.storage, x.location, x.classes, x.samples);
 }
 
+int clients_with_zero_counts(const Settings& settings, std::size_t divisions, std::size_t clients,
+                             std::size_t classes) {
+  constexpr int kShownOneByOne = 8;
+  const double rows = 3.0 * static_cast<double>(divisions * clients * classes);
+  return rows > settings.integer("record.zero_count_rows") ? kShownOneByOne : INT32_MAX;
+}
+
+void declare_zero_counts(Schema& schema) {
+  schema.add({Setting("record.zero_count_rows", "100000",
+                      "A longer table `clients` omits n = 0, but for eight clients.")
+                  .range(0)
+                  .was("2147483647")});
+}
+
 DatasetIndex scan_for_all_ranks(const RunContext& context) {
   const World& world = context.world;
   const ReadingOptions options = read_reading_options(context.settings);

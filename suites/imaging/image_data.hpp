@@ -12,6 +12,12 @@ namespace fedbench {
 /// (the label's name) and n, and its first rows go through the labels in order.
 inline constexpr std::string_view kClientsTable = "clients";
 
+/// The clients, from the first, whose rows in that table include those with n = 0. That is all of
+/// them, unless they would have over record.zero_count_rows rows in `divisions` of the data.
+int clients_with_zero_counts(const Settings& settings, std::size_t divisions, std::size_t clients,
+                             std::size_t classes);
+void declare_zero_counts(Schema& schema);
+
 /// Rank 0 lists the context's data, all ranks share the decoding, and each gets the dataset index.
 DatasetIndex scan_for_all_ranks(const RunContext& context);
 

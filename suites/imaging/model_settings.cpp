@@ -43,6 +43,8 @@ void declare_graph_training(Schema& schema, const std::string& epochs) {
   schema.add({
     Setting("gpu_precision", "'tf32'", "What precision = auto is on a GPU.")
         .one_of({"fp32", "tf32", "bf16"}),
+    Setting("run.image_memory_mib", "0", "Each rank's memory for decoded images; 0 is half of its device's.")
+        .range(0).operational(),
     Setting("data.max_train", "0", "The most images that the clients get in all; 0 is no limit.")
         .range(0),
     Setting("model.size", "224", "Input pixels a side, raised to a model's smallest.").range(1),

@@ -20,6 +20,7 @@ constexpr std::size_t kMaxClientsNamed = 8;
 void write_images(Table& table, const Design& design, bool with_names) {
   constexpr std::array kOrigins{"estimator", "quality_score", "quality"};
   const std::vector<Sample>& samples = design.plan.dataset.samples;
+  table.reserve(samples.size());
   for (std::size_t image = 0; image < samples.size(); ++image) {
     const Sample& sample = samples[image];
     Row row = identify_image(design.plan.dataset, static_cast<std::int32_t>(image), with_names) +
@@ -35,7 +36,8 @@ void write_images(Table& table, const Design& design, bool with_names) {
 }
 
 void write_share(Record& record, const Design& design, const Row& place,
-                 const SampleIndices& images) {
+                 const SampleIndices& images, bool with_zeros) {
+  if (images.empty() && !with_zeros) return;
   const DatasetIndex& dataset = design.plan.dataset;
   std::vector<int> counts(dataset.classes.size());
   std::vector<std::array<int, kQualities.size()>> by_quality(counts.size());
@@ -47,6 +49,7 @@ void write_share(Record& record, const Design& design, const Row& place,
     ++by_quality[label].at(static_cast<std::size_t>(design.qualities[image].grade));
   }
   for (std::size_t label = 0; label < counts.size(); ++label) {
+    if (counts[label] == 0 && !with_zeros) continue;
     Row row{{"label", label}, {"class", dataset.classes[label]}, {"n", counts[label]}};
     if (!design.qualities.empty()) {
       const auto [good, usable, reject] = by_quality[label];
@@ -56,14 +59,15 @@ void write_share(Record& record, const Design& design, const Row& place,
   }
 }
 
-void write_division(Record& record, const Design& design, const Division& division) {
+void write_division(Record& record, const Design& design, const Division& division,
+                    int with_zeros) {
   const auto write = [&](int client, std::string_view split, const SampleIndices& images) {
     write_share(record, design,
                 {{"distribution", division.distribution},
                  {"repeat", division.repeat},
                  {"client", client},
                  {"split", split}},
-                images);
+                images, client < with_zeros);
   };
   for (int client = 0; client < std::ssize(division.clients); ++client) {
     for (std::size_t split = 0; split < kSplitNames.size(); ++split) {
@@ -151,9 +155,17 @@ void note_unused_values(const Design& design, const Options& options, const RunC
 void describe_study(const Design& design, const Options& options, const RunContext& context) {
   const DatasetIndex& dataset = design.plan.dataset;
   Record& record = context.record;
-  write_images(record.measurements[std::string(kImages)], design,
-               context.settings.flag("record.names"));
-  for (const Division& division : design.divisions) write_division(record, design, division);
+  const int with_zeros =
+      clients_with_zero_counts(context.settings, design.divisions.size(),
+                               design.divisions.front().clients.size(), dataset.classes.size());
+  if (context.world.rank() == 0) {
+    write_images(record.measurements[std::string(kImages)], design,
+                 context.settings.flag("record.names"));
+    for (const std::string_view name : {kAssignment, kClientsTable})
+      record.results[std::string(name)].reserve(dataset.samples.size() * design.divisions.size());
+    for (const Division& division : design.divisions)
+      write_division(record, design, division, with_zeros);
+  }
   context.progress.say(fmt::format("{}: {} images of {} classes; clients: {}; runs: {}",
                                    record.data, dataset.samples.size(), dataset.classes.size(),
                                    design.divisions.front().clients.size(), design.places.size()));

@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "datasets/names.hpp"
 #include "suites/averaging.hpp"
+#include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
 #include "suites/partition_settings.hpp"
 #include "suites/scale.hpp"
@@ -163,6 +164,7 @@ void declare_division(Schema& schema) {
 
 void declare_settings(Schema& schema) {
   declare_imaging(schema, "25");
+  declare_zero_counts(schema);
   declare_averaging(
       schema, "['initial', 'local', 'central', 'fedavg', 'fedsgd', 'fedbn', 'fedprox', 'fedyogi']",
       "5", true);

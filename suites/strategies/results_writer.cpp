@@ -62,9 +62,8 @@ void ResultsWriter::write(const RoundReport& report) {
                           .n = client.examples,
                           .loss = finite ? client.loss : kUndefined,
                           .per_class = std::vector<Scores>(design_.model.classes)};
-    rows_.of(report.run, kRounds)
-        .append(in_round +
-                score_columns(static_cast<int>(client.client), kSplitNames.front(), metrics));
+    context_.record.results[std::string(kRounds)].append(
+        in_round + score_columns(static_cast<int>(client.client), kSplitNames.front(), metrics));
   }
   write_scores(report, in_round);
   if (report.last) write_ending(report, axes);
@@ -89,7 +88,7 @@ void ResultsWriter::write_scores(const RoundReport& report, const Row& axes) {
   for (const auto& [place, scored] : by_split_and_client) {
     const Metrics metrics = measure({scored.labels, scored.probabilities, design_.model.classes});
     const Row row = axes + score_columns(place.second, place.first, metrics, report.health);
-    rows_.of(report.run, kRounds).append(row);
+    context_.record.results[std::string(kRounds)].append(row);
     if (report.last) rows_.of(report.run, kFinal).append(row);
     const std::string& method = plan.runs[report.run].protocol.method;
     // Of several runs of the method, the first alone counts, and not the luckiest.

@@ -14,8 +14,7 @@ class ResultsWriter {
   ResultsWriter(const Design& design, const RunContext& context)
       : design_(design),
         context_(context),
-        rows_(context.record, design.places.size(),
-              {"rounds", "final", "runs", "weights", "costs"}) {}
+        rows_(context.record, design.places.size(), {"final", "runs", "weights", "costs"}) {}
 
   void write(const RoundReport& report);
   /// Replaces the record's tables with the rows so far, in the order of the runs, which need not be

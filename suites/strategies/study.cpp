@@ -59,10 +59,11 @@ class StrategiesStudy final : public Study {
 
   void describe() override { describe_study(design_, options_, context_); }
   void publish() override { writer_->publish(); }
+  void finish() override { context_.record.results["rounds"].sort_by("run"); }
 
  private:
-  /// A run has a row for each client that trains and for each evaluation, which the writer holds
-  /// twice. Each division lists its images.
+  /// A run has a row for each client that trains and for each evaluation. Each division lists its
+  /// images.
   [[nodiscard]] double table_cells() const {
     double rows = 0;
     for (const MethodRun& run : design_.plan.runs) {

@@ -4,7 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
+#include <map>
+#include <tuple>
 #include <utility>
 
 #include "core/text_table.hpp"
@@ -31,36 +32,31 @@ std::vector<TestSet> test_sets(const Table& counts) {
   return sets;
 }
 
-std::int64_t total_of(const Table& table, std::string_view column) {
-  const std::vector<std::int64_t>& values = table.integers(column);
-  return std::accumulate(values.begin(), values.end(), std::int64_t{0});
-}
-
-/// The rows of "clients" that count all the images of the set's owner.
-Table counts_of(const Table& counts, const TestSet& set) {
-  if (set.split == kExternalTest || set.client != kServer)
-    return counts.where({{"client", set.client}});
-  Table all;
-  for (const std::string_view split : kSplitNames)
-    all.append_rows(counts.where({{"split", split}}));
-  return all;
-}
-
-TextRow image_counts(const Table& own, const TestSet& set) {
-  std::vector<std::int64_t> by_class(std::ranges::max(own.integers("label")) + 1);
-  for (std::size_t row = 0; row < own.rows(); ++row) {
-    by_class.at(own.integers("label")[row]) += own.integers("n")[row];
+/// The first seed's images of the set's owner, in one pass: there may be a million rows.
+TextRow image_counts(const Table& counts, const std::string& distribution, const TestSet& set) {
+  const bool pooled = set.split != kExternalTest && set.client == kServer;
+  const auto& [repeat, client, label, n] =
+      std::tie(counts.integers("repeat"), counts.integers("client"), counts.integers("label"),
+               counts.integers("n"));
+  const auto& [distributions, split] =
+      std::tie(counts.texts("distribution"), counts.texts("split"));
+  std::vector<std::int64_t> by_class(std::ranges::max(label) + 1);
+  std::vector<std::int64_t> by_split(set.split == kExternalTest ? 1 : kSplitNames.size());
+  std::map<std::string_view, std::int64_t> by_quality;
+  if (counts.has("good")) by_quality = {{"good", 0}, {"usable", 0}, {"reject", 0}};
+  for (std::size_t row = 0; row < counts.rows(); ++row) {
+    if (repeat[row] != 0 || distributions[row] != distribution) continue;
+    if (pooled ? client[row] == kServer : client[row] != set.client) continue;
+    by_class.at(label[row]) += n[row];
+    by_split.at((std::ranges::find(kSplitNames, split[row]) - kSplitNames.begin()) %
+                by_split.size()) += n[row];
+    for (auto& [grade, total] : by_quality) total += counts.integers(grade)[row];
   }
-  std::vector<std::int64_t> by_split;
-  for (const std::string& split : distinct(own.texts("split"))) {
-    by_split.push_back(total_of(own.where({{"split", split}}), "n"));
-  }
-  TextRow cells{own.texts("distribution").front(), set.name,
-                fmt::format("{}", fmt::join(by_split, " / ")),
+  TextRow cells{distribution, set.name, fmt::format("{}", fmt::join(by_split, " / ")),
                 fmt::format("{}", fmt::join(by_class, " / "))};
-  if (own.has("good")) {
-    cells.push_back(fmt::format("{} / {} / {}", total_of(own, "good"), total_of(own, "usable"),
-                                total_of(own, "reject")));
+  if (!by_quality.empty()) {
+    cells.push_back(fmt::format("{} / {} / {}", by_quality["good"], by_quality["usable"],
+                                by_quality["reject"]));
   }
   return cells;
 }
@@ -71,8 +67,7 @@ std::string image_table(const Table& counts, const std::vector<TestSet>& sets) {
                              fmt::format("{}", fmt::join(distinct(counts.texts("class")), " / ")),
                              counts.has("good") ? "Good / Usable / Reject" : ""}};
   for (const std::string& distribution : distinct(counts.texts("distribution"))) {
-    const Table first = counts.where({{"distribution", distribution}, {"repeat", 0}});
-    for (const TestSet& set : sets) rows.push_back(image_counts(counts_of(first, set), set));
+    for (const TestSet& set : sets) rows.push_back(image_counts(counts, distribution, set));
   }
   const bool repeated = std::ranges::max(counts.integers("repeat")) > 0;
   return fmt::format("\nImages{}\n{}", repeated ? ", with the first seed" : "",

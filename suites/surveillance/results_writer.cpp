@@ -111,11 +111,17 @@ std::vector<Column> ResultsWriter::evaluation_columns(
 }
 
 void ResultsWriter::write_scores(std::span<const FederationOutcome> outcomes) {
+  // A checkpoint adds the rows that are new. The finished record has them all in the trials' order.
+  if (written_.empty() || std::ranges::all_of(outcomes, &FederationOutcome::finished)) {
+    written_.assign(outcomes.size(), false);
+    for (const char* name : {"rounds", "final"}) record_.results[name].clear();
+  }
   std::vector<Evaluation> rounds;
   std::vector<Evaluation> last;
   std::vector<std::int64_t> client_steps;
   for (int index = 0; index < std::ssize(outcomes); ++index) {
-    if (!outcomes[index].finished()) continue;
+    if (!outcomes[index].finished() || written_[index]) continue;
+    written_[index] = true;
     const Trial& trial = trials_.list[index];
     // A baseline is measured once, when it has had the epochs of all the rounds.
     const int first = is_federated(options_.methods[trial.method]) ? 1 : options_.rounds;
@@ -125,11 +131,15 @@ void ResultsWriter::write_scores(std::span<const FederationOutcome> outcomes) {
     last.push_back({index, options_.rounds});
     client_steps.push_back(outcomes[index].client_steps);
   }
-  record_.results["rounds"].clear();  // First, so that the two never hold memory together.
-  if (!rounds.empty()) record_.results["rounds"] = Table(evaluation_columns(rounds, outcomes));
+  const auto add = [this](const char* name, Table rows) {
+    Table& table = record_.results[name];
+    if (table.rows() > 0) return table.append_rows(rows);
+    table = std::move(rows);
+  };
+  if (!rounds.empty()) add("rounds", Table(evaluation_columns(rounds, outcomes)));
   std::vector<Column> columns = evaluation_columns(last, outcomes);
   columns.push_back({"client_steps", std::move(client_steps)});
-  record_.results["final"] = Table(std::move(columns));
+  add("final", Table(std::move(columns)));
   write_youden(outcomes);
 }
 

@@ -44,6 +44,7 @@ class ResultsWriter {
   const Outbreak& outbreak_;
   const Options& options_;
   const Trials& trials_;
+  std::vector<bool> written_;  ///< Whether each trial has its rows.
 };
 
 }  // namespace fedbench::surveillance

@@ -12,11 +12,13 @@ QUICK: dict[str, dict[str, float] | dict[str, int]] = {
     "surveillance": {"train.epochs": 1},
     "symptoms": {"simulation.IV.clients": 2000},
 }
+# The presets' epochs are for a GPU.
+FOR_A_CORE = {"ensemble": {"train.epochs": 3}, "strategies": {"train.epochs": 2}}
 
 
 def run_at_once(session: Session, suite: str, groups: list[list[int]]) -> tuple[float, int]:
     """One run on each group of cores: the seconds of the slowest, and the examples of all."""
-    settings = {"scale.size": 1} | (QUICK[suite] if session.quick else {})
+    settings = {"scale.size": 1} | (QUICK[suite] if session.quick else FOR_A_CORE.get(suite, {}))
     runs = {}
     for index, cores in enumerate(groups):
         file, scratch = f"{index}.h5", Path(f"launcher{index}").absolute()

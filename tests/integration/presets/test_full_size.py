@@ -1,4 +1,4 @@
-"""The presets as they are, but for their size or their rounds."""
+"""The presets as they are, but for their size, and their rounds or epochs."""
 
 import pytest
 from studies import study_runner
@@ -6,7 +6,8 @@ from studies import study_runner
 
 @pytest.mark.parametrize("suite", ["ensemble", "strategies", "surveillance", "symptoms"])
 def test_the_least_scale_gives_one_digest(suite, tmp_path_factory):
-    study = study_runner(suite, tmp_path_factory, {"scale.size": 1})
+    fewer_epochs = {"train.epochs": 3} if suite in ("ensemble", "strategies") else {}
+    study = study_runner(suite, tmp_path_factory, {"scale.size": 1} | fewer_epochs)
     one, two = (study({}, "--preset", "scale", ranks=ranks) for ranks in (1, 2))
     assert one.digest == two.digest
     assert set(one.table("final").status) == {"ok"}

@@ -25,8 +25,7 @@ class LocalTrainingTest : public testing::Test {
     const Graph graph = build_model({.architecture = "vgg16", .input_size = 32, .width = 0.05});
     Network network(*stream_, graph, {.batch = 2});
     network.set_weights(initial_weights(graph, {1}));
-    const SampleIndices samples{0, 1, 2};
-    cache_.load(32, samples, *stream_, workers_);
+    JobSamples samples(cache_, 32, {0, 1, 2}, *stream_);
     std::vector<std::vector<float>> history;
     const auto next_loss = [&] {
       history.push_back(network.weights());
@@ -35,8 +34,7 @@ class LocalTrainingTest : public testing::Test {
     LocalProgress progress;
     train_locally(
         network,
-        {.images = cache_.cached(32).images(),
-         .rows = cache_.cached(32).rows_of(samples),
+        {.samples = samples,
          .work = {static_cast<int>(losses.size())},
          .keys = [](int epoch) { return std::pair(RandomKey{1}.with(epoch), RandomKey{2}); },
          .selection_loss = next_loss,
@@ -51,7 +49,7 @@ class LocalTrainingTest : public testing::Test {
   std::unique_ptr<Stream> stream_ = device_->open_stream();
   WorkerPool workers_{*device_, {}, 2};
   DatasetIndex dataset_ = phantom_dataset(10, 2, {3});
-  ImageCache cache_{dataset_};
+  ImageCache cache_{dataset_, {.cached = 6, .window = 4, .decoders = 3}};
 };
 
 TEST_F(LocalTrainingTest, StopsWhenPatienceRunsOutAndGoesBackToTheBestEpoch) {
@@ -64,18 +62,53 @@ TEST_F(LocalTrainingTest, ALossThatIsNotFiniteEndsTheTraining) {
   EXPECT_EQ(train_with({0.5, std::numeric_limits<double>::quiet_NaN(), 0.1}, 5), (Ending{2, 1}));
 }
 
-TEST_F(LocalTrainingTest, TheCacheDecodesOnlyWhatIsNewAndKeepsWhatItHad) {
-  EXPECT_EQ(cache_.load(8, SampleIndices{7, 2, 7}, *stream_, workers_), 2 * 64);
-  EXPECT_EQ(cache_.load(8, SampleIndices{2, 11, 0, 5}, *stream_, workers_), 3 * 64);
-  EXPECT_EQ(cache_.load(8, SampleIndices{5}, *stream_, workers_), 0);
+TEST_F(LocalTrainingTest, TheCacheDecodesWhatIsNewAsFarAsItHasRoom) {
+  const auto load = [&](const SampleIndices& part) {
+    return cache_.load(8, std::array{ImageCache::Part(part)}, workers_, *device_);
+  };
+  EXPECT_EQ(load({7, 2, 7}), 2 * 64);
+  EXPECT_EQ(load({2, 11, 0, 5}), 3 * 64);
+  EXPECT_EQ(load({5}), 0);
+  EXPECT_EQ(load({1, 3}), 0);
+  EXPECT_EQ(cache_.rows_of(8, SampleIndices{7, 1}), std::nullopt);
 
   const SampleIndices samples{7, 2, 11, 0, 5};
   const Images expected = decode_images(dataset_, samples, 8);
-  const DeviceImages& held = cache_.cached(8).images();
-  EXPECT_THAT(cache_.cached(8).rows_of(samples), testing::ElementsAre(0, 1, 2, 3, 4));
+  const DeviceImages& held = cache_.images(8);
+  EXPECT_THAT(cache_.rows_of(8, samples), testing::Optional(testing::ElementsAre(0, 1, 2, 3, 4)));
   EXPECT_EQ(to_host(*stream_, held.pixels.as<std::uint8_t>(), expected.pixels.size()),
             expected.pixels);
   EXPECT_EQ(to_host(*stream_, held.labels.as<std::int32_t>(), held.count), expected.labels);
+}
+
+TEST_F(LocalTrainingTest, ImagesThatPassThroughAWindowGiveTheBitsOfCachedOnes) {
+  const Graph graph = build_model({.architecture = "resnet18", .input_size = 32, .width = 0.05});
+  const SampleIndices all{9, 0, 1, 11, 2, 3, 4, 5, 6, 7, 8};
+  const auto outcome = [&](ImageBudget budget, const Pause& pause) {
+    ImageCache cache(dataset_, budget);
+    cache.load(32, std::array{ImageCache::Part(all)}, workers_, *device_);
+    TrainingOptions options{.batch = 2};
+    options.precise_bn_batches = 3;
+    options.balance_classes = options.augmentation.affine = true;
+    Network network(*stream_, graph, options);
+    network.set_weights(initial_weights(graph, {1}));
+    JobSamples samples(cache, 32, all, *stream_);
+    std::vector<std::int32_t> labels = samples.labels();
+    labels[3] = 1 - labels[3];
+    samples.set_labels(labels);
+    const std::vector<std::int32_t> order = shuffled(samples.places(), {2});
+    std::optional<double> loss;
+    for (EpochPlace place; !loss;) loss = samples.train(network, order, {3}, place, pause);
+    samples.precise_bn(network, order);
+    std::vector<float> probabilities;
+    while (!samples.predict(network, probabilities, pause)) continue;
+    return std::tuple(loss, probabilities, network.weights());
+  };
+  const auto cached = outcome({.cached = 11, .window = 11}, {});
+  for (const int window : {0, 5, 11}) {
+    EXPECT_TRUE(outcome({.window = window, .decoders = 3}, {}) == cached) << window;
+    EXPECT_TRUE(outcome({.window = window}, Pause([] { return true; })) == cached) << window;
+  }
 }
 
 }  // namespace

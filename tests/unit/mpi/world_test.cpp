@@ -51,6 +51,30 @@ TEST(World, GathersUnequalLengths) {
   for (int rank = 0; rank < world.size(); ++rank) EXPECT_TRUE(all[rank] == text_of(rank)) << rank;
 }
 
+TEST(World, GathersOnRank0Alone) {
+  const World& world = test_world();
+  const auto text_of = [](int rank) { return pattern(rank, rank == 1 ? 0 : 5'000'000 + rank); };
+  const std::vector<std::string> all = world.gather_on_rank_0(text_of(world.rank()));
+  ASSERT_EQ(all.size(), world.rank() == 0 ? world.size() : 0);
+  for (int rank = 0; rank < std::ssize(all); ++rank)
+    EXPECT_TRUE(all[rank] == text_of(rank)) << rank;
+}
+
+TEST(World, SumsAnyNumberOfValues) {
+  const World& world = test_world();
+  const std::int64_t ranks = world.size();
+  for (const int count : {0, 1, 8, 9, 10, 31, 1000, (1 << 19) + 5}) {
+    std::vector<std::int64_t> values(count);
+    std::vector<std::int64_t> wanted(count);
+    for (std::int64_t at = 0; at < count; ++at) {
+      values[at] = (at + 1) << (world.rank() % 32);
+      for (int rank = 0; rank < ranks; ++rank) wanted[at] += (at + 1) << (rank % 32);
+    }
+    world.sum(values);
+    EXPECT_TRUE(values == wanted) << count;
+  }
+}
+
 void pass_round_a_ring(std::size_t length) {
   const World& world = test_world();
   const int next = (world.rank() + 1) % world.size();

@@ -47,6 +47,27 @@ class RecordFiles : public testing::Test {
   fs::path file = folder / "run.h5";
 };
 
+TEST_F(RecordFiles, EachSaveOfAChangingTableReadsBackAsItThenWas) {
+  Record record = sample_record();
+  record.status = RunStatus::running;
+  Table& table = record.results["long"];
+  std::size_t reused = 0;
+  for (std::uint64_t save = 0; save < 12; ++save) {
+    const RandomKey key{save};
+    if (save % 4 == 2) table.truncate(key.below(table.rows(), 0));
+    if (save == 7) table.sort_by("run");
+    for (std::uint64_t row = 0; row < 3000; ++row) {
+      table.append({{"run", key.below(3, row)},
+                    {save < 5 ? "noise" : "later", key.open_uniform(row)},
+                    {"text", std::string(key.below(2 + save / 4, row), 'x')}});
+    }
+    reused += table.stored_chunks("run").chunks.size();
+    write_record(record, file);
+    EXPECT_EQ(read_record(file).digest(), record.digest()) << save;
+  }
+  EXPECT_GT(reused, 0);
+}
+
 TEST_F(RecordFiles, ReadBackAsWritten) {
   const Record written = sample_record();
   write_record(written, file);

@@ -23,6 +23,13 @@ TEST(Table, CellsLeftOutAreUndefined) {
   EXPECT_THAT(table.reals("mu"), ElementsAre(IsNan(), 0.5));
 }
 
+TEST(Table, SortsStably) {
+  Table table(
+      {{"run", std::vector<std::int64_t>{1, 0, 1, 0}}, {"at", std::vector{0.0, 1.0, 2.0, 3.0}}});
+  table.sort_by("run");
+  EXPECT_THAT(table.reals("at"), ElementsAre(1, 3, 0, 2));
+}
+
 TEST(Table, ARefusedRowChangesNothing) {
   Table table;
   table.append({{"a", 1}, {"b", 2}});

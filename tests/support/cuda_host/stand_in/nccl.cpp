@@ -12,6 +12,7 @@
 #include <set>
 #include <utility>
 
+#include "mpi/lock.hpp"
 #include "tests/support/cuda_host/stand_in/controls.hpp"
 #include "tests/support/cuda_host/stand_in/device_memory.hpp"
 #include "tests/support/cuda_host/stand_in/refusal.hpp"
@@ -36,6 +37,7 @@ struct StandInCommunicator {
   template <class T>
   [[nodiscard]] std::vector<T> gather(const T& mine) const {
     std::vector<T> all(ranks);
+    const std::lock_guard lock(fedbench::mpi_mutex());
     MPI_Allgather(&mine, sizeof(T), MPI_BYTE, all.data(), sizeof(T), MPI_BYTE, mpi);
     return all;
   }
@@ -91,6 +93,7 @@ void enqueue_collective(std::array<int, 3> signature, ncclComm_t communicator, c
     if (std::ranges::count(group.gather(signature), signature) != group.ranks) {
       fault("the ranks disagree about a collective");
     }
+    const std::lock_guard lock(fedbench::mpi_mutex());
     task();
   };
   communicator->begin([=] { enqueue(stream, checked); }, has_fault("nccl_connection_hangs"));
@@ -109,6 +112,7 @@ thread_local std::vector<Transfer> grouped;
 
 /// A send ends only once it is received, so transfers that ought to share a group hang without one.
 void run_together(const std::vector<Transfer>& transfers) {
+  const std::lock_guard lock(fedbench::mpi_mutex());
   std::vector<MPI_Request> requests(transfers.size());
   for (std::size_t i = 0; i < transfers.size(); ++i) {
     const auto& [sending, buffer, peer, communicator, stream] = transfers[i];
@@ -168,9 +172,12 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int ranks, ncclUni
   return started([&] {
     require(config->blocking == 0, ncclInvalidUsage, "a blocking communicator has no deadline");
     StandInCommunicator made{.rank = rank};
-    MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &made.mpi);
-    MPI_Comm_size(made.mpi, &made.ranks);
-    MPI_Comm_rank(made.mpi, &made.rank);
+    {
+      const std::lock_guard lock(fedbench::mpi_mutex());
+      MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &made.mpi);
+      MPI_Comm_size(made.mpi, &made.ranks);
+      MPI_Comm_rank(made.mpi, &made.rank);
+    }
     require(ranks == made.ranks && rank == made.rank, ncclInvalidArgument, "a wrong rank or size");
     const auto ids = made.gather(std::to_array(id.internal));
     require(std::ranges::count(ids, ids[0]) == ranks && ids[0] != decltype(ids)::value_type{},
