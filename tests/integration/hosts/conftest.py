@@ -51,7 +51,7 @@ class Hosts:
     def on(self, name):
         return ["nsenter", "--target", self.holders[name].pid, "--net", "--mount", "--uts"]
 
-    def start(self, *arguments, ranks_on_each=2, program=fedbench):
+    def start(self, *arguments, ranks_on_each=2):
         """The launcher is on the first host."""
         slots = ",".join(f"{name}:{ranks_on_each}" for name in NAMES)
         options = {"plm_rsh_agent": self.folder / "agent", "plm_rsh_no_tree_spawn": 1}
@@ -59,7 +59,7 @@ class Hosts:
         options |= {"btl": "self,vader,tcp", "orte_tmpdir_base": self.folder}
         launcher = [*self.on(NAMES[0]), "mpirun", "--host", slots, "--bind-to", "none"]
         launcher += [word for key, value in options.items() for word in ("--mca", key, value)]
-        return program.start(*arguments, under=launcher)
+        return fedbench.start(*arguments, under=launcher)
 
     def ranks_on(self, name):
         """The process of each rank there."""

@@ -10,7 +10,7 @@ from program import fedbench, set_options
 from studies import Run
 
 LIMIT = 4
-SETTINGS = {"methods": "fedavg,scaffold,median", "clients": 7, "rounds": 25, "repeats": 1}
+SETTINGS = {"methods": "fedavg,scaffold,median", "clients": 7, "rounds": 10, "repeats": 1}
 SETTINGS |= {"checkpoint_seconds": 0.2, "run.heartbeat_seconds": LIMIT}
 RUN = ["run", "experiment", "--device=cpu", "--threads=1", *set_options(SETTINGS), "--resume"]
 
@@ -37,18 +37,10 @@ def under_way(hosts, file):
     return process
 
 
-def signal_to(hosts, names, number):
-    for name in names:
+def signal_to(hosts, number):
+    for name in hosts.holders:
         for pid in hosts.ranks_on(name).values():
             os.kill(pid, number)
-
-
-def finishes_as_alone(process, file, digest):
-    errors = process.communicate(timeout=300)[1]
-    assert process.returncode == 0, errors
-    run = Run(file, "", "")
-    assert run.digest == digest
-    assert set(run.table("ranks").host) == {"alpha", "beta", "gamma"}
 
 
 @pytest.mark.parametrize(
@@ -70,28 +62,27 @@ def test_the_missing_ranks_are_named_and_the_run_resumes(fault, named, hosts, di
     process.communicate(timeout=60)
     assert process.returncode == 69
 
-    if fault == "first":
-        return
     hosts.set_link("gamma", "up")
-    finishes_as_alone(hosts.start(*RUN, "--out", file), file, digest)
+    process = hosts.start(*RUN, "--out", file)
+    errors = process.communicate(timeout=300)[1]
+    assert process.returncode == 0 and "resuming from the checkpoint" in errors, errors
+    run = Run(file, "", "")
+    assert run.digest == digest
+    assert set(run.table("ranks").host) == {"alpha", "beta", "gamma"}
 
 
-def test_a_job_that_is_suspended_as_a_whole_goes_on(hosts, digest, tmp_path):
-    process = under_way(hosts, tmp_path / "run.h5")
-    signal_to(hosts, hosts.holders, signal.SIGSTOP)
-    time.sleep(2 * LIMIT)
-    signal_to(hosts, hosts.holders, signal.SIGCONT)
-    finishes_as_alone(process, tmp_path / "run.h5", digest)
-
-
-def test_a_rank_that_waits_for_its_input_is_not_missing(hosts, digest, tmp_path):
-    """Rank 0 blocks in reading the data, for longer than any rank's patience."""
-    os.mkfifo(tmp_path / "clients.csv")
-    settings = {"partition": "file", "partition_file": tmp_path / "clients.csv"}
-    words = ["run", "experiment", "--device=cpu", f"--set=run.heartbeat_seconds={LIMIT / 2}"]
-    process = hosts.start(*words, *set_options(settings), "--out", tmp_path / "run.h5")
-    with open(tmp_path / "clients.csv", "w"):
+def test_neither_long_work_nor_a_suspended_job_loses_a_rank(hosts, tmp_path):
+    """One rank trains one endless job, and the others wait for it."""
+    settings = {"methods": "central", "repeats": 1, "train.epochs": 10**6}
+    settings |= {"run.heartbeat_seconds": LIMIT / 2}
+    file = tmp_path / "run.h5"
+    process = hosts.start(
+        "run", "experiment", "--device=cpu", *set_options(settings), "--out", file
+    )
+    next(line for line in process.stderr if line.startswith("round 1"))
+    for number in (signal.SIGSTOP, signal.SIGCONT):
+        signal_to(hosts, number)
         time.sleep(LIMIT)
-        assert process.poll() is None
+    signal_to(hosts, signal.SIGUSR1)
     assert "heartbeat" not in process.communicate(timeout=60)[1]
-    assert process.returncode == 2
+    assert process.returncode == 75

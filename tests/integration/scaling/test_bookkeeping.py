@@ -29,14 +29,16 @@ def test_a_long_table_of_clients_loses_only_zeros(study):
 
 
 def test_late_rounds_share_their_timing_rows(study):
-    run = study({"rounds": 700}, ranks=2)
+    run = study({"rounds": 1200})
     work = run.table("work", rank=0)
-    assert work["round"][:255].tolist() == list(range(1, 256))
-    assert (work["round"][1:] == work.last_round[:-1] + 1).all() and work.last_round[-1] == 700
-    assert len(work) == 255 + 128 + 48
-    assert run.table("work").client_updates.sum() == 6 * 700
+    assert work["round"][:511].tolist() == list(range(1, 512))
+    assert (work["round"][1:] == work.last_round[:-1] + 1).all() and work.last_round[-1] == 1200
+    assert len(work) == 511 + 256 + 45
+    assert run.table("work").client_updates.sum() == 6 * 1200
     head = json.loads(fedbench("show", run.file, "--json", "--no-tables").stdout)
-    assert head == {key: value for key, value in fedbench.shown(run.file).items() if key != "tables"}
+    assert head == {
+        key: value for key, value in fedbench.shown(run.file).items() if key != "tables"
+    }
 
 
 @pytest.mark.parametrize("suite", ["ensemble", "strategies", "experiment"])
@@ -58,7 +60,9 @@ def test_ten_times_the_images_that_fit_give_the_same_digest(suite, tmp_path):
     def run(mebibytes):
         file = tmp_path / f"{mebibytes}.h5"
         words = ["run", suite, "--preset", "smoke", "--data", tmp_path / "data.npz", "--out", file]
-        fedbench(*words, *set_options(settings | {"run.image_memory_mib": mebibytes}), "--device=cpu")
+        fedbench(
+            *words, *set_options(settings | {"run.image_memory_mib": mebibytes}), "--device=cpu"
+        )
         return Run(file, "", "")
 
     whole, bounded = run(0), run(1)

@@ -7,7 +7,9 @@ from mpi_traffic import counted, modelled
 from program import LOCAL_MPI, fedbench
 
 
-@pytest.mark.parametrize("ranks", [2, 7, pytest.param(8, id="full-8"), pytest.param(32, id="full-32")])
+@pytest.mark.parametrize(
+    "ranks", [2, 7, pytest.param(8, id="full-8"), pytest.param(32, id="full-32")]
+)
 def test_a_round_sends_what_the_model_says(ranks, monkeypatch):
     for name, value in LOCAL_MPI.items():
         monkeypatch.setenv(name, value)
