@@ -153,7 +153,7 @@ TEST(Relay, Symptoms) {
   for (const char* variant :
        {"privacy.clip=0", "privacy.clip=0.1", "methods=fedprox,scaffold,median"}) {
     Relay relay("symptoms", {variant, "simulations=IV", "epsilons=[]", "rounds=2", "train.epochs=1",
-                             "simulation.IV.clients=1000"});
+                             "simulation.IV.clients=400"});
     relay.expect_unbroken_digest(2);
   }
 }

@@ -91,10 +91,10 @@ def test_the_figures_follow_their_definitions(fedbench, pair):
         assert figures[f"{name}_per_second"] == pytest.approx(
             work[name].sum() / whole["wall_seconds"]
         )
-    training = record.table("timing", phase="train").seconds.reshape(-1, 2)
-    assert figures["load_imbalance"] == pytest.approx(
-        training.max(1).sum() / training.mean(1).sum() - 1
-    )
+    phases = [record.table("timing", phase=phase).seconds for phase in ("train", "evaluate")]
+    stages = np.concatenate(phases).reshape(-1, 2)
+    imbalance = stages.max(1).sum() / stages.mean(1).sum() - 1
+    assert figures["load_imbalance"] == pytest.approx(imbalance)
     children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
     assert figures["peak_device_bytes"] > 0
     assert 10e6 < figures["peak_memory_bytes"] <= children

@@ -5,7 +5,7 @@ import pytest
 
 @pytest.mark.parametrize("ranks", [2, 5, 7])
 def test_any_number_of_ranks(study, plain, ranks):
-    run = study(ranks=ranks)
+    run = study({"run.placement": "by_client" if ranks == 5 else "balanced"}, ranks=ranks)
     assert run.digest == plain.digest
     jobs = run.rows("jobs", round=1)
     assert {job["rank"] for job in jobs} == set(range(ranks))

@@ -44,12 +44,18 @@ def test_started_ranks_and_planned_ranks_get_the_same_plan(tmp_path):
 def test_equal_jobs_speed_up_in_steps(tmp_path):
     settings = ONE_MODEL["ensemble"] | {"clients": 10, "baselines": "false", "selection": "test"}
     settings |= {"max_rounds": 1}
-    # Ten jobs take three turns on four ranks, and five on one rank of two threads.
-    assert plan(tmp_path, "ensemble", settings, "--threads", 1, "--ranks", 4).speed_ups == [
-        (4, 3.33),
-        (10, 10),
-    ]
-    assert plan(tmp_path, "ensemble", settings, "--threads", 2).speed_ups == [(5, 5)]
+    # On four ranks, the ten training jobs take three turns, and the hundred that score take 25.
+    estimate = plan(tmp_path, "ensemble", settings, "--threads", 1, "--ranks", 4)
+    train, score = (
+        estimate.row("Jobs", name)[-1]
+        for name in ("round 1, vgg16", "evaluating the global ensembles")
+    )
+    ranks, speed_ups = zip(*estimate.speed_ups, strict=True)
+    times = [train * 3 / 10 + score / 4, train / 10 + score / 100]
+    assert ranks == (4, 100)
+    assert speed_ups == pytest.approx([(train + score) / time for time in times], rel=0.01)
+    threaded = plan(tmp_path, "ensemble", settings, "--threads", 2).speed_ups
+    assert threaded == [(50, pytest.approx(speed_ups[1] / 2, abs=0.01))]
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ void add_intervals(Record& record, const Trial& model, const Trial& baseline) {
 }
 
 Record metrics_record() {
-  Record record;
+  Record record{.status = RunStatus::complete};
   const Trial model = make_trial(RandomKey{0}, 624, 2, 100, 0.5);
   const Trial baseline = make_trial(RandomKey{0}, 624, 2, 100, 0.4);
   add_trial(record, 0, model);

@@ -42,7 +42,7 @@ TEST(Placement, AJobLeavesItsHomeOnlyToEvenOutTheWork) {
 TEST(Placement, AJobStaysWithItsStateAndOthersMakeRoom) {
   const std::vector<JobCost> jobs{{0, 1}, {1, 9, 0}, {2, 2}, {kServer, 3}};
   EXPECT_THAT(place_jobs(jobs, 3, 2), testing::ElementsAre(1, 0, 1, 1));
-  EXPECT_THAT(place_jobs(jobs, 3, 3), testing::ElementsAre(0, 0, 2, 1));
+  EXPECT_THAT(place_jobs(jobs, 3, 3, Placement::by_client), testing::ElementsAre(0, 0, 2, 1));
 }
 
 TEST(Placement, WithFewerRanksClientsStayWholeWhereThatIsEven) {
