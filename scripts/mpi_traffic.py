@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 PIECE_BYTES = 4 << 20
-AGREEMENTS = 5  # In a round: on errors, on the end of the jobs, on divergence and on a checkpoint.
+AGREEMENTS = 4  # In a round: on errors, on the end of the jobs, on divergence and on a checkpoint.
 
 
 @dataclass

@@ -17,9 +17,12 @@ THINNED = {
 RUN = ["--preset", "scale", "--threads", 1]
 
 
-def speed_up(run):
+def flops_by_rank(run):
     work = run.table("work")
-    flops = np.bincount(work["rank"], work.flops)
+    return np.bincount(work["rank"], work.flops)
+
+
+def speed_up(flops):
     return flops.sum() / flops.max()
 
 
@@ -35,7 +38,9 @@ def planned(suite, settings, ranks):
 )
 def test_a_scale_preset_fills_its_ranks_as_planned(suite, ranks, tmp_path_factory):
     settings = THINNED[suite] | {"scale.size": ranks}
-    counted = speed_up(study_runner(suite, tmp_path_factory)(settings, *RUN, ranks=ranks))
+    counted = speed_up(
+        flops_by_rank(study_runner(suite, tmp_path_factory)(settings, *RUN, ranks=ranks))
+    )
     plan = planned(suite, settings, ranks)
     print(f"{suite}: {counted:.2f} counted, {plan:.2f} planned")
     assert counted >= 29 / 32 * ranks
@@ -50,13 +55,14 @@ def test_more_ranks_never_slow_uneven_hospitals():
     assert planned("ensemble", settings | {"run.placement": "by_client"}, 5) < 0.8 * five
 
 
-@pytest.mark.parametrize("method", ["median", "krum"], ids="full-{}".format)
+@pytest.mark.parametrize("method", ["trimmed_mean", "krum"], ids="full-{}".format)
 def test_a_robust_rule_works_on_every_rank(method, tmp_path_factory):
-    """Each client trains for one small step, so most of the FLOPs are the rule's."""
+    """The median counts next to no FLOPs, so what the rule has beyond that run's is its own."""
     settings = {"scale.size": 1, "methods": method, "clients": 240, "rounds": 1}
     settings |= {"model.name": "mlp", "model.size": 8, "train.epochs": 1}
     settings |= {"data.synthetic_images": 600}
     study = study_runner("strategies", tmp_path_factory, settings)
     many = study({}, *RUN, ranks=24)
     assert many.digest == study({}, *RUN).digest
-    assert speed_up(many) > 21
+    median = study({"methods": "median"}, *RUN, ranks=24)
+    assert speed_up(flops_by_rank(many) - flops_by_rank(median)) > 22
