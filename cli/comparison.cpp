@@ -8,6 +8,7 @@
 #include <map>
 #include <tuple>
 
+#include "cli/record_text.hpp"
 #include "cli/table_comparison.hpp"
 #include "core/terminal_text.hpp"
 #include "core/text_table.hpp"
@@ -34,6 +35,8 @@ std::string heading(char letter, const RecordFile& side) {
                   record.suite, record.preset, record.synthetic ? "synthetic data" : record.data,
                   name_of(record.status), side.digest);
   if (!record.measurements.contains("sessions")) return text;
+  if (const std::size_t sessions = record.table("sessions").rows(); sessions > 1)
+    text += fmt::format("   its times are of {} sessions, on {}\n", sessions, ranks_text(record));
   for (const std::string& changes : record.table("sessions").texts("changes")) {
     if (!changes.empty()) text += fmt::format("   resumed with another fingerprint: {}\n", changes);
   }
@@ -165,7 +168,9 @@ Comparison judge_rows(const RecordFile& first, const RecordFile& second,
   const TableComparisons tables = compare_results(first.record, second.record, tolerance);
   std::string text = tables_text(tables, tolerance.has_value());
   const auto* parting = first_to_differ(tables, tolerance.has_value());
-  if (parting != nullptr) {
+  // What an unfinished run has yet to write is no difference.
+  const bool whole = is_complete(first) && is_complete(second);
+  if (parting != nullptr && (whole || parting->second.different > 0)) {
     RowDifference row = parting->second.earliest.value();
     if (row.cells.size() > kMaxCellsShown + 1) {
       const std::string rest = fmt::format("and {} more", row.cells.size() - kMaxCellsShown);
@@ -189,7 +194,7 @@ Comparison judge_rows(const RecordFile& first, const RecordFile& second,
   const auto verdict = [&text](bool agrees, const std::string& sentence) {
     return Comparison{agrees, fmt::format("{}\n{}\n", text, sentence)};
   };
-  if (!is_complete(first) || !is_complete(second)) {
+  if (!whole) {
     const bool neither = is_complete(first) == is_complete(second);
     return verdict(false, fmt::format("UNFINISHED: {} complete. Of the rows in both, {} differ.",
                                       neither ? "neither run is"
@@ -218,8 +223,10 @@ Comparison compare_records(const RecordFile& first, const RecordFile& second,
   const Comparison results =
       same ? Comparison{true, "\nSAME: the results and the weights are equal, bit for bit.\n"}
            : judge_rows(first, second, tolerance);
-  return {results.agrees, printable(headings + times_text(first.record, second.record) +
-                                    causes_text(first.record, second.record) + results.text)};
+  const bool whole = is_complete(first) && is_complete(second);
+  return {results.agrees,
+          printable(headings + (whole ? times_text(first.record, second.record) : "") +
+                    causes_text(first.record, second.record) + results.text)};
 }
 
 }  // namespace fedbench

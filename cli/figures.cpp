@@ -105,7 +105,8 @@ std::string figures_text(const Record& record) {
     rows.push_back(
         {fmt::format("time to accuracy {:g}", figures->target_accuracy), target_text(*figures)});
   }
-  return fmt::format("As a benchmark, over the whole run of {:.1f} s:\n", record.wall_seconds) +
+  return fmt::format("As a benchmark, over the {} {:.1f} s:\n",
+                     is_finished(record.status) ? "whole run of" : "first", record.wall_seconds) +
          align_columns(rows, 2);
 }
 

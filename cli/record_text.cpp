@@ -1,6 +1,6 @@
 #include "cli/record_text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/figures.hpp"
 #include "core/number_text.hpp"
@@ -25,14 +25,22 @@ std::string status_text(const Record& record) {
 
 std::string device_text(const Record& record) {
   const Table& ranks = record.table("ranks");
-  std::string text = fmt::format("{} ({}), {}", record.device, ranks.texts("device").at(0),
-                                 counted(record.ranks, "rank"));
+  std::string text =
+      fmt::format("{} ({}), {}", record.device, ranks.texts("device").at(0), ranks_text(record));
   const Table precision = record.table("provenance").where({{"key", "precision"}});
   if (record.device == "cuda" && precision.rows() > 0) text += ", " + precision.texts("value")[0];
   return text;
 }
 
 }  // namespace
+
+std::string ranks_text(const Record& record) {
+  std::vector<std::int64_t> counts;
+  if (record.measurements.contains("sessions")) counts = record.table("sessions").integers("ranks");
+  counts.erase(std::unique(counts.begin(), counts.end()), counts.end());
+  if (counts.size() < 2) return counted(record.ranks, "rank");
+  return fmt::format("{} ranks", fmt::join(counts, ", then "));
+}
 
 std::string record_text(const Record& record, const std::filesystem::path& file) {
   const Suite& suite = find_suite(record.suite);

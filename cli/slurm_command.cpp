@@ -61,6 +61,11 @@ Needs dry_run_job(const SlurmOptions& job) {
     World world;
     Runner runner(world);
     runner.execute(run);
+    if (run.threads == 0) {
+      fmt::print(
+          "The job takes whole nodes, with a thread for each core. That plan is for the "
+          "cores and the memory of this machine.\n");
+    }
     return runner.planned_needs();
   } catch (const InputError& error) {
     throw InputError("{}\nIf that holds only here, and not on the job's nodes, give --no-dry-run.",
@@ -73,7 +78,8 @@ Needs dry_run_job(const SlurmOptions& job) {
 void slurm_command(const SlurmOptions& options) {
   if (options.run.preset.empty() && options.run.config.empty()) {
     throw InputError(
-        "name the job's size with --preset, such as small or paper: `fedbench list` describes "
+        "name the job's size with --preset, such as small, paper or full: `fedbench list` "
+        "describes "
         "them");
   }
   SlurmOptions job = options;

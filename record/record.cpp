@@ -61,6 +61,7 @@ std::vector<FinalModel> final_models(const Record& record) {
   const std::string& method = all->second.texts("method").front();
   const Table table = all->second.where({{"method", method}});
   std::vector<FinalModel> models;
+  models.reserve(table.rows());
   for (std::size_t row = 0; row < table.rows(); ++row) {
     models.push_back(
         {method, spec_in(table, row), table.reals("vote")[row], table.texts("sha256")[row]});

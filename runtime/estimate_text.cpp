@@ -83,6 +83,8 @@ std::string speed_up_text(const std::function<Schedule(int)>& schedule_on, const
                     alone / time, 100 * alone / time / layout.ranks);
   }
   const Saturation enough = find_saturation(schedule_on);
+  if (layout.ranks > 1 && enough.ranks == layout.ranks && enough.reached)
+    return text + "  More ranks gain nothing, or less than 1%.\n";
   return text + fmt::format("  On {}: {:.2f}. {}\n", counted(enough.ranks, "rank"),
                             alone / enough.time,
                             enough.reached ? "More ranks gain nothing, or less than 1%."

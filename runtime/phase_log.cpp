@@ -73,13 +73,16 @@ class RoundRows {
   void write() const {
     for (const auto& [rank, own] : ranks_) {
       const Row place{{"round", round_}, {"rank", rank}};
-      for (const std::string_view phase : kPhases) write_phase(place + Row{{"phase", phase}}, own);
-      work_.append(place + Row{{"last_round", last_round_},
-                               {"samples", own.work.samples},
-                               {"client_updates", own.work.client_updates},
-                               {"flops", own.work.flops},
-                               {"peak_memory_bytes", own.work.peak_memory_bytes},
-                               {"peak_device_bytes", own.work.peak_device_bytes}});
+      const Row end{{"last_round", last_round_}};
+      for (const std::string_view phase : kPhases)
+        write_phase(place + Row{{"phase", phase}}, end, own);
+      work_.append(place +
+                   Row{{"samples", own.work.samples},
+                       {"client_updates", own.work.client_updates},
+                       {"flops", own.work.flops},
+                       {"peak_memory_bytes", own.work.peak_memory_bytes},
+                       {"peak_device_bytes", own.work.peak_device_bytes}} +
+                   end);
     }
   }
 
@@ -97,17 +100,18 @@ class RoundRows {
     return taken;
   }
 
-  void write_phase(const Row& place, const Rank& own) const {
+  void write_phase(const Row& place, const Row& end, const Rank& own) const {
     double all_seconds = 0;
     std::int64_t all_bytes = 0;
     for (const auto& [activity, total] : own.activities) {
       if (phase_of(activity) != std::get<std::string>(place.back().value)) continue;
       const auto [seconds, bytes] = total;
-      detail_.append(place + Row{{"activity", activity}, {"seconds", seconds}, {"bytes", bytes}});
+      detail_.append(place + Row{{"activity", activity}, {"seconds", seconds}, {"bytes", bytes}} +
+                     end);
       all_seconds += seconds;
       all_bytes += bytes;
     }
-    timing_.append(place + Row{{"seconds", all_seconds}, {"bytes", all_bytes}});
+    timing_.append(place + Row{{"seconds", all_seconds}, {"bytes", all_bytes}} + end);
   }
 
   std::int64_t round_;

@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 constexpr auto kBarInterval = 100ms;
 constexpr auto kLogInterval = 15s;
 constexpr int kBarWidth = 16;
+/// After so many, quick stages are logged only once in kLogInterval.
+constexpr int kStagesAlwaysLogged = 100;
 
 /// A longer line would wrap, and could not be drawn over.
 std::size_t usable_columns(std::FILE* terminal) {
@@ -46,7 +48,9 @@ void Progress::begin(std::string_view stage, double work, double later) {
   done_ = 0;
   later_ = later;
   began_ = Clock::now();
-  show(terminal_ ? "" : stage_);
+  brief_ = ++stages_ > kStagesAlwaysLogged && began_ - logged_ < kLogInterval;
+  if (!brief_) logged_ = began_;
+  show(terminal_ || brief_ ? "" : stage_);
 }
 
 void Progress::advance(double work) {
@@ -65,7 +69,7 @@ void Progress::end() {
     line += fmt::format(", about {} left", format_duration(seconds * later_ / work_));
   }
   stage_.clear();
-  show(line);
+  show(brief_ && later_ > 0 && seconds < 1 ? "" : line);
 }
 
 void Progress::say(std::string_view line) {

@@ -44,6 +44,9 @@ class Progress {
   double later_ = 0;
   Clock::time_point began_;
   Clock::time_point shown_;
+  Clock::time_point logged_;  ///< When the last stage that has its lines began.
+  int stages_ = 0;
+  bool brief_ = false;  ///< This stage has no lines, unless it is slow.
 };
 
 }  // namespace fedbench

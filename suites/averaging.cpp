@@ -201,9 +201,9 @@ std::vector<std::string> protocol_notes(std::span<const Protocol> protocols) {
   describe_faulty(notes, faults.scaled, fmt::format("scales its updates by {:g}", faults.scale));
   if (const auto [sampling, dropout] = protocols.front().participation;
       sampling < 1 || dropout > 0) {
-    notes.push_back(
-        fmt::format("A round invites {:g}% of the clients, and each drops out with chance {:g}.",
-                    100 * sampling, dropout));
+    notes.push_back(fmt::format(
+        "A round invites {:g}% of the clients{}.", 100 * sampling,
+        dropout > 0 ? fmt::format(", and each drops out with chance {:g}", dropout) : ""));
   }
   std::map<std::string, float> rates;
   for (const Protocol& protocol : protocols) {

@@ -36,7 +36,10 @@ void read_diagnoses(Sheet& sheet, std::span<const std::size_t> columns,
        ++label) {
     if (std::ranges::count(cohort.labels, label) >= 2) continue;
     if (cohort.classes.size() > 20 && std::ranges::all_of(cohort.classes, is_number)) {
-      throw InputError("the label has {} different numbers, as a measurement would, but fedbench only classifies", cohort.classes.size());
+      throw InputError(
+          "the label has {} different numbers, as a measurement would, but fedbench only "
+          "classifies",
+          cohort.classes.size());
     }
     throw InputError(
         "the class {} has one row, but it takes two to train and to test. To leave it out: {}",
@@ -140,8 +143,9 @@ Cohort read_sheet(Sheet& sheet, const ReadingOptions& options) {
     return column;
   };
   // In `surveillance`, sites replace the study's own clients, so only a named column counts there.
-  const Column site =
-      options.site.empty() && !options.many_classes ? Column() : take(site_column(sheet, options), "data.site");
+  const Column site = options.site.empty() && !options.many_classes
+                          ? Column()
+                          : take(site_column(sheet, options), "data.site");
   const Column patient = take(patient_column(sheet, options), "data.patient");
   const Column split = take(split_column(sheet, options), "data.split");
   if (site) read_hospitals(sheet, *site, cohort);

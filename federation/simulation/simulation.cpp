@@ -34,8 +34,12 @@ void Simulation::step() {
   }
   for (const Batch& batch : loop_->waiting()) later += trainer_->work(batch) * batch.rounds;
   const std::size_t waiting = loop_->waiting().size();
-  const Batch& longest = *std::ranges::max_element(loop_->active(), {}, [](const Batch& batch) { return batch.rounds - batch.round; });
-  executor_.progress().begin(fmt::format("round {} of {}{}", longest.round, longest.rounds, waiting == 0 ? "" : fmt::format(", with {} runs to come", waiting)), now, later);
+  const Batch& longest = *std::ranges::max_element(
+      loop_->active(), {}, [](const Batch& batch) { return batch.rounds - batch.round; });
+  executor_.progress().begin(
+      fmt::format("round {} of {}{}", longest.round, longest.rounds,
+                  waiting == 0 ? "" : fmt::format(", with {} runs to come", waiting)),
+      now, later);
   loop_->step();
   ++step_;
 }

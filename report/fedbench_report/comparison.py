@@ -9,6 +9,7 @@ from . import provenance, timing
 from .chart import Chart
 from .marks import bars_height, name_ticks, stacked
 from .page import Block, Heading, Section, Table
+from .provenance import ranks_in_turn
 from .record import Record
 from .studies import STUDIES
 from .studies.study import Study
@@ -36,7 +37,7 @@ def _overview(records: dict[str, Record]) -> Table:
             "Status": record.status,
             "Digest": record.attrs["digest"][:8],
             "Device": record.attrs["device"],
-            "Ranks": str(record.attrs["ranks"]),
+            "Ranks": ", then ".join(ranks_in_turn(record)),
             "Time": duration(record.attrs["wall_seconds"]),
             "Samples/s": timing.rates(record).get("Samples/s"),
         }

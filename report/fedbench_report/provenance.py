@@ -1,5 +1,6 @@
 """What was run, on what, and what a reader must know before its figures."""
 
+import itertools
 from collections.abc import Collection, Iterator
 from decimal import ROUND_CEILING, Context
 
@@ -35,13 +36,21 @@ def stamp(records: Collection[Record]) -> str:
     return ", ".join(words).capitalize()
 
 
+def ranks_in_turn(record: Record) -> list[str]:
+    """One number, unless the run was resumed on other ranks."""
+    counts = record.rows("sessions").get("ranks", [record.attrs["ranks"]])
+    return [str(count) for count, _ in itertools.groupby(counts)]
+
+
 def summary(record: Record) -> Iterator[Block]:
     attrs = record.attrs
+    ranks = counted(attrs["ranks"], attrs["device"].upper() + " rank")
+    if len(counts := ranks_in_turn(record)) > 1:
+        ranks = f"{', then '.join(counts)} {attrs['device'].upper()} ranks"
     pairs = {
         "Study": f"{record.suite}, preset {attrs['preset']}, seed {record.config['seed']}",
         "Data": attrs["data"],
-        "Run": f"{record.status}, in {duration(attrs['wall_seconds'])} on "
-        f"{counted(attrs['ranks'], attrs['device'].upper() + ' rank')}",
+        "Run": f"{record.status}, in {duration(attrs['wall_seconds'])} on {ranks}",
     }
     for spent in privacy(record):
         epsilon = Context(prec=4, rounding=ROUND_CEILING).create_decimal(spent["epsilon"])

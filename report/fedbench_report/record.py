@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from .digest import digest_of
 from .errors import InputError
 
 FORMAT_VERSION = 1
@@ -56,6 +57,7 @@ class Record(Mapping[str, pd.DataFrame]):
                 for name, value in self._file.attrs.items()
             }
             self._check_version()
+            self.attrs["digest"] = self.attrs["digest"] or digest_of(self._file)
             self.suite: str = self.attrs["suite"]
             self.status: str = self.attrs["status"]
             self.finished = self.status in ("complete", "diverged", "overflow")

@@ -49,14 +49,21 @@ def _chart(record: Record) -> Chart:
     by_rank = seconds_by(record, "rank")
     ranks_in_round = record["timing"].groupby("round")["rank"].nunique()
     by_round = seconds_by(record, "round").div(ranks_in_round, axis=0)
-    if "last_round" in record.rows("work"):  # Late rounds share their rows.
-        last = record["work"].groupby("round")["last_round"].max()
-        by_round = by_round.div((last - last.index + 1).clip(lower=1), axis=0)
+    spans = ""
+    if "last_round" in record["timing"]:
+        last = record["timing"].groupby("round")["last_round"].max()
+        rounds = (last - last.index + 1).clip(lower=1)
+        by_round = by_round.div(rounds, axis=0)
+        if rounds.max() > 1:
+            spans = (
+                f" From round {rounds[rounds > 1].index[0]}, a bar is the mean of up to "
+                f"{rounds.max()} rounds, so the axis is not even."
+            )
     chart = Chart(
         "time",
         "Time by phase",
         "Left: each rank over the whole run. Right: each round of the whole study, as the mean of "
-        "the ranks. The set-up counts towards the first round.",
+        "the ranks. The set-up counts towards the first round." + spans,
         panels=2,
         height=bars_height(max(len(by_rank), len(by_round))),
     )

@@ -2,6 +2,7 @@
 // docs/experiment.md.
 #include <fmt/format.h>
 
+#include "core/number_text.hpp"
 #include "federation/trainers/graph_trainer.hpp"
 #include "models/weights.hpp"
 #include "suites/experiment/comparison.hpp"
@@ -28,11 +29,11 @@ class ExperimentStudy final : public Study {
 
   [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
     const GraphPlan& plan = design_.plan;
-    return {
-        fmt::format("{} runs of {} on {} clients draw on {} {} of {} classes.", plan.runs.size(),
-                    design_.models.front().spec.architecture, plan.runs.front().train.size(),
-                    plan.dataset.samples.size(), plan.dataset.noun(), plan.dataset.classes.size()),
-        "At worst, no run diverges or stops early."};
+    return {fmt::format("{} of {} on {} clients, with {} {} of {} classes.",
+                        counted(plan.runs.size(), "run"), design_.models.front().spec.architecture,
+                        plan.runs.front().train.size(), plan.dataset.samples.size(),
+                        plan.dataset.noun(), plan.dataset.classes.size()),
+            "At worst, no run diverges or stops early."};
   }
 
   std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {

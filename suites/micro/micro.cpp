@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 
 #include "core/error.hpp"
 #include "kernels/devices/devices.hpp"
@@ -242,7 +243,12 @@ bool run(const World& world, const BenchRequest& request) {
       {"images", fmt::format("{} of {} px", selection.batch, selection.size)}};
   std::optional<BenchBaseline> baseline;
   world.together([&] {
-    if (world.rank() == 0 && !request.baseline.empty()) baseline.emplace(request, context, entries);
+    if (world.rank() != 0 || request.baseline.empty()) return;
+    baseline.emplace(request, context, entries);
+    std::error_code absent;
+    if (std::filesystem::equivalent(request.baseline,
+                                    value_of(request, "--benchmark_out", "BENCHMARK_OUT"), absent))
+      throw InputError("--benchmark_out would replace the baseline: give it another name");
   });
   if (world.rank() == 0) warn_if_long(entries, with_layers);
   if (request.once) launch_once(world, entries);

@@ -1,6 +1,7 @@
 // One CNN on uneven hospitals, under each of the methods. docs/strategies.md describes the study.
 #include <fmt/format.h>
 
+#include "core/number_text.hpp"
 #include "federation/trainers/graph_trainer.hpp"
 #include "models/weights.hpp"
 #include "suites/imaging/model_settings.hpp"
@@ -28,11 +29,11 @@ class StrategiesStudy final : public Study {
 
   [[nodiscard]] std::vector<std::string> dry_run_notes() const override {
     const GraphPlan& plan = design_.plan;
-    return {
-        fmt::format("{} runs of {} on {} clients draw on {} images of {} classes.",
-                    plan.runs.size(), design_.model.architecture, plan.runs.front().train.size(),
-                    plan.dataset.samples.size(), plan.dataset.classes.size()),
-        "At worst, no run diverges."};
+    return {fmt::format("{} of {} on {} clients, with {} images of {} classes.",
+                        counted(plan.runs.size(), "run"), design_.model.architecture,
+                        plan.runs.front().train.size(), plan.dataset.samples.size(),
+                        plan.dataset.classes.size()),
+            "At worst, no run diverges."};
   }
 
   std::unique_ptr<Algorithm> make_algorithm(Executor& executor) override {

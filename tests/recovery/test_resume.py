@@ -51,6 +51,7 @@ def test_a_signal_saves_and_other_ranks_go_on(suite, stop, ranks, new_job, unbro
     assert job.attribute("digest") == unbroken(suite).attribute("digest")
     assert job.attribute("started") == started
     assert job.column("sessions", "ranks") == [ranks, 4 - ranks]
+    assert (f"{ranks}, then {4 - ranks} ranks" in show(job)) == (ranks != 2)
     assert job.column("sessions", "wall_seconds_before") == [0, seconds]
     assert job.column("sessions", "changes") == ["", ""]
     assert {"checkpoint", "resume"} <= set(job.column("timing_detail", "activity"))

@@ -9,6 +9,7 @@ from ..style import GREY, Style, class_colours
 from ..words import score
 
 _MOST_CLIENTS = 32
+_MOST_CLASSES = 12  # As many as have a colour of their own.
 
 TRIVIAL: Style = {
     "color": GREY,
@@ -50,5 +51,10 @@ def draw_classes(axes: Axes, images: pd.DataFrame) -> None:
     """A bar for each value of the further column `who`."""
     classes = "class " + images.groupby("label")["class"].first()
     counts = crossed(images, "who", "label", "n", "sum").sort_index(axis=1)
-    stacked(axes, counts.rename(columns=classes), dict(zip(classes, class_colours(), strict=False)))
+    counts = counts.rename(columns=classes)
+    if counts.shape[1] > _MOST_CLASSES:
+        rest = counts.columns.difference(counts.sum().nlargest(_MOST_CLASSES - 1).index)
+        others = {f"{len(rest):,} rarer classes": counts[rest].sum(axis=1)}
+        counts = counts.drop(columns=rest).assign(**others)
+    stacked(axes, counts, dict(zip(counts.columns, class_colours(), strict=False)))
     whole_ticks(axes.xaxis)

@@ -66,3 +66,11 @@ def test_a_bad_baseline_is_refused_before_the_work(tmp_path, content, complaint)
 
 def test_a_mode_that_reports_no_time_takes_no_baseline():
     assert "excludes" in fedbench(*ADAM, "--once", "--baseline=b.json", code=2).stderr
+
+
+def test_the_output_does_not_replace_the_baseline(tmp_path):
+    file = tmp_path / "base.json"
+    fedbench(*ADAM, f"--benchmark_out={file}")
+    before = file.read_text()
+    done = fedbench(*ADAM, f"--baseline={file}", f"--benchmark_out={file}", code=2)
+    assert "would replace the baseline" in done.stderr and file.read_text() == before

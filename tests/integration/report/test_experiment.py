@@ -1,9 +1,12 @@
 """The experiment suite's page, against its record and scikit-learn."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from fedbench_report import load
+from fedbench_report.studies.classes import draw_classes
 from fedbench_report.tracking import children
+from matplotlib.figure import Figure
 from reports import ODD_NAME, altered, band_at, lines, panels, put, report, rewritten, ticks
 from sklearn import calibration, metrics
 from studies import study_runner
@@ -135,6 +138,15 @@ def test_many_classes_and_clients(study):
     assert dots.get_offsets()[:, 1].tolist() == rows.accuracy[rows.client >= 0].tolist()
     classes = figures["data"][0].containers
     assert len({bars[0].get_facecolor() for bars in classes}) == 10 and len(classes[0]) == 32
+
+
+def test_the_rarer_of_many_classes_share_a_bar():
+    sizes = np.arange(1, 41)
+    images = pd.DataFrame({"who": "a", "label": sizes, "class": sizes.astype(str), "n": sizes})
+    axes = Figure().add_subplot()
+    draw_classes(axes, images)
+    widths = {bars.get_label(): bars[0].get_width() for bars in axes.containers}
+    assert widths == {f"class {n}": n for n in range(30, 41)} | {"29 rarer classes": 29 * 15}
 
 
 def test_the_page_has_the_programs_tables_and_no_paper(experiment, tmp_path):

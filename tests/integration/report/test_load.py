@@ -22,6 +22,14 @@ def test_the_frames_are_what_the_program_shows(suite, request):
         assert cells.to_dict("records") == shown["tables"][name], name
 
 
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_running_record_gets_the_programs_digest(suite, request, tmp_path):
+    run = request.getfixturevalue(suite)
+    with altered(run.file, tmp_path / "a.h5") as record:
+        record.attrs.update(status="running", digest="")
+    assert load(tmp_path / "a.h5").attrs["digest"] == run.digest
+
+
 def test_a_group_of_the_users_own_is_not_a_table(tmp_path):
     with altered(RECORD, tmp_path / "a.h5") as record:
         record["mine/matrix"] = [[1, 2], [3, 4]]

@@ -35,6 +35,7 @@ def test_late_rounds_share_their_timing_rows(study):
     assert (work["round"][1:] == work.last_round[:-1] + 1).all() and work.last_round[-1] == 1200
     assert len(work) == 511 + 256 + 45
     assert run.table("work").client_updates.sum() == 6 * 1200
+    assert 200 < run.stderr.count("\n") < 400 and "round 1200 of 1200: done" in run.stderr
     head = json.loads(fedbench("show", run.file, "--json", "--no-tables").stdout)
     assert head == {
         key: value for key, value in fedbench.shown(run.file).items() if key != "tables"
