@@ -198,10 +198,11 @@ def test_a_phase_lasts_as_long_as_each_rounds_slowest_rank(fedbench, forge):
 
 
 def test_a_fingerprint_that_changed_on_resuming_is_mentioned_as_plain_text(fedbench, forge):
-    sessions = [{"changes": ""}, {"changes": "commit \x1b[2J"}]
+    sessions = [{"ranks": 3, "changes": ""}, {"ranks": 1, "changes": "commit \x1b[2J"}]
     resumed = forge(rounds=scores(), measurements={"sessions": sessions})
     text = fedbench("compare", forge(rounds=scores()), resumed).stdout
     assert re.findall("resumed with another fingerprint: (.*)", text) == ["commit ?[2J"]
+    assert "its times are of 2 sessions, on 3, then 1 ranks" in text
 
 
 @pytest.mark.parametrize("tolerance", ["-1", "nan", "inf", "", "1%", "0,1", "1e999"])

@@ -73,7 +73,7 @@ def test_the_missing_ranks_are_named_and_the_run_resumes(fault, named, hosts, di
 
 def test_neither_long_work_nor_a_suspended_job_loses_a_rank(hosts, tmp_path):
     """One rank trains one endless job, and the others wait for it."""
-    settings = {"methods": "central", "repeats": 1, "train.epochs": 10**6}
+    settings = {"methods": "central", "repeats": 1, "train.epochs": 10_000}
     settings |= {"run.heartbeat_seconds": LIMIT / 2}
     file = tmp_path / "run.h5"
     process = hosts.start(
