@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 include(cmake/Environment.cmake)
 # C is here because FindHDF5 needs it.
-project(fedbench VERSION 0.1.0 LANGUAGES C CXX)
+project(fedbench VERSION 0.2.0 LANGUAGES C CXX)
 
 option(FEDBENCH_CUDA "Build the CUDA module where a toolkit and cuDNN are found" ON)
 option(FEDBENCH_TESTS "Build the tests" ON)
@@ -19,6 +19,9 @@ foreach(layer IN LISTS FEDBENCH_LAYERS)
 endforeach()
 include(cmake/Library.cmake)
 include(cmake/Install.cmake)
+if(SKBUILD OR FEDBENCH_TESTS)
+  add_subdirectory(python)
+endif()
 
 if(FEDBENCH_TESTS)
   enable_testing()

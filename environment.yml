@@ -41,6 +41,7 @@ dependencies:
   - gtest
   - gmock
   - libboost-devel
+  - pybind11
   - pytest
   - pillow
   - pydicom

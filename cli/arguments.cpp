@@ -318,8 +318,8 @@ void add_selection(CLI::App& app, micro::Selection& selection) {
   add_text(app, "--op", selection.op, "NAME", "One op, such as convolution or adam");
   add_text(app, "--shape", selection.shape, "SHAPE",
            "Such as 16x56x56x64; with --op, also one that no model has");
-  CLI::Option* model =
-      add_text(app, "--model", selection.model, "NAME", "One model's ops, at their real shapes");
+  CLI::Option* model = add_text(app, "--model", selection.model, "NAME",
+                                "One model's or model file's ops, at their real shapes");
   add_text(app, "--layer", selection.layer, "NAME", "One of its layers or blocks, by timm's name")
       ->needs(model);
   add_count(app, "--batch", selection.batch, 1, kLargestBatch, "The models' batch")
@@ -377,7 +377,7 @@ void declare_commands(CLI::App& app, Command& command) {
   add_command(app, command, declare_rerun, "rerun", "Repeat a record's run, and compare");
   add_command(app, command, declare_slurm, "slurm",
               "Print a job script that outlasts the time limit");
-  add_command(app, command, declare_predict, "predict", "Classify images, as CSV");
+  add_command(app, command, declare_predict, "predict", "Classify images or rows, as CSV");
   add_command(app, command, declare_verify, "verify", "Check every kernel against the reference");
   add_command(app, command, declare_bench, "bench",
               "Time ops, steps and collectives, each after a check");

@@ -48,9 +48,10 @@ void find_milestone(const Record& record, Figures& figures) {
     const double accuracy = table.reals("accuracy")[row];
     std::string metric = table.texts("metric")[row];
     std::ranges::replace(metric, '_', ' ');
+    const std::string& split = table.texts("split")[row];
     figures.milestone = fmt::format("{} {:.4f} on {}, by {} in round {}", metric, accuracy,
-                                    table.texts("split")[row], table.texts("method")[row],
-                                    table.integers("round")[row]);
+                                    split == "outsider" ? "the external test set" : split,
+                                    table.texts("method")[row], table.integers("round")[row]);
     if (accuracy < figures.target_accuracy) continue;
     figures.seconds_to_target = table.reals("seconds")[row];
     return;

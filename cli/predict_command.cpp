@@ -18,6 +18,7 @@
 #include "datasets/images/images.hpp"
 #include "datasets/images/scan.hpp"
 #include "kernels/devices/devices.hpp"
+#include "models/model_file.hpp"
 #include "models/network.hpp"
 #include "models/weights.hpp"
 #include "record/record.hpp"
@@ -46,6 +47,12 @@ struct Voters {
 /// What the file says of itself, and what the options add.
 ModelSpec spec_of_file(const PredictOptions& options, ModelSpec spec) {
   const std::string file = options.weights;
+  if (!spec.layers.empty()) {
+    const int own = read_model_file(file).input_size;
+    if (!options.model.empty() || options.width || (own > 0 && options.size.value_or(own) != own))
+      throw InputError("{} has its own graph and input: leave out --model, --width and --size",
+                       file);
+  }
   if (!options.model.empty()) {
     const std::string_view name = find_architecture(options.model).name;
     if (!spec.architecture.empty() && name != spec.architecture) {
@@ -69,6 +76,11 @@ ModelSpec spec_of_file(const PredictOptions& options, ModelSpec spec) {
 Voters voters_from_file(const PredictOptions& options) {
   WeightsDescription about = description_of(options.weights);
   ModelSpec spec = spec_of_file(options, about.spec);
+  if (spec.variant.features > 0 && about.inputs.features.empty())
+    throw InputError(
+        "{} does not say how a table becomes its inputs: use --run, or the file from `fedbench "
+        "export --models`",
+        options.weights.string());
   const Graph graph = build_model(spec);
   if (graph.input_size() > spec.input_size) {
     fmt::print(stderr, "{} takes its smallest input, {} pixels\n", spec.architecture,
@@ -90,7 +102,9 @@ Voters voters_from_run(const PredictOptions& options) {
   const WeightStore store(options.run);
   Voters voters;
   for (const FinalModel& model : final_models(record)) {
-    voters.models.push_back({model.spec, store.checked_file(model.sha256), model.vote});
+    Voter& voter =
+        voters.models.emplace_back(model.spec, store.checked_file(model.sha256), model.vote);
+    voter.spec.layers = layers_in(voter.weights);
   }
   voters.classes = class_names(record);
   voters.pixel_range = pixel_range_of(record);

@@ -8,6 +8,7 @@
 #include "core/text_table.hpp"
 #include "runtime/profiler.hpp"
 #include "runtime/study.hpp"
+#include "suites/usage.hpp"
 
 namespace fedbench {
 namespace {
@@ -53,7 +54,7 @@ std::string record_text(const Record& record, const std::filesystem::path& file)
   text += align_columns(rows, 2);
   text += '\n';
   for (const std::string& note : record.notes) text += note + '\n';
-  text += suite.summarise(record) + '\n';
+  text += suite.summarise(record) + '\n' + usage_text(record);
   if (record.synthetic) {
     text += fmt::format("The data is synthetic: these figures {}say nothing about patients.\n",
                         suite.paper.empty() ? "" : "do not reproduce the paper's, and ");

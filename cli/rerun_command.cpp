@@ -36,6 +36,13 @@ std::string data_of(const Record& original, const fs::path& given) {
 /// The record's settings, as lines of KEY = VALUE.
 std::vector<std::string> known_settings_of(const Record& original) {
   const Settings known = find_suite(original.suite).settings(original.preset);
+  for (const std::string& key : original.table("provenance").texts("key")) {
+    if (key.starts_with("strategy."))
+      throw InputError(
+          "the run's {} is written in Python: repeat its script, and check the two records with "
+          "`fedbench compare`",
+          key);
+  }
   std::vector<std::string> lines;
   for (const auto& [key, value] : settings_of(original)) {
     if (!known.entries().contains(key)) {
@@ -72,7 +79,7 @@ bool rerun_command(const RerunOptions& options, RunCommand& run) {
       });
 
   repeat.assignments.insert(repeat.assignments.begin(), recorded.begin(), recorded.end());
-  repeat.repeats = true;
+  repeat.repeated = options.record;
   run.execute(repeat);
 
   // Only rank 0 ends with the verdict, so that no launcher stops it before it has printed.

@@ -31,33 +31,36 @@ bool RunCommand::execute(const RunOptions& options) {
   return !lacks_scores(record.status);
 }
 
-void RunCommand::report(const Failure& failure) {
-  if (failure.code == ExitCode::interrupted) {
-    print_error(fmt::format("{}: go on with --resume --out {}", failure.message,
-                            runner_.record().file().string()));
-  } else {
-    print_error(failure.message);
-    try {
+void RunCommand::close_record(const Failure& failure) {
+  try {
+    if (failure.code != ExitCode::interrupted)
       runner_.record().fail(failure.message, failure.code == ExitCode::bad_input);
-    } catch (const std::exception&) {
-      std::fputs("The record could not be marked as failed.\n", stderr);
-    }
+  } catch (const std::exception&) {
+    std::fputs("The record could not be marked as failed.\n", stderr);
   }
   runner_.record().release();
 }
 
-void RunCommand::fail(const Failure& failure) {
+std::string RunCommand::fail_quietly(const Failure& failure) {
   const Failure named{failure.code, fmt::format("rank {}: {}", world_.rank(), failure.message)};
-  if (channel_.all_ranks_fail()) {
-    // A signal, or bad input that every rank refuses, is no one rank's fault.
-    const bool anonymous = world_.size() == 1 || failure.code == ExitCode::bad_input ||
-                           failure.code == ExitCode::interrupted;
-    if (world_.rank() == 0) report(anonymous ? failure : named);
-    return;
+  if (!channel_.all_ranks_fail()) {
+    channel_.wait_for_turn();
+    print_error(named.message);
+    close_record(named);
+    World::abort(static_cast<int>(failure.code));
   }
-  channel_.wait_for_turn();
-  report(named);
-  World::abort(static_cast<int>(failure.code));
+  // A signal, or bad input that every rank refuses, is no one rank's fault.
+  const bool anonymous = world_.size() == 1 || failure.code == ExitCode::bad_input ||
+                         failure.code == ExitCode::interrupted;
+  if (world_.rank() == 0) close_record(anonymous ? failure : named);
+  return anonymous ? failure.message : named.message;
+}
+
+void RunCommand::fail(const Failure& failure) {
+  std::string message = fail_quietly(failure);
+  if (failure.code == ExitCode::interrupted)
+    message += ": go on with --resume --out " + runner_.record().file().string();
+  if (world_.rank() == 0) print_error(message);
 }
 
 }  // namespace fedbench

@@ -54,7 +54,7 @@ std::string settings_reference() {
       "A new\n"
       "run refuses a changed setting that lacks what it needs. Each op also has a key `kernel.OP`, "
       "for\n"
-      "[its variants](adding-a-kernel.md).\n\n| Setting | Default | Suites | Meaning "
+      "[its variants](tutorial-kernel.md).\n\n| Setting | Default | Suites | Meaning "
       "|\n|---|---|---|---|\n";
   for (const auto& [row, suites] : rows) {
     const auto& [key, help, usual] = row;

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
+#include "models/model_file.hpp"
 #include "models/safetensors.hpp"
 
 namespace fedbench {
@@ -29,6 +30,7 @@ std::string described_weights(const std::filesystem::path& file, const WeightsDe
   metadata["width"] = fmt::to_string(about.spec.width);
   metadata["classes"] =
       nlohmann::json(about.classes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  if (!about.spec.layers.empty()) metadata[kGraphKey] = about.spec.layers;
   if (!about.pixel_range.empty()) metadata["pixel_range"] = about.pixel_range;
   if (about.spec.variant != ModelVariant{}) metadata["variant"] = to_text(about.spec.variant);
   if (!about.inputs.features.empty()) metadata["inputs"] = about.inputs.json();
@@ -48,13 +50,14 @@ WeightsDescription description_of(const std::filesystem::path& file) {
   constexpr double kLargestNumber = 1e6;
   const SafetensorsFile stored(file);
   std::map<std::string, std::string> metadata = stored.metadata();
-  if (!metadata.contains("fedbench_model")) return {};
+  WeightsDescription about;
+  if (metadata.contains(kGraphKey)) about.spec = read_model_file(file);
+  if (!metadata.contains("fedbench_model")) return about;
   const auto number = [&](const char* key) {
     const double value = parse_number(metadata[key]).value_or(0);
     if (value <= 0 || value > kLargestNumber) stored.refuse(fmt::format("its {} is damaged", key));
     return value;
   };
-  WeightsDescription about;
   about.spec.architecture = metadata["fedbench_model"];
   about.spec.input_size = static_cast<int>(number("input_size"));
   about.spec.width = number("width");

@@ -16,7 +16,7 @@
 namespace fedbench {
 
 /// A static object of this type registers one T, which has a `name` and a `kKind` such as "model".
-/// The table changes only before main, or while a library loads.
+/// The table must not change during a run.
 template <class T>
 class Registry {
  public:
@@ -25,6 +25,9 @@ class Registry {
       throw std::logic_error(fmt::format("the {} {} is registered twice", T::kKind, entry.name));
     }
   }
+
+  /// For a part that serves one run.
+  static void remove(const std::string& name) { table().erase(name); }
 
   /// All the parts, sorted by name, so that the order does not depend on the linker.
   static auto all() { return std::views::values(std::as_const(table())); }

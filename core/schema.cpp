@@ -20,6 +20,11 @@ Setting& Setting::distinct() { return is_distinct = true, *this; }
 Setting& Setting::axis() { return is_axis = true, distinct(); }
 Setting& Setting::was(std::string toml) { return earlier = std::move(toml), *this; }
 Setting& Setting::operational() { return changes_results = false, *this; }
+Setting& Setting::held() {
+  is_held = true;
+  return *this;
+}
+
 Setting& Setting::path() { return is_path = true, *this; }
 Setting& Setting::one_of(std::vector<std::string> words) { return choices.swap(words), *this; }
 Setting& Setting::needs(Condition condition) { return conditions.push_back(condition), *this; }

@@ -51,6 +51,8 @@ struct Setting {
   Setting& operational();
   /// A path, in which "~/" and "$USER" are expanded.
   Setting& path();
+  /// Its values may be paths of files that a record then holds: see runtime/held_files.hpp.
+  Setting& held();
 
   /// Such as "from 1 to 1000"; empty if any value of its type will do.
   [[nodiscard]] std::string limits() const;
@@ -68,6 +70,7 @@ struct Setting {
   bool is_distinct = false;
   bool is_axis = false;
   bool is_path = false;
+  bool is_held = false;
   bool changes_results = true;
   bool is_listed = true;  ///< If not, it is printed and recorded only once it is changed.
   std::vector<std::string> choices;

@@ -52,6 +52,12 @@ class Settings {
   [[nodiscard]] bool lists(std::string_view key, std::string_view text) const;
   [[nodiscard]] std::uint64_t seed() const { return value<std::int64_t>("seed"); }
 
+  /// The file that a held setting's value stands for; empty if it is a plain name.
+  [[nodiscard]] std::filesystem::path file_of(const std::string& value) const {
+    return held_files.contains(value) ? held_files.at(value) : "";
+  }
+  std::map<std::string, std::string> held_files;  ///< The runner fills it.
+
   /// Whether the value comes from neither the defaults nor the preset.
   [[nodiscard]] bool is_given(std::string_view key) const;
   [[nodiscard]] bool is_typed(std::string_view key) const;

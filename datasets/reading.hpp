@@ -20,7 +20,7 @@ inline constexpr std::string_view kOtherLabels = "*";
 /// Whether one id at two sites is one patient.
 enum class PatientIds : std::uint8_t { unsaid, shared, per_site };
 
-/// The settings `data.*` of the same names, which docs/reading.md explains. If one is empty, the
+/// The settings `data.*` of the same names, which docs/data.md explains. If one is empty, the
 /// reader looks for the usual names.
 struct ReadingOptions {
   std::string encoding = "utf-8";

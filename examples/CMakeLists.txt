@@ -1,4 +1,4 @@
-# A project of its own, built against an installed fedbench. See docs/library.md.
+# A project of its own, built against an installed fedbench. See docs/extending.md.
 cmake_minimum_required(VERSION 3.25)
 project(my_fedbench LANGUAGES CXX)
 

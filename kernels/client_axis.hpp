@@ -80,6 +80,11 @@ FEDBENCH_BY_CLIENT(op::GroupNormGradient, it.shape, it.x, it.gamma, it.statistic
                    it.addend, it.dx, it.dresidual, it.dgamma, it.dbeta)
 FEDBENCH_BY_CLIENT(op::Combine, it.shape, it.x, it.bias, it.addend, it.y)
 FEDBENCH_BY_CLIENT(op::CombineGradient, it.shape, it.y, it.dy, it.addend, it.dx, it.dbias)
+FEDBENCH_BY_CLIENT(op::Activate, it.shape, it.x, it.y)
+FEDBENCH_BY_CLIENT(op::ActivateGradient, it.shape, it.x, it.dy, it.addend, it.dx)
+FEDBENCH_BY_CLIENT(op::Scale, it.shape, it.x, it.factors, it.y)
+FEDBENCH_BY_CLIENT(op::ScaleGradient, it.shape, it.x, it.factors, it.dy, it.addend, it.dx,
+                   it.dfactors)
 FEDBENCH_BY_CLIENT(op::MaxPool, it.input, it.x, it.y, it.winners)
 FEDBENCH_BY_CLIENT(op::MaxPoolGradient, it.input, it.dy, it.winners, it.addend, it.dx)
 FEDBENCH_BY_CLIENT(op::AveragePool, it.input, it.x, it.y)

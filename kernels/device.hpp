@@ -150,6 +150,7 @@ struct DeviceInfo {
   std::size_t cache_bytes = 0;                   ///< The last-level cache; 0 if unknown.
   VariantNames variants;
   std::string card;  ///< A GPU's host and PCI address, which the MIG slices of a card share.
+  int ordinal = 0;   ///< A GPU's number in this process.
 };
 
 /// The memory that each of `jobs` networks may use before it recomputes: 0 on a CPU, which fuses
@@ -164,6 +165,11 @@ class Device {
   virtual Buffer allocate(std::size_t bytes) = 0;
   /// Host memory that transfers reach fastest: pinned, where the device is a GPU.
   virtual Buffer allocate_host(std::size_t bytes) { return allocate(bytes); }
+  /// The buffer that an address lies in, for a holder that may outlive its owner. It is empty
+  /// unless the device keeps track, as a run's does.
+  virtual Buffer buffer_at(const void* /*address*/) { return {}; }
+  /// Waits for another library's stream, given as a cudaStream_t.
+  virtual void wait_for(void* /*stream*/) {}
   /// Throws InputError for a precision or a variant that this device lacks.
   std::unique_ptr<Stream> open_stream(const StreamOptions& options = {});
 

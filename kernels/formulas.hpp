@@ -19,6 +19,14 @@ FEDBENCH_PORTABLE Bounds bounds_of(Activation activation) {
           activation == Activation::relu6 ? 6.0F : kInfinity};
 }
 
+/// Whether a curve is a gate g(x), which rises from 0 to 1. The others are x * g(x).
+FEDBENCH_PORTABLE constexpr bool is_gate_alone(Curve curve) {
+  return curve == Curve::sigmoid || curve == Curve::hardsigmoid;
+}
+/// The gate of gelu_tanh is the sigmoid of kGeluLinear * x + kGeluCubic * x^3.
+inline constexpr float kGeluLinear = 1.5957691216F;
+inline constexpr float kGeluCubic = 0.0713548163F;
+
 struct Pixel {
   int image;
   int y;

@@ -137,16 +137,24 @@ Device& MeteredDevice::back_end_of(Device& device) {
 
 Buffer MeteredDevice::allocate(std::size_t bytes) {
   const Buffer buffer = back_end_.allocate(bytes);
-  {
-    const std::lock_guard lock(memory_->mutex);
-    memory_->held += bytes;
-    memory_->peak = std::max<std::size_t>(memory_->peak, memory_->held);
-  }
-  const auto release = [buffer, memory = memory_](void* /*freed with the copy of buffer*/) {
+  const std::shared_ptr<void> metered(buffer.as<void>(), [buffer = buffer,
+                                                          memory = memory_](void* start) mutable {
+    const Buffer freed = std::move(buffer);  // Now: a weak pointer may keep this function alive.
     const std::lock_guard lock(memory->mutex);
-    memory->held -= buffer.bytes();
-  };
-  return {{buffer.as<void>(), release}, bytes};
+    memory->held -= freed.bytes();
+    if (freed.bytes() > 0) memory->buffers.erase(start);
+  });
+  const std::lock_guard lock(memory_->mutex);
+  memory_->held += bytes;
+  memory_->peak = std::max<std::size_t>(memory_->peak, memory_->held);
+  if (bytes > 0) memory_->buffers[metered.get()] = metered;
+  return {metered, bytes};
+}
+
+Buffer MeteredDevice::buffer_at(const void* address) {
+  const std::lock_guard lock(memory_->mutex);
+  const auto found = memory_->buffers.lower_bound(address);
+  return {found == memory_->buffers.end() ? nullptr : found->second.lock(), 0};
 }
 
 void MeteredDevice::begin_profile(std::size_t most_events) {

@@ -50,6 +50,8 @@ class MeteredDevice final : public Device {
   [[nodiscard]] const DeviceInfo& info() const override { return back_end_.info(); }
   Buffer allocate(std::size_t bytes) override;
   Buffer allocate_host(std::size_t bytes) override { return back_end_.allocate_host(bytes); }
+  Buffer buffer_at(const void* address) override;
+  void wait_for(void* stream) override { back_end_.wait_for(stream); }
   void push_range(const char* name) override;
   void pop_range() override;
 
@@ -72,6 +74,7 @@ class MeteredDevice final : public Device {
   struct Memory {
     std::mutex mutex;
     std::size_t held = 0;
+    std::map<const void*, std::weak_ptr<void>, std::greater<>> buffers;  ///< By their start.
     std::atomic<std::size_t> peak = 0;
   };
 

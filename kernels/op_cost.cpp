@@ -58,6 +58,14 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "depthwise_bias_relu",
     "batch_norm",
     "fold_norm",
+    "normalised_pool",
+    "activate",
+    "activate_gradient",
+    "scale",
+    "scale_gradient",
+    "keep_largest",
+    "quantise",
+    "add_mask",
 });
 static_assert(kNames.size() == std::variant_size_v<Op>);
 
@@ -176,9 +184,38 @@ Cost cost(const op::CombineGradient& op) {
          each(op.shape.channels, 0, given(op.dbias) * kFloat);
 }
 
+/// A curve counts as one operation, whatever it takes.
+Cost cost(const op::Activate& op) { return each(values(op.shape), 1, 2 * width(op.element)); }
+Cost cost(const op::ActivateGradient& op) {
+  return each(values(op.shape), 2 + given(op.addend), (3 + given(op.addend)) * width(op.element));
+}
+Cost factors(const auto& op) {
+  return each(1.0 * (op.by_image ? op.shape.batch : 1) * op.shape.channels, 0, kFloat);
+}
+Cost cost(const op::Scale& op) {
+  return each(values(op.shape), 1, 2 * width(op.element)) + factors(op);
+}
+Cost cost(const op::ScaleGradient& op) {
+  return each(values(op.shape), 3 + given(op.addend), (3 + given(op.addend)) * width(op.element)) +
+         factors(op) + factors(op);
+}
+
+double values(const UpdateRows& updates) {
+  return static_cast<double>(updates.count * updates.rows);
+}
+Cost cost(const op::KeepLargest& op) { return each(values(op.updates), 2, 5 * kFloat); }
+Cost cost(const op::Quantise& op) { return each(values(op.updates), 7, 3 * kFloat); }
+Cost cost(const op::AddMask& op) {
+  return each(static_cast<double>(op.count), 0, 2 * sizeof(std::int64_t));
+}
+
 Cost cost(const op::MaxPool& op) { return max_pool(op); }
 Cost cost(const op::MaxPoolGradient& op) { return max_pool(op) + addend(op); }
 Cost cost(const op::AveragePool& op) { return sliding(op.input, op.window, op.element, 1); }
+Cost cost(const op::NormalisedPool& op) {
+  return cost(op.pool) + each(values(op.pool.input), 3, 0) +
+         each(op.pool.input.channels, 0, 4 * kFloat);
+}
 Cost cost(const op::AveragePoolGradient& op) {
   return sliding(op.input, op.window, op.element, 1) + addend(op);
 }

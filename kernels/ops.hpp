@@ -22,6 +22,11 @@ namespace fedbench {
 /// forward pass propagates NaN, so that a diverged model cannot look healthy.
 enum class Activation : std::uint8_t { none, relu, relu6 };
 
+/// The activations that are no clamp, as PyTorch defines them. `gelu_tanh` is its approximation.
+enum class Curve : std::uint8_t { silu, gelu, gelu_tanh, sigmoid, hardswish, hardsigmoid };
+inline constexpr auto kCurveNames = std::to_array<std::string_view>(
+    {"silu", "gelu", "gelu_tanh", "sigmoid", "hardswish", "hardsigmoid"});
+
 /// The data and the position in it that a step reads its batch from. It lives in device memory, so
 /// that a recorded step can be replayed on any batch of any data set.
 struct Feed {
@@ -223,7 +228,8 @@ struct NormaliseGradient {
 };
 
 /// y = activation(gamma * (x - mean) / sqrt(variance + epsilon) + beta + residual), with the mean
-/// and the biased variance of each image's group of channels / groups neighbouring channels.
+/// and the biased variance of each image's group of channels / groups neighbouring channels. With
+/// one group, and each pixel as an image, it is a layer norm.
 struct GroupNorm {
   Shape shape;
   Element element;
@@ -237,6 +243,10 @@ struct GroupNorm {
   View y;
   float* statistics;  ///< [batch, groups, 2] gets each mean and 1 / sqrt(variance + epsilon).
 };
+
+FEDBENCH_PORTABLE constexpr bool is_layer_norm(const Shape& shape, int groups) {
+  return groups == 1 && shape.height * shape.width == 1;
+}
 
 /// With g = dy * the activation's derivative at y, it writes dbeta, dgamma, dx (plus addend) and
 /// dresidual = g. y is left out where there is no activation, and dresidual is optional.
@@ -282,6 +292,45 @@ struct CombineGradient {
   float* dbias;
 };
 
+/// y = curve(x)
+struct Activate {
+  Shape shape;
+  Element element;
+  Curve curve;
+  View x;
+  View y;
+};
+struct ActivateGradient {
+  Shape shape;
+  Element element;
+  Curve curve;
+  View x;
+  View dy;
+  View addend;
+  View dx;
+};
+
+/// y = x * factors, which are float32 [channels] or, `by_image`, [batch, channels].
+struct Scale {
+  Shape shape;
+  Element element;
+  bool by_image;
+  View x;
+  const float* factors;
+  View y;
+};
+struct ScaleGradient {
+  Shape shape;
+  Element element;
+  bool by_image;
+  View x;
+  const float* factors;
+  View dy;
+  View addend;
+  View dx;
+  float* dfactors;
+};
+
 /// Padding is ignored. `winners` (optional, packed, of y's shape) gets the first maximum's index in
 /// its window, as row * window.width + column. A NaN counts as larger than every number.
 struct MaxPool {
@@ -309,6 +358,12 @@ struct AveragePool {
   Element element;
   View x;
   View y;
+};
+/// y = pool(activation(norm(x))), for prediction on a GPU. The window has no padding.
+struct NormalisedPool {
+  AveragePool pool;
+  NormTerms terms;
+  Activation activation;
 };
 struct AveragePoolGradient {
   Shape input;
@@ -480,7 +535,9 @@ using Op = std::variant<
     op::ApplyUpdate, op::AddNoise, op::TrimmedMean, op::SquaredDistances, op::AddScaled,
     op::CorrectStep, op::TrainMlps, op::PredictMlps, op::SumMlpUpdates, op::ScorePredictions,
     op::CountExamples, op::MakeExamples, op::CopyRows, op::GroupNorm, op::GroupNormGradient,
-    op::AssembleRows, op::SumOfSquares, op::DepthwiseBiasRelu, op::BatchNorm, op::FoldNorm>;
+    op::AssembleRows, op::SumOfSquares, op::DepthwiseBiasRelu, op::BatchNorm, op::FoldNorm,
+    op::NormalisedPool, op::Activate, op::ActivateGradient, op::Scale, op::ScaleGradient,
+    op::KeepLargest, op::Quantise, op::AddMask>;
 
 /// The op's type in snake case, such as "max_pool_gradient".
 std::string_view name_of(const Op& op);

@@ -1,6 +1,8 @@
 // The scalar arithmetic of server_ops.hpp that the CPU and the CUDA back end share.
 #pragma once
 
+#include <cstring>
+
 #include "kernels/server_ops.hpp"
 
 namespace fedbench {
@@ -23,6 +25,32 @@ inline ServerFactors factors_of(const ServerStep& step) {
 FEDBENCH_PORTABLE double open_unit_of(std::uint32_t low, std::uint32_t high) {
   const auto bits = static_cast<std::int64_t>((low | std::uint64_t{high} << 32) >> 12);
   return (static_cast<double>(bits) + 0.5) * 0x1p-52;
+}
+
+/// Orders floats by magnitude, with NaN above infinity.
+FEDBENCH_PORTABLE std::uint32_t magnitude_bits(float value) {
+  std::uint32_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits & 0x7FFFFFFFU;
+}
+
+/// Ends op::KeepLargest for one value.
+FEDBENCH_PORTABLE void keep_or_defer(bool kept, float& weight, float base, float& residual) {
+  const float update = weight - base + residual;
+  weight = kept ? weight + residual : base;
+  residual = kept ? 0 : update;
+}
+
+/// One value of op::Quantise. `largest` is its bucket's magnitude_bits. Each product is exact in
+/// double precision or feeds a division, so no compiler can fuse one with a sum.
+FEDBENCH_PORTABLE float quantised(float weight, float base, std::uint32_t largest, int levels,
+                                  std::uint32_t word) {
+  if (largest == 0) return base;
+  float bound = 0;
+  std::memcpy(&bound, &largest, sizeof bound);
+  const double update = weight - base;
+  const double level = std::floor(std::fabs(update) * levels / bound + (word >> 8) * 0x1p-24);
+  return static_cast<float>(base + std::copysign(level * bound / levels, update));
 }
 
 }  // namespace fedbench

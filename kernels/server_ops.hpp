@@ -66,7 +66,57 @@ struct StepCorrection {
   }
 };
 
+/// Clients' models, whose updates `weights - base` are compressed in place. Every back end gives
+/// the same bits, and a value that is not finite stays so.
+struct UpdateRows {
+  int rows;
+  std::int64_t count;   ///< The values of a row that are compressed; below 2^32.
+  std::int64_t stride;  ///< The floats from one row to the next, of `weights` and of `bases`.
+  float* weights;
+  const float* bases;
+  const std::int32_t* base_rows = nullptr;  ///< Each row's base. Null for row 0.
+
+  [[nodiscard]] FEDBENCH_PORTABLE float* own(int row) const { return weights + row * stride; }
+  [[nodiscard]] FEDBENCH_PORTABLE const float* base(int row) const {
+    return bases + (base_rows == nullptr ? 0 : base_rows[row] * stride);
+  }
+};
+
 namespace op {
+
+/// Top-k with error feedback. Of u = weights - base + residual, the `kept` of greatest magnitude
+/// are sent, the earlier first among equals: there weights += residual, and residual = 0. Elsewhere
+/// weights = base, and residual = u.
+struct KeepLargest {
+  UpdateRows updates;
+  std::int64_t kept;                            ///< From 1 to the count.
+  float* residuals;                             ///< [any, count]
+  const std::int32_t* residual_rows = nullptr;  ///< Each row's residual. Null for its own index.
+
+  [[nodiscard]] FEDBENCH_PORTABLE float* residual(int row) const {
+    return residuals + (residual_rows == nullptr ? row : residual_rows[row]) * updates.count;
+  }
+};
+
+/// QSGD. With m the greatest magnitude in its bucket, each u = weights - base becomes
+/// sign(u) * floor(|u| * levels / m + r) * m / levels. Value i's r is the upper 24 bits
+/// of word i % 4 of keys[row].words(i / 4), as a fraction.
+struct Quantise {
+  static constexpr int kBucket = 512;
+
+  UpdateRows updates;
+  int levels;
+  const RandomKey* keys;
+};
+
+/// Adds ChaCha20's key stream (RFC 8439, with a zero nonce and from block 0) to a sum, as
+/// little-endian words and modulo 2^64.
+struct AddMask {
+  std::int64_t count;
+  std::array<std::uint32_t, 8> key;
+  bool subtract;
+  std::int64_t* sum;
+};
 
 /// Adds the updates of 1 to kContributionsInAPass clients to an exact sum, in one pass over it.
 /// With u = share * (double(weights[i]) - base[i]), sum[i] += u * 2^fraction_bits, rounded to the

@@ -1,4 +1,4 @@
-// Variants are alternative kernels for an op. Each registers itself: see docs/adding-a-kernel.md.
+// Variants are alternative kernels for an op. Each registers itself: see docs/tutorial-kernel.md.
 #pragma once
 
 #include <functional>

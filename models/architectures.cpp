@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "models/graph_builder.hpp"
+#include "models/model_file.hpp"
 
 namespace fedbench {
 namespace {
@@ -71,6 +72,7 @@ const Architecture& find_architecture(std::string_view name) {
 }
 
 Normalisation normalisation_of(const ModelSpec& spec) {
+  if (!spec.layers.empty()) return build_layers(spec).normalisation;
   const std::string& name = spec.variant.pixels;
   if (name.empty()) return find_architecture(spec.architecture).normalisation;
   if (name == "unit") return {};
@@ -79,6 +81,10 @@ Normalisation normalisation_of(const ModelSpec& spec) {
 }
 
 Graph build_model(const ModelSpec& spec) {
+  if (!spec.layers.empty()) {
+    check(spec, Architecture{}.largest_input);
+    return build_layers(spec);
+  }
   const Architecture& architecture = find_architecture(spec.architecture);
   check(spec, architecture.largest_input);
   check(spec.variant, architecture);

@@ -18,6 +18,8 @@ struct ModelSpec {
   float dropout = 0;     ///< The rate of the dropout before the classifier.
   LossKind loss = LossKind::softmax;  ///< `binary` has two classes and one logit.
   ModelVariant variant;
+  /// A model file's graph, which replaces the architecture's: see model_file.hpp. Else empty.
+  std::string layers;
 
   auto operator<=>(const ModelSpec&) const = default;
 };
@@ -27,7 +29,7 @@ class GraphBuilder;
 inline constexpr Normalisation kImageNet{{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
 inline constexpr Normalisation kCentred{{0.5F, 0.5F, 0.5F}, {0.5F, 0.5F, 0.5F}};
 
-/// A model registers itself with a static Registry<Architecture>. See docs/adding-a-model.md.
+/// A model registers itself with a static Registry<Architecture>. See docs/extending.md.
 struct Architecture {
   static constexpr std::string_view kKind = "model";
 

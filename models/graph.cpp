@@ -25,7 +25,12 @@ std::int64_t Graph::parameter_count() const {
 
 bool Graph::supports_bf16() const {
   return std::ranges::none_of(nodes, [this](const Node& node) {
-    return node.kind == NodeKind::dropout && !nodes[node.inputs.front()].flat;
+    if (node.kind != NodeKind::convolution && !nodes.front().flat &&
+        std::ranges::count(node.inputs, 0) > 0)
+      return true;
+    const bool takes_floats =
+        node.kind == NodeKind::dropout || (node.kind == NodeKind::scale && node.inputs.size() == 2);
+    return takes_floats && !nodes[node.inputs.back()].flat;
   });
 }
 

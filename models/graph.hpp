@@ -20,7 +20,7 @@ enum class Storage : std::uint8_t {
 };
 
 /// What a tensor is to its layer, which decides how it is initialised.
-enum class Part : std::uint8_t { kernel, matrix, bias, gamma, beta, mean, variance };
+enum class Part : std::uint8_t { kernel, matrix, bias, gamma, beta, mean, variance, scale };
 
 struct Parameter {
   std::string name;                 ///< The key in timm's state dict.
@@ -31,6 +31,9 @@ struct Parameter {
   std::int64_t offset = 0;  ///< The start in the flat weights; a multiple of kParameterAlignment.
   bool starts_at_zero = false;
   double start_bound = 0;  ///< If above 0, it starts uniform within this.
+  /// The shape in a model file, where that has the same values with other dimensions of 1, or
+  /// joined.
+  std::vector<std::int64_t> file_shape;
 
   [[nodiscard]] std::int64_t count() const;
   [[nodiscard]] Role role() const;
@@ -51,7 +54,9 @@ enum class NodeKind : std::uint8_t {
   concat,
   dropout,
   dense,
-  group_norm,  ///< As batch_norm, with gamma and beta alone.
+  group_norm,  ///< As batch_norm, with gamma and beta alone. With 0 groups it is a layer norm.
+  activate,    ///< curve(inputs[0])
+  scale,       ///< inputs[0] times a parameter, or times inputs[1], which is flat or of its shape.
 };
 
 /// A node, and the one value that it produces, as its index in Graph::nodes.
@@ -70,7 +75,9 @@ struct Node {
   int groups = 1;
   Activation activation = Activation::none;
   float epsilon = 0;
-  float rate = 0;  ///< The dropout rate.
+  float rate = 0;         ///< The dropout rate.
+  float momentum = 0.1F;  ///< A batch norm's.
+  Curve curve = Curve::silu;
 };
 
 /// An image's channels become (pixel / 255 - mean) / deviation. A single channel takes the first
@@ -85,7 +92,8 @@ struct Graph {
   std::vector<Parameter> parameters;
   Normalisation normalisation;
   LossKind loss = LossKind::softmax;
-  int stages = 1;  ///< The last one is the head.
+  int stages = 1;      ///< The last one is the head.
+  std::string layers;  ///< See ModelSpec::layers.
 
   /// The flat weights are three ranges, each in the graph's order: [0, filters_end) has the filters
   /// of Storage::filter, [filters_end, trainable_end) all else that is trainable, and
@@ -100,7 +108,8 @@ struct Graph {
   }
   /// The number of trainable values, as PyTorch counts them.
   [[nodiscard]] std::int64_t parameter_count() const;
-  /// False if dropout or a flatten reads a feature map, which that op takes only as float32.
+  /// False if a map is flattened, dropped out or a factor, which those ops take only as float32, or
+  /// if the image goes to anything but a convolution.
   [[nodiscard]] bool supports_bf16() const;
   /// The FLOPs of the convolutions and dense layers, for one image.
   [[nodiscard]] double forward_flops() const;

@@ -94,16 +94,45 @@ Value GraphBuilder::bias(const std::string& name, Value x) {
   return last();
 }
 
-Value GraphBuilder::batch_norm(const std::string& name, Value x, float epsilon) {
-  const bool by_group = variant_.groups > 0;
-  Node& node = append(by_group ? NodeKind::group_norm : NodeKind::batch_norm, {x});
-  node.epsilon = epsilon;
-  if (by_group) node.groups = std::gcd(node.shape.channels, variant_.groups);
-  attach(name + ".weight", {channels(x)}, Part::gamma);
-  attach(name + ".bias", {channels(x)}, Part::beta);
-  if (by_group) return last();
+Value GraphBuilder::batch_norm(const std::string& name, Value x, float epsilon, float momentum) {
+  if (variant_.groups > 0)
+    return group_norm(name, x, std::gcd(channels(x), variant_.groups), epsilon);
+  group_norm(name, x, 1, epsilon);
+  Node& node = graph_.nodes.back();
+  node.kind = NodeKind::batch_norm;
+  node.momentum = momentum;
   attach(name + ".running_mean", {channels(x)}, Part::mean);
   attach(name + ".running_var", {channels(x)}, Part::variance);
+  return last();
+}
+
+Value GraphBuilder::group_norm(const std::string& name, Value x, int groups, float epsilon) {
+  require(groups == 0 || channels(x) % groups == 0, "a norm's groups divide its channels");
+  Node& node = append(NodeKind::group_norm, {x});
+  node.epsilon = epsilon;
+  node.groups = groups;
+  attach(name + ".weight", {channels(x)}, Part::gamma);
+  attach(name + ".bias", {channels(x)}, Part::beta);
+  return last();
+}
+
+Value GraphBuilder::activate(Value x, Curve curve) {
+  append(NodeKind::activate, {x}).curve = curve;
+  return last();
+}
+
+Value GraphBuilder::scale(const std::string& name, Value x) {
+  append(NodeKind::scale, {x});
+  attach(name + ".weight", {channels(x)}, Part::scale);
+  return last();
+}
+
+Value GraphBuilder::multiply(Value x, Value factors) {
+  if (node(x).flat && !node(factors).flat) std::swap(x, factors);
+  require(
+      node(factors).flat ? channels(factors) == channels(x) : node(factors).shape == node(x).shape,
+      "a product's factors have one shape, or one is flat with the other's channels");
+  append(NodeKind::scale, {x, factors});
   return last();
 }
 
@@ -174,7 +203,7 @@ Value GraphBuilder::dropout(Value x, float rate) {
   return last();
 }
 
-Value GraphBuilder::dense(const std::string& name, Value x, int outputs) {
+Value GraphBuilder::dense(const std::string& name, Value x, int outputs, bool with_bias) {
   require(graph_.nodes.at(x).flat, "a dense layer follows global_pool or flatten");
   Value source = x;
   while (graph_.nodes[source].flat && graph_.nodes[source].kind == NodeKind::dropout) {
@@ -191,7 +220,7 @@ Value GraphBuilder::dense(const std::string& name, Value x, int outputs) {
     attach(name + ".weight", {outputs, map.channels, map.height, map.width}, Part::matrix,
            Storage::filter);
   }
-  return bias(name, last());
+  return with_bias ? bias(name, last()) : last();
 }
 
 Graph GraphBuilder::finish(LossKind loss) && {
@@ -199,7 +228,8 @@ Graph GraphBuilder::finish(LossKind loss) && {
   require(loss == LossKind::softmax || channels(last()) == 1, "a binary loss takes one logit");
   graph_.loss = loss;
   for (double bound = 0; Parameter & parameter : graph_.parameters) {
-    if (!starts_as_torch_ || parameter.role() != Role::weight) continue;
+    if (!starts_as_torch_ || parameter.role() != Role::weight || parameter.part == Part::scale)
+      continue;
     // A bias follows its layer's weights.
     if (parameter.part != Part::bias)
       bound = std::sqrt(static_cast<double>(parameter.shape[0]) /

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,9 @@ class GraphBuilder {
 
   [[nodiscard]] static Value input() { return 0; }
   [[nodiscard]] int channels(Value value) const;
+  [[nodiscard]] const Node& node(Value value) const { return graph_.nodes.at(value); }
+  /// The tensors so far, in the order of their declaration.
+  [[nodiscard]] std::span<Parameter> parameters() { return graph_.parameters; }
   [[nodiscard]] const ModelVariant& variant() const { return variant_; }
   /// Layers from here on belong to a new stage: the unit that transfer learning freezes.
   void next_stage() { ++graph_.stages; }
@@ -39,7 +43,17 @@ class GraphBuilder {
   /// Adds name + ".bias" to each channel.
   Value bias(const std::string& name, Value x);
   /// A group norm, if the variant has groups.
-  Value batch_norm(const std::string& name, Value x, float epsilon = 1e-5F);
+  Value batch_norm(const std::string& name, Value x, float epsilon = 1e-5F, float momentum = 0.1F);
+  Value group_norm(const std::string& name, Value x, int groups, float epsilon = 1e-5F);
+  /// Normalises each pixel over its channels.
+  Value layer_norm(const std::string& name, Value x, float epsilon = 1e-5F) {
+    return group_norm(name, x, 0, epsilon);
+  }
+  Value activate(Value x, Curve curve);
+  /// Multiplies each channel by its value of name + ".weight", which starts at 1.
+  Value scale(const std::string& name, Value x);
+  /// Multiplies by a value of the same shape, or by a flat one with a factor for each channel.
+  Value multiply(Value x, Value factors);
   Value relu(Value x);
   Value relu6(Value x);
   Value add(Value first, Value second);
@@ -53,8 +67,8 @@ class GraphBuilder {
   /// A feature map as one vector. A model with this, or with dropout on a map, cannot run in bf16.
   Value flatten(Value x);
   Value dropout(Value x, float rate);
-  /// A linear layer with a bias. It must follow `global_pool` or `flatten`.
-  Value dense(const std::string& name, Value x, int outputs);
+  /// A linear layer. It must follow `global_pool` or `flatten`.
+  Value dense(const std::string& name, Value x, int outputs, bool with_bias = true);
 
   /// Makes the weight of the convolution or batch norm `layer` start at zero, so that a residual
   /// block starts as its shortcut alone. Returns `layer`.

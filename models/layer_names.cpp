@@ -7,9 +7,9 @@
 namespace fedbench {
 
 std::vector<std::string> layer_names(const Graph& graph) {
-  constexpr std::array kKinds{"input",   "convolution", "depthwise",    "batch_norm",
-                              "combine", "max_pool",    "average_pool", "global_pool",
-                              "concat",  "dropout",     "dense",        "group_norm"};
+  constexpr std::array kKinds{"input",    "convolution",  "depthwise",   "batch_norm", "combine",
+                              "max_pool", "average_pool", "global_pool", "concat",     "dropout",
+                              "dense",    "group_norm",   "activate",    "scale"};
   std::vector<std::string> names;
   for (const Node& node : graph.nodes) {
     if (node.parameters.empty()) {

@@ -85,6 +85,10 @@ class Network {
   double train(const DeviceImages& images, std::span<const std::int32_t> order, RandomKey key);
   /// Trains each client from its place on, and advances that. Returns false if it paused.
   bool train(std::span<const ClientEpoch> epochs, const Pause& pause);
+  /// Under TrainingOptions::sample_clip: steps along the sum of the clipped gradients since the
+  /// last such step, with Gaussian noise of that deviation on each trained weight, over
+  /// `expected_batch`.
+  void take_private_step(double expected_batch, double deviation, RandomKey noise);
   /// PreciseBN: sets the trained batch norms' running statistics to their mean over the first full
   /// batches of `order`, not augmented. The old statistics have no part in the new ones. It goes on
   /// from a call that had the first `done` images.

@@ -147,6 +147,7 @@ void Network::State::scale_rate(double factor) {
   stream.synchronise();
   training_.programs.clear();
   cohort_programs_.clear();
+  private_programs_.clear();
   for (int client = 0; client < std::ssize(controls); ++client) correct(given_[client], client);
 }
 
@@ -316,19 +317,21 @@ void Network::State::launch(bool training, std::span<const int> rows) {
     return program(rows);
   }
   std::unique_ptr<Program>& program = mode_of(training).programs[{rows[0], corrected}];
-  if (!program) program = stream.compile(steps(training, rows[0]));
+  if (!program)
+    program = stream.compile(training && options.sample_clip > 0 ? sample_steps()
+                                                                 : steps(training, rows[0]));
   program->launch();
 }
 
 bool Network::State::run(bool training, std::span<const ClientEpoch> epochs, const Pause& pause) {
   if (training) is_ready_to_predict = false;
   std::vector<int> rows(controls.size());
+  const int batch = training && options.sample_clip > 0 ? 1 : options.batch;
   for (int step = 1;; ++step) {
     for (std::size_t client = 0; client < epochs.size(); ++client) {
       const ClientEpoch& epoch = epochs[client];
       if (epoch.images == nullptr) continue;
-      rows[client] =
-          std::min(options.batch, static_cast<int>(epoch.order.size()) - epoch.place->images);
+      rows[client] = std::min(batch, static_cast<int>(epoch.order.size()) - epoch.place->images);
       epoch.place->images += rows[client];
     }
     if (std::ranges::max(rows) == 0) return true;

@@ -1,4 +1,4 @@
-// A network's device memory and programs. Only network.cpp and network_state.cpp include this.
+// A network's device memory and programs. Only the files of Network include this.
 #pragma once
 
 #include <map>
@@ -56,6 +56,10 @@ class Network::State {
   /// it may do after the last step too.
   bool run(bool training, std::span<const ClientEpoch> epochs, const Pause& pause);
 
+  // DP-SGD: see private_steps.cpp.
+  std::vector<Step> sample_steps();
+  void take_private_step(double expected_batch, double deviation, RandomKey noise);
+
   Stream& stream;
   Graph graph;
   TrainingOptions options;
@@ -87,6 +91,7 @@ class Network::State {
   [[nodiscard]] StepKind kind_of(bool training) const;
   [[nodiscard]] std::vector<float> balanced_weights(const ClientEpoch& epoch) const;
   Mode& mode_of(bool training);
+  void ready_clipping();
   void launch(bool training, std::span<const int> rows);
 
   float full_rate_;
@@ -100,6 +105,10 @@ class Network::State {
   Buffer rounded_;
   Buffer folded_;
   Buffer zeros_;
+  Buffer clip_;  ///< A StepCorrection that only clips.
+  Buffer clipped_sum_;
+  Buffer noise_;
+  std::map<bool, std::unique_ptr<Program>> private_programs_;  ///< Keyed as the cohort's.
   Buffer orders_;
   Buffer class_weights_;
   DeviceImages probe_;

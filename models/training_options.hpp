@@ -44,6 +44,9 @@ struct TrainingOptions {
   bool balance_classes = false;
   int precise_bn_batches = 0;  ///< The most batches that Network::precise_bn reads.
   Regulariser regulariser;
+  /// If above 0, training only adds up each sample's gradient, clipped to this length, for
+  /// Network::take_private_step. It needs keep_gradients, float32, and no cohort.
+  float sample_clip = 0;
 };
 
 }  // namespace fedbench

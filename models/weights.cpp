@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "models/checkpoint.hpp"
+#include "models/model_file.hpp"
 #include "models/safetensors.hpp"
 
 namespace fedbench {
@@ -35,7 +36,8 @@ void initialise(const Parameter& parameter, std::span<float> weights, RandomKey 
   const std::span<float> values = values_of(parameter, weights);
   if (parameter.start_bound > 0) {
     fill_uniform(values, parameter.start_bound, key.with(parameter.name));
-  } else if (parameter.part == Part::gamma || parameter.part == Part::variance) {
+  } else if (parameter.part == Part::gamma || parameter.part == Part::variance ||
+             parameter.part == Part::scale) {
     std::ranges::fill(values, 1.0F);
   } else if (parameter.part == Part::kernel || parameter.part == Part::matrix) {
     const auto fan_in =
@@ -74,9 +76,33 @@ void transpose(std::span<const float> from, std::size_t rows, std::size_t column
   }
 }
 
+/// A model file's tensors go by their exact names. Only a head that takes any classes can differ.
+Pretrained read_by_name(const Graph& graph, const std::filesystem::path& path,
+                        std::optional<RandomKey> head_key) {
+  SafetensorsFile file(path);
+  Pretrained result{std::vector<float>(graph.size)};
+  for (const Parameter& parameter : graph.parameters) {
+    const auto entry = file.entries().find(parameter.name);
+    if (entry == file.entries().end() || entry->second.shape != parameter.file_shape) {
+      if (!head_key || parameter.stage != graph.stages - 1)
+        file.refuse(fmt::format("has no {:.80} that fits the model", parameter.name));
+      initialise(parameter, result.weights, *head_key);
+      result.fresh_head = true;
+      continue;
+    }
+    const std::vector<float> values = file.read(parameter.name);
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+      file.refuse(fmt::format("{:.80} has a value that is not finite", parameter.name));
+    const auto [rows, columns] = transposition_of(parameter);
+    transpose(values, rows, columns, values_of(parameter, std::span(result.weights)));
+  }
+  return result;
+}
+
 /// Without a key for a fresh head, the file must have the head too.
 Pretrained read_checkpoint(const Graph& graph, const std::filesystem::path& file,
                            std::optional<RandomKey> head_key) {
+  if (!graph.layers.empty()) return read_by_name(graph, file, head_key);
   Checkpoint checkpoint(file, graph);
   Pretrained result{std::vector<float>(graph.size),
                     checkpoint.outputs() != graph.parameters.back().count()};
@@ -102,7 +128,7 @@ std::vector<float> initial_weights(const Graph& graph, RandomKey key) {
 }
 
 std::string to_safetensors(const Graph& graph, std::span<const float> weights,
-                           const std::map<std::string, std::string>& metadata) {
+                           std::map<std::string, std::string> metadata) {
   if (std::ssize(weights) != graph.size) {
     throw std::invalid_argument(
         fmt::format("{} weights for a model of {}", weights.size(), graph.size));
@@ -113,8 +139,10 @@ std::string to_safetensors(const Graph& graph, std::span<const float> weights,
     const std::span<float> values = values_of(parameter, std::span(reordered));
     const auto [rows, columns] = transposition_of(parameter);
     transpose(values_of(parameter, weights), /*rows=*/columns, /*columns=*/rows, values);
-    tensors.push_back({parameter.name, parameter.shape, values});
+    tensors.push_back(
+        {parameter.name, graph.layers.empty() ? parameter.shape : parameter.file_shape, values});
   }
+  if (!graph.layers.empty()) metadata[kGraphKey] = graph.layers;
   return write_safetensors(tensors, metadata);
 }
 
@@ -128,6 +156,7 @@ Pretrained read_pretrained(const Graph& graph, const std::filesystem::path& file
 }
 
 int classes_in(const std::filesystem::path& file, const Graph& graph) {
+  if (!graph.layers.empty()) return graph.classes();
   const Checkpoint checkpoint(file, graph);
   if (checkpoint.outputs() < 1 || !std::in_range<int>(checkpoint.outputs()))
     checkpoint.refuse_head();

@@ -17,9 +17,10 @@ namespace fedbench {
 /// Graph::size values to train from scratch.
 std::vector<float> initial_weights(const Graph& graph, RandomKey key);
 
-/// The bytes of a safetensors file that timm can load. Equal weights give equal bytes.
+/// The bytes of a safetensors file that timm can load, or of a model file if the graph came from
+/// one. Equal weights give equal bytes.
 std::string to_safetensors(const Graph& graph, std::span<const float> weights,
-                           const std::map<std::string, std::string>& metadata = {});
+                           std::map<std::string, std::string> metadata = {});
 
 /// Every tensor of the graph must be there with its shape, and no other but those that timm
 /// has and we drop; otherwise an InputError names it.

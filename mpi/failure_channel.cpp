@@ -36,18 +36,11 @@ bool finishes_within(Seconds limit, std::vector<MPI_Request>& requests) {
 
 }  // namespace
 
-FailureChannel::FailureChannel(const World& world) : world_(world) {
-  const std::lock_guard lock(mpi_mutex());
-  MPI_Comm channel = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &channel);
-  channel_ = MPI_Comm_c2f(channel);
-}
-
 bool FailureChannel::all_ranks_fail() const {
   std::vector<MPI_Request> barrier(1);
   {
     const std::lock_guard lock(mpi_mutex());
-    MPI_Ibarrier(MPI_Comm_f2c(channel_), barrier.data());
+    MPI_Ibarrier(MPI_Comm_f2c(channel_.handle()), barrier.data());
   }
   return finishes_within(kWaitForAll, barrier);
 }
@@ -56,14 +49,14 @@ void FailureChannel::wait_for_turn() const {
   const auto taken = [this] {
     const std::lock_guard lock(mpi_mutex());
     int arrived = 0;
-    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_Comm_f2c(channel_), &arrived, MPI_STATUS_IGNORE);
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_Comm_f2c(channel_.handle()), &arrived, MPI_STATUS_IGNORE);
     return arrived != 0;
   };
   if (happens_within(kTurn * world_.rank(), taken)) std::this_thread::sleep_for(kWaitForAbort);
   std::vector<MPI_Request> notices(world_.size());
   for (int rank = 0; rank < world_.size(); ++rank) {
     const std::lock_guard lock(mpi_mutex());
-    MPI_Isend(nullptr, 0, MPI_BYTE, rank, 0, MPI_Comm_f2c(channel_), &notices[rank]);
+    MPI_Isend(nullptr, 0, MPI_BYTE, rank, 0, MPI_Comm_f2c(channel_.handle()), &notices[rank]);
   }
   finishes_within(kTurn, notices);
 }

@@ -9,7 +9,7 @@ namespace fedbench {
 /// any message. Every rank makes one at the start.
 class FailureChannel {
  public:
-  explicit FailureChannel(const World& world);
+  explicit FailureChannel(const World& world) : world_(world) {}
 
   /// Whether every rank fails within a few seconds, as all do on a bad setting. They can then end
   /// in good order.
@@ -20,7 +20,7 @@ class FailureChannel {
 
  private:
   const World& world_;
-  int channel_;  ///< The communicator's Fortran handle.
+  Communicator channel_;
 };
 
 }  // namespace fedbench

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <set>
+#include <utility>
 
 #include "core/terminal_text.hpp"
 #include "mpi/circulant.hpp"
@@ -55,9 +56,6 @@ Heartbeat::Heartbeat(int rank, std::vector<std::string> hosts)
     : rank_(rank),
       hosts_(std::move(hosts)),
       peers_(peers_of(rank, static_cast<int>(hosts_.size()))) {
-  MPI_Comm channel = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &channel);
-  channel_ = MPI_Comm_c2f(channel);
   for (const int peer : peers_) silent_ticks_[peer] = 0;
   thread_ = std::thread([this] { watch(); });
 }
@@ -107,7 +105,7 @@ void Heartbeat::watch() {
 void Heartbeat::send_to_peers(int tag) const {
   for (const int peer : peers_) {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Isend(nullptr, 0, MPI_BYTE, peer, tag, MPI_Comm_f2c(channel_), &request);
+    MPI_Isend(nullptr, 0, MPI_BYTE, peer, tag, MPI_Comm_f2c(channel_.handle()), &request);
     MPI_Request_free(&request);
   }
 }
@@ -115,7 +113,7 @@ void Heartbeat::send_to_peers(int tag) const {
 /// Messages move only during calls of MPI, and a probe need not look at the network each time.
 void Heartbeat::listen() {
   constexpr int kFruitlessProbes = 32;
-  MPI_Comm channel = MPI_Comm_f2c(channel_);
+  MPI_Comm channel = MPI_Comm_f2c(channel_.handle());
   for (int fruitless = 0; fruitless < kFruitlessProbes; ++fruitless) {
     int arrived = 0;
     MPI_Status status;

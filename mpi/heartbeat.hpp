@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "mpi/deadline.hpp"
+#include "mpi/session.hpp"
 
 namespace fedbench {
 
@@ -34,7 +35,7 @@ class Heartbeat {
 
   int rank_;
   std::vector<std::string> hosts_;
-  int channel_;  ///< The Fortran handle of its communicator, so that no type of MPI's shows here.
+  Communicator channel_;
   std::vector<int> peers_;
   std::map<int, int> silent_ticks_;  ///< Of each peer that has not said goodbye.
 

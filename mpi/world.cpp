@@ -12,7 +12,6 @@
 #include "mpi/circulant.hpp"
 #include "mpi/gpu_binding.hpp"
 #include "mpi/heartbeat.hpp"
-#include "mpi/launcher.hpp"
 #include "mpi/lock.hpp"
 #include "mpi/message.hpp"
 
@@ -134,28 +133,20 @@ int share_of(const std::vector<int>& cpus, MPI_Comm node) {
   return std::max(1, static_cast<int>(share));
 }
 
-void start_mpi() {
-  const HiddenJobStep hidden;
-  // A lone Open MPI rank would start a daemon, which serves only to spawn more ranks.
-  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-  // It would also share one folder with all lone ranks, which one removes while another makes it.
-  if (!was_launched()) setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
-}
-
 enum class Outcome : std::uint8_t { done, bad_input, check_failed };
 
 }  // namespace
 
-World::World() {
-  const Cpus cpus = thread_cpus();
-  start_mpi();
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-  MPI_Comm_size(MPI_COMM_WORLD, &size_);
+World::World() : World(thread_cpus()) {}
+
+/// The CPUs are those from before MPI starts, which may bind the thread.
+World::World(const std::vector<int>& cpus) {
+  MPI_Comm_rank(MPI_Comm_f2c(ranks_.handle()), &rank_);
+  MPI_Comm_size(MPI_Comm_f2c(ranks_.handle()), &size_);
 
   MPI_Comm node = MPI_COMM_NULL;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node);
+  MPI_Comm_split_type(MPI_Comm_f2c(ranks_.handle()), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL,
+                      &node);
   MPI_Comm_rank(node, &local_rank_);
   MPI_Comm_size(node, &local_size_);
   fair_cores_ = share_of(cpus, node);
@@ -167,10 +158,7 @@ World::World() {
   if (size_ > 1) heartbeat_ = std::make_unique<Heartbeat>(rank_, hosts_);
 }
 
-World::~World() {
-  heartbeat_.reset();
-  MPI_Finalize();
-}
+World::~World() = default;
 
 void World::set_heartbeat(Seconds limit) {
   if (heartbeat_) heartbeat_->set_limit(limit);
@@ -194,13 +182,13 @@ void World::abort(int exit_code) {
 
 void World::barrier() const {
   complete(deadline_, "a barrier",
-           [](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
+           [this](MPI_Request* request) { MPI_Ibarrier(MPI_Comm_f2c(ranks_.handle()), request); });
 }
 
 void World::broadcast(std::span<std::byte> bytes, int root) const {
   in_pieces(bytes, [&](std::byte* piece, int count) {
     complete(deadline_, "a broadcast", [&](MPI_Request* request) {
-      MPI_Ibcast(piece, count, MPI_BYTE, root, MPI_COMM_WORLD, request);
+      MPI_Ibcast(piece, count, MPI_BYTE, root, MPI_Comm_f2c(ranks_.handle()), request);
     });
   });
 }
@@ -259,7 +247,10 @@ bool World::all_agree(bool holds) const {
   return dissent.front() == 0;
 }
 
-void World::sum(std::span<std::int64_t> values) const { sum_over_ranks(*this, values); }
+/// As unsigned numbers, since masked sums wrap.
+void World::sum(std::span<std::int64_t> values) const {
+  sum_over_ranks(*this, std::span(reinterpret_cast<std::uint64_t*>(values.data()), values.size()));
+}
 
 void World::sum(std::span<float> values) const { sum_over_ranks(*this, values); }
 
@@ -268,12 +259,14 @@ void World::exchange(std::span<const Send> sends, std::span<const Receive> recei
   std::unique_lock lock(mpi_mutex());
   for (const Receive& receive : receives) {
     in_pieces(receive.bytes, [&](std::byte* piece, int count) {
-      MPI_Irecv(piece, count, MPI_BYTE, receive.rank, 0, MPI_COMM_WORLD, &requests.emplace_back());
+      MPI_Irecv(piece, count, MPI_BYTE, receive.rank, 0, MPI_Comm_f2c(ranks_.handle()),
+                &requests.emplace_back());
     });
   }
   for (const Send& send : sends) {
     in_pieces(send.bytes, [&](const std::byte* piece, int count) {
-      MPI_Isend(piece, count, MPI_BYTE, send.rank, 0, MPI_COMM_WORLD, &requests.emplace_back());
+      MPI_Isend(piece, count, MPI_BYTE, send.rank, 0, MPI_Comm_f2c(ranks_.handle()),
+                &requests.emplace_back());
     });
   }
   lock.unlock();

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "mpi/deadline.hpp"
+#include "mpi/session.hpp"
 
 namespace fedbench {
 
@@ -25,8 +26,8 @@ struct Receive {
   std::span<std::byte> bytes;
 };
 
-/// MPI for the life of the program: under mpirun, under srun, or as one rank with no launcher. A
-/// process makes one world, and only the thread that made it may use it.
+/// The ranks under mpirun or srun, or one rank with no launcher. A process makes one world, or one
+/// at a time within an MpiSession, and only the thread that made it may use it.
 ///
 /// Every rank must make the same calls to the methods from `barrier` on, in the same order.
 /// Messages may have any size. A wait sleeps, and throws once it has lasted longer than the
@@ -82,6 +83,10 @@ class World {
   void together(const std::function<void()>& work) const;
 
  private:
+  explicit World(const std::vector<int>& cpus);
+
+  MpiSession session_;
+  Communicator ranks_;
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;

@@ -1,5 +1,5 @@
 // One file of a checkpoint: flat arrays by name. Names and types are part of the record's format,
-// so state goes in field by field and never as the bytes of a struct. See docs/checkpoints.md.
+// so state goes in field by field and never as the bytes of a struct. See docs/repeatability.md.
 #pragma once
 
 #include <algorithm>

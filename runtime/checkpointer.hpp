@@ -1,4 +1,4 @@
-// When a run saves its state, and how its ranks pause for that. See docs/checkpoints.md.
+// When a run saves its state, and how its ranks pause for that. See docs/repeatability.md.
 #pragma once
 
 #include <atomic>

@@ -1,4 +1,4 @@
-// What a dry run adds up: work, placement, memory and disk. docs/planning.md defines each figure.
+// What a dry run adds up: work, placement, memory and disk. docs/commands.md defines each figure.
 #pragma once
 
 #include <cstdint>

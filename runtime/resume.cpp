@@ -62,8 +62,8 @@ void require_same_settings(const Record& earlier, const Record& run,
     const bool is_cosine = earlier.config.find("train.schedule = \"cosine\"") != std::string::npos;
     refuse(file, listed(differences) + ", but it kept no state to go on from: " +
                      (is_cosine ? "its cosine schedule has run out"
-                                : "only an experiment does, with run.keep_state and a multiple of "
-                                  "score_every rounds"));
+                                : "only an experiment does, with run.keep_state, a multiple of "
+                                  "score_every rounds, and no privacy.epsilon"));
   }
   if (!differences.empty()) refuse(file, listed(differences));
 }

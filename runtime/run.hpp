@@ -1,4 +1,4 @@
-// The library's way in. See docs/library.md.
+// The library's way in. See docs/extending.md.
 #pragma once
 
 #include "record/record.hpp"

@@ -1,7 +1,9 @@
 // What `fedbench run` is asked for, and the settings that follow from that.
 #pragma once
 
+#include <cstdio>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,12 +30,15 @@ struct RunOptions {
   std::filesystem::path profile;
   std::filesystem::path report;
   bool dry_run = false;
-  int planned_ranks = 0;  ///< A dry run's ranks; 0 is those that were started.
-  bool repeats = false;   ///< It is a `rerun`.
+  int planned_ranks = 0;           ///< A dry run's ranks; 0 is those that were started.
+  std::filesystem::path repeated;  ///< For `rerun`: the original record.
   /// For `rerun`: data with another checksum is refused. Empty accepts any.
   std::string required_checksum;
   std::string required_weights;        ///< For `rerun`: what starting_weights_of must give.
   bool repeats_first_readers = false;  ///< See has_first_readers.
+  std::FILE* progress = stderr;        ///< Null for none.
+  /// The hashes of strategies whose code is no part of the program, by name, for the fingerprint.
+  std::map<std::string, std::string> strategy_sources;
 };
 /// If the options name none: that of the record to resume, or else the suite's usual one for real
 /// data and `smoke` for none.

@@ -14,9 +14,11 @@
 #include "datasets/download/downloads.hpp"
 #include "kernels/verify/verify.hpp"
 #include "mpi/gpu_binding.hpp"
+#include "mpi/message.hpp"
 #include "record/provenance.hpp"
 #include "runtime/common_settings.hpp"
 #include "runtime/fit_check.hpp"
+#include "runtime/held_files.hpp"
 #include "runtime/machine_limits.hpp"
 #include "runtime/private_names.hpp"
 #include "runtime/profiler.hpp"
@@ -62,6 +64,7 @@ Settings Runner::resolve_settings(const RunOptions& options) const {
     if (settings.has("model.weights") && settings.text("model.weights") == kImageNetWeights) {
       settings.apply_assignment("model.weights=" + path_or_fetched(kImageNetWeights).string());
     }
+    name_held_files(settings, options);
     // Settings::toml leaves out a preset's sweep that has been emptied, and no rank may keep that.
     std::string lines = settings.toml();
     const Settings listed(lines);
@@ -73,6 +76,10 @@ Settings Runner::resolve_settings(const RunOptions& options) const {
     return lines;
   });
   if (world_.rank() != 0) settings.apply_toml(toml, "the configuration");
+  using Pairs = std::vector<std::pair<std::string, std::string>>;
+  for (const auto& file : from_rank_0(
+           world_, [&] { return Pairs(settings.held_files.begin(), settings.held_files.end()); }))
+    settings.held_files.insert(file);
   return settings;
 }
 
@@ -161,11 +168,13 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
   Record& record = record_.record();
   MeteredDevice meter(*chosen_.device);
   PhaseLog phases(&meter);
-  Progress progress(world_.rank() == 0 ? stderr : nullptr);
+  Progress progress(world_.rank() == 0 ? options.progress : nullptr);
   Checkpointer checkpoints(world_, phases);
   const Machine machine = with_settings(
       {world_, meter, phases, checkpoints, progress, layout, stream_options, scratch}, settings);
   describe_machine(machine);
+  for (const auto& [name, hash] : options.strategy_sources)
+    record.measurements["provenance"].append({{"key", "strategy." + name}, {"value", hash}});
   CheckpointFiles resumed = record_.claim(options);
   const WeightStore weights(record_.file());
   checkpoints.enable({.store = &weights,
@@ -185,7 +194,7 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
   };
 
   RunContext context{machine, settings,     record,
-                     weights, options.data, !options.repeats && !record_.resumes()};
+                     weights, options.data, options.repeated.empty() && !record_.resumes()};
   context.seconds_so_far = [this] { return record_.seconds(); };
   const std::unique_ptr<Study> study = open_study(context);
   if (!record_.accept_inputs(options)) {
@@ -201,6 +210,11 @@ void Runner::train(const RunOptions& options, const Settings& settings, int thre
     // It steps the study's algorithm: for a suite that averages, a Simulation of the RoundLoop.
     extendable = run_rounds(*study, context, [&] {
       work_begins();
+      if (!settings.held_files.empty()) {
+        world_.together([&] {
+          if (world_.rank() == 0) store_held_files(settings, weights, record);
+        });
+      }
       if (const std::string news = record_.begin(); !news.empty()) progress.say(news);
     });
   } catch (const Interrupted&) {

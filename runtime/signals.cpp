@@ -55,6 +55,19 @@ void catch_stop_signals() {
   handle(SIGXFSZ, SIG_IGN);
 }
 
+StopSignals::StopSignals() {
+  stop_received = false;
+  for (std::size_t i = 0; i < kSignals.size(); ++i) {
+    sigaction(kSignals.at(i), nullptr, &before_.at(i));
+    handle(kSignals.at(i), [](int /*signal*/) { stop_received = true; });
+  }
+}
+
+StopSignals::~StopSignals() {
+  for (std::size_t i = 0; i < kSignals.size(); ++i)
+    sigaction(kSignals.at(i), &before_.at(i), nullptr);
+}
+
 void work_begins() { has_begun = true; }
 
 bool stop_requested() { return stop_received; }

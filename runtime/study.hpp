@@ -1,4 +1,4 @@
-// What a suite provides, and what it is given. See docs/adding-a-suite.md.
+// What a suite provides, and what it is given. See docs/extending.md.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-"""Checks the cost model of a FedAvg round against runs, and projects it. See docs/scaling.md.
+"""Checks the cost model of a FedAvg round against runs, and projects it. See docs/clusters.md.
 
 cost_model.py build/fedbench [--ranks 2] [--latency 5e-6 --bandwidth 12e9]
 """

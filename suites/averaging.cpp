@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/number_text.hpp"
+#include "suites/deployment_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/training_settings.hpp"
 
@@ -76,6 +78,15 @@ std::vector<Protocol> variants_of(Protocol base, const Method& method, const Set
   return variants;
 }
 
+/// Works out what depends on the method and its hyperparameters.
+void settle(Protocol& protocol, const Settings& settings, std::int64_t clients) {
+  protocol = protocol.for_clients(clients);
+  if (const double epsilon = settings.real("privacy.epsilon");
+      epsilon > 0 && protocol.privacy.enabled())
+    protocol.privacy.noise_multiplier =
+        noise_for(epsilon, protocol.privacy, protocol.aggregations());
+}
+
 void describe_faulty(std::vector<std::string>& notes, const FaultyClients& clients,
                      const std::string& deed) {
   for (const int client : clients.listed)
@@ -131,6 +142,7 @@ void declare_averaging(Schema& schema, const std::string& methods, const std::st
     schema[key].needs(trains);
   for (const Method& method : Registry<Method>::all()) declare_method(schema, method, sweeps);
   declare_privacy(schema);
+  declare_deployment(schema, federated);
 }
 
 std::vector<Protocol> read_protocols(const Settings& settings, std::int64_t most_clients,
@@ -144,7 +156,12 @@ std::vector<Protocol> read_protocols(const Settings& settings, std::int64_t most
                  static_cast<float>(settings.real("faults.scale"))},
       .privacy = read_privacy(settings, most_clients),
       .steps = settings.integer("train.steps"),
-      .schedule = read_schedule(settings, "rounds")};
+      .schedule = read_schedule(settings, "rounds"),
+      .batch = settings.integer("train.batch"),
+      .sample_privacy = read_sample_privacy(settings),
+      .system = read_system(settings),
+      .compression = read_compression(settings),
+      .secure_aggregation = settings.flag("secure_aggregation")};
   if (1.0 * base.rounds * std::max(base.epochs, base.steps) > 1e9)
     settings.refuse("rounds", "times train.epochs or train.steps must be at most 1e9");
   std::vector<Protocol> protocols;
@@ -157,6 +174,7 @@ std::vector<Protocol> read_protocols(const Settings& settings, std::int64_t most
     any_federated |= !method.is_baseline();
     std::ranges::move(variants_of(base, method, settings), std::back_inserter(protocols));
   }
+  for (Protocol& protocol : protocols) settle(protocol, settings, most_clients);
   if (!any_federated) refuse_privacy(settings, "`methods` has only baselines");
   return protocols;
 }
@@ -182,6 +200,9 @@ void check_protocol(const RunContext& context, const Protocol& protocol, const W
   if (protocol.participation.sampling < 1 && clients > 100'000'000) {
     settings.refuse("sampling", "must be 1 for over 100 million clients: use dropout instead");
   }
+  if (const auto& listed = protocol.system.listed; listed && std::ssize(*listed) < clients)
+    settings.refuse("system.file",
+                    fmt::format("has {} rows, but the clients are {}", listed->size(), clients));
   require_small_delta(context, protocol.privacy, clients);
   protocol.check(layout, enrolled, context.is_new);
   const std::int64_t invited = protocol.participation.invited_of(enrolled);
@@ -207,13 +228,15 @@ std::vector<std::string> protocol_notes(std::span<const Protocol> protocols) {
   }
   std::map<std::string, float> rates;
   for (const Protocol& protocol : protocols) {
+    if (protocol.has_server())
+      std::ranges::move(deployment_notes(protocol), std::back_inserter(notes));
     if (protocol.sgd_rate > 0) rates[protocol.method] = protocol.sgd_rate;
   }
   for (const auto& [method, rate] : rates) {
     notes.push_back(fmt::format("The clients of {} take plain SGD at {:g}, which its rule is for.",
                                 method, rate));
   }
-  return notes;
+  return distinct(notes);
 }
 
 void describe_protocols(const RunContext& context, std::span<const Protocol> protocols) {

@@ -1,5 +1,5 @@
 // The settings of every suite that averages: the methods and their hyperparameters, sampling,
-// dropout, faulty clients and privacy.
+// dropout, faulty clients, privacy and deployment.
 #pragma once
 
 #include <string>

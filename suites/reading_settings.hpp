@@ -12,7 +12,7 @@ namespace fedbench {
 
 enum class Reads : std::uint8_t { lists, images, tables, images_or_tables };
 
-/// docs/reading.md explains the rules behind these.
+/// docs/data.md explains the rules behind these.
 void declare_reading(Schema& schema, Reads kind);
 
 /// The options from those settings `data.*` that the suite has.

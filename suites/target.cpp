@@ -30,17 +30,22 @@ void declare_target(Schema& schema, const std::string& method, const std::string
         return named.empty() ||
                (settings.has("methods") ? settings.lists("methods", named) : named == method);
       }};
+  const Setting::Condition is_used{
+      is_run.text + ", or the virtual clock", [is_run](const Settings& settings, bool has_data) {
+        return is_run.met(settings, has_data) ||
+               (settings.has("system.clock") && settings.flag("system.clock"));
+      }};
   // clang-format off
   schema.add({
     Setting("run.target_method", "'" + method + "'", "Whose time to the target is printed.")
         .was("''").needs(is_run).operational(),
     Setting("run.target_split", "'" + splits.front() + "'", "Where the target is measured.")
-        .one_of(splits).was("'test'").needs(is_run).operational(),
+        .one_of(splits).was("'test'").needs(is_used).operational(),
     Setting("run.target_metric", "'balanced_accuracy'", "What the target is a value of.")
         .one_of({"balanced_accuracy", "accuracy", "auc", "youden"}).was("'accuracy'")
-        .needs(is_run).operational(),
+        .needs(is_used).operational(),
     Setting("run.target_accuracy", value, "The target, which must be above the trivial score.")
-        .range(0, 1).was("0.8").needs(is_run).operational()});
+        .range(0, 1).was("0.8").needs(is_used).operational()});
   // clang-format on
 }
 
@@ -49,6 +54,10 @@ Target::Target(const Settings& settings)
       split_(settings.text("run.target_split")),
       metric_(settings.text("run.target_metric")),
       value_(settings.real("run.target_accuracy")) {}
+
+double Target::score(const Metrics& metrics) const {
+  return metrics.diverged ? kUndefined : score_of(metrics, metric_);
+}
 
 void Target::reach(const RunContext& context, int round, std::span<const Metrics> repeats) const {
   double score = 0;

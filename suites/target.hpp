@@ -22,6 +22,9 @@ class Target {
   [[nodiscard]] bool is_for(std::string_view method, std::string_view split) const {
     return method == method_ && split == split_;
   }
+  [[nodiscard]] const std::string& split() const { return split_; }
+  /// The target's metric; NaN for a model that has diverged.
+  [[nodiscard]] double score(const Metrics& metrics) const;
   /// Takes the target model's latest scores, one for each repeat. Each new best of their mean goes
   /// in the table "milestones", unless calling every sample the commonest class would reach the
   /// target.

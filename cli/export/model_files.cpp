@@ -12,6 +12,7 @@
 #include "core/sha256.hpp"
 #include "core/terminal_text.hpp"
 #include "core/text.hpp"
+#include "models/model_file.hpp"
 #include "models/safetensors.hpp"
 #include "suites/reading_settings.hpp"
 
@@ -55,10 +56,17 @@ constexpr std::string_view kAboutTableModel = R"(
 `fill`, subtract `mean` and divide by `deviation`; where that is 0, the input is 0. The file's metadata
 has all this too.
 
+    fedbench predict --weights FILE patients.csv
+)";
+
+constexpr std::string_view kAboutDenseLayers = R"(
 The tensors are those of `torch.nn.Linear` layers `hidden.0`, `hidden.1` and so on, each followed by a
 ReLU, and then `fc`. Two classes have one logit, whose sigmoid is the probability of class 1.
+)";
 
-    fedbench predict --weights FILE patients.csv
+constexpr std::string_view kAboutModelFiles = R"(
+A model that came from a model file is one again: `model.file` takes it, and its tensors have the names
+and shapes of the module that was exported. If it has one logit, that logit's sigmoid is class 1's probability.
 )";
 
 constexpr std::string_view kAboutTinyModels = R"(
@@ -123,8 +131,14 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
   Table index;
   const TableInputs inputs = TableInputs::of(record);
   bool in_timm = true;
-  for (const FinalModel& model : final_models(record)) {
-    const Architecture& architecture = find_architecture(model.spec.architecture);
+  bool imported = false;
+  for (FinalModel& model : final_models(record)) {
+    model.spec.layers = layers_in(store.checked_file(model.sha256));
+    imported |= !model.spec.layers.empty();
+    const Architecture architecture =
+        model.spec.layers.empty()
+            ? find_architecture(model.spec.architecture)
+            : Architecture{.name = model.spec.architecture, .smallest_input = 1};
     const Normalisation normalisation = normalisation_of(model.spec);
     in_timm = in_timm && !architecture.timm_name.empty();
     WeightsDescription about{model.spec, class_names(record), pixel_range_of(record), inputs};
@@ -150,9 +164,11 @@ std::vector<ExportFile> image_model_files(const Record& record, const WeightStor
   }
   files.push_back(text_file("index.csv", csv_text(index)));
   files.push_back(text_file("classes.csv", csv_text(classes_table(record))));
+  if (imported) readme += kAboutModelFiles;
   if (!inputs.features.empty()) {
     files.push_back(text_file("inputs.csv", csv_text(inputs.table())));
-    files.push_back(text_file("README.md", readme + std::string(kAboutTableModel)));
+    files.push_back(text_file("README.md", fmt::format("{}{}{}", readme, kAboutTableModel,
+                                                       imported ? "" : kAboutDenseLayers)));
     return files;
   }
   if (in_timm) files.push_back(text_file("timm_models.py", std::string(kTimmLoader)));

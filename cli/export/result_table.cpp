@@ -161,7 +161,7 @@ ExportFile result_table_file(const Record& record, const std::filesystem::path& 
   std::ranges::copy(record.table(experiment::kSetup).texts("sentence"),
                     std::back_inserter(tables.front().footnotes));
   std::ranges::copy_if(record.notes, std::back_inserter(tables.front().footnotes),
-                       [](const std::string& note) { return note.starts_with("DP-FedAvg"); });
+                       [](const std::string& note) { return note.starts_with("DP-"); });
   for (ResultTable& table : tables) {
     if (record.synthetic) table.title += " (synthetic data)";
     if (format != ".csv") text += format == ".md" ? markdown_table(table) : latex_table(table);

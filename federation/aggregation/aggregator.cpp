@@ -8,6 +8,9 @@
 #include <cmath>
 #include <utility>
 
+#include "core/sha256.hpp"
+#include "mpi/deadline.hpp"
+
 namespace fedbench {
 
 Aggregator::Aggregator(Setup setup, Reducer& reducer)
@@ -158,7 +161,7 @@ std::vector<std::int64_t> Aggregator::merge(std::size_t sum, Stream& stream) {
   for (const PartialSum& partial : partials_) {
     const Buffer& values = partial.sums[sum];
     std::ranges::transform(total, to_host(stream, values.as<std::int64_t>(), total.size()),
-                           total.begin(), std::plus());
+                           total.begin(), std::plus<std::uint64_t>());  // Masked sums wrap.
     if (&partial != &partials_.front()) stream.fill(values.as(), 0, values.bytes());
   }
   stream.upload(partials_.front().sums[sum].as(), total.data(), std::span(total).size_bytes());
@@ -183,6 +186,29 @@ void Aggregator::sum_fields(Archive& archive, Stream& stream) {
     stream.synchronise();
     has_sums_ = true;
   }
+}
+
+double Aggregator::mask(int model, const MaskRing& ring) {
+  Stream& stream = reducer_.stream;
+  Collectives& ranks = reducer_.collectives;
+  fold_waiting(stream);
+  const Stopwatch stopwatch;
+  ring.play(ranks.rank(), ranks.ranks(), [&](const Secret& secret, bool subtract) {
+    for (std::size_t sum = 0; const Buffer& values : partials_.front().sums) {
+      const std::string hash =
+          Sha256().add(std::string(secret.begin(), secret.end()) + static_cast<char>(sum)).finish();
+      op::AddMask op{width(sum), {}, subtract, values.as<std::int64_t>() + model * width(sum)};
+      for (std::size_t word = 0; word < op.key.size(); ++word)
+        op.key.at(word) = std::stoul(hash.substr(8 * word, 8), nullptr, 16);
+      if (width(sum++) > 0) stream.run(op);
+    }
+  });
+  stream.synchronise();
+  double seconds = 0;
+  for (const std::string& each :
+       ranks.all_gather(fmt::format("{:.0f}", 1e9 * stopwatch.elapsed().count())))
+    seconds += 1e-9 * std::stod(each);
+  return seconds;
 }
 
 void Aggregator::close_round(const std::function<void(ServerContext&)>& aggregate,

@@ -1,5 +1,6 @@
 // The server of one federation, or of many that have the same strategy:
-//   clip -> exact sum -> reduce over the ranks -> noise -> the strategy's server step
+//   compress -> clip -> exact sum -> masks -> reduce over the ranks -> noise -> the strategy's
+//   server step
 // Every rank has a copy. Each adds its own clients' updates, and all end with the same models.
 #pragma once
 
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "federation/aggregation/privacy.hpp"
+#include "federation/aggregation/secure_aggregation.hpp"
 #include "federation/aggregation/server_context.hpp"
 #include "federation/metrics/health.hpp"
 #include "mpi/exact_average.hpp"
@@ -90,6 +92,9 @@ class Aggregator final : private ServerContext {
     return needs.every_model ? 0 : std::min<double>(senders, kContributionsInAPass);
   }
 
+  /// Adds this rank's share of a round's masks to a model's sums, once all updates are in. They
+  /// cancel over the ranks. Returns the seconds that this took, summed over the ranks.
+  double mask(int model, const MaskRing& ring);
   /// Calls `aggregate` for the models that are healthy, which every rank must agree on.
   void close_round(const std::function<void(ServerContext&)>& aggregate, std::span<Health> health);
   /// What this rank gave to collectives in the last round.
@@ -145,6 +150,7 @@ class Aggregator final : private ServerContext {
   void average(const ServerStep& step, std::span<const DeviceSpan> moments) override;
   void add_payloads(int payload, DeviceSpan target) override;
   void average_with(std::span<const double> weights) override;
+  DeviceSpan models() override;
   void trimmed_mean(int trim) override;
   std::vector<double> squared_distances() override;
 
@@ -161,6 +167,7 @@ class Aggregator final : private ServerContext {
   std::deque<PartialSum> partials_;
   Buffer zeros_;  ///< The base of the batched trainer's payloads.
   DeviceArrays held_rows_;
+  DeviceArrays gathered_;
   std::vector<std::vector<HeldModel>> held_;  ///< [models, reports]
   std::vector<Turnout> turnouts_;
   int round_ = 0;

@@ -17,6 +17,18 @@ bool PrivateAveraging::samples(int round, std::int64_t client) const {
   return sampling_key_.with(round).open_uniform(client) < options_.sampling_rate;
 }
 
+/// The gaps between the chosen samples are geometric.
+std::vector<std::int32_t> PrivateAveraging::batch(int step, std::int64_t samples) const {
+  const RandomKey key = sampling_key_.with(step);
+  std::vector<std::int32_t> chosen;
+  for (double next = -1;;) {
+    next += 1 + std::floor(std::log(key.open_uniform(chosen.size())) /
+                           std::log1p(-options_.sampling_rate));
+    if (next >= static_cast<double>(samples)) return chosen;
+    chosen.push_back(static_cast<std::int32_t>(next));
+  }
+}
+
 double PrivateAveraging::share(std::int64_t examples) const {
   return std::min(static_cast<double>(examples) / options_.weight_cap, 1.0) / expected_clients_;
 }

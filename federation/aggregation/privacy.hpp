@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "kernels/random.hpp"
 
@@ -19,6 +20,18 @@ struct PrivacyOptions {
   bool operator==(const PrivacyOptions&) const = default;
 };
 
+/// DP-SGD, after Abadi et al., "Deep learning with differential privacy". A client's local step is
+/// to its samples what a round of DP-FedAvg is to the clients, so PrivateAveraging serves both.
+struct SamplePrivacy {
+  double clip = 0;  ///< The greatest Euclidean length of a sample's gradient; 0 for no DP-SGD.
+  double noise_multiplier = 0;
+  double epsilon = 0;  ///< If above 0, each client takes the least noise that meets it.
+  double delta = 1e-5;
+
+  [[nodiscard]] bool enabled() const { return clip > 0; }
+  bool operator==(const SamplePrivacy&) const = default;
+};
+
 /// One federation's rules. A round's update is the sum, over the clients that it samples, of
 /// share * (the client's update, clipped), plus noise on every value, added once to the sum over
 /// all ranks. A round that samples nobody still gets its noise. Nothing else that a client
@@ -31,6 +44,8 @@ class PrivateAveraging {
 
   /// Poisson sampling: independent for each round and client.
   [[nodiscard]] bool samples(int round, std::int64_t client) const;
+  /// The same for a step's batch among `samples`, in a time that follows the batch's size.
+  [[nodiscard]] std::vector<std::int32_t> batch(int step, std::int64_t samples) const;
   /// The divisor is the expected number of clients. Dividing by the number or the size of those
   /// sampled would let one client move every other's share. So a round's shares may exceed 1 in
   /// sum.

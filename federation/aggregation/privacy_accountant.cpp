@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
+#include <mutex>
 #include <numbers>
 #include <vector>
+
+#include "core/error.hpp"
 
 namespace fedbench {
 namespace {
@@ -59,6 +63,29 @@ PrivacySpent privacy_spent(const PrivacyOptions& options, std::int64_t rounds) {
     if (epsilon < best.epsilon) best = {.epsilon = std::max(epsilon, 0.0), .order = order};
   }
   return best;
+}
+
+double noise_for(double epsilon, PrivacyOptions options, std::int64_t rounds) {
+  constexpr double kMostNoise = 1e4;
+  static std::mutex mutex;
+  static std::map<std::tuple<double, double, double, std::int64_t>, double> known;
+  const std::lock_guard lock(mutex);
+  double& answer = known[{epsilon, options.sampling_rate, options.delta, rounds}];
+  if (answer > 0) return answer;
+  const auto suffices = [&](double noise) {
+    options.noise_multiplier = noise;
+    return privacy_spent(options, rounds).epsilon <= epsilon;
+  };
+  if (!suffices(kMostNoise))
+    throw InputError(
+        "no noise multiplier up to {:g} gives privacy.epsilon={:g}: raise it, or train less",
+        kMostNoise, epsilon);
+  double enough = kMostNoise;
+  for (double little = kLeastNoiseMultiplier; enough > 1.0001 * little;) {
+    const double middle = std::sqrt(little * enough);
+    (suffices(middle) ? enough : little) = middle;
+  }
+  return answer = enough;
 }
 
 }  // namespace fedbench

@@ -1,4 +1,5 @@
-// The (epsilon, delta) that rounds of DP-FedAvg spend, by Renyi differential privacy.
+// The (epsilon, delta) that rounds of DP-FedAvg, or steps of DP-SGD, spend, by Renyi differential
+// privacy.
 #pragma once
 
 #include <cstdint>
@@ -17,5 +18,9 @@ struct PrivacySpent {
 
 /// Takes about a millisecond at a noise multiplier of 1.
 PrivacySpent privacy_spent(const PrivacyOptions& options, std::int64_t rounds);
+
+/// The least noise multiplier, to four digits, that spends at most `epsilon`. It remembers its
+/// answers. Throws InputError if none does.
+double noise_for(double epsilon, PrivacyOptions options, std::int64_t rounds);
 
 }  // namespace fedbench

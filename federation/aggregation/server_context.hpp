@@ -1,6 +1,8 @@
 // What a strategy asks of the server, and what it can do there.
 #pragma once
 
+#include <algorithm>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,6 +11,22 @@
 #include "mpi/placement.hpp"
 
 namespace fedbench {
+
+/// The server does not wait for a round's clients, but steps whenever its buffer is full. An update
+/// that is t steps old counts rate / (1 + t)^exponent.
+struct Asynchrony {
+  int buffer = 0;  ///< 0 follows the number of clients.
+  double rate = 1;
+  double exponent = 0.5;
+  /// The server moves towards the client's model, and not by the client's own change.
+  bool mixes = false;
+
+  /// The buffer's size, where so many clients train at a time.
+  [[nodiscard]] std::int64_t buffer_for(std::int64_t concurrent) const {
+    if (buffer > 0) return buffer;
+    return std::max(std::min<std::int64_t>(10, (concurrent + 1) / 2), (concurrent + 99) / 100);
+  }
+};
 
 /// A strategy keeps nothing between calls but the state that it declares here, which starts at
 /// zero.
@@ -19,6 +37,10 @@ struct StrategyNeeds {
   std::vector<NamedArray> payloads;
   /// Clients train from, and are evaluated with, the model that `personalise` gives them.
   bool personal_models = false;
+  /// After its copy of the global model, a client trains the model in its first state, on the same
+  /// batches and with an optimiser that it keeps. See ClientContext::own_correction.
+  bool trains_own_model = false;
+  std::optional<Asynchrony> asynchrony;
   /// The server looks at each client's model, so a round holds them all instead of their sum.
   bool every_model = false;
   int fewest_clients = 1;  ///< The fewest clients that a round may invite.
@@ -35,6 +57,10 @@ struct StrategyNeeds {
   bool elementwise = false;
   /// It overrides none of the client's hooks.
   bool server_only = false;
+  /// Its client hooks take a row for each client of a cohort, on every trainer. The global model
+  /// and the server's state may then have one row for all, and a correction's reference must be
+  /// `global`.
+  bool whole_cohorts = false;
 };
 
 /// One client's part in a round.
@@ -72,6 +98,8 @@ class ServerContext {
   // These need StrategyNeeds::every_model.
   /// The global model becomes the mean of the models with these weights, one for each report.
   virtual void average_with(std::span<const double> weights) = 0;
+  /// A copy of every report's model, [reports, size], which lasts until the next call.
+  virtual DeviceSpan models() = 0;
   /// Each value becomes its mean without the `trim` lowest and the `trim` highest.
   virtual void trimmed_mean(int trim) = 0;
   /// Squared L2 distances between the models, [reports, reports]. One that is not finite is +inf.

@@ -98,6 +98,31 @@ SpreadModels Aggregator::spread() {
   return {held_[first_], setup_.layout.size, reducer_.stream, reducer_.collectives};
 }
 
+DeviceSpan Aggregator::models() {
+  insist(setup_.needs.every_model, "a strategy must declare every_model to read the models");
+  Collectives& ranks = reducer_.collectives;
+  const std::int64_t size = setup_.layout.size;
+  gathered_.shape(std::array{NamedArray{"models", size}}, reducer_.stream.device(),
+                  std::ssize(held_[first_]));
+  std::vector<Send> sends;
+  std::vector<Receive> receives;
+  for (std::int64_t row = 0; const auto& [owner, weights] : held_[first_]) {
+    const DeviceSpan target = gathered_.spans().front().slice(row++);
+    if (weights == nullptr) {
+      receives.push_back({owner, std::as_writable_bytes(std::span(target.data, size))});
+      continue;
+    }
+    ops().copy(target, {weights, size});
+    for (int rank = 0; rank < ranks.ranks(); ++rank) {
+      if (rank != owner) sends.push_back({rank, std::as_bytes(std::span(weights, size))});
+    }
+  }
+  reducer_.stream.synchronise();
+  ranks.exchange_on_device(sends, receives);
+  reduced_bytes_ += sends.size() * size * sizeof(float);
+  return gathered_.spans().front();
+}
+
 void Aggregator::trimmed_mean(int trim) {
   SpreadModels models = spread();
   insist(trim >= 0 && trim <= (std::ssize(reports()) - 1) / 2, "a trim must leave a value");

@@ -31,12 +31,14 @@ WeightLayout::WeightLayout(const Graph& graph, int first_trained)
     : tensors(graph.parameters),
       trainable_end(graph.trainable_end),
       size(graph.size),
-      first_trained_stage(first_trained) {}
+      first_trained_stage(first_trained),
+      forward_flops(graph.forward_flops()) {}
 
 WeightLayout::WeightLayout(const MlpShape& shape)
     : tensors{{.name = "mlp", .shape = {shape.parameters()}, .part = Part::matrix}},
       trainable_end(shape.size()),
       size(shape.size()),
+      forward_flops(2.0 * shape.parameters()),
       batched(true) {}
 
 FlatRange WeightLayout::range_of(const Parameter& tensor) const {

@@ -50,11 +50,18 @@ struct WeightLayout {
   [[nodiscard]] std::vector<FlatRange> ranges(const Choice& chosen) const;
   /// How many values the chosen tensors have, without padding.
   [[nodiscard]] std::int64_t values(const Choice& chosen) const;
+  [[nodiscard]] std::int64_t trainable_values() const {
+    return values([](const Parameter& tensor) { return tensor.role() != Role::running_statistic; });
+  }
+  [[nodiscard]] std::int64_t all_values() const {
+    return values([](const Parameter& /*any*/) { return true; });
+  }
 
   std::vector<Parameter> tensors;
   std::int64_t trainable_end;
   std::int64_t size;
   int first_trained_stage = 0;  ///< Earlier stages are frozen.
+  double forward_flops = 0;     ///< For one example.
   bool batched = false;         ///< It is the batched trainer's, whose clients come many at a time.
 };
 
@@ -62,6 +69,8 @@ struct WeightLayout {
 class VectorOps {
  public:
   explicit VectorOps(Stream& stream) : stream_(stream) {}
+
+  [[nodiscard]] Stream& stream() const { return stream_; }
 
   void zero(DeviceSpan result) const;
   void copy(DeviceSpan result, DeviceSpan x) const;

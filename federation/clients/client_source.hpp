@@ -15,6 +15,8 @@ class ClientSource {
   [[nodiscard]] virtual std::int64_t clients() const = 0;
   /// Whether a round may invite it.
   [[nodiscard]] virtual bool is_enrolled(std::int64_t client) const = 0;
+  /// The examples that the virtual clock charges it for.
+  [[nodiscard]] virtual std::int64_t size_of(std::int64_t client) const = 0;
 };
 
 struct RowRange {
@@ -30,6 +32,9 @@ class StoredClients final : public ClientSource {
   [[nodiscard]] std::int64_t clients() const override { return std::ssize(rows); }
   [[nodiscard]] bool is_enrolled(std::int64_t client) const override {
     return examples(client) > 0;
+  }
+  [[nodiscard]] std::int64_t size_of(std::int64_t client) const override {
+    return examples(client);
   }
   [[nodiscard]] std::int32_t examples(std::int64_t client) const { return rows[client].count; }
 

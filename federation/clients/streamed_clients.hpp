@@ -1,6 +1,7 @@
 // Clients that exist only while they train, and what makes their examples.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -38,6 +39,10 @@ class StreamedClients : public ClientSource {
   };
 
   [[nodiscard]] bool is_enrolled(std::int64_t /*client*/) const final { return true; }
+  /// The mean, since only the device knows a client's own.
+  [[nodiscard]] std::int64_t size_of(std::int64_t /*client*/) const final {
+    return std::llround(expected_size().mean);
+  }
   [[nodiscard]] virtual Size expected_size() const = 0;
   /// The host memory that one call of its maker takes.
   [[nodiscard]] virtual double staging_bytes() const { return 0; }

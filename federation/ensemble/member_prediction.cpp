@@ -1,5 +1,6 @@
 // The members' prediction jobs.
 #include <algorithm>
+#include <utility>
 
 #include "federation/ensemble/member_trainer.hpp"
 

@@ -2,43 +2,16 @@
 // small networks share their kernels. No bit of a federation's result depends on its batch.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "federation/aggregation/aggregator.hpp"
-#include "federation/clients/faults.hpp"
-#include "federation/clients/sampler.hpp"
-#include "federation/simulation/local_work.hpp"
-#include "federation/strategies/strategy.hpp"
+#include "federation/simulation/protocol.hpp"
 
 namespace fedbench {
-
-/// How a federation is trained. A baseline ignores the participation and the privacy.
-struct Protocol {
-  std::string method = "fedavg";
-  Hyperparameters hyperparameters;  ///< Any left out take the method's defaults.
-  int rounds = 1;
-  int epochs = 1;
-  Participation participation;
-  Faults faults;
-  PrivacyOptions privacy;
-  /// If above 0, clients take plain SGD at this rate, not the study's optimiser, and no weight
-  /// decay.
-  float sgd_rate = 0;
-  int steps = 0;  ///< See LocalWork.
-  RateSchedule schedule;
-
-  /// `fedsgd` aggregates rounds * epochs times, after one epoch each; `initial` has one empty
-  /// round.
-  [[nodiscard]] int aggregations() const;
-  [[nodiscard]] StrategyNeeds needs(const WeightLayout& layout) const;
-  /// Throws InputError, with the reason, if the method cannot run on this model and so many
-  /// enrolled clients. A record that an earlier release made is repeated despite a strategy's
-  /// obstacle.
-  void check(const WeightLayout& layout, std::int64_t clients, bool is_new = true) const;
-};
 
 struct Federation {
   std::shared_ptr<const ClientSource> clients;
@@ -71,11 +44,27 @@ struct Batch {
   [[nodiscard]] LocalWork work(int batch_size) const {
     return {epochs, protocol.steps, batch_size};
   }
-  /// What the schedule multiplies the clients' rate by in the open round.
-  [[nodiscard]] double rate_factor() const;
-  /// The protocol's round that the open one completes, which under `fedsgd` may be none: 0.
+  /// What the schedule multiplies the rate by: in the open round, or for a client that started from
+  /// an older version.
+  [[nodiscard]] double rate_factor() const { return rate_factor(round - 1); }
+  [[nodiscard]] double rate_factor(int version) const;
+  /// The protocol's round that the open one completes, which may be none: 0.
   [[nodiscard]] int completed_round() const;
-  /// The global models and the server's state.
+  /// A client's part in the open round, in which it must have one.
+  [[nodiscard]] Turn turn_of(int model, std::int64_t client) const;
+  /// The global models after so many aggregations: the present ones, or a version that is kept.
+  [[nodiscard]] DeviceSpan version(int number) const;
+  /// Makes room for a version that is to be restored.
+  DeviceSpan hold_version(int number, Device& device);
+  /// The key of a client's quantisation.
+  [[nodiscard]] RandomKey uplink_key(int model, const Turn& turn) const;
+  // An asynchronous client's trained model goes through these two: at once, and when it arrives.
+  /// Takes away the version that it started from, which may be gone by then.
+  void detach(DeviceSpan weights, int model, const Turn& turn, Stream& stream) const;
+  /// Weighs it by its staleness, and makes it an update to the present model.
+  void attach(DeviceSpan weights, int model, const Turn& turn, Stream& stream) const;
+
+  /// The global models, their kept versions, and the server's state.
   void server_fields(Archive& archive, Stream& stream);
 
   const int index;  ///< The batch's index in the study's plan.
@@ -89,6 +78,7 @@ struct Batch {
   const int epochs;  ///< Local epochs between two aggregations.
 
   std::vector<Sampler> samplers;
+  std::vector<Timeline> timelines;       ///< One for each federation, if the protocol is timed.
   std::optional<Aggregator> aggregator;  ///< None for a baseline.
   std::vector<Health> health;            ///< A federation that is not healthy trains no more.
   int round = 0;                         ///< The open round, from 1.
@@ -99,6 +89,11 @@ struct Batch {
  private:
   [[nodiscard]] std::optional<PrivateAveraging> privacy_of(const Federation& federation) const;
 
+  [[nodiscard]] Timeline::Rules timeline_rules() const;
+  void keep_versions();
+
+  Stream* stream_ = nullptr;  ///< The server's.
+  std::map<int, Buffer> versions_;
   Buffer global_;  ///< The global models; for a baseline, the starting model.
 };
 

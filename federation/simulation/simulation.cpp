@@ -36,9 +36,12 @@ void Simulation::step() {
   const std::size_t waiting = loop_->waiting().size();
   const Batch& longest = *std::ranges::max_element(
       loop_->active(), {}, [](const Batch& batch) { return batch.rounds - batch.round; });
+  const int steps = longest.protocol.aggregations_in_round();
   executor_.progress().begin(
-      fmt::format("round {} of {}{}", longest.round, longest.rounds,
-                  waiting == 0 ? "" : fmt::format(", with {} runs to come", waiting)),
+      fmt::format(
+          "round {} of {}{}{}", divide_up(longest.round, steps), longest.rounds / steps,
+          steps == 1 ? "" : fmt::format(", step {} of {}", (longest.round - 1) % steps + 1, steps),
+          waiting == 0 ? "" : fmt::format(", with {} runs to come", waiting)),
       now, later);
   loop_->step();
   ++step_;

@@ -10,8 +10,7 @@ class Scaffold final : public Strategy {
  public:
   StrategyNeeds declare(const WeightLayout& layout) override {
     const std::int64_t count = layout.trainable().count;
-    const std::int64_t sent = layout.values(
-        [](const Parameter& tensor) { return tensor.role() != Role::running_statistic; });
+    const std::int64_t sent = layout.trainable_values();
     return {.server_state = {{"control", count}},
             .client_state = {{"control", count}},
             .payloads = {{"control_change", count}},

@@ -1,6 +1,7 @@
-// All that a strategy is written against. See docs/adding-a-strategy.md.
+// All that a strategy is written against. See docs/extending.md.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -14,8 +15,8 @@
 
 namespace fedbench {
 
-/// A client in one round, or many if the strategy is elementwise: every span has a row for each.
-/// The arrays are in the order of their declaration.
+/// A client in one round, or many if the strategy is elementwise or takes whole cohorts: every span
+/// has a row for each. The arrays are in the order of their declaration.
 struct ClientContext {
   VectorOps ops;
   const WeightLayout& layout;
@@ -29,6 +30,7 @@ struct ClientContext {
   float learning_rate = 0;               ///< This round's.
   float momentum = 0;                    ///< SGD's; 0 under Adam.
   StepCorrection correction = {};        ///< `before_training` may set this.
+  StepCorrection own_correction = {};    ///< And this, under `trains_own_model`.
 };
 
 /// The hooks' defaults make FedAvg. Several workers call the client's hooks at once.
@@ -55,6 +57,7 @@ using Hyperparameters = std::map<std::string, double, std::less<>>;
 enum class MethodKind : std::uint8_t {
   strategy,
   strategy_by_epoch,  ///< It aggregates after every epoch, and trains as many epochs in all.
+  asynchronous,       ///< It declares an Asynchrony, and a round has several of its steps.
   // The baselines, which have no server.
   initial,
   local,
@@ -70,7 +73,7 @@ struct Method {
   /// Numbers or switches. Each suite that averages has them as the settings NAME.KEY.
   std::vector<Setting> hyperparameters;
   /// It gets every hyperparameter.
-  std::unique_ptr<Strategy> (*make)(const Hyperparameters&) = nullptr;
+  std::function<std::unique_ptr<Strategy>(const Hyperparameters&)> make;
   MethodKind kind = MethodKind::strategy;
   /// The default of NAME.learning_rate, for a method whose clients take plain SGD; else 0.
   double sgd_rate = 0;

@@ -17,11 +17,17 @@ void GraphRun::position_fields(Archive& archive) {
   archive.int64("closed", batch.closed);
   archive.int64("diverged", report.health);
   if (archive.restoring()) batch.health.front() = report.health;
-  archive.int64("bytes_to_server", report.bytes_to_server);
-  archive.int64("bytes_to_clients", report.bytes_to_clients);
+  archive.int64("bytes_to_server", report.usage.bytes_to_server);
+  archive.int64("bytes_to_clients", report.usage.bytes_to_clients);
   archive.real("training_seconds", report.training_seconds);
   archive.real("fit_seconds", report.fit_seconds);
   for (Site& site : sites) archive.int32("sites/last_round", site.last_round);
+  if (!batch.timelines.empty())
+    archive.real("masking_seconds", batch.timelines.front().usage.masking_seconds);
+  for (Site& site : std::span(sites).first(batch.needs.asynchrony ? sites.size() : 0)) {
+    archive.int32("sites/early_round", site.early_round);
+    archive.real("sites/early_loss", site.early_loss);
+  }
 
   if (run.keeps_best) {
     archive.int64("best_round", report.best_round);
@@ -81,12 +87,22 @@ void GraphRun::array_tasks(Executor& executor, bool restoring, std::vector<Worke
            best_server.fields(archive, worker.stream);
          });
   }
-  for (std::size_t index = 0; index < sites.size() && !batch.needs.client_state.empty(); ++index) {
+  for (std::size_t index = 0; index < sites.size(); ++index) {
     Site& site = sites[index];
-    if (!site.trained()) continue;
+    const bool has_state = site.trained() && !batch.needs.client_state.empty();
+    if (!has_state && site.early_round == 0) continue;
     if (site.rank < 0)
       site.rank = (site.client == kServer ? batch.index : site.client) % executor.ranks();
     if (site.rank != executor.rank()) continue;
+    if (site.early_round > 0) {
+      file(fmt::format("{}early/{}/{}", prefix, index, site.early_round), true,
+           [this, &site](Archive& archive, WorkerContext& worker) {
+             site.early.shape(std::array{NamedArray{"update", batch.layout.size}},
+                              worker.stream.device());
+             site.early.fields(archive, worker.stream);
+           });
+    }
+    if (!has_state) continue;
     if (site.best_round > 0) {
       file(fmt::format("{}best_site/{}/{}", prefix, index, site.best_round), true,
            [this, &site](Archive& archive, WorkerContext& worker) {

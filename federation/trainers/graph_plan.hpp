@@ -8,6 +8,7 @@
 #include "datasets/tables/pooled_scaling.hpp"
 #include "federation/simulation/batch.hpp"
 #include "federation/trainers/network_jobs.hpp"
+#include "record/table.hpp"
 
 namespace fedbench {
 
@@ -68,9 +69,7 @@ struct RoundReport {
   std::vector<SavedModel> models;  ///< The global one, if any, and then the clients' own.
 
   // These cover the run so far.
-  /// What a real federation would send as float32, whatever the ranks exchange.
-  std::int64_t bytes_to_server = 0;
-  std::int64_t bytes_to_clients = 0;
+  Usage usage;                  ///< Unless the protocol is timed, it has only the bytes.
   double training_seconds = 0;  ///< Summed over the clients.
   /// The time with clients side by side: each round's slowest client, plus the aggregation.
   double fit_seconds = 0;
@@ -91,6 +90,22 @@ struct GraphPlan {
   std::vector<MethodRun> runs;
   TableRows table;  ///< Empty for images.
 };
+
+/// The samples that each of a run's clients trains on.
+inline std::vector<std::int64_t> client_sizes(const GraphPlan& plan, const MethodRun& run) {
+  std::vector<std::int64_t> sizes;
+  sizes.reserve(run.train.size());
+  for (const int shard : run.train) sizes.push_back(std::ssize(plan.shards[shard]));
+  return sizes;
+}
+
+/// The same over all runs.
+inline std::vector<std::int64_t> client_sizes(const GraphPlan& plan) {
+  std::vector<std::int64_t> sizes;
+  for (const MethodRun& run : plan.runs)
+    std::ranges::copy(client_sizes(plan, run), std::back_inserter(sizes));
+  return distinct(sizes);
+}
 
 struct GraphHooks {
   /// Graph::size values for MethodRun::start, the same on every rank.

@@ -55,8 +55,17 @@ GraphRun::GraphRun(const GraphPlan& study, Batch& federation, const Recipe& clie
 void GraphRun::begin_round() {
   report.round = batch.round;
   report.scores.clear();
-  reporting = batch.samplers.front().reporting();
-  results.assign(reporting.size(), std::nullopt);
+  turns.clear();
+  if (batch.timelines.empty()) {
+    for (const std::int32_t site : batch.samplers.front().reporting())
+      turns.push_back(batch.turn_of(0, site));
+  } else {
+    turns = batch.timelines.front().turns();
+  }
+  for (Site& site : sites) {
+    if (batch.needs.client_state.empty() && site.early_round == 0) site.rank = -1;
+  }
+  results.assign(turns.size(), std::nullopt);
   own_jobs.clear();
   pieces.clear();
   pieces_listed = pieces_collected = 0;
@@ -69,9 +78,12 @@ std::string GraphRun::name_in_round(std::string_view part) const {
 
 void GraphRun::open_round(std::span<const int> ranks, Executor& executor) {
   Turnout turnout{.reports = client_reports(), .ranks = {ranks.begin(), ranks.end()}};
+  for (const ClientReport& client : turnout.reports)
+    turnout.weight += static_cast<double>(client.examples);
   for (std::size_t job = 0; job < ranks.size(); ++job) {
-    turnout.weight += static_cast<double>(turnout.reports[job].examples);
-    if (!batch.needs.client_state.empty()) sites[reporting[job]].rank = ranks[job];
+    const Turn& turn = turns[job];
+    if (!batch.needs.client_state.empty() || !turn.trains || !turn.arrives)
+      sites[turn.client].rank = ranks[job];
     if (ranks[job] != executor.rank()) continue;
     own_jobs.try_emplace(job, executor.checkpoints(), name_in_round(fmt::format("job/{}", job)));
   }
@@ -83,10 +95,11 @@ void GraphRun::open_round(std::span<const int> ranks, Executor& executor) {
 std::vector<ClientReport> GraphRun::client_reports() const {
   std::vector<ClientReport> reports;
   reports.reserve(results.size());
-  for (const std::optional<SiteResult>& result : results) {
-    const Site& site = sites[reporting[reports.size()]];
-    reports.push_back(
-        {site.client, site.images, result.value_or(SiteResult{}).loss, work.steps_of(site.images)});
+  for (std::size_t job = 0; job < turns.size(); ++job) {
+    const Site& site = sites[turns[job].client];
+    if (turns[job].arrives)
+      reports.push_back({site.client, site.images, results[job].value_or(SiteResult{}).loss,
+                         work.steps_of(site.images)});
   }
   return reports;
 }
@@ -115,6 +128,16 @@ ClientContext GraphRun::client_context(const Site& site, DeviceSpan weights, Str
   return client;
 }
 
+void GraphRun::end_job(std::size_t job, SiteResult result) {
+  const Turn& turn = turns[job];
+  Site& site = sites[turn.client];
+  if (turn.trains) site.last_round = batch.round;
+  if (!turn.trains) result.loss = site.early_loss;
+  site.early_round = turn.arrives ? 0 : batch.round;
+  site.early_loss = result.loss;
+  results[job] = result;
+}
+
 void GraphRun::count_results() {
   double slowest = 0;
   for (const std::optional<SiteResult>& result : results) {
@@ -125,13 +148,15 @@ void GraphRun::count_results() {
   report.fit_seconds += slowest;
   if (!batch.aggregator) return;
   batch.aggregator->turnouts().front().reports = client_reports();
+  if (!batch.timelines.empty()) return;
   std::int64_t invited = 0;
   for (std::int64_t site = 0; site < std::ssize(sites); ++site)
     invited += batch.samplers.front().invites(site) ? 1 : 0;
   constexpr std::int64_t kFloat = sizeof(float);
-  const std::int64_t model = batch.layout.values([](const Parameter& /*any*/) { return true; });
-  report.bytes_to_server += std::ssize(results) * (model + batch.needs.extra_to_server) * kFloat;
-  report.bytes_to_clients += invited * (model + batch.needs.extra_to_client) * kFloat;
+  const std::int64_t model = batch.layout.all_values();
+  report.usage.bytes_to_server +=
+      std::ssize(results) * (model + batch.needs.extra_to_server) * kFloat;
+  report.usage.bytes_to_clients += invited * (model + batch.needs.extra_to_client) * kFloat;
 }
 
 std::vector<int> GraphRun::trained_sites() const {

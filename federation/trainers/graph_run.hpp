@@ -26,8 +26,7 @@ struct WorkerContext {
   std::optional<Network> cohort;  ///< Made when the worker first trains one.
   Buffer weights;                 ///< [Recipe::cohort, Graph::size]
   DeviceArrays payloads;
-  /// Each client's, for a job that pauses to start from again.
-  std::vector<DeviceArrays> states_before;
+  DeviceArrays states;  ///< The hooks' copy, so that a job that pauses leaves its sites' as it was.
   std::set<std::size_t> batches_run;  ///< The sizes that the network has set itself up for.
 };
 
@@ -45,6 +44,10 @@ struct Site {
   /// `last_round` and `state` as they were in the run's best round, under personal models.
   int best_round = 0;
   DeviceArrays best_state;
+  /// An update that was trained ahead of its arrival: in which round, or 0, and with what loss.
+  int early_round = 0;
+  double early_loss = 0;
+  DeviceArrays early;
 
   [[nodiscard]] bool trained() const { return last_round > 0; }
 };
@@ -83,14 +86,20 @@ struct GraphRun {
 
   /// Takes over the round that the batch has begun.
   void begin_round();
-  /// `ranks` has a rank for each site that reports. A site that has state stays on its rank.
+  /// `ranks` has a rank for each job. A site that has state stays on its rank.
   void open_round(std::span<const int> ranks, Executor& executor);
-  /// Trains the sites `reporting[job]`, which are at most a cohort. Gives nothing if it paused. See
+  /// Runs those jobs, which are at most a cohort. Gives nothing if it paused. See
   /// graph_training.cpp.
   std::optional<std::vector<SiteResult>> train(std::span<const std::size_t> cohort,
                                                WorkerContext& worker, const NetworkJobs& jobs,
                                                const Pause& pause,
                                                const std::function<void(const Site&)>& after_epoch);
+  /// Takes a job's result, on every rank.
+  void end_job(std::size_t job, SiteResult result);
+  /// Jobs of one kind may share a cohort.
+  [[nodiscard]] double kind_of(std::size_t job) const {
+    return turns[job].trains ? batch.rate_factor(turns[job].version) : -1;
+  }
   /// Adds the jobs' results to the report and to the batch's health, once all have ended.
   void count_results();
   [[nodiscard]] std::vector<ClientReport> client_reports() const;
@@ -126,7 +135,7 @@ struct GraphRun {
   bool shows_best = false;  ///< Scores and final models are from now on those of that round.
 
   // The round under way.
-  std::vector<std::int32_t> reporting;  ///< The sites that train. A job is an index into it.
+  std::vector<Turn> turns;  ///< A job is an index into it, and its `client` is a site.
   std::vector<std::optional<SiteResult>> results;  ///< One for each job.
   std::map<std::size_t, PausedJob> own_jobs;       ///< This rank's.
   std::vector<EvaluatedPiece> pieces;
@@ -139,7 +148,12 @@ struct GraphRun {
   /// `weights` must hold the global model, and become the site's own.
   [[nodiscard]] ClientContext client_context(const Site& site, DeviceSpan weights, Stream& stream,
                                              ClientReport& own) const;
-  [[nodiscard]] LocalTraining local_training(const Site& site, JobSamples& samples) const;
+  struct Cohort;
+  [[nodiscard]] LocalTraining local_training(const Turn& turn, JobSamples& samples) const;
+  void begin_clients(Cohort& cohort, WorkerContext& worker);
+  void call_hook(void (Strategy::*hook)(ClientContext&) const, Cohort& cohort) const;
+  bool train_passes(Cohort& cohort, Network& network, std::span<const LocalTraining> trainings);
+  std::vector<SiteResult> deliver(std::span<const std::size_t> jobs, WorkerContext& worker);
   void warm_up(const Site& site, WorkerContext& worker, JobSamples& samples) const;
   [[nodiscard]] JobSamples training_samples(const Site& site, const NetworkJobs& jobs,
                                             Stream& stream) const;
@@ -147,8 +161,8 @@ struct GraphRun {
   [[nodiscard]] bool has_own_model(const Site& site) const {
     return shows_best ? site.best_round > 0 : site.trained();
   }
-  [[nodiscard]] std::vector<SiteResult> send(std::span<const ClientContext> clients,
-                                             WorkerContext& worker);
+  [[nodiscard]] std::vector<SiteResult> send(Cohort& cohort, WorkerContext& worker);
+  void add_arrivals(std::span<const std::size_t> jobs, WorkerContext& worker);
   [[nodiscard]] std::vector<int> trained_sites() const;
   [[nodiscard]] std::vector<int> models_for(const EvaluatedShard& shard) const;
   [[nodiscard]] std::string name_in_round(std::string_view part) const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace fedbench {
 namespace {
@@ -37,8 +38,8 @@ GraphTrainer::GraphTrainer(const GraphPlan& plan, GraphHooks hooks, Executor& ex
   for (const MethodRun& run : plan.runs) {
     clients_ = std::max(clients_, static_cast<int>(run.train.size()));
     const Recipe recipe(plan, run, executor.machine());
-    const std::tuple key(run.network, run.protocol.sgd_rate, recipe.cohort,
-                         recipe.prediction_batch);
+    const std::tuple key(run.network, run.protocol.sgd_rate, recipe.training.sample_clip,
+                         recipe.cohort, recipe.prediction_batch);
     recipe_of_run_.push_back(&recipes_.emplace(key, recipe).first->second);
   }
   if (executor.dry()) return;
@@ -71,7 +72,11 @@ double GraphTrainer::bytes(const Batch& batch) const {
   const double senders = std::ceil(sites * batch.protocol.participation.sampling);
   const double waiting =
       executor_.layout().on_gpu() ? 0 : Aggregator::waiting_models(batch.needs, senders);
-  return (copies + waiting) * model + std::min(sites, senders * batch.rounds) * state +
+  // Each client that is under way has a version to start from, or its update.
+  const double in_flight = batch.needs.asynchrony ? senders + 2 : 0;
+  const double optimiser = batch.needs.trains_own_model ? 2 * model : 0;
+  return (copies + waiting + in_flight) * model +
+         std::min(sites, senders * batch.rounds) * (state + optimiser) +
          Aggregator::bytes(batch.layout, batch.needs, senders);
 }
 
@@ -98,7 +103,8 @@ void GraphTrainer::declare_needs(const Batches& batches) {
     const auto empty =
         static_cast<double>(std::ranges::count(sizes_of(batch), 0, &RowRange::count));
     const double reporting = std::floor((sites - empty) * batch.reporting_share());
-    const double own = std::floor(reporting / executor_.ranks());
+    const double own =
+        batch.protocol.system.has_clock ? 0 : std::floor(reporting / executor_.ranks());
     double server =
         batch.method.is_baseline() ? 0 : Aggregator::bytes(batch.layout, batch.needs, own);
     // A CPU touches its sum of the updates only once more have come than may wait.
@@ -211,17 +217,21 @@ ImageJob GraphTrainer::job_on(const GraphRun& run, int model, int client, double
 }
 
 ImageJob GraphTrainer::client_job(GraphRun& run, std::size_t job) {
-  const Site& site = run.sites[run.reporting[job]];
+  const Turn& turn = run.turns[job];
+  if (!turn.trains) return job_on(run, turn.client, kServer, 0);
+  const Site& site = run.sites[turn.client];
   const auto images = static_cast<double>(site.images);
   const std::int64_t samples = run.work.samples_of(site.images);
   const NetworkCost& cost = *run.recipe.network.cost;
-  ImageJob training = job_on(run, run.reporting[job], kServer, static_cast<double>(samples));
+  ImageJob training = job_on(run, turn.client, kServer, static_cast<double>(samples));
   for (const int owner : site.owners)
     training.images.emplace_back(plan_.shards[run.run.train[owner]]);
   training.name =
       run.run.protocol.method + (site.client == kServer ? "" : fmt::format("@{}", site.client));
   training.bytes = cost.least_bytes(images);
-  executor_.expect(run.run.protocol.method, cost.training(images, run.work.passes(images)));
+  executor_.expect(
+      run.run.protocol.method,
+      cost.training(images, run.work.passes(images) * (run.batch.needs.trains_own_model ? 2 : 1)));
   return training;
 }
 
@@ -235,7 +245,7 @@ void GraphTrainer::define_training(ImageJob& training, GraphRun& run,
   const auto train = [this, &run, cohort, samples](Worker& worker) {
     const std::string who = cohort.size() > 1
                                 ? fmt::format("{} clients", cohort.size())
-                                : client_name(run.sites[run.reporting[cohort[0]]].client);
+                                : client_name(run.sites[run.turns[cohort[0]].client].client);
     const NamedRange range(worker.stream().device(),
                            fmt::format("{}: {}", who, run.run.protocol.method).c_str());
     auto results = run.train(
@@ -245,15 +255,14 @@ void GraphTrainer::define_training(ImageJob& training, GraphRun& run,
               static_cast<double>(std::min(site.images, run.work.samples_of(site.images))) /
               own_cost_);
         });
-    if (results) executor_.phases().add({.samples = samples, .client_updates = std::ssize(cohort)});
+    if (results && samples > 0)
+      executor_.phases().add({.samples = samples, .client_updates = std::ssize(cohort)});
     return results;
   };
   training.define<std::vector<SiteResult>>(train, [&run, cohort](std::vector<SiteResult> results) {
     results.resize(cohort.size());  // A dry run gives none.
-    for (std::size_t client = 0; client < cohort.size(); ++client) {
-      run.results[cohort[client]] = results[client];
-      run.sites[run.reporting[cohort[client]]].last_round = run.batch.round;
-    }
+    for (std::size_t client = 0; client < cohort.size(); ++client)
+      run.end_job(cohort[client], results[client]);
   });
 }
 
@@ -265,14 +274,15 @@ void GraphTrainer::add_training_jobs(GraphRun& run, std::span<ImageJob> placed) 
   }
   if (run.recipe.cohort > 1) {
     std::ranges::stable_sort(left, {}, [&](std::size_t job) {
-      return std::pair(placed[job].placement.rank, -placed[job].placement.cost);
+      return std::tuple(placed[job].placement.rank, run.kind_of(job), -placed[job].placement.cost);
     });
   }
   for (auto next = left.begin(); next != left.end();) {
     std::vector cohort{*next++};
     ImageJob& training = training_.emplace_back(std::move(placed[cohort.front()]));
     while (next != left.end() && std::ssize(cohort) < run.recipe.cohort &&
-           placed[*next].placement.rank == training.placement.rank) {
+           placed[*next].placement.rank == training.placement.rank &&
+           run.kind_of(*next) == run.kind_of(cohort.front())) {
       training.placement.cost += placed[*next].placement.cost;
       std::ranges::copy(placed[*next].images, std::back_inserter(training.images));
       cohort.push_back(*next++);
@@ -290,7 +300,7 @@ void GraphTrainer::open_round(Batches& /*batches*/) {
   std::vector<ImageJob> jobs;
   for (auto& [index, run] : runs_) {
     if (run.report.round != run.batch.round) run.begin_round();
-    for (std::size_t job = 0; job < run.reporting.size() && !run.batch.closed; ++job) {
+    for (std::size_t job = 0; job < run.turns.size() && !run.batch.closed; ++job) {
       jobs.push_back(client_job(run, job));
     }
   }
@@ -300,7 +310,7 @@ void GraphTrainer::open_round(Batches& /*batches*/) {
   auto next = jobs.begin();
   for (auto& [index, run] : runs_) {
     if (run.batch.closed) continue;
-    std::vector<int> ranks(run.reporting.size());
+    std::vector<int> ranks(run.turns.size());
     const std::span placed(std::exchange(next, next + std::ssize(ranks)), ranks.size());
     std::ranges::transform(placed, ranks.begin(),
                            [](const Job& job) { return job.placement.rank; });
@@ -424,6 +434,7 @@ void GraphTrainer::evaluate(Batches& /*batches*/) {
     Batch& batch = run.batch;
     if (batch.aggregator) executor_.phases().count(batch.aggregator->reduced_bytes());
     run.report.fit_seconds += std::exchange(batch.aggregation_seconds, 0);
+    if (!batch.timelines.empty()) run.report.usage = batch.timelines.front().usage;
     run.report.completed_round = batch.completed_round();
     run.report.trained = run.client_reports();
     run.report.health = batch.health.front();

@@ -60,8 +60,8 @@ class GraphTrainer final : public DistributedTrainer {
   double budget_;
   std::deque<WeightLayout> layouts_;  ///< One for each network.
   int clients_ = 0;                   ///< The most that a run has.
-  /// By network, Protocol::sgd_rate, cohort and prediction batch.
-  std::map<std::tuple<int, float, int, int>, Recipe> recipes_;
+  /// By network, Protocol::sgd_rate, DP-SGD's clip, cohort and prediction batch.
+  std::map<std::tuple<int, float, float, int, int>, Recipe> recipes_;
   std::vector<const Recipe*> recipe_of_run_;
   std::optional<Reducer> reducer_;  ///< None in a dry run.
   std::optional<NetworkJobs> jobs_;

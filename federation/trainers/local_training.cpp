@@ -37,10 +37,35 @@ bool end_epoch(Network& network, const LocalTraining& training, std::span<const 
   return true;
 }
 
+/// It pauses only between steps. The loss is the mean over all of them.
+bool train_privately(Network& network, const LocalTraining& training, LocalProgress& progress) {
+  const std::int64_t rows = training.samples.size();
+  const auto [order_key, dropout_key] = training.keys(1);
+  const PrivateAveraging rule(training.privacy, rows, order_key);
+  while (progress.epochs < training.work.steps_of(rows)) {
+    const int step = ++progress.epochs;
+    EpochPlace place;
+    JobSamples::train(
+        network, {{{&training.samples, rule.batch(step, rows), dropout_key.with(step), &place}}},
+        {});
+    network.take_private_step(rule.expected_clients(),
+                              training.privacy.noise_multiplier * rule.clip(),
+                              rule.noise_key(step));
+    progress.place.images += place.images;
+    progress.place.loss_sum += place.loss_sum;
+    if (step % divide_up(rows, training.work.batch) == 0) training.after_epoch();
+    if (training.pause.wanted()) return false;
+  }
+  progress.loss = progress.place.loss_sum / std::max(progress.place.images, 1);
+  return true;
+}
+
 }  // namespace
 
 bool train_locally(Network& network, std::span<const LocalTraining> clients,
                    std::span<LocalProgress> progress) {
+  if (clients.front().privacy.enabled())
+    return train_privately(network, clients.front(), progress.front());
   while (!std::ranges::all_of(progress, &LocalProgress::ended)) {
     std::vector<JobSamples::Epoch> epochs(clients.size());
     for (std::size_t client = 0; client < clients.size(); ++client) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "federation/aggregation/privacy.hpp"
 #include "federation/simulation/local_work.hpp"
 #include "federation/trainers/job_samples.hpp"
 #include "kernels/random.hpp"
@@ -23,6 +24,8 @@ struct LocalTraining {
   std::function<std::pair<RandomKey, RandomKey>(int epoch)> keys;
   std::function<void()> after_epoch = [] {};
   Pause pause;
+  /// If enabled, it takes DP-SGD's steps, on a network that has their clip.
+  PrivacyOptions privacy;
 
   /// For early stopping: called after each epoch, for the loss that decides. If it gives none, it
   /// has paused, and is called again.
@@ -33,7 +36,7 @@ struct LocalTraining {
 };
 
 struct LocalProgress {
-  int epochs = 0;    ///< The epochs that have ended.
+  int epochs = 0;    ///< The epochs that have ended or, under DP-SGD, the steps.
   EpochPlace place;  ///< How far the next epoch has come.
   double loss = 0;   ///< The last epoch's: its selection loss, or else its mean training loss.
   int best_epoch = 0;

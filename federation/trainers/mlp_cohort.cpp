@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "federation/trainers/private_mlps.hpp"
+
 namespace fedbench {
 
 MlpSchedule MlpPlan::schedule_of(const Protocol& protocol) const {
   MlpSchedule own = schedule;
-  own.epochs = protocol.epochs * protocol.rounds / protocol.aggregations();
+  own.epochs = protocol.work().epochs;
   own.steps = protocol.steps;
   if (protocol.sgd_rate == 0) return own;
   return {.batch = own.batch,
@@ -47,13 +49,14 @@ MlpCohort::MlpCohort(const MlpPlan& plan, Batch& batch, const float* features,
       features_(features),
       states_(states),
       stream_(stream),
-      worker_(worker) {
+      worker_(worker),
+      own_starts_(!batch.needs.server_only || batch.protocol.has_private_steps()) {
   if (batch.protocol.sgd_rate > 0) plan_.regulariser.weight_decay = 0;
 }
 
 double MlpCohort::client_bytes(const WeightLayout& layout, const StrategyNeeds& needs) {
   const double model = static_cast<double>(layout.size) * sizeof(float);
-  if (needs.server_only) return model;
+  if (needs.server_only) return model + DeviceArrays::bytes(needs.client_state);
   return 3 * model + DeviceArrays::bytes(needs.server_state) +
          DeviceArrays::bytes(needs.client_state) + DeviceArrays::bytes(needs.payloads);
 }
@@ -70,8 +73,10 @@ void MlpCohort::run_kernel(op::TrainMlps op, std::size_t first, std::size_t coun
   op.client_count = static_cast<int>(count);
   op.clients += first;
   op.trained = models_.spans()[0].slice(first).data;
+  op.schedule.learning_rate = plan_.schedule.learning_rate;
   op.correction = plan_.regulariser.added_to(correction, plan_.schedule.learning_rate);
-  stream_.run(op);
+  batch_.protocol.has_private_steps() ? train_privately(op, batch_.protocol, stream_)
+                                      : stream_.run(op);
 }
 
 /// Every client gets its own rows of the global model and the server's state, so that a hook is
@@ -99,8 +104,20 @@ void MlpCohort::train_with_hooks(op::TrainMlps op) {
   copy_rows(batch_.aggregator->server_state().spans(), model_of, server_state_.spans(), nullptr);
   copy_rows(states_.spans(), state_of, client_state_.spans(), nullptr);
 
-  const int together = batch_.needs.elementwise ? rows : 1;
+  for (int row = 0; row < rows && batch_.needs.asynchrony; ++row) {
+    const DeviceSpan start = batch_.version(turn_of(row).version).slice(models[row]);
+    for (const DeviceSpan& copy : models_.spans().subspan(1))
+      VectorOps(stream_).copy(copy.slice(row), start);
+  }
+
+  // Stale clients have the rates of their own rounds.
+  const bool rates_differ = batch_.needs.asynchrony && !batch_.protocol.schedule.is_constant();
+  const int together =
+      (batch_.needs.elementwise || batch_.needs.whole_cohorts) && !rates_differ ? rows : 1;
   for (int first = 0; first < rows; first += together) {
+    if (rates_differ)
+      plan_.schedule.learning_rate =
+          static_cast<float>(full_rate_ * batch_.rate_factor(turn_of(first).version));
     const std::vector<DeviceSpan> own = models_.slice(first, together);
     const std::vector<DeviceSpan> server_state = server_state_.slice(first, together);
     const std::vector<DeviceSpan> state = client_state_.slice(first, together);
@@ -125,6 +142,35 @@ void MlpCohort::train_with_hooks(op::TrainMlps op) {
   copy_rows(client_state_.spans(), nullptr, states_.spans(), state_of);
 }
 
+void MlpCohort::prepare_updates(DeviceSpan trained) {
+  const Protocol& protocol = batch_.protocol;
+  const bool is_stale = batch_.needs.asynchrony.has_value();
+  const DeviceSpan starts = is_stale ? models_.spans()[2] : batch_.global();
+  const auto start_of = [&](int row) { return is_stale ? row : senders_[row].model; };
+  for (int row = 0; row < size() && protocol.faults.scale != 1; ++row) {
+    const auto [model, client, weight] = senders_[row];
+    if (!protocol.faults.scaled.has(client, batch_.federations[model].clients->clients())) continue;
+    VectorOps(stream_).scale_update(trained.slice(row), protocol.faults.scale,
+                                    starts.slice(start_of(row)));
+  }
+  if (protocol.compression.kind != Compression::Kind::none) {
+    UplinkRows rows{trained,
+                    starts.data,
+                    states_.spans().empty() ? nullptr : states_.spans().back().data,
+                    {},
+                    state_rows_};
+    for (int row = 0; row < size(); ++row) {
+      rows.start_rows.push_back(start_of(row));
+      rows.keys.push_back(batch_.uplink_key(senders_[row].model, turn_of(row)));
+    }
+    protocol.compression.apply(rows, batch_.layout, stream_);
+  }
+  for (int row = 0; row < size() && is_stale; ++row) {
+    batch_.detach(trained.slice(row), senders_[row].model, turn_of(row), stream_);
+    batch_.attach(trained.slice(row), senders_[row].model, turn_of(row), stream_);
+  }
+}
+
 void MlpCohort::train(const MlpClient* clients, const std::int32_t* examples,
                       std::span<Health> health) {
   if (senders_.empty()) return;
@@ -133,9 +179,9 @@ void MlpCohort::train(const MlpClient* clients, const std::int32_t* examples,
   if (size() > capacity_) {
     capacity_ = size();
     Device& device = stream_.device();
-    models_.shape(std::vector<NamedArray>(needs.server_only ? 1 : 3, {"", batch_.layout.size}),
-                  device, capacity_);
-    if (!needs.server_only) server_state_.shape(needs.server_state, device, capacity_);
+    models_.shape(std::vector<NamedArray>(own_starts_ ? 3 : 1, {"", batch_.layout.size}), device,
+                  capacity_);
+    if (own_starts_) server_state_.shape(needs.server_state, device, capacity_);
     client_state_.shape(needs.client_state, device, capacity_);
     payloads_.shape(needs.payloads, device, capacity_);
   }
@@ -145,20 +191,11 @@ void MlpCohort::train(const MlpClient* clients, const std::int32_t* examples,
                          .examples = examples,
                          .features = features_,
                          .models = batch_.global().data,
-                         .own_starts = !needs.server_only};
-  if (needs.server_only) {
-    run_kernel(op, 0, senders_.size(), {});
-  } else {
-    train_with_hooks(op);
-  }
+                         .own_starts = own_starts_};
+  own_starts_ ? train_with_hooks(op) : run_kernel(op, 0, senders_.size(), {});
 
   const DeviceSpan trained = models_.spans()[0].slice(0, size());
-  const Faults& faults = batch_.protocol.faults;
-  for (std::int64_t row = 0; row < size() && faults.scale != 1; ++row) {
-    const auto [model, client, weight] = senders_[row];
-    if (!faults.scaled.has(client, batch_.federations[model].clients->clients())) continue;
-    VectorOps(stream_).scale_update(trained.slice(row), faults.scale, batch_.global().slice(model));
-  }
+  prepare_updates(trained);
   batch_.aggregator->add(senders_, trained, payloads_.slice(0, size()), stream_, worker_, health,
                          clients);
   senders_.clear();

@@ -51,6 +51,11 @@ class MlpCohort {
   void run_kernel(op::TrainMlps op, std::size_t first, std::size_t count,
                   const StepCorrection& correction);
   void train_with_hooks(op::TrainMlps op);
+  /// Scales faulty clients' updates, compresses all, and weighs them by their staleness.
+  void prepare_updates(DeviceSpan trained);
+  [[nodiscard]] Turn turn_of(std::size_t row) const {
+    return batch_.turn_of(senders_[row].model, senders_[row].client);
+  }
 
   MlpPlan plan_;
   float full_rate_ = plan_.schedule.learning_rate;
@@ -59,6 +64,7 @@ class MlpCohort {
   const DeviceArrays& states_;
   Stream& stream_;
   int worker_;
+  bool own_starts_;  ///< Each client has a row for its starting model.
 
   std::vector<Sender> senders_;
   std::vector<std::int32_t> state_rows_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "core/error.hpp"
 #include "runtime/machine_limits.hpp"
@@ -92,7 +93,9 @@ NetworkJobs::NetworkJobs(const DatasetIndex& dataset, std::span<const SampleIndi
   std::set<int> sizes;
   for (const NetworkPlan* network : networks) {
     if (machine.stream_options.precision == Precision::bf16 && !network->graph.supports_bf16()) {
-      throw InputError("precision must be fp32 or tf32 for a model that flattens a feature map");
+      throw InputError(
+          "precision must be fp32 or tf32 for a model that flattens, drops out or multiplies "
+          "feature maps, or does not start with a convolution");
     }
     if (!network->cost)
       network->cost.emplace(network->graph, network->training, machine.stream_options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <utility>
 
 #include "federation/simulation/round_loop.hpp"
 #include "models/mlp.hpp"
@@ -44,8 +45,8 @@ class PackTrainer final : public Trainer {
                   members_.back().first_client + std::ssize(members_.back().plan.clients()));
     cohort_.emplace(plan_.mlp, batch, features_.as<float>(), states_, stream_, 0);
     const auto rounds_done = static_cast<int>(members_.front().outcome.scores.size());
+    batch.begin_round(rounds_done * batch.protocol.aggregations_in_round() + 1);
     if (rounds_done > 0) move_state(batch, true);
-    batch.begin_round(rounds_done * (batch.rounds / batch.protocol.rounds) + 1);
   }
 
   void open_round(Batches& batches) override {
@@ -103,6 +104,8 @@ class PackTrainer final : public Trainer {
       if (health != Health::ok) score = {.n = score.n, .health = health};
       health = score.health;
       members_[model].outcome.scores.push_back(score);
+      if (!batch.timelines.empty())
+        members_[model].outcome.usage.push_back(batch.timelines[model].usage);
     }
     done.scoring_seconds += stopwatch.elapsed().count();
     if (batch.last) keep_outcomes(batch, false);
@@ -169,9 +172,18 @@ class PackTrainer final : public Trainer {
   void move_state(Batch& batch, bool to_the_device) {
     const VectorOps ops(stream_);
     for (int model = 0; const Member& member : members_) {
-      std::vector<DeviceSpan> spans = batch.aggregator->server_state().slice(model++, 1);
+      std::vector<DeviceSpan> spans = batch.aggregator->server_state().slice(model, 1);
       std::ranges::copy(states_.slice(member.first_client, std::ssize(member.plan.clients())),
                         std::back_inserter(spans));
+      if (!batch.timelines.empty()) {
+        Timeline& timeline = batch.timelines[model];
+        timeline.usage.masking_seconds = member.outcome.usage.back().masking_seconds;
+        for (const int version : timeline.versions(true)) {
+          if (version < batch.round - 1)
+            spans.push_back(batch.hold_version(version, stream_.device()).slice(model));
+        }
+      }
+      ++model;
       const std::vector<float> kept = std::exchange(member.outcome.state, {});
       for (std::span rest(kept); const DeviceSpan& span : spans) {
         if (!to_the_device) {
@@ -239,9 +251,8 @@ WorkDone run_pack(const PackedPlan& plan, std::span<const int> members, Stream& 
   batches.emplace_back(0, protocol, std::move(federations), layout);
   RoundLoop loop(std::move(batches), trainer);
   // It pauses only between the protocol's rounds, so the scores say how far it has come.
-  const int aggregations_in_a_round = protocol.aggregations() / protocol.rounds;
   do {
-    for (int step = 0; step < aggregations_in_a_round; ++step) loop.step();
+    for (int step = 0; step < protocol.aggregations_in_round(); ++step) loop.step();
     advance(steps / protocol.rounds);
   } while (!loop.done() && !pause.wanted());
   if (!loop.done()) trainer.keep_outcomes(loop.active().front(), true);

@@ -56,11 +56,13 @@ struct FederationOutcome {
   std::vector<BinaryScore> scores;  ///< After each round. Once it is not healthy, it stays so.
   std::vector<float> weights;       ///< The last round's parameters; NaN unless it is healthy.
   std::int64_t client_steps = 0;    ///< The optimiser steps that were run.
+  std::vector<Usage> usage;         ///< After each round, if the protocol is timed.
   bool paused = false;
-  std::vector<float> state;  ///< While paused: the strategy's server arrays, then its clients'.
+  /// While paused: the strategy's server arrays, its clients', and the versions under way.
+  std::vector<float> state;
 
   [[nodiscard]] bool finished() const { return !scores.empty() && !paused; }
-  void serialize(auto& archive) { archive(scores, weights, client_steps, paused, state); }
+  void serialize(auto& archive) { archive(scores, weights, client_steps, usage, paused, state); }
 };
 
 /// Runs the plan's federations `members`, which share a protocol and have had the same rounds, on

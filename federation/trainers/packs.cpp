@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 namespace fedbench {
 namespace {
@@ -242,6 +243,8 @@ void Packs::outcome_fields(Archive& archive, std::vector<std::int32_t> indices) 
       if (archive.has("health")) archive.int32("health", score.health);
       if (score.diverged() && score.health == Health::ok) score.health = Health::diverged;
     }
+    outcome.usage.resize(plan_.protocols[federation.protocol].is_timed() ? rounds : 0);
+    for (Usage& usage : outcome.usage) usage.fields(archive);
     if (!outcome.paused) continue;
     if (archive.has("state_size")) {
       archive.size("state_size", outcome.state);

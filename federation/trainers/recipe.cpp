@@ -65,6 +65,18 @@ Recipe::Recipe(const GraphPlan& plan, const MethodRun& run, const Machine& machi
   }
   const MethodKind kind = find_method(run.protocol.method).kind;
   if (kind == MethodKind::central || kind == MethodKind::initial) return;
+  const bool is_private = run.protocol.has_private_steps();
+  if (is_private) {
+    if (machine.stream_options.precision == Precision::bf16)
+      throw InputError("DP-SGD needs precision fp32 or tf32");
+    training.sample_clip = static_cast<float>(run.protocol.sample_privacy.clip);
+    training.keep_gradients = true;
+  }
+  if (is_private || run.protocol.needs(WeightLayout(network.graph)).trains_own_model) {
+    if (network.cohort <= 1) return;
+    throw InputError("{} trains one client at a time: set train.cohort=auto",
+                     is_private ? "DP-SGD" : run.protocol.method);
+  }
   cohort = network.cohort > 0 ? network.cohort : auto_cohort(*this, run, machine);
   if (cohort == 1) return;
   if (const std::string_view needed = obstacle_to_cohorts(network.graph, machine);
@@ -101,7 +113,8 @@ TrainingOptions Recipe::predicting() const {
 }
 
 double Recipe::cohort_bytes(const Machine& machine) const {
-  if (cohort == 1) return 0;
+  // DP-SGD keeps all gradients, their sum, and the noise in 64 bits.
+  if (cohort == 1) return training.sample_clip > 0 ? 4 * network.weight_bytes() : 0;
   constexpr double kGpuScratch = 0.6 * (1 << 20);  // The partial sums of cuda/kernels.hpp.
   const double each = static_cast<double>(Network::client_bytes(network.graph, training)) +
                       (machine.layout.on_gpu() ? kGpuScratch : 0);

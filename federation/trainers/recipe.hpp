@@ -10,7 +10,8 @@ struct Recipe {
   Recipe(const GraphPlan& plan, const MethodRun& run, const Machine& machine);
 
   [[nodiscard]] TrainingOptions predicting() const;
-  /// A worker's device memory for the cohort, and for the larger batches of its predictions.
+  /// A worker's device memory for the cohort and the larger batches of its predictions, or for
+  /// DP-SGD.
   [[nodiscard]] double cohort_bytes(const Machine& machine) const;
 
   const NetworkPlan& network;

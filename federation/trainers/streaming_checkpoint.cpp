@@ -21,6 +21,8 @@ void StreamingTrainer::model_fields(Archive& archive, Batch& batch) {
   if (archive.restoring()) batch.begin_round(rounds_done + 1);
   batch.server_fields(archive, executor_.stream());
   for (Health& health : batch.health) archive.int32("diverged", health);
+  for (Timeline& timeline : batch.timelines)
+    archive.real("masking_seconds", timeline.usage.masking_seconds);
 }
 
 void StreamingTrainer::round_fields(Archive& archive, Batch& batch,

@@ -1,6 +1,7 @@
 #include "federation/trainers/streaming_roster.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace fedbench {
 

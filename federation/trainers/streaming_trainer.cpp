@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 namespace fedbench {
 
@@ -184,8 +185,9 @@ void StreamingTrainer::open_round(Batches& batches) {
     if (executor_.dry()) break;
     State& state = states_.at(batch.index);
     // A share under privacy does not depend on who else reports.
-    const bool recounts = batch.needs.every_model ||
-                          (batch.reporting_share() < 1 && !batch.protocol.privacy.enabled());
+    const bool is_partial = batch.reporting_share() < 1 || batch.protocol.system.has_clock;
+    const bool recounts =
+        batch.needs.every_model || (is_partial && !batch.protocol.privacy.enabled());
     const std::vector<double> examples = recounts ? count_examples(batch, true) : state.examples;
     for (int model = 0; model < batch.models(); ++model)
       batch.aggregator->turnouts()[model].weight = examples[model];
@@ -305,7 +307,8 @@ void StreamingTrainer::evaluate(Batches& batches) {
       report_({batch.index, model, batch.completed_round(), batch.health[model],
                counts[kClients * models + model], counts[kExamples * models + model],
                counts[kSteps * models + model], own,
-               std::span(weights).subspan(model * layout_.size, layout_.size)});
+               std::span(weights).subspan(model * layout_.size, layout_.size),
+               batch.timelines.empty() ? Usage{} : batch.timelines[model].usage});
     }
   }
 }

@@ -41,6 +41,7 @@ struct StreamedRound {
   std::span<const float>
       scores;  ///< The model's probability for each row of the features; NaN unless healthy.
   std::span<const float> weights;  ///< [shape.size()]
+  Usage usage;                     ///< If the protocol is timed.
 };
 
 /// When a worker stops gathering clients and trains them. It changes no result.

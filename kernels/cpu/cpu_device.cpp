@@ -4,6 +4,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/cpu/convolution/fusion.hpp"
+#include "kernels/cpu/convolution/planes.hpp"
 #include "kernels/cpu/kernels.hpp"
 #include "kernels/cpu/onednn.hpp"
 #include "kernels/cpu/pages.hpp"
@@ -22,6 +23,7 @@ bool is_exact(const Op& op) {
   }
   return std::holds_alternative<op::Vote>(op) || std::holds_alternative<op::EncodeUpdate>(op) ||
          std::holds_alternative<op::SumMlpUpdates>(op) ||
+         std::holds_alternative<op::KeepLargest>(op) || std::holds_alternative<op::Quantise>(op) ||
          std::holds_alternative<op::ScorePredictions>(op);
 }
 
@@ -82,7 +84,7 @@ class CpuStream final : public HostStream {
     std::vector<Step> steps_;
   };
 
-  // Only a GPU's steps have these four ops. The CPU has them so that all back ends take every case.
+  // Only a GPU's steps have these five ops. The CPU has them so that all back ends take every case.
   void in_parts(const op::ConvolutionBiasRelu& op) {
     const Shape output = op.convolution.shape.output();
     const View y{op.convolution.y, output.channels};
@@ -106,6 +108,14 @@ class CpuStream final : public HostStream {
         op::depthwise_window(plain.stride).output(plain.input, plain.input.channels);
     dispatch(op::Combine{output, plain.element, plain.y, op.bias, {}, op.after, plain.y});
   }
+  void in_parts(const op::NormalisedPool& op) {
+    op::AveragePool pool = op.pool;
+    const Buffer activated = device().allocate(pool.input.size() * sizeof(float));
+    pool.x = {activated.as(), pool.input.channels};
+    dispatch(
+        op::Normalise{pool.input, pool.element, op.pool.x, op.terms, {}, op.activation, pool.x});
+    dispatch(pool);
+  }
   void in_parts(const op::BatchNorm& op) {
     dispatch(op.moments(op.first_measured));
     dispatch(op.normalise);
@@ -120,6 +130,7 @@ class CpuStream final : public HostStream {
     std::visit(
         [this](const auto& typed) {
           if constexpr (requires { typed.shape.groups; }) {
+            if (cpu::is_by_plane(typed.shape)) return cpu::run_planes(typed);
             typed.shape.groups == 1 ? cpu::run(typed, options().threads) : onednn_.run(typed);
           } else if constexpr (requires { in_parts(typed); }) {
             in_parts(typed);

@@ -53,20 +53,6 @@ struct Block {
   }
 };
 
-/// Calls body(read, write) for each vector of channels. The last may be short.
-template <class Body>
-HWY_INLINE void for_channels(int channels, Body body) {
-  int c = 0;
-  for (; c + kLanes <= channels; c += kLanes) {
-    body([c](const float* pixel) HWY_ATTR { return load(pixel + c); },
-         [c](Vector value, float* pixel) HWY_ATTR { store(value, pixel + c); });
-  }
-  const int rest = channels - c;
-  if (rest == 0) return;
-  body([=](const float* pixel) HWY_ATTR { return load_first(pixel + c, rest); },
-       [=](Vector value, float* pixel) HWY_ATTR { store_first(value, pixel + c, rest); });
-}
-
 /// Prefetches a tensor in memory order, ahead of the blocks, which read too many streams at once
 /// for the hardware prefetcher.
 class Forerunner {

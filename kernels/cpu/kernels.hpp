@@ -26,6 +26,10 @@ void run(const op::GroupNorm& op);
 void run(const op::GroupNormGradient& op);
 void run(const op::Combine& op);
 void run(const op::CombineGradient& op);
+void run(const op::Activate& op);
+void run(const op::ActivateGradient& op);
+void run(const op::Scale& op);
+void run(const op::ScaleGradient& op);
 
 void run(const op::MaxPool& op);
 void run(const op::MaxPoolGradient& op);
@@ -54,6 +58,9 @@ void run(const op::SquaredDistances& op);
 void run(const op::AddScaled& op);
 void run(const op::CopyRows& op);
 void run(const op::CorrectStep& op);
+void run(const op::KeepLargest& op);
+void run(const op::Quantise& op);
+void run(const op::AddMask& op);
 
 void run(const op::TrainMlps& op);
 void run(const op::PredictMlps& op);

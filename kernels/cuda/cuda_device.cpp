@@ -81,6 +81,7 @@ class CudaDevice final : public Device {
  public:
   CudaDevice(int ordinal, KernelChoice kernels)
       : info_(describe(ordinal)), kernels_(std::move(kernels)), gpu_{ordinal} {
+    info_.ordinal = ordinal;
     use_gpu(ordinal);
     // Each job has a thread that waits for the GPU, so waiting must sleep and not spin.
     check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "cudaSetDeviceFlags");
@@ -97,6 +98,11 @@ class CudaDevice final : public Device {
     check(cudaMallocHost(&memory, bytes),
           fmt::format("allocating {} bytes of pinned memory", bytes).c_str());
     return {{memory, Destroy<cudaFreeHost>()}, bytes};
+  }
+
+  void wait_for(void* stream) override {
+    use_gpu(gpu_.ordinal);
+    check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "cudaStreamSynchronize");
   }
 
   void push_range(const char* name) override { nvtxRangePushA(name); }

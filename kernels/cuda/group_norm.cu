@@ -1,5 +1,4 @@
-// Group norm. A block takes one group of one image: blockIdx.x is the group, and blockIdx.y the
-// image.
+// Group norm and layer norm. A team of threads takes one group of one image.
 #include "kernels/cuda/reduce.cuh"
 
 namespace fedbench::cuda {
@@ -25,34 +24,63 @@ __device__ void set_value(const View& view, int row, int channel, float value) {
   }
 }
 
+/// The group of this thread's team, which is its block, or for a layer norm its warp.
 struct OwnGroup {
+  int threads;
   int index;  ///< Among [batch, groups].
+  int image;
   int width;
   int count;
   int first_row;
   int first_channel;
 
   __device__ OwnGroup(const Shape& shape, int groups)
-      : index(static_cast<int>(blockIdx.y * gridDim.x + blockIdx.x)),
+      : threads(team_size(shape, groups)),
+        index(static_cast<int>(thread_index() / threads)),
+        image(index / groups),
         width(shape.channels / groups),
         count(shape.height * shape.width * width),
-        first_row(static_cast<int>(blockIdx.y) * shape.height * shape.width),
-        first_channel(static_cast<int>(blockIdx.x) * width) {}
+        first_row(image * shape.height * shape.width),
+        first_channel(index % groups * width) {}
 
+  FEDBENCH_PORTABLE static int team_size(const Shape& shape, int groups) {
+    return op::is_layer_norm(shape, groups) ? kWarpThreads : kBlockThreads;
+  }
   /// Calls visit(row, channel) for this thread's values.
   template <class Visit>
   __device__ void for_values(Visit visit) const {
-    for (auto i = static_cast<int>(threadIdx.x); i < count; i += kBlockThreads) {
+    for (int i = static_cast<int>(threadIdx.x) % threads; i < count; i += threads) {
       visit(first_row + i / width, first_channel + i % width);
     }
   }
+  /// Gives each of the team the sum of their values.
+  __device__ double total(float value) const {
+    if (threads == kBlockThreads) return block_total(value);
+    for (int distance = kWarpThreads / 2; distance > 0; distance /= 2)
+      value += __shfl_xor_sync(0xFFFFFFFFU, value, distance);
+    return value;
+  }
 };
+
+template <class Operation>
+void launch_teams(void (*kernel)(Operation, Queue), const Queue& queue, const Operation& op) {
+  launch_flat(kernel,
+              std::int64_t{op.shape.batch} * op.groups * OwnGroup::team_size(op.shape, op.groups),
+              queue, op);
+}
 
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads) group_norm(op::GroupNorm op, Queue queue) {
-  if (!enter_client(queue, op) || static_cast<int>(blockIdx.y) >= op.shape.batch) return;
+  if (!enter_client(queue, op)) return;
   const OwnGroup group(op.shape, op.groups);
-  const float origin = value_at<T>(op.x, group.first_row, group.first_channel);
+  if (group.image >= op.shape.batch) return;
+  float origin = value_at<T>(op.x, group.first_row, group.first_channel);
+  if (group.threads ==
+      kWarpThreads) {  // A trained network has channels that are far from the rest.
+    origin = 0;
+    group.for_values([&](int row, int c) { origin += value_at<T>(op.x, row, c); });
+    origin = static_cast<float>(group.total(origin) / group.count);
+  }
   float sum = 0;
   float squares = 0;
   group.for_values([&](int row, int c) {
@@ -60,10 +88,10 @@ __global__ void __launch_bounds__(kBlockThreads) group_norm(op::GroupNorm op, Qu
     sum += shifted;
     squares += shifted * shifted;
   });
-  const double total = block_total(sum);
+  const double total = group.total(sum);
   float statistics[2];
-  finish_group(op, statistics, group.count, origin, total, block_total(squares));
-  if (threadIdx.x == 0)
+  finish_group(op, statistics, group.count, origin, total, group.total(squares));
+  if (threadIdx.x % group.threads == 0)
     for_lanes<2>([&](int i) { op.statistics[2 * group.index + i] = statistics[i]; });
   const Bounds bounds = bounds_of(op.activation);
   group.for_values([&](int row, int c) {
@@ -108,8 +136,9 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads)
     group_input_gradient(op::GroupNormGradient op, Queue queue) {
-  if (!enter_client(queue, op) || static_cast<int>(blockIdx.y) >= op.shape.batch) return;
+  if (!enter_client(queue, op)) return;
   const OwnGroup group(op.shape, op.groups);
+  if (group.image >= op.shape.batch) return;
   const float mean = op.statistics[2 * group.index];
   const float inverse = op.statistics[2 * group.index + 1];
   const Bounds bounds = bounds_of(op.activation);
@@ -123,8 +152,8 @@ __global__ void __launch_bounds__(kBlockThreads)
     plain += dunit(row, c);
     weighted += dunit(row, c) * unit(row, c);
   });
-  const auto offset = static_cast<float>(block_total(plain) / group.count);
-  const auto slope = static_cast<float>(block_total(weighted) / group.count);
+  const auto offset = static_cast<float>(group.total(plain) / group.count);
+  const auto slope = static_cast<float>(group.total(weighted) / group.count);
   group.for_values([&](int row, int c) {
     set_value<T>(
         op.dx, row, c,
@@ -135,8 +164,8 @@ __global__ void __launch_bounds__(kBlockThreads)
 }  // namespace
 
 void run(const Queue& queue, const op::GroupNorm& op) {
-  launch_clients(op.element == Element::float32 ? group_norm<float> : group_norm<Bfloat16>,
-                 dim3(op.groups, op.shape.batch), kBlockThreads, queue, op);
+  launch_teams(op.element == Element::float32 ? group_norm<float> : group_norm<Bfloat16>, queue,
+               op);
 }
 
 void run(const Queue& queue, const op::GroupNormGradient& op) {
@@ -144,9 +173,9 @@ void run(const Queue& queue, const op::GroupNormGradient& op) {
     launch_tiles<P>(group_parameter_gradients<P>, op.shape, kReductionSpread, queue, op, queue);
   };
   with_widest_pack(op.element, op.shape.channels, body, op.x, op.y, op.dy, op.dresidual);
-  launch_clients(
+  launch_teams(
       op.element == Element::float32 ? group_input_gradient<float> : group_input_gradient<Bfloat16>,
-      dim3(op.groups, op.shape.batch), kBlockThreads, queue, op);
+      queue, op);
 }
 
 }  // namespace fedbench::cuda

@@ -74,6 +74,32 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
 }
 
 template <class P>
+__global__ void __launch_bounds__(kBlockThreads, 2)
+    normalised_pool(op::NormalisedPool op, Shape output) {
+  const op::AveragePool& pool = op.pool;
+  const int channel = first_channel<P>();
+  if (channel >= output.channels) return;
+  typename P::Floats mean, scale, beta;
+  for_lanes<P::kLanes>([&](int i) {
+    mean[i] = op.terms.mean[channel + i];
+    scale[i] =
+        op.terms.gamma[channel + i] / sqrtf(op.terms.variance[channel + i] + op.terms.epsilon);
+    beta[i] = op.terms.beta[channel + i];
+  });
+  const Bounds bounds = bounds_of(op.activation);
+  const float share = 1 / static_cast<float>(pool.window.height * pool.window.width);
+  for_rows(output.rows(), [&](int row) {
+    typename P::Floats sum{};
+    for_each_input(pool.window, pool.input, pixel_at(output, row), [&](int, int source) {
+      const P x = P::load(pool.x, source, channel);
+      for_lanes<P::kLanes>(
+          [&](int i) { sum[i] += activate((x[i] - mean[i]) * scale[i] + beta[i], bounds); });
+    });
+    P::store(pool.y, row, channel, [&](int i) { return sum[i] * share; });
+  });
+}
+
+template <class P>
 __global__ void __launch_bounds__(kBlockThreads, 4)
     average_pool_gradient(op::AveragePoolGradient op, Shape output, Queue queue) {
   if (!enter_client(queue, op, output)) return;
@@ -140,6 +166,14 @@ void run(const Queue& queue, const op::AveragePool& op) {
     launch_tiles<P>(average_pool<P>, output_of(op), kWindowSpread, queue, op, output_of(op), queue);
   };
   with_widest_pack(op.element, op.input.channels, body, op.x, op.y);
+}
+
+void run(const Queue& queue, const op::NormalisedPool& op) {
+  const Shape output = output_of(op.pool);
+  const auto body = [&]<class P>(P) {
+    launch_tiles<P>(normalised_pool<P>, output, kMapSpread, queue, op, output);
+  };
+  with_widest_pack(op.pool.element, output.channels, body, op.pool.x, op.pool.y);
 }
 
 void run(const Queue& queue, const op::AveragePoolGradient& op) {

@@ -95,6 +95,21 @@ void evaluate(const op::BatchNorm& op) {
   evaluate(op.normalise);
 }
 
+void evaluate(const op::NormalisedPool& op) {
+  const op::AveragePool& pool = op.pool;
+  const Matrix unit = standardised(Matrix::load(pool.input, pool.element, pool.x), op.terms);
+  Matrix y(pool.window.output(pool.input, pool.input.channels));
+  for (const Tap& tap : taps(pool.input, pool.window)) {
+    for (int channel = 0; channel < pool.input.channels; ++channel) {
+      const double norm =
+          op.terms.gamma[channel] * unit(tap.input_row, channel) + op.terms.beta[channel];
+      y(tap.output_row, channel) +=
+          activate(op.activation, norm) / (pool.window.height * pool.window.width);
+    }
+  }
+  y.store(pool.element, pool.y);
+}
+
 void evaluate(const op::NormaliseGradient& op) {
   const Matrix unit = standardised(Matrix::load(op.shape, op.element, op.x), op.terms);
   const Matrix y = Matrix::load(op.shape, op.element, op.y);

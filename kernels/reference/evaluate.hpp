@@ -24,10 +24,15 @@ void evaluate(const op::GroupNorm& op);
 void evaluate(const op::GroupNormGradient& op);
 void evaluate(const op::Combine& op);
 void evaluate(const op::CombineGradient& op);
+void evaluate(const op::Activate& op);
+void evaluate(const op::ActivateGradient& op);
+void evaluate(const op::Scale& op);
+void evaluate(const op::ScaleGradient& op);
 
 void evaluate(const op::MaxPool& op);
 void evaluate(const op::MaxPoolGradient& op);
 void evaluate(const op::AveragePool& op);
+void evaluate(const op::NormalisedPool& op);
 void evaluate(const op::AveragePoolGradient& op);
 void evaluate(const op::GlobalPool& op);
 void evaluate(const op::GlobalPoolGradient& op);
@@ -52,6 +57,9 @@ void evaluate(const op::SquaredDistances& op);
 void evaluate(const op::AddScaled& op);
 void evaluate(const op::CopyRows& op);
 void evaluate(const op::CorrectStep& op);
+void evaluate(const op::KeepLargest& op);
+void evaluate(const op::Quantise& op);
+void evaluate(const op::AddMask& op);
 
 void evaluate(const op::TrainMlps& op);
 void evaluate(const op::PredictMlps& op);

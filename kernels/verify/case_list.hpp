@@ -15,6 +15,8 @@ using CaseList = std::vector<OpCase>;
 
 void add_product_cases(CaseList& cases);
 void add_channelwise_cases(CaseList& cases);
+void add_gate_cases(CaseList& cases);
+void add_uplink_cases(CaseList& cases);
 void add_pooling_cases(CaseList& cases);
 void add_feeding_cases(CaseList& cases);
 void add_flat_cases(CaseList& cases);
@@ -25,6 +27,7 @@ void add_survey_cases(CaseList& cases);
 /// Each of these is case_like for the ops of one part, and returns nullopt for any other op.
 std::optional<OpCase> product_case_like(const Op& op);
 std::optional<OpCase> channelwise_case_like(const Op& op);
+std::optional<OpCase> gate_case_like(const Op& op);
 std::optional<OpCase> pooling_case_like(const Op& op);
 std::optional<OpCase> feeding_case_like(const Op& op);
 std::optional<OpCase> flat_case_like(const Op& op);

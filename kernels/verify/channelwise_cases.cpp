@@ -207,36 +207,33 @@ Op normalise_gradient(OperandMaker& maker, const Shape& shape, const NormVariant
       .dbeta = maker.output<float>("dbeta", shape.channels, kFloatTolerance)};
 }
 
-/// As many groups as divide the channels, up to 4.
-int groups_of(const Shape& shape) { return std::gcd(shape.channels, 4); }
-
 /// Its mean is far from 0, which a variance from plain sums of squares would not survive.
-Op group_norm(OperandMaker& maker, const Shape& shape, const NormVariant& variant) {
-  return op::GroupNorm{.shape = shape,
-                       .element = maker.element(),
-                       .groups = groups_of(shape),
-                       .x = maker.input("x", shape, maker.uniform(shape.size(), 7, 9)),
-                       .gamma = maker.input("gamma", maker.uniform(shape.channels, -2, 2)),
-                       .beta = maker.input("beta", maker.uniform(shape.channels)),
-                       .epsilon = 0.01F,
-                       .residual = variant.residual ? maker.input("residual", shape) : View{},
-                       .activation = variant.activation,
-                       .y = maker.output("y", shape, maker.tolerance()),
-                       .statistics = maker.output<float>(
-                           "statistics", shape.batch * groups_of(shape) * 2, kFloatTolerance)};
+Op group_norm(OperandMaker& maker, const Shape& shape, const NormVariant& variant, int groups) {
+  return op::GroupNorm{
+      .shape = shape,
+      .element = maker.element(),
+      .groups = groups,
+      .x = maker.input("x", shape, maker.uniform(shape.size(), 7, 9)),
+      .gamma = maker.input("gamma", maker.uniform(shape.channels, -2, 2)),
+      .beta = maker.input("beta", maker.uniform(shape.channels)),
+      .epsilon = 0.01F,
+      .residual = variant.residual ? maker.input("residual", shape) : View{},
+      .activation = variant.activation,
+      .y = maker.output("y", shape, maker.tolerance()),
+      .statistics = maker.output<float>("statistics", shape.batch * groups * 2, kFloatTolerance)};
 }
 
-Op group_norm_gradient(OperandMaker& maker, const Shape& shape, const NormVariant& variant) {
+Op group_norm_gradient(OperandMaker& maker, const Shape& shape, const NormVariant& variant,
+                       int groups) {
   const bool is_activated = variant.activation != Activation::none;
   const Sum dx = maker.sum("dx", shape, variant.addend);
   return op::GroupNormGradient{
       .shape = shape,
       .element = maker.element(),
-      .groups = groups_of(shape),
+      .groups = groups,
       .x = maker.input("x", shape),
       .gamma = maker.input("gamma", maker.uniform(shape.channels, -2, 2)),
-      .statistics =
-          maker.input("statistics", maker.uniform(shape.batch * groups_of(shape) * 2, 0.2F, 1)),
+      .statistics = maker.input("statistics", maker.uniform(shape.batch * groups * 2, 0.2F, 1)),
       .activation = variant.activation,
       .y = is_activated ? activated(maker, shape, variant.activation) : View{},
       .dy = maker.input("dy", shape),
@@ -319,11 +316,15 @@ void add_norms(CaseList& cases, const NormVariant& variant) {
   if (variant.timed == Timed::yes || variant.name == "plain") {
     add_on_every_shape(
         cases, fmt::format("group_norm/{}", variant.name),
-        [=](auto& maker, const Shape& shape) { return group_norm(maker, shape, variant); },
+        [=](auto& maker, const Shape& shape) {
+          return group_norm(maker, shape, variant, std::gcd(shape.channels, 4));
+        },
         variant.timed);
     add_on_every_shape(
         cases, fmt::format("group_norm_gradient/{}", variant.name),
-        [=](auto& maker, const Shape& shape) { return group_norm_gradient(maker, shape, variant); },
+        [=](auto& maker, const Shape& shape) {
+          return group_norm_gradient(maker, shape, variant, std::gcd(shape.channels, 4));
+        },
         variant.timed);
   }
   cases.push_back({.name = fmt::format("normalise/{}_nan", variant.name),
@@ -334,6 +335,21 @@ void add_norms(CaseList& cases, const NormVariant& variant) {
                          return op;
                        },
                    .feeds_nan = true});
+}
+
+void add_layer_norms(CaseList& cases, const NormVariant& variant) {
+  for (const Shape& shape : {Shape{21, 1, 1, 96}, Shape{300, 1, 1, 21}}) {
+    for (const bool forward : {true, false}) {
+      cases.push_back({fmt::format("group_norm{}/layer_{}_c{}", forward ? "" : "_gradient",
+                                   variant.name, shape.channels),
+                       variant.name == "plain" ? Tier::quick : Tier::thorough,
+                       shape.channels % 8 != 0, [=](OperandMaker& maker) {
+                         maker.use(Layout::sliced);
+                         return (forward ? group_norm : group_norm_gradient)(maker, shape, variant,
+                                                                             1);
+                       }});
+    }
+  }
 }
 
 void add_combines(CaseList& cases, const CombineVariant& variant) {
@@ -397,6 +413,27 @@ OpCase like(const op::NormaliseGradient& op) {
       [=](OperandMaker& maker) { return normalise_gradient(maker, op.shape, variant); });
 }
 
+OpCase like(const op::GroupNorm& op) {
+  const NormVariant variant{"", op.activation, static_cast<bool>(op.residual), false, Addend::none};
+  return shaped_case(op, op.shape,
+                     fmt::format("_groups{}{}{}", op.groups, variant.residual ? "_residual" : "",
+                                 text_of(op.activation)),
+                     {{"x", op.x}, {"y", op.y}}, [=](OperandMaker& maker) {
+                       return group_norm(maker, op.shape, variant, op.groups);
+                     });
+}
+
+OpCase like(const op::GroupNormGradient& op) {
+  const NormVariant variant{"", op.activation, static_cast<bool>(op.dresidual), false,
+                            addend_of(op.addend, op.dx)};
+  return shaped_case(op, op.shape,
+                     fmt::format("_groups{}{}{}{}", op.groups, variant.residual ? "_residual" : "",
+                                 text_of(op.activation), text_of(variant.addend)),
+                     {{"x", op.x}, {"dy", op.dy}, {"dx", op.dx}}, [=](OperandMaker& maker) {
+                       return group_norm_gradient(maker, op.shape, variant, op.groups);
+                     });
+}
+
 OpCase like(const op::Combine& op) {
   const CombineVariant variant{"", op.activation, op.bias != nullptr, addend_of(op.addend, op.y)};
   const bool in_place = op.x.data == op.y.data;
@@ -427,14 +464,18 @@ OpCase like(const op::CombineGradient& op) {
 }  // namespace
 
 std::optional<OpCase> channelwise_case_like(const Op& op) {
-  return case_if<op::Moments, op::Normalise, op::BatchNorm, op::NormaliseGradient, op::Combine,
-                 op::CombineGradient>(op, [](const auto& typed) { return like(typed); });
+  return case_if<op::Moments, op::Normalise, op::BatchNorm, op::NormaliseGradient, op::GroupNorm,
+                 op::GroupNormGradient, op::Combine, op::CombineGradient>(
+      op, [](const auto& typed) { return like(typed); });
 }
 
 void add_channelwise_cases(CaseList& cases) {
   add_moments(cases);
   add_fused_norms(cases);
-  for (const NormVariant& variant : kNormVariants) add_norms(cases, variant);
+  for (const NormVariant& variant : kNormVariants) {
+    add_norms(cases, variant);
+    add_layer_norms(cases, variant);
+  }
   for (const CombineVariant& variant : kCombineVariants) add_combines(cases, variant);
   add_on_every_shape(cases, "combine/in_place", combine_in_place);
   add_on_every_shape(cases, "combine_gradient/bias_alone", [](auto& maker, const Shape& shape) {

@@ -47,6 +47,8 @@ CaseList all_cases() {
   CaseList cases;
   add_product_cases(cases);
   add_channelwise_cases(cases);
+  add_gate_cases(cases);
+  add_uplink_cases(cases);
   add_pooling_cases(cases);
   add_feeding_cases(cases);
   add_flat_cases(cases);
@@ -123,8 +125,8 @@ OpCase shaped_case(const Op& op, const Shape& shape, std::string_view traits,
 }
 
 OpCase case_like(const Op& op) {
-  for (auto* part : {product_case_like, channelwise_case_like, pooling_case_like, feeding_case_like,
-                     flat_case_like}) {
+  for (auto* part : {product_case_like, channelwise_case_like, gate_case_like, pooling_case_like,
+                     feeding_case_like, flat_case_like}) {
     if (std::optional<OpCase> found = part(op)) return *found;
   }
   throw std::logic_error(fmt::format("no case can take the shape of a model's {}", name_of(op)));

@@ -92,9 +92,19 @@ Op max_pool_gradient(OperandMaker& maker, const Shape& shape, const Window& wind
                              dx.result};
 }
 
-Op average_pool(OperandMaker& maker, const Shape& shape, const Window& window) {
+op::AveragePool average_pool(OperandMaker& maker, const Shape& shape, const Window& window) {
   return op::AveragePool{shape, window, maker.element(), maker.input("x", shape),
                          maker.output("y", pooled(shape, window), maker.tolerance())};
+}
+
+Op normalised_pool(OperandMaker& maker, const Shape& shape, const Window& window) {
+  const auto term = [&](const char* name, float low) {
+    return maker.input(name, maker.uniform(shape.channels, low, 1));
+  };
+  return op::NormalisedPool{
+      average_pool(maker, shape, window),
+      {term("mean", -1), term("variance", 0.1F), term("gamma", -1), term("beta", 0), 1e-3F},
+      Activation::relu};
 }
 
 Op average_pool_gradient(OperandMaker& maker, const Shape& shape, const Window& window,
@@ -161,6 +171,12 @@ OpCase like(const op::AveragePool& op) {
                      [=](OperandMaker& maker) { return average_pool(maker, op.input, op.window); });
 }
 
+OpCase like(const op::NormalisedPool& op) {
+  return shaped_case(
+      op, op.pool.input, text_of(op.pool.window), {{"x", op.pool.x}, {"y", op.pool.y}},
+      [=](OperandMaker& maker) { return normalised_pool(maker, op.pool.input, op.pool.window); });
+}
+
 OpCase like(const op::AveragePoolGradient& op) {
   const Addend addend = addend_of(op.addend, op.dx);
   return shaped_case(op, op.input, text_of(op.window).append(text_of(addend)),
@@ -185,8 +201,8 @@ OpCase like(const op::GlobalPoolGradient& op) {
 }  // namespace
 
 std::optional<OpCase> pooling_case_like(const Op& op) {
-  return case_if<op::MaxPool, op::MaxPoolGradient, op::AveragePool, op::AveragePoolGradient,
-                 op::GlobalPool, op::GlobalPoolGradient>(
+  return case_if<op::MaxPool, op::MaxPoolGradient, op::AveragePool, op::NormalisedPool,
+                 op::AveragePoolGradient, op::GlobalPool, op::GlobalPoolGradient>(
       op, [](const auto& typed) { return like(typed); });
 }
 
@@ -200,6 +216,20 @@ void add_pooling_cases(CaseList& cases) {
                      }});
   }
   for (const NamedWindow& test : kWindows) add_window(cases, test);
+  add_on_every_shape(cases, "normalised_pool/2x2_stride2",
+                     [](OperandMaker& maker, const Shape& shape) {
+                       return normalised_pool(maker, shape, {2, 2, 2});
+                     },
+                     Timed::yes, {2, 2, 2});
+  // A window of one pixel only pads with zeros.
+  constexpr Window kPadding{1, 1, 1, 2, 1};
+  constexpr Shape kPadded{2, 3, 4, 16};
+  cases.push_back({.name = "average_pool/padding", .make = [=](OperandMaker& maker) {
+                     return average_pool(maker, kPadded, kPadding);
+                   }});
+  cases.push_back({.name = "average_pool_gradient/padding", .make = [=](OperandMaker& maker) {
+                     return average_pool_gradient(maker, kPadded, kPadding, Addend::none);
+                   }});
   add_on_every_shape(cases, "max_pool/no_winners", [](OperandMaker& maker, const Shape& shape) {
     return max_pool(maker, shape, kWindows[0].window, maker.uniform(shape.size()), false);
   });

@@ -56,7 +56,9 @@ std::vector<Value> Activations::read_by_gradient(Value value) const {
     case NodeKind::convolution:
     case NodeKind::depthwise:
     case NodeKind::dense:
-      return {node.inputs[0]};
+    case NodeKind::activate:
+    case NodeKind::scale:
+      return node.inputs;
     case NodeKind::combine:
       if (!activated || (!node.flat && pools_activation(program_, value + 1))) return {};
       return {value};
@@ -74,6 +76,7 @@ bool Activations::is_cheap(Value value) const {
     case NodeKind::batch_norm:
     case NodeKind::combine:
     case NodeKind::average_pool:
+    case NodeKind::scale:
       return true;
     case NodeKind::depthwise:  // Costlier, so only if no batch norm after it is recomputed too.
       return readers.size() == 1 && program_.node(readers[0]).kind == NodeKind::convolution;

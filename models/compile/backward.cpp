@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "models/compile/activations.hpp"
 #include "models/compile/gradient_accumulator.hpp"
 #include "models/compile/lowering.hpp"
@@ -16,9 +18,10 @@ class BackwardPass {
   void lower(Value value) {
     std::optional<Tensor> dy = accumulator_.of(value);
     if (!dy || !program_.needs_gradient(value)) return;
-    if (program_.node(value).kind == NodeKind::convolution) dy = packed(value, *dy);
+    const NodeKind kind = program_.node(value).kind;
+    if (kind == NodeKind::convolution || kind == NodeKind::dropout) dy = packed(value, *dy);
     activations_.restore_for(value);
-    switch (program_.node(value).kind) {
+    switch (kind) {
       case NodeKind::concat:
         return;
       case NodeKind::convolution:
@@ -28,6 +31,10 @@ class BackwardPass {
         return norm(value, *dy);
       case NodeKind::combine:
         return combine(value, *dy);
+      case NodeKind::activate:
+        return activate(value, *dy);
+      case NodeKind::scale:
+        return scale(value, *dy);
       case NodeKind::dropout:
         return dropout(value, *dy);
       case NodeKind::dense:
@@ -50,6 +57,12 @@ class BackwardPass {
     const Tensor copy = program_.new_tensor(value);
     program_.emit(op::Combine{shape, dy.element, view(dy), nullptr, {}, {}, view(copy)});
     return copy;
+  }
+
+  /// For an op that always writes an input's gradient.
+  GradientAccumulator::Target target_or_spare(Value x) {
+    if (program_.needs_gradient(x)) return accumulator_.target(x);
+    return {{}, program_.new_tensor(x)};
   }
 
   /// Whether a value's only reader is a max pool with a stride, perhaps after a bias or an
@@ -84,9 +97,7 @@ class BackwardPass {
     const Node& node = program_.node(value);
     const Value x = input_of(value);
     const bool has_residual = node.inputs.size() == 2;
-    const auto [addend, dx] = program_.needs_gradient(x)
-                                  ? accumulator_.target(x)
-                                  : GradientAccumulator::Target{{}, program_.new_tensor(x)};
+    const auto [addend, dx] = target_or_spare(x);
     // With no activation the residual's gradient is dy itself.
     std::optional<Tensor> y;
     std::optional<Tensor> dresidual;
@@ -97,10 +108,10 @@ class BackwardPass {
     }
     if (by_group) {
       program_.emit(op::GroupNormGradient{
-          program_.shape(value), dy.element, node.groups, view(program_.values[x]),
-          program_.weights(value), program_.group_statistics(value), node.activation, view(y),
-          view(dy), view(addend), view(dx), view(dresidual), program_.gradients(value, 0),
-          program_.gradients(value, 1)});
+          program_.image_shape(value), dy.element, std::max(node.groups, 1),
+          view(program_.values[x]), program_.weights(value), program_.group_statistics(value),
+          node.activation, view(y), view(dy), view(addend), view(dx), view(dresidual),
+          program_.gradients(value, 0), program_.gradients(value, 1)});
     } else {
       program_.emit(op::NormaliseGradient{
           program_.shape(value), dy.element, view(program_.values[x]), program_.norm_terms(value),
@@ -128,6 +139,26 @@ class BackwardPass {
       emit(view(program_.values[value]), {}, view(dsum));
     }
     for (const Value term : node.inputs) accumulator_.give(term, dsum, true);
+  }
+
+  void activate(Value value, const Tensor& dy) {
+    const Value x = input_of(value);
+    const auto [addend, dx] = accumulator_.target(x);
+    program_.emit(op::ActivateGradient{program_.shape(value), dy.element,
+                                       program_.node(value).curve, view(program_.values[x]),
+                                       view(dy), view(addend), view(dx)});
+  }
+
+  void scale(Value value, const Tensor& dy) {
+    const std::vector<Value>& inputs = program_.node(value).inputs;
+    const auto [addend, dx] = target_or_spare(inputs[0]);
+    std::optional<Tensor> dfactors;
+    if (inputs.size() == 2) dfactors = program_.new_tensor(inputs[1]);
+    program_.emit(op::ScaleGradient{
+        program_.image_shape(value), dy.element, dfactors.has_value(),
+        view(program_.values[inputs[0]]), program_.factors(value), view(dy), view(addend), view(dx),
+        dfactors ? program_.floats(*dfactors) : program_.gradients(value)});
+    if (dfactors) accumulator_.give(inputs[1], *dfactors, false);
   }
 
   void dropout(Value value, const Tensor& dy) {

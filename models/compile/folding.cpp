@@ -30,6 +30,9 @@ Folding::Folding(Lowering& program)
       skipped_[value] = feeds_depthwise(value);
     } else if (node.kind == NodeKind::depthwise && (skips(x) || fuses(x))) {
       layer_[value] = value;
+    } else if (pools_first(value)) {
+      layer_[value] = x;
+      skipped_[x] = skipped_[program.node(x).inputs[0]] = true;
     }
   }
 }
@@ -54,6 +57,51 @@ bool Folding::joins_convolution(Value value, Value input) const {
          op::ConvolutionBiasRelu::takes(program_.convolution_shape(input)) && is_packed(value) &&
          std::ranges::all_of(node.inputs, is_packed) &&
          (node.activation != Activation::relu6 || feeds_depthwise(value));
+}
+
+/// A 1x1 convolution commutes with an average pool, as in DenseNet's transitions. The batch norm
+/// before it then pools, and the convolution has a quarter of the pixels.
+bool Folding::pools_first(Value value) const {
+  const Node& pool = program_.node(value);
+  const Node& convolution = program_.node(pool.inputs[0]);
+  if (pool.kind != NodeKind::average_pool || pool.window != Window{2, 2, 2} ||
+      convolution.kind != NodeKind::convolution || convolution.window != Window{}) {
+    return false;
+  }
+  const Value norm = convolution.inputs[0];
+  return program_.node(norm).kind == NodeKind::batch_norm &&
+         program_.node(norm).inputs.size() == 1 && !fuses(norm) && has_one_reader(norm) &&
+         has_one_reader(pool.inputs[0]);
+}
+
+void Folding::emit_pooled(Value value) {
+  const Value layer = layer_[value];
+  const Value norm = program_.node(layer).inputs[0];
+  const Window& window = program_.node(value).window;
+  ConvolutionShape shape = program_.convolution_shape(layer);
+  shape.input = window.output(shape.input, shape.input.channels);
+  const Tensor pooled{program_.new_block(shape.input.size() * size_of(shape.element)), 0,
+                      shape.input.channels, shape.element};
+  program_.emit(op::NormalisedPool{
+      {program_.shape(norm), window, shape.element,
+       program_.view(program_.values[program_.node(norm).inputs[0]]), program_.view(pooled)},
+      program_.norm_terms(norm),
+      program_.node(norm).activation});
+  const Tensor packed = program_.new_tensor(value);  // The value may be a slice.
+  program_.emit(op::Convolution{shape, program_.view(pooled).data, program_.filter(layer),
+                                program_.view(packed).data});
+  program_.emit(op::Combine{program_.shape(value),
+                            shape.element,
+                            program_.view(packed),
+                            nullptr,
+                            {},
+                            {},
+                            program_.view(program_.values[value])});
+}
+
+void Folding::emit(Value value) {
+  if (program_.node(value).kind == NodeKind::average_pool) return emit_pooled(value);
+  program_.emit(fused_op(value));
 }
 
 float* Folding::bias_of(Value value) const {

@@ -21,8 +21,8 @@ class Folding {
   [[nodiscard]] bool skips(Value value) const { return skipped_[value]; }
   /// Whether the value's op does the work of several nodes.
   [[nodiscard]] bool fuses(Value value) const { return layer_[value] >= 0; }
-  /// That op. Its inputs and the value must have their tensors.
-  Op fused_op(Value value);
+  /// Emits that op. Its inputs and the value must have their tensors.
+  void emit(Value value);
   /// The steps that fill Persistent::folded from the weights, but for its zeros.
   [[nodiscard]] std::vector<Step> fold_steps() const;
 
@@ -30,6 +30,9 @@ class Folding {
   [[nodiscard]] bool has_one_reader(Value value) const;
   [[nodiscard]] bool feeds_depthwise(Value value) const;
   [[nodiscard]] bool joins_convolution(Value value, Value input) const;
+  [[nodiscard]] bool pools_first(Value value) const;
+  void emit_pooled(Value value);
+  Op fused_op(Value value);
   [[nodiscard]] float* bias_of(Value value) const;
   [[nodiscard]] void* folded_weights(Value layer) const;
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "models/compile/activations.hpp"
 #include "models/compile/folding.hpp"
 
@@ -17,7 +19,7 @@ class ForwardPass {
   void lower(Value value) {
     if (folding_.skips(value)) return;
     program_.values[value] = storage_for(value);
-    if (folding_.fuses(value)) return program_.emit(folding_.fused_op(value));
+    if (folding_.fuses(value)) return folding_.emit(value);
     const Node& node = program_.node(value);
     if (node.kind == NodeKind::batch_norm) {
       batch_norm(value);
@@ -27,8 +29,8 @@ class ForwardPass {
         program_.choices[value] = program_.new_block(program_.shape(value).size());
       }
       if (node.kind == NodeKind::group_norm) {
-        program_.choices[value] =
-            program_.new_block(sizeof(float) * 2 * program_.kind.batch * node.groups);
+        program_.choices[value] = program_.new_block(
+            sizeof(float) * 2 * program_.image_shape(value).batch * std::max(node.groups, 1));
       }
       emit_forward(program_, value);
     }
@@ -102,6 +104,7 @@ class ForwardPass {
     auto op = std::get<op::Normalise>(forward_op(program_, value));
     op.running_mean = program_.weights(value, 2);
     op.running_variance = program_.weights(value, 3);
+    op.momentum = program_.node(value).momentum;
     program_.emit(first_measured < 0 ? Op(op) : op::BatchNorm{op, first_measured});
   }
 
@@ -146,9 +149,9 @@ Op forward_op(Lowering& program, Value value) {
       return op::Normalise{input,  element,         x, program.norm_terms(value),
                            second, node.activation, y};
     case NodeKind::group_norm:
-      return op::GroupNorm{input,
+      return op::GroupNorm{program.image_shape(value),
                            element,
-                           node.groups,
+                           std::max(node.groups, 1),
                            x,
                            program.weights(value, 0),
                            program.weights(value, 1),
@@ -157,6 +160,11 @@ Op forward_op(Lowering& program, Value value) {
                            node.activation,
                            y,
                            program.group_statistics(value)};
+    case NodeKind::activate:
+      return op::Activate{input, element, node.curve, x, y};
+    case NodeKind::scale:
+      return op::Scale{program.image_shape(value), element, node.parameters.empty(), x,
+                       program.factors(value),     y};
     case NodeKind::max_pool:
       return op::MaxPool{input, node.window, element, x, y, program.choices_of(value)};
     case NodeKind::average_pool:

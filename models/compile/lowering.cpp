@@ -109,6 +109,18 @@ ConvolutionShape Lowering::convolution_shape(Value value) const {
   return {shape(layer.inputs[0]), layer.shape.channels, layer.window, layer.groups, kind.element};
 }
 
+Shape Lowering::image_shape(Value value) const {
+  const Node& layer = node(value);
+  const bool by_pixel = layer.kind == NodeKind::scale
+                            ? layer.inputs.size() == 2 && !node(layer.inputs[1]).flat
+                            : layer.groups == 0;
+  return by_pixel ? Shape{shape(value).rows(), 1, 1, layer.shape.channels} : shape(value);
+}
+
+const float* Lowering::factors(Value value) {
+  return node(value).parameters.empty() ? floats(values[node(value).inputs[1]]) : weights(value);
+}
+
 bool Lowering::trained(Value value) const {
   return kind.training && node(value).stage >= options.first_trained_stage;
 }

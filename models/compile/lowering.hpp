@@ -80,6 +80,11 @@ class Lowering {
   [[nodiscard]] Shape shape(Value value) const;
   [[nodiscard]] Element element(Value value) const;
   [[nodiscard]] ConvolutionShape convolution_shape(Value value) const;
+  /// The shape in which a group norm or a product's op sees its values. A layer norm, and a product
+  /// of two maps, take each pixel for an image.
+  [[nodiscard]] Shape image_shape(Value value) const;
+  /// A product's factors.
+  const float* factors(Value value);
   [[nodiscard]] bool trained(Value value) const;
   [[nodiscard]] bool needs_gradient(Value value) const { return needs_gradient_[value]; }
 

@@ -37,7 +37,7 @@ std::vector<Node> without_unused(const std::vector<Node>& nodes) {
   return kept;
 }
 
-/// Whether `part` can be written straight into its slice of `whole`. Convolutions need contiguous
+/// Whether `part` can be written straight into its slice of `whole`. Some ops need contiguous
 /// tensors, a later reader's gradient would precede the whole's, and a part has only one location.
 bool can_lie_in(const std::vector<Node>& nodes, Value whole, Value part,
                 const std::vector<Value>& readers) {
@@ -45,9 +45,12 @@ bool can_lie_in(const std::vector<Node>& nodes, Value whole, Value part,
   const auto readers_of_kind = [&](NodeKind kind) {
     return std::ranges::count_if(readers, [&](Value reader) { return nodes[reader].kind == kind; });
   };
-  return producer != NodeKind::convolution && producer != NodeKind::input &&
-         readers.back() == whole && readers_of_kind(NodeKind::convolution) == 0 &&
-         readers_of_kind(NodeKind::concat) == 1;
+  const auto is_spared = [&](NodeKind kind) {
+    return producer != kind && readers_of_kind(kind) == 0;
+  };
+  return is_spared(NodeKind::convolution) && is_spared(NodeKind::dropout) &&
+         producer != NodeKind::input && readers_of_kind(NodeKind::scale) == 0 &&
+         readers.back() == whole && readers_of_kind(NodeKind::concat) == 1;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from . import comparison, provenance, roofline, scaling, timing
+from . import comparison, provenance, roofline, scaling, timing, usage
 from .benchmarks import Benchmarks
 from .page import Block, Heading, Section
 from .record import Record, naming_gaps
@@ -16,6 +16,7 @@ def _results(record: Record) -> Iterator[Block]:
         return
     yield Heading("Results")
     yield from list(study.results(record)) or ["The record has no results yet."]
+    yield from usage.blocks(record)
     if study.beside_paper:
         yield Heading("Beside the paper")
         yield from study.beside_paper(record)

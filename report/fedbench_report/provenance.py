@@ -54,7 +54,8 @@ def summary(record: Record) -> Iterator[Block]:
     }
     for spent in privacy(record):
         epsilon = Context(prec=4, rounding=ROUND_CEILING).create_decimal(spent["epsilon"])
-        pairs["DP"] = f"ε = {float(epsilon):.4g} at δ = {spent['delta']:g}, for one federation"
+        whose = "one sample in one federation" if spent.get("unit") else "one federation"
+        pairs["DP"] = f"ε = {float(epsilon):.4g} at δ = {spent['delta']:g}, for {whose}"
         if {"local", "central"} & set(record.config.get("methods", [])):
             pairs["DP"] += "; local and central are not private"
     yield facts("", pairs)

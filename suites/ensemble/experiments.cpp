@@ -9,6 +9,7 @@
 #include "suites/ensemble/tables.hpp"
 #include "suites/imaging/model_settings.hpp"
 #include "suites/target.hpp"
+#include "suites/usage.hpp"
 
 namespace fedbench::ensemble {
 
@@ -35,7 +36,8 @@ Experiments::Experiments(const Design& design, RunContext& context, Executor& ex
       context_(context),
       trainer_(design.plan, design.options.member_bytes, HUGE_VAL, executor),
       writer_(context.record, design.plan, design.sites, trainer_.scores(),
-              context.settings.flag("record.names")) {
+              context.settings.flag("record.names")),
+      clock_(design.system, design.plan, RandomKey{context.settings.seed()}) {
   starts_ = trainer_.create([&](int index) {
     const FederatedModel& model = design.plan.models[index];
     return starting_weights(
@@ -44,7 +46,12 @@ Experiments::Experiments(const Design& design, RunContext& context, Executor& ex
   });
   if (!context.checkpoints.resumes()) return;
   trainer_.restore_state();
-  context.checkpoints.load("standing", [this](Archive& archive) { state_.fields(archive); });
+  context.checkpoints.load("standing", [this](Archive& archive) { fields(archive); });
+}
+
+void Experiments::fields(Archive& archive) {
+  state_.fields(archive);
+  if (design_.system.has_clock) clock_.fields(archive);
 }
 
 void Experiments::step() {
@@ -56,7 +63,7 @@ void Experiments::step() {
 void Experiments::save() {
   trainer_.save_state();
   if (context_.world.rank() != 0) return;
-  context_.checkpoints.put("standing", [this](Archive& archive) { state_.fields(archive); });
+  context_.checkpoints.put("standing", [this](Archive& archive) { fields(archive); });
 }
 
 /// The cost of all the rounds that may follow, on members of this round's mean cost, with the
@@ -84,6 +91,7 @@ std::vector<Trained> Experiments::train(std::span<const Member> starts, int roun
   auto trained = trainer_.train(jobs);
   progress.end();
   writer_.write_jobs(round, jobs, trained);
+  if (design_.system.has_clock) clock_.note_training(jobs, trained, state_.kept);
   return trained;
 }
 
@@ -159,11 +167,17 @@ Ensemble Experiments::close_round(int round, std::span<const Kept> kept, Ensembl
     writer_.write_kept(round, site.client, own);
     writer_.write_candidate({kLocalEnsemble, std::string(kVote), round, site, local_.back()});
   }
-  const Metrics metrics = writer_.write_test(
-      {kGlobalEnsemble, std::string(kVote), round, design_.sites.all, global, -1, health_});
-  if (const Target target(context_.settings); target.is_for(kGlobalEnsemble, "test")) {
-    target.reach(context_, round, {&metrics, 1});
-  }
+  const bool has_clock = design_.system.has_clock;
+  if (has_clock) clock_.close_round(round, kept);
+  const Metrics metrics =
+      writer_.write_test({kGlobalEnsemble, std::string(kVote), round, design_.sites.all, global, -1,
+                          health_, has_clock ? clock_columns(clock_.usage) : Row{}});
+  const Target target(context_.settings);
+  if (target.is_for(kGlobalEnsemble, "test")) target.reach(context_, round, {&metrics, 1});
+  if (has_clock)
+    write_usage(context_.record,
+                {std::string(kGlobalEnsemble), 0, round, "test", target.score(metrics)},
+                clock_.usage, true);
   context_.progress.say(fmt::format(
       "round {}: {} of {} hospitals kept a new model; the global ensemble of {} has test accuracy "
       "{:.4f} and AUC {:.4f}",

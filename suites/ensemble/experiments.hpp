@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "federation/ensemble/member_trainer.hpp"
+#include "suites/ensemble/clock.hpp"
 #include "suites/ensemble/options.hpp"
 #include "suites/ensemble/results_writer.hpp"
 #include "suites/ensemble/rounds.hpp"
@@ -19,6 +20,7 @@ struct Design {
   Sites sites;
   std::vector<std::filesystem::path> checkpoints;  ///< One for each model; empty to start afresh.
   std::size_t members_per_slot = 0;
+  SystemModel system;
 
   /// A job for each start at each hospital, and in round 1 at the centre too if there are
   /// baselines.
@@ -42,6 +44,7 @@ class Experiments final : public Algorithm, private Hospitals {
   std::vector<Candidate> fine_tune(const Ensemble& global, int round) override;
   Ensemble close_round(int round, std::span<const Kept> kept, Ensemble vote) override;
 
+  void fields(Archive& archive);
   std::vector<Trained> train(std::span<const Member> starts, int round);
   [[nodiscard]] double later_cost(std::span<const TrainingJob> jobs, int round) const;
   std::vector<Candidate> write_architectures(std::string_view method, const Site& site,
@@ -56,6 +59,7 @@ class Experiments final : public Algorithm, private Hospitals {
   ResultsWriter writer_;
   std::vector<Member> starts_;  ///< Each architecture's starting weights.
   RoundState state_;
+  Clock clock_;
   std::vector<Ensemble> local_;  ///< Each hospital's latest local ensemble.
   Health health_ = Health::ok;   ///< The health of the last average.
   bool done_ = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "suites/deployment_settings.hpp"
 #include "suites/ensemble/rounds.hpp"
 #include "suites/imaging/model_settings.hpp"
 #include "suites/partition_settings.hpp"
@@ -30,7 +31,7 @@ std::vector<ModelSpec> read_models(const Settings& settings) {
   std::vector<ModelSpec> models;
   for (const std::string& name : settings.texts("models")) {
     const ModelSpec spec = read_model_spec(settings, name);
-    if (std::ranges::count(models, spec) > 0)
+    if (std::ranges::count(models, spec.architecture, &ModelSpec::architecture) > 0)
       settings.refuse("models", fmt::format("names {} twice", spec.architecture));
     models.push_back(spec);
   }
@@ -46,6 +47,7 @@ void declare_settings(Schema& schema) {
   for (auto& [key, setting] : schema.settings) {
     if (key.starts_with("privacy.")) setting.help = "The ensemble has no DP, and refuses a change.";
   }
+  declare_clock(schema);
   declare_target(schema, "global_ensemble", "0.8");
   schema["train.epochs"].range(1).help = "The most epochs of a network in one round.";
   declare_partition(schema, "iid");
@@ -58,7 +60,7 @@ void declare_settings(Schema& schema) {
     Setting("validation_fraction", "0.15", "The share of its images that a hospital holds out.")
         .positive(0.9).when("selection", "val"),
     Setting("models", "['densenet169', 'mobilenetv2', 'xception', 'inceptionv3', 'resnet50', 'vgg16', "
-                      "'densenet121', 'resnet152v2']", "The architectures that each hospital trains."),
+                      "'densenet121', 'resnet152v2']", "The architectures that each hospital trains, as names or model files.").held(),
     Setting("baselines", "true", "Also train each architecture centrally: the paper's experiment 1."),
     Setting("max_rounds", "10", "It stops sooner once no hospital keeps a new model.").range(1),
     Setting("max_members", "30", "The most networks in the global ensemble; 0 is no limit.").range(0),

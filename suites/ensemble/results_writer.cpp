@@ -61,7 +61,7 @@ Metrics ResultsWriter::write_row(std::string_view name, const Entry& entry,
                  {"round", entry.round},   {"client", site.client},
                  {"split", split},         {"members", entry.ensemble.size()},
                  {"epochs", entry.epochs}};
-  table(name).append(axes + metric_columns(metrics, entry.health));
+  table(name).append(axes + metric_columns(metrics, entry.health) + entry.clock);
   return metrics;
 }
 

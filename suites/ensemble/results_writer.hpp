@@ -22,6 +22,7 @@ struct Entry {
   Ensemble ensemble;  ///< Its members' predictions must be cached for the splits that are written.
   int epochs = -1;
   Health health = Health::ok;
+  Row clock;  ///< The columns of virtual time and traffic, if it has them.
 };
 
 class ResultsWriter {

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "models/weights.hpp"
+#include "suites/imaging/model_settings.hpp"
 
 namespace fedbench::ensemble {
 
@@ -20,18 +21,26 @@ std::vector<FederatedModel> build_models(const Options& options, int classes) {
   return models;
 }
 
-std::vector<std::filesystem::path> find_checkpoints(const Options& options) {
-  std::vector<std::filesystem::path> files(options.models.size());
-  if (options.weights.empty()) return files;
-  std::ranges::transform(options.models, files.begin(), [&](const ModelSpec& spec) {
-    return find_checkpoint(options.weights, find_architecture(spec.architecture)).value_or("");
-  });
-  if (std::ranges::all_of(files, [](const auto& file) { return file.empty(); })) {
+std::vector<std::filesystem::path> find_checkpoints(Options& options, const Settings& settings) {
+  std::vector<std::filesystem::path> files;
+  std::string_view wanted;
+  bool found = false;
+  for (const std::string& name : settings.texts("models")) {
+    ModelSpec& spec = options.models[files.size()];
+    std::filesystem::path& file = files.emplace_back(settings.file_of(name));
+    if (!file.empty() || options.weights.empty()) continue;
+    const Architecture& architecture = find_architecture(spec.architecture);
+    file = find_checkpoint(options.weights, architecture).value_or("");
+    take_graph_of(file, spec);
+    if (wanted.empty()) wanted = architecture.checkpoint_name();
+    found |= !file.empty();
+  }
+  if (!wanted.empty() && !found) {
     throw InputError(
         "model.weights: {} has no checkpoint for any of the models, such as {}.safetensors; "
         "get weights with `fedbench data fetch imagenet`, or set model.weights=none to train from "
         "scratch",
-        options.weights, find_architecture(options.models.front().architecture).checkpoint_name());
+        options.weights, wanted);
   }
   return files;
 }

@@ -13,7 +13,7 @@ std::vector<FederatedModel> build_models(const Options& options, int classes);
 
 /// Each model's checkpoint, or an empty path for one that starts from scratch. Throws InputError if
 /// `model.weights` names a folder with no checkpoint for any of them.
-std::vector<std::filesystem::path> find_checkpoints(const Options& options);
+std::vector<std::filesystem::path> find_checkpoints(Options& options, const Settings& settings);
 
 /// Under Options::needs_weights, removes each model whose file is empty from both lists. Returns
 /// their names.

@@ -7,6 +7,7 @@
 
 #include "core/number_text.hpp"
 #include "runtime/unused_settings.hpp"
+#include "suites/deployment_settings.hpp"
 #include "suites/ensemble/experiments.hpp"
 #include "suites/ensemble/starting_point.hpp"
 #include "suites/ensemble/summary.hpp"
@@ -71,6 +72,8 @@ void describe_models(RunContext& context, const Options& options, const WeightFi
   if (!from_scratch.empty()) {
     context.note("Started from scratch: {}.", fmt::join(from_scratch, ", "));
   }
+  if (const SystemModel system = read_system(context.settings); system.has_clock)
+    context.note(clock_note(system));
   for (const std::string& sentence : describe_recipe(context.settings)) context.note(sentence);
   if (const int batches = options.training.precise_bn_batches; batches > 0) {
     context.note(
@@ -85,7 +88,8 @@ class EnsembleStudy final : public Study {
   explicit EnsembleStudy(RunContext& context)
       : context_(context), design_{read_options(context.settings)} {
     Options& options = design_.options;
-    context.world.together([&] { design_.checkpoints = find_checkpoints(options); });
+    context.world.together(
+        [&] { design_.checkpoints = find_checkpoints(options, context.settings); });
     const std::vector<std::string> left_out =
         leave_out_models_without_weights(options, design_.checkpoints);
     if (!left_out.empty()) {  // Here, so that a dry run says it too.
@@ -112,6 +116,7 @@ class EnsembleStudy final : public Study {
     EnsemblePlan& plan = design_.plan;
     design_.sites = divide_among_hospitals(plan, design_.options.data, {settings.seed()});
     design_.members_per_slot = members_per_slot(design_.options, plan.clients, settings);
+    design_.system = read_system(settings, plan.clients);
     plan.models = build_models(design_.options, static_cast<int>(plan.dataset.classes.size()));
     plan.work = {settings.integer("train.epochs"), settings.integer("train.steps"),
                  settings.integer("train.batch")};

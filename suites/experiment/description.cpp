@@ -153,7 +153,7 @@ std::string recipe_note(const Design& design, const MethodRun& run) {
   return fmt::format(
       "The model is {} on {}: {} weights, from {}.", model.spec.architecture, input,
       count_text(static_cast<double>(design.plan.networks[run.network].graph.parameter_count())),
-      model.checkpoint.empty() ? "scratch" : model.checkpoint.filename().string());
+      start_text(model.spec, model.checkpoint));
 }
 
 std::vector<std::string> notes_of_run(const Design& design, std::size_t index) {
@@ -188,16 +188,24 @@ std::vector<std::string> notes_of_run(const Design& design, std::size_t index) {
 
 void state_privacy(const Design& design, Record& record) {
   record.results.erase("privacy");
+  const auto kind_of = [](const Protocol& protocol) {
+    return std::pair(protocol.privacy, protocol.sample_privacy);
+  };
+  const bool by_sample = std::ranges::any_of(
+      design.plan.runs, [](const MethodRun& run) { return run.protocol.has_private_steps(); });
+  const std::vector<std::int64_t> sizes =
+      by_sample ? client_sizes(design.plan) : std::vector<std::int64_t>();
   std::vector<std::vector<Protocol>> alike;
   for (const MethodRun& run : design.plan.runs) {
-    auto group = std::ranges::find(alike, run.protocol.privacy,
-                                   [](const auto& some) { return some.front().privacy; });
+    auto group = std::ranges::find(alike, kind_of(run.protocol),
+                                   [&](const auto& some) { return kind_of(some.front()); });
     (group == alike.end() ? alike.emplace_back() : *group).push_back(run.protocol);
   }
   for (const std::vector<Protocol>& protocols : alike) {
     fedbench::state_privacy(record, protocols,
                             "the baselines, a table's scaling, the scores, the choice of rounds "
-                            "and settings by them, or several runs taken together");
+                            "and settings by them, or several runs taken together",
+                            sizes);
   }
 }
 

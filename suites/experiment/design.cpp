@@ -14,6 +14,7 @@
 #include "suites/averaging.hpp"
 #include "suites/experiment/study_data.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/privacy_settings.hpp"
 
 namespace fedbench::experiment {
 namespace {
@@ -28,10 +29,10 @@ void settle(Settings& settings, const std::string& key, const auto& value) {
     settings.apply_assignment(fmt::format("{}={}", key, value), "auto");
 }
 
-int own_size(const DatasetIndex& dataset) {
-  if (dataset.synthetic() || dataset.storage == SampleFormat::table) return 32;
+int size_of_images(const DatasetIndex& dataset) {
+  if (dataset.synthetic() || dataset.storage == SampleFormat::table) return kSyntheticSize;
   const Raster first = read_image(dataset, 0).picture.raster;
-  return std::min(224, std::max(first.height, first.width));
+  return own_size(first.height, first.width);
 }
 
 /// Trained weights keep timm's stem and its three channels.
@@ -52,7 +53,7 @@ void settle_model(Settings& settings, const Design& design, int size) {
 }
 
 std::string checkpoint_key(const Settings& settings) {
-  return settings.text("model.name") + '\n' + settings.text("model.weights");
+  return model_of(settings) + '\n' + settings.text("model.weights");
 }
 
 /// The settings with these beginnings, as text.
@@ -88,7 +89,8 @@ class RunLayout {
     }
     settle_epochs(settings, design_.divisions[division_of(settings, 0)]);
     const int network = network_of(settings);
-    const WeightLayout layout(plan_.networks[network].graph);
+    const WeightLayout layout(plan_.networks[network].graph,
+                              plan_.networks[network].training.first_trained_stage);
     const RunContext own{context_,         settings,      context_.record,
                          context_.weights, context_.data, context_.is_new};
     for (const Protocol& protocol : protocols_of(settings, clients)) {
@@ -104,6 +106,7 @@ class RunLayout {
         const auto enrolled = std::ranges::count_if(
             run.train, [&](int shard) { return !plan_.shards[shard].empty(); });
         check_protocol(own, protocol, layout, clients, enrolled);
+        check_sample_privacy(own, protocol, client_sizes(plan_, run));
         run.protocol = protocol;
         run.network = network;
         run.key = key_of(repeat).with("train");
@@ -168,8 +171,9 @@ class RunLayout {
     const auto [found, is_new] = networks_.try_emplace(
         settings_under(settings, {"model.", "train."}), plan_.networks.size());
     if (!is_new) return found->second;
-    Model model{read_model_spec(settings, settings.text("model.name")),
+    Model model{read_model_spec(settings, model_of(settings)),
                 design_.checkpoints.at(checkpoint_key(settings))};
+    take_graph_of(model.checkpoint, model.spec);
     model.spec.classes = static_cast<int>(plan_.dataset.classes.size());
     if (design_.is_table()) model.spec.variant.features = features();
     NetworkPlan& network = plan_.networks.emplace_back(
@@ -294,7 +298,7 @@ Design::Design(const RunContext& context) {
   if (!given.text("baseline").empty() && !given.lists("methods", given.text("baseline")))
     given.refuse("baseline", "must be one of the methods");
   columns = load_data(plan, context);
-  const int size = from_rank_0(context.world, [&] { return own_size(plan.dataset); });
+  const int size = from_rank_0(context.world, [&] { return size_of_images(plan.dataset); });
   std::set<std::filesystem::path> files;
   for (Point& point : points) {
     Settings& settings = point.settings;
@@ -305,9 +309,9 @@ Design::Design(const RunContext& context) {
     if (checkpoints.contains(checkpoint_key(settings))) continue;
     context.world.together([&] {
       const std::string weights = read_weights_path(settings);
-      files.insert(checkpoints[checkpoint_key(settings)] = checkpoint_at(
-                       weights == kImageNetWeights ? path_or_fetched(weights).string() : weights,
-                       settings.text("model.name")));
+      files.insert(
+          checkpoints[checkpoint_key(settings)] = checkpoint_at(
+              weights == kImageNetWeights ? path_or_fetched(weights).string() : weights, settings));
     });
   }
   name_starting_weights(context, std::vector(files.begin(), files.end()));
@@ -318,7 +322,11 @@ void Design::lay_out(const RunContext& context) {
   RunLayout layout(*this, context);
   for (std::size_t point = 0; point < points.size(); ++point) layout.add_runs(point);
   // A longer run must pass through the very state in which this one ends.
+  const auto sets_noise_by_rounds = [](const Point& point) {
+    return point.settings.real("privacy.epsilon") > 0;
+  };
   const bool extendable = context.settings.flag("run.keep_state") &&
+                          std::ranges::none_of(points, sets_noise_by_rounds) &&
                           std::ranges::all_of(plan.runs, [](const MethodRun& run) {
                             return !run.protocol.schedule.cosine && run.evaluate_every > 0 &&
                                    run.protocol.rounds % run.evaluate_every == 0;

@@ -32,6 +32,7 @@ void declare_recipe(Schema& schema) {
   }
   schema.add({Setting("model.name", "'auto'",
                       "The architecture. auto is resnet18 for images, and mlp for a table.")});
+  declare_model_file(schema);
 }
 
 void declare_division(Schema& schema) {
@@ -56,6 +57,11 @@ void declare_division(Schema& schema) {
 }
 
 void declare_selection(Schema& schema) {
+  const Setting::Condition has_usage{
+      "the virtual clock, compression or secure aggregation", [](const Settings& settings, bool) {
+        return settings.flag("system.clock") || settings.flag("secure_aggregation") ||
+               settings.text("compression.method") != "none";
+      }};
   // clang-format off
   schema.add({
     Setting("repeats", "1", "Repeat r takes seed + r for all but the test set.").range(1, 1000),
@@ -70,6 +76,10 @@ void declare_selection(Schema& schema) {
         .range(0).when("select.round", "best"),
     Setting("select.settings", "['auto']", "The swept settings to choose among. The others are compared.")
         .distinct(),
+    Setting("run.target_metric", "'balanced_accuracy'", "The validation score of the table of time and bytes.")
+        .one_of({"balanced_accuracy", "accuracy", "auc"}).needs(has_usage).operational(),
+    Setting("run.target_accuracy", "0.0", "That table's target; 0 is the most that every run reaches.")
+        .range(0, 1).needs(has_usage).operational(),
     Setting("run.keep_state", "true", "Keep what --resume needs to add rounds, where the schedule allows.")
         .operational(),
     Setting("run.state_memory_mib", "4096", "Each rank's memory for runs; those beyond it wait.")

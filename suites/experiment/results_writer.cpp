@@ -4,10 +4,11 @@
 
 #include <set>
 
-#include "federation/aggregation/privacy_accountant.hpp"
 #include "federation/metrics/curves.hpp"
 #include "suites/experiment/comparison.hpp"
 #include "suites/experiment/tables.hpp"
+#include "suites/privacy_settings.hpp"
+#include "suites/usage.hpp"
 
 namespace fedbench::experiment {
 namespace {
@@ -49,6 +50,8 @@ std::set<int> scalings_of(const Design& design, const MethodRun& run, int client
 
 ResultsWriter::ResultsWriter(const Design& design, const RunContext& context)
     : design_(design),
+      has_usage_(std::ranges::any_of(design.plan.runs,
+                                     [](const MethodRun& run) { return run.protocol.is_timed(); })),
       settings_(context.settings),
       record_(context.record),
       classes_(static_cast<int>(design.plan.dataset.classes.size())),
@@ -67,6 +70,13 @@ Row ResultsWriter::axes_of(std::size_t run) const {
     for (const auto& [key, value] : *swept) axes.emplace_back(key, value);
   }
   return axes;
+}
+
+std::string ResultsWriter::label_of(std::size_t run) const {
+  const RunPlace& place = design_.places[run];
+  Choice choice = design_.points[place.point].condition;
+  choice.insert(place.tuned.begin(), place.tuned.end());
+  return design_.plan.runs[run].protocol.method + (choice.empty() ? "" : ", " + text_of(choice));
 }
 
 void ResultsWriter::add_score(Scored& scored, int run, const ShardScore& score) const {
@@ -136,11 +146,12 @@ void ResultsWriter::write(const RoundReport& report) {
   for (const char* name : {kRuns, kCandidates, kPredictions, kWeights, kCosts})
     rows_.of(report.run, name).clear();
   // `fedsgd` reports after each epoch, and may diverge within a round.
-  const int round = protocol.method == "initial"
-                        ? 0
-                        : divide_up(report.round, protocol.aggregations() / protocol.rounds);
+  const int round =
+      protocol.method == "initial" ? 0 : divide_up(report.round, protocol.aggregations_in_round());
   if (report.completed_round > 0 || report.last) {
-    const Row axes = axes_of(report.run) + Row{{"round", round}};
+    const bool has_clock = protocol.is_timed() && protocol.system.has_clock;
+    const Row axes = axes_of(report.run) + Row{{"round", round}} +
+                     (has_clock ? clock_columns(report.usage) : Row{});
     Table& rounds = record_.results[kRounds];
     std::int64_t examples = 0;
     double loss = 0;
@@ -157,7 +168,17 @@ void ResultsWriter::write(const RoundReport& report) {
                         {"n", examples},
                         {"loss", finite ? loss / static_cast<double>(examples) : kUndefined}});
     }
-    for (const Row& row : score_rows(report, report.scores, false)) rounds.append(axes + row);
+    double score = kUndefined;
+    for (const Row& row : score_rows(report, report.scores, false)) {
+      rounds.append(axes + row);
+      if (row[1].value == Cell("val")) score = real_in(row, settings_.text("run.target_metric"));
+    }
+    if (has_usage_ && protocol.has_server()) {
+      write_usage(record_,
+                  {label_at_clients(label_of(report.run), design_.plan, report.run),
+                   design_.places[report.run].repeat, round, "val", score},
+                  report.usage, has_clock, protocol.secure_aggregation);
+    }
   }
   if (report.last) write_ending(report, round);
 }
@@ -195,24 +216,20 @@ void ResultsWriter::write_ending(const RoundReport& report, int round) {
     validation = real_in(row, settings_.text("select.metric"));
     validation_loss = real_in(row, "loss");
   }
-  Row ending{{"round", round},
-             {"selected_round", selected},
-             {"status", name_of(report.health)},
-             {"validation", validation},
-             {"validation_loss", validation_loss},
-             {"division", design_.places[report.run].division},
-             {"chosen", 0}};
-  if (const PrivacyOptions& privacy = run.protocol.privacy;
-      privacy.enabled() && !find_method(run.protocol.method).is_baseline()) {
-    ending = ending + Row{{"epsilon", privacy_spent(privacy, run.protocol.aggregations()).epsilon},
-                          {"delta", privacy.delta}};
-  }
-  rows_.of(report.run, kRuns).append(axes + ending);
+  const Row ending{{"round", round},
+                   {"selected_round", selected},
+                   {"status", name_of(report.health)},
+                   {"validation", validation},
+                   {"validation_loss", validation_loss},
+                   {"division", design_.places[report.run].division},
+                   {"chosen", 0}};
+  rows_.of(report.run, kRuns)
+      .append(axes + ending + privacy_columns(run.protocol, client_sizes(design_.plan, run)));
   rows_.of(report.run, kCosts)
       .append(axes + Row{{"fit_seconds", report.fit_seconds},
                          {"training_seconds", report.training_seconds},
-                         {"bytes_to_server", report.bytes_to_server},
-                         {"bytes_to_clients", report.bytes_to_clients}});
+                         {"bytes_to_server", report.usage.bytes_to_server},
+                         {"bytes_to_clients", report.usage.bytes_to_clients}});
   if (report.health == Health::ok) write_predictions(report.run, scores);
   const ModelSpec& spec = design_.models[run.network].spec;
   for (const SavedModel& model : report.models) {

@@ -23,6 +23,7 @@ class ResultsWriter {
   };
 
   [[nodiscard]] Row axes_of(std::size_t run) const;
+  [[nodiscard]] std::string label_of(std::size_t run) const;
   void add_score(Scored& scored, int run, const ShardScore& score) const;
   /// The clients' validation samples together, each scored by the model that its client has.
   [[nodiscard]] Scored validation_of(int run, std::span<const ShardScore> scores) const;
@@ -35,6 +36,7 @@ class ResultsWriter {
   void write_ending(const RoundReport& report, int round);
 
   const Design& design_;
+  bool has_usage_;  ///< Some run is timed, so every run with a server has rows in "usage".
   const Settings& settings_;
   Record& record_;
   int classes_;

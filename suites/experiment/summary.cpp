@@ -98,9 +98,12 @@ std::vector<std::string> score_footnotes(const Record& record, const Settings& s
   if (!failed.empty())
     notes.push_back(
         fmt::format("† Some or all seeds diverged or overflowed, and are left out: {}.", failed));
+  const char* unit = settings.has("sweep.privacy.unit")            ? "the condition's privacy.unit"
+                     : record.result_so_far("privacy").has("unit") ? "one training sample"
+                                                                   : "one client's data";
   if (runs.has("epsilon"))
-    notes.emplace_back(
-        "Epsilon is for one client's data in one run. A method without one is not private.");
+    notes.push_back(
+        fmt::format("Epsilon is for {} in one run. A method without one is not private.", unit));
   return notes;
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/text.hpp"
 #include "federation/strategies/strategy.hpp"
@@ -166,13 +167,9 @@ void declare_sweep(Schema& schema) {
   // preset's sweep.
   schema.derivations.emplace_back([](Settings& settings) {
     for (const std::string& key : swept_keys(settings)) {
-      if (settings.is_typed(sweep_key(key))) {
-        if (settings.is_typed(key))
-          settings.refuse(key, "would have no effect beside " + sweep_key(key));
-      } else if (settings.is_given(sweep_key(key)) ? settings.is_typed(key)
-                                                   : settings.is_given(key)) {
+      if (settings.is_typed(sweep_key(key))) continue;
+      if (settings.is_given(sweep_key(key)) ? settings.is_typed(key) : settings.is_given(key))
         settings.apply_assignment(sweep_key(key) + "=[]", key);
-      }
     }
   });
 }
@@ -180,6 +177,13 @@ void declare_sweep(Schema& schema) {
 std::vector<Point> expand_sweep(const RunContext& context) {
   const Settings& given = context.settings;
   const bool has_data = !context.data.empty();
+  // A rerun types every setting, and only rank 0 knows which were typed.
+  context.world.together([&] {
+    for (const std::string& key : swept_keys(given)) {
+      if (context.is_new && context.world.rank() == 0 && given.is_typed(key))
+        given.refuse(key, "would have no effect beside " + sweep_key(key));
+    }
+  });
   const auto [compared, tuned] = sort_keys(given);
   combinations(given, swept_keys(given));  // This refuses too many.
   const Settings preset = find_suite(context.record.suite).settings(context.record.preset);

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "core/error.hpp"
+#include "models/model_file.hpp"
 #include "models/weights.hpp"
 #include "suites/reading_settings.hpp"
 #include "suites/scale.hpp"
@@ -90,9 +91,57 @@ int read_cohort(const Settings& settings) {
   return clients;
 }
 
-ModelSpec read_model_spec(const Settings& settings, std::string_view architecture) {
+void declare_model_file(Schema& schema) {
+  const Setting::Condition is_built_in{
+      "a built-in model: a model file has its own layers, weights and inputs",
+      [](const Settings& settings, bool) { return settings.text("model.file").empty(); }};
+  for (auto& [key, setting] : schema.settings) {
+    if (key.starts_with("model.") && key != "model.trainable" && key != "model.size")
+      setting.needs(is_built_in);
+  }
+  schema["model.size"].needs(
+      {"a model that takes any size: a model file has its example's",
+       [](const Settings& settings, bool) {
+         const std::filesystem::path file = settings.file_of(settings.text("model.file"));
+         return file.empty() || std::ranges::count(std::array{0, settings.integer("model.size")},
+                                                   read_model_file(file).input_size) > 0;
+       }});
+  schema.add(
+      {Setting("model.file", "''", "A model from fedbench.export_model, in place of model.name.")
+           .held()});
+}
+
+std::string model_of(const Settings& settings) {
+  return settings.text(settings.text("model.file").empty() ? "model.name" : "model.file");
+}
+
+void take_graph_of(const std::filesystem::path& checkpoint, ModelSpec& spec) {
+  if (checkpoint.empty() || !spec.layers.empty() || layers_in(checkpoint).empty()) return;
+  const ModelSpec own = read_model_file(checkpoint);
+  if (own.input_size > 0) return;  // An exported module, of which only the weights are asked for.
+  if (own.architecture != spec.architecture || spec.width != 1 || spec.variant != own.variant) {
+    throw InputError(
+        "{} holds {} with a graph of its own, so it needs that model, at model.width=1 and with no "
+        "other change",
+        checkpoint.string(), own.architecture);
+  }
+  spec.layers = own.layers;
+}
+
+std::string start_text(const ModelSpec& spec, const std::filesystem::path& checkpoint) {
+  if (!spec.layers.empty()) return "its model file";
+  return checkpoint.empty() ? "scratch" : checkpoint.filename().string();
+}
+
+ModelSpec read_model_spec(const Settings& settings, const std::string& model) {
+  if (const std::filesystem::path file = settings.file_of(model); !file.empty()) {
+    ModelSpec spec = read_model_file(file);
+    if (spec.input_size == 0) spec.input_size = settings.integer("model.size");
+    spec.variant.features = 0;  // The data's, if it is a table.
+    return spec;
+  }
   return {
-      .architecture = std::string(find_architecture(architecture).name),
+      .architecture = std::string(find_architecture(model).name),
       .input_size = settings.integer("model.size"),
       .width = settings.real("model.width"),
       .dropout = static_cast<float>(settings.real("model.dropout")),
@@ -101,8 +150,7 @@ ModelSpec read_model_spec(const Settings& settings, std::string_view architectur
           .groups = settings.text("model.norm") == "group" ? settings.integer("model.groups") : 0,
           .small_stem = settings.text("model.stem") == "small",
           .pixels = settings.text("model.pixels") == "own" ? "" : settings.text("model.pixels"),
-          .hidden =
-              architecture == "mlp" ? settings.integers("model.hidden") : std::vector<int>()}};
+          .hidden = model == "mlp" ? settings.integers("model.hidden") : std::vector<int>()}};
 }
 
 TrainingOptions read_training(const Settings& settings) {
@@ -139,6 +187,7 @@ std::vector<std::string> describe_recipe(const Settings& settings) {
 }
 
 std::string read_weights_path(const Settings& settings) {
+  if (settings.has("model.file") && !settings.text("model.file").empty()) return "";
   const std::string path = settings.text("model.weights");
   if (path.empty()) {
     throw InputError(
@@ -148,9 +197,10 @@ std::string read_weights_path(const Settings& settings) {
   return path == "none" ? "" : path;
 }
 
-std::filesystem::path checkpoint_at(const std::string& path, std::string_view model) {
+std::filesystem::path checkpoint_at(const std::string& path, const Settings& settings) {
+  if (!settings.text("model.file").empty()) return settings.file_of(settings.text("model.file"));
   std::error_code absent;
-  const Architecture& architecture = find_architecture(model);
+  const Architecture& architecture = find_architecture(settings.text("model.name"));
   if (path.empty() || std::filesystem::is_regular_file(path, absent)) {
     require_own_normalisation(path, architecture);
     return path;
@@ -185,7 +235,8 @@ void name_starting_weights(const RunContext& context,
                            std::span<const std::filesystem::path> files) {
   if (context.world.rank() != 0) return;
   for (const std::filesystem::path& file : files) {
-    if (file.empty()) continue;
+    const auto is_it = [&](const auto& held) { return file == held.second; };
+    if (file.empty() || std::ranges::any_of(context.settings.held_files, is_it)) continue;
     context.record.measurements["inputs"].append(
         {{"file", file.filename().string()}, {"checksum", hash_of_file(file)}});
   }

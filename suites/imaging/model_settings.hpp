@@ -1,6 +1,7 @@
 // The settings `model.*` and `train.*`, and the weights that a network starts from.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -22,8 +23,20 @@ void declare_cohort(Schema& schema);
 /// NetworkPlan::cohort.
 int read_cohort(const Settings& settings);
 
-/// The model from `model.*`. Its classes are yet to be set.
-ModelSpec read_model_spec(const Settings& settings, std::string_view architecture);
+/// model.file, for the suites that have model.name. Call it once both that and `model.*` are there.
+void declare_model_file(Schema& schema);
+/// The value of model.file, or else of model.name.
+std::string model_of(const Settings& settings);
+
+/// The model from `model.*`, and a name or a model file. Its classes are yet to be set.
+ModelSpec read_model_spec(const Settings& settings, const std::string& model);
+/// A checkpoint that `fedbench.convert` has made of Keras's weights brings its own graph.
+void take_graph_of(const std::filesystem::path& checkpoint, ModelSpec& spec);
+/// What model.size = 0 stands for: with synthetic images, and with a first image of that size.
+inline constexpr int kSyntheticSize = 32;
+inline int own_size(int height, int width) { return std::min(224, std::max(height, width)); }
+/// Such as "scratch" or the checkpoint's name.
+std::string start_text(const ModelSpec& spec, const std::filesystem::path& checkpoint);
 /// The options from `train.*`. Their first trained stage is yet to be set.
 TrainingOptions read_training(const Settings& settings);
 /// Sentences for a run's notes on its augmentation and class weights, if it has any.
@@ -31,9 +44,9 @@ std::vector<std::string> describe_recipe(const Settings& settings);
 /// The path that `model.weights` stands for. Empty to start from scratch.
 std::string read_weights_path(const Settings& settings);
 
-/// The file that such a path gives for a model: itself, or one in that folder. Throws InputError if
-/// none.
-std::filesystem::path checkpoint_at(const std::string& path, std::string_view model);
+/// The model file, or else the file that such a path gives for model.name: itself, or one in that
+/// folder. Throws InputError if none.
+std::filesystem::path checkpoint_at(const std::string& path, const Settings& settings);
 /// The checkpoint's weights, or fresh ones if `checkpoint` is empty.
 std::vector<float> starting_weights(const Graph& graph, const std::filesystem::path& checkpoint,
                                     RandomKey key);

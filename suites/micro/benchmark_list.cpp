@@ -27,10 +27,13 @@ void BenchmarkList::add(Device& device, const StreamOptions& options) {
 
   const bool whole_steps =
       selection_.op.empty() && selection_.shape.empty() && selection_.layer.empty();
+  const std::optional<ModelSpec> chosen =
+      selection_.model.empty() ? std::nullopt
+                               : std::optional(model_of(selection_.model, selection_));
   const auto add_step = [&](const char* kind, const ModelStep& step, bool timed_engines = false) {
     const std::string& model = step.model.architecture;
     if (!whole_steps ||
-        !(selection_.model.empty() || find_architecture(selection_.model).name == model))
+        (chosen && (chosen->architecture != model || chosen->layers != step.model.layers)))
       return;
     Entry& entry = add_one(Family::step, fmt::format("{}/{}", kind, model),
                            [step](Stream& stream) { return model_step(step, stream); });
@@ -38,9 +41,13 @@ void BenchmarkList::add(Device& device, const StreamOptions& options) {
     entry.options.check_convolutions = true;
     if (timed_engines) entry.options.deterministic = false;
   };
-  for (const Architecture& model : timm_architectures()) {
+  std::vector<ModelSpec> models;
+  for (const Architecture& model : timm_architectures())
+    models.push_back(model_of(std::string(model.name), selection_));
+  if (chosen && !chosen->layers.empty()) models = {*chosen};
+  for (const ModelSpec& model : models) {
     ModelStep step{
-        .model = {.architecture = std::string(model.name), .input_size = selection_.size},
+        .model = model,
         .options = {.batch = selection_.batch, .learning_rate = 1e-5F, .keep_gradients = false}};
     add_step("train_step", step);
     if (on_gpu) add_step("autotuned_step", step, true);

@@ -1,4 +1,4 @@
-// When, where and with what `score`, `bench` or `verify` ran. docs/score.md defines the keys.
+// When, where and with what `score`, `bench` or `verify` ran. docs/bench.md defines the keys.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -11,6 +11,7 @@
 #include "kernels/variants.hpp"
 #include "models/architectures.hpp"
 #include "models/layer_names.hpp"
+#include "models/model_file.hpp"
 #include "runtime/common_settings.hpp"
 
 namespace fedbench::micro {
@@ -25,10 +26,10 @@ bool is_within(std::string_view layer, const std::string& wanted) {
   return wanted.empty() || layer == wanted || layer.starts_with(wanted + ".");
 }
 
-void add_layers(std::vector<PlacedCase>& cases, std::string_view model,
-                const Selection& selection) {
-  const Graph graph =
-      build_model({.architecture = std::string(model), .input_size = selection.size});
+void add_layers(std::vector<PlacedCase>& cases, std::string_view name, const Selection& selection) {
+  const ModelSpec spec = model_of(std::string(name), selection);
+  const std::string& model = spec.architecture;
+  const Graph graph = build_model(spec);
   const std::vector<std::string> layers = layer_names(graph);
   const std::size_t before = cases.size();
   for (const bool training : {true, false}) {
@@ -115,6 +116,17 @@ std::vector<Step> steps_without_memory(const Graph& graph, const StepKind& kind,
   return lower(graph, options, kind, memory, arena);
 }
 
+ModelSpec model_of(const std::string& name, const Selection& selection) {
+  if (name.find_first_of("./") == std::string::npos)
+    return {.architecture = std::string(find_architecture(name).name),
+            .input_size = selection.size};
+  ModelSpec spec = read_model_file(name);
+  if (spec.variant.features > 0)
+    throw InputError("{} takes a table, and bench times only models of images", name);
+  if (spec.input_size == 0) spec.input_size = selection.size;
+  return spec;
+}
+
 std::vector<PlacedCase> select_cases(const Selection& selection, bool with_layers) {
   if (!selection.op.empty() && std::ranges::count(op_names(), selection.op) == 0) {
     throw InputError("unknown op \"{}\"{}\nThe ops are {}", selection.op,
@@ -122,7 +134,7 @@ std::vector<PlacedCase> select_cases(const Selection& selection, bool with_layer
   }
   std::vector<PlacedCase> cases;
   if (!selection.model.empty()) {
-    add_layers(cases, find_architecture(selection.model).name, selection);
+    add_layers(cases, selection.model, selection);
   } else {
     for (const OpCase& op_case : op_cases()) cases.push_back({"op", op_case});
     for (const Architecture& model :

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/verify/op_cases.hpp"
+#include "models/architectures.hpp"
 #include "models/compile/lowering.hpp"
 #include "suites/micro/options.hpp"
 
@@ -14,6 +15,9 @@ namespace fedbench::micro {
 /// `layers`, if given, has a name for each node.
 std::vector<Step> steps_without_memory(const Graph& graph, const StepKind& kind,
                                        const std::string* layers = nullptr);
+
+/// A built-in model at the selection's size, or a model file.
+ModelSpec model_of(const std::string& name, const Selection& selection);
 
 struct PlacedCase {
   std::string origin;  ///< "op", or "layer/MODEL/LAYER".

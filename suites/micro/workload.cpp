@@ -69,7 +69,12 @@ std::vector<float> thin_outcome(ModelStep step, Device& device, const KernelChoi
 }
 
 /// Checks in fp32, since a thin network magnifies tf32's and bf16's rounding past any tolerance.
+/// A model file cannot be made thin, so its kernels are checked on small cases instead.
 double check_thin_model(const ModelStep& step, Stream& stream) {
+  if (!step.model.layers.empty()) {
+    quick_check(stream.device(), stream.options());
+    return 0;
+  }
   // A sum that falls on the other side of ReLU's kink moves some gradients.
   const double tolerance = step.training ? 0.05 : 1e-3;
   const std::vector<float> wanted = thin_outcome(step, *open_reference_device(), {});

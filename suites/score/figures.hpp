@@ -1,4 +1,4 @@
-// What the score reports, from the times of its passes. docs/score.md defines each figure.
+// What the score reports, from the times of its passes. docs/bench.md defines each figure.
 #pragma once
 
 #include <array>

@@ -1,4 +1,6 @@
 // Local epochs of many 211-parameter networks in the batched trainer.
+#include <utility>
+
 #include "kernels/verify/mlp_cases.hpp"
 #include "suites/score/checks.hpp"
 #include "suites/score/part.hpp"

@@ -172,12 +172,12 @@ void describe_study(const Design& design, const Options& options, const RunConte
   note_share(design, options.data, context);
   state_privacy(record, options.protocols,
                 "the baselines, the scores, losses and image counts, who took part, or several "
-                "runs taken together");
+                "runs taken together",
+                client_sizes(design.plan));
   context.note(
       "The model is {}, started from {}. The paper fine-tunes a fundus model of its own, which "
       "fedbench lacks.",
-      design.model.architecture,
-      design.checkpoint.empty() ? "scratch" : design.checkpoint.filename().string());
+      design.model.architecture, start_text(design.model, design.checkpoint));
   describe_protocols(context, options.protocols);
   note_quality(design, context);
   note_sources(design, options.data, context);

@@ -9,6 +9,7 @@
 #include "suites/averaging.hpp"
 #include "suites/imaging/image_data.hpp"
 #include "suites/imaging/model_settings.hpp"
+#include "suites/privacy_settings.hpp"
 #include "suites/strategies/tables.hpp"
 
 namespace fedbench::strategies {
@@ -65,7 +66,8 @@ std::vector<int> add_training_shards(Design& design, const Division& division,
 void add_runs(Design& design, std::size_t index, const Options& options,
               const RunContext& context) {
   const Division& division = design.divisions[index];
-  const WeightLayout layout(design.plan.networks.front().graph);
+  const WeightLayout layout(design.plan.networks.front().graph,
+                            design.plan.networks.front().training.first_trained_stage);
   MethodRun run{.evaluated = add_evaluated_shards(design, division),
                 .start = division.repeat,
                 .key = repeat_key(context, division.repeat).with("train"),
@@ -79,6 +81,7 @@ void add_runs(Design& design, std::size_t index, const Options& options,
       // No filter changes a model that is not trained.
       if (protocol.method == "initial" && filter != options.filters.front()) continue;
       check_protocol(context, protocol, layout, std::ssize(run.train), enrolled);
+      check_sample_privacy(context, protocol, client_sizes(design.plan, run));
       run.protocol = protocol;
       design.plan.runs.push_back(run);
       design.places.push_back({index, filter});
@@ -90,8 +93,10 @@ void add_runs(Design& design, std::size_t index, const Options& options,
 
 Design read_inputs(const Options& options, const RunContext& context) {
   Design design{.model = options.model};
-  context.world.together(
-      [&] { design.checkpoint = checkpoint_at(options.weights, options.model.architecture); });
+  context.world.together([&] {
+    design.checkpoint = checkpoint_at(options.weights, context.settings);
+    take_graph_of(design.checkpoint, design.model);
+  });
   require_weights_to_freeze(context, {&design.checkpoint, 1});
   design.plan.dataset = load_dataset(options.data, context);
   name_data(context, design.plan.dataset);

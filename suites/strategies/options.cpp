@@ -192,6 +192,7 @@ void declare_settings(Schema& schema) {
     Setting("run.state_memory_mib", "4096", "Each rank's memory for runs; those beyond it wait.")
         .range(0).operational()});
   // clang-format on
+  declare_model_file(schema);
 }
 
 Options read_options(const Settings& settings) {
@@ -200,7 +201,7 @@ Options read_options(const Settings& settings) {
                                       {"initial", "local", "central"}),
           .filters = settings.texts("filters"),
           .repeats = settings.integer("repeats"),
-          .model = read_model_spec(settings, settings.text("model.name")),
+          .model = read_model_spec(settings, model_of(settings)),
           .weights = read_weights_path(settings),
           .trainable = settings.text("model.trainable"),
           .training = read_training(settings),

@@ -1,14 +1,17 @@
 #include "suites/strategies/results_writer.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <string>
 #include <utility>
 
-#include "federation/aggregation/privacy_accountant.hpp"
 #include "federation/metrics/metrics.hpp"
+#include "suites/privacy_settings.hpp"
 #include "suites/strategies/tables.hpp"
+#include "suites/usage.hpp"
 
 namespace fedbench::strategies {
 namespace {
@@ -55,7 +58,10 @@ Row ResultsWriter::axes_of(std::size_t run) const {
 
 void ResultsWriter::write(const RoundReport& report) {
   const Row axes = axes_of(report.run);
-  const Row in_round = axes + Row{{"round", report.round}};
+  const Protocol& protocol = design_.plan.runs[report.run].protocol;
+  const bool has_clock = protocol.is_timed() && protocol.system.has_clock;
+  const Row in_round =
+      axes + Row{{"round", report.round}} + (has_clock ? clock_columns(report.usage) : Row{});
   for (const ClientReport& client : report.trained) {
     const bool finite = std::isfinite(client.loss);
     const Metrics metrics{.diverged = !finite,
@@ -65,11 +71,26 @@ void ResultsWriter::write(const RoundReport& report) {
     context_.record.results[std::string(kRounds)].append(
         in_round + score_columns(static_cast<int>(client.client), kSplitNames.front(), metrics));
   }
-  write_scores(report, in_round);
+  const double score = write_scores(report, in_round);
+  if (protocol.is_timed() && report.completed_round > 0) {
+    const RunPlace& place = design_.places[report.run];
+    const Division& division = design_.divisions[place.division];
+    std::string label =
+        fmt::format("{}, {}, filter {}", protocol.method, division.distribution, place.filter);
+    for (const auto& [name, value] : protocol.hyperparameters) {
+      if (context_.settings.texts(protocol.method + '.' + name).size() > 1)
+        label += fmt::format(", {}={}", name, value);
+    }
+    if (target_.split() != kExternalTest) label = label_at_clients(label, design_.plan, report.run);
+    write_usage(context_.record,
+                {label, division.repeat, report.completed_round, target_.split(), score},
+                report.usage, has_clock, protocol.secure_aggregation);
+  }
   if (report.last) write_ending(report, axes);
 }
 
-void ResultsWriter::write_scores(const RoundReport& report, const Row& axes) {
+double ResultsWriter::write_scores(const RoundReport& report, const Row& axes) {
+  double on_target = kUndefined;
   const GraphPlan& plan = design_.plan;
   std::map<std::pair<std::string_view, int>, Scored> by_split_and_client;
   for (const ShardScore& score : report.scores) {
@@ -91,6 +112,8 @@ void ResultsWriter::write_scores(const RoundReport& report, const Row& axes) {
     context_.record.results[std::string(kRounds)].append(row);
     if (report.last) rows_.of(report.run, kFinal).append(row);
     const std::string& method = plan.runs[report.run].protocol.method;
+    if (place.second == kServer && place.first == target_.split())
+      on_target = target_.score(metrics);
     // Of several runs of the method, the first alone counts, and not the luckiest.
     if (place.second == kServer && target_.is_for(method, place.first) &&
         &*std::ranges::find(plan.runs, method, [](const MethodRun& run) {
@@ -99,21 +122,19 @@ void ResultsWriter::write_scores(const RoundReport& report, const Row& axes) {
       target_.reach(context_, report.round, {&metrics, 1});
     }
   }
+  return on_target;
 }
 
 void ResultsWriter::write_ending(const RoundReport& report, const Row& axes) {
-  const Protocol& run = design_.plan.runs[report.run].protocol;
-  Row ending{{"round", report.round}, {"status", name_of(report.health)}};
-  if (run.privacy.enabled() && !find_method(run.method).is_baseline()) {
-    ending.emplace_back("epsilon", privacy_spent(run.privacy, run.aggregations()).epsilon);
-    ending.emplace_back("delta", run.privacy.delta);
-  }
-  rows_.of(report.run, kRuns).append(axes + ending);
+  const MethodRun& run = design_.plan.runs[report.run];
+  rows_.of(report.run, kRuns)
+      .append(axes + Row{{"round", report.round}, {"status", name_of(report.health)}} +
+              privacy_columns(run.protocol, client_sizes(design_.plan, run)));
   rows_.of(report.run, kCosts)
       .append(axes + Row{{"fit_seconds", report.fit_seconds},
                          {"training_seconds", report.training_seconds},
-                         {"bytes_to_server", report.bytes_to_server},
-                         {"bytes_to_clients", report.bytes_to_clients}});
+                         {"bytes_to_server", report.usage.bytes_to_server},
+                         {"bytes_to_clients", report.usage.bytes_to_clients}});
   for (const SavedModel& model : report.models) {
     rows_.of(report.run, kWeights)
         .append(axes +

@@ -23,7 +23,8 @@ class ResultsWriter {
 
  private:
   [[nodiscard]] Row axes_of(std::size_t run) const;
-  void write_scores(const RoundReport& report, const Row& axes);
+  /// Returns the target's metric on its split, or NaN.
+  double write_scores(const RoundReport& report, const Row& axes);
   void write_ending(const RoundReport& report, const Row& axes);
   void publish_product(Record& record);
 

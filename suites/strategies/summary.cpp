@@ -74,10 +74,15 @@ std::string image_table(const Table& counts, const std::vector<TestSet>& sets) {
                      align_columns(rows, 2));
 }
 
-/// The outsiders come first, with the costs.
-std::string table_two(const Results& results, std::vector<TestSet> sets,
-                      const std::string& distribution, const std::string& filter,
-                      const std::vector<std::string>& classes) {
+std::string described(const std::string& distribution) {
+  if (distribution == "hd") return "hd, where clients differ in their share of positives";
+  return distribution == "qd" ? "qd, where clients differ in image quality" : distribution;
+}
+
+/// The paper's Table 2. The external test set comes first, with the costs.
+std::string score_table(const Results& results, std::vector<TestSet> sets,
+                        const std::string& distribution, const std::string& filter,
+                        const std::vector<std::string>& classes) {
   std::ranges::rotate(sets, sets.end() - 1);
   std::vector<TextRow> rows{{"tested on", "method", "accuracy ", "precision ", "recall ", "F1 ",
                              "specificity ", "AUC ", "fit time", "sent"}};
@@ -97,15 +102,16 @@ std::string table_two(const Results& results, std::vector<TestSet> sets,
   }
   if (rows.size() == 1) return "";
   return fmt::format(
-      "\nTable 2: {}, trained {} Reject images ({})\n{}", distribution,
-      filter == kRejectFilter ? "without" : "with",
+      "\nScores under {}, trained {} ({})\n{}", described(distribution),
+      filter == kRejectFilter ? "without the images graded Reject" : "on images of any quality",
       classes.size() == 2 ? fmt::format("\"{}\" is positive", classes[1]) : "macro averages",
       align_columns(rows, 2));
 }
 
-std::string table_three(const Results& results, const std::vector<TestSet>& sets,
-                        const std::vector<std::string>& distributions,
-                        const std::vector<std::string>& filters) {
+/// The paper's Table 3.
+std::string accuracy_table(const Results& results, const std::vector<TestSet>& sets,
+                           const std::vector<std::string>& distributions,
+                           const std::vector<std::string>& filters) {
   std::vector<TextRow> rows{{"", ""}, {"method", "filter"}};
   for (const std::string& distribution : distributions) {
     for (const TestSet& set : sets) rows[1].push_back(set.name + ' ');
@@ -125,7 +131,7 @@ std::string table_three(const Results& results, const std::vector<TestSet>& sets
       if (any) rows.push_back(std::move(cells));
     }
   }
-  return "\nTable 3: test accuracy, and AUC on the external test set\n" + align_columns(rows, 2);
+  return "\nAccuracy on each test set, and AUC on the external one\n" + align_columns(rows, 2);
 }
 
 }  // namespace
@@ -143,9 +149,9 @@ std::string summarise(const Record& record) {
   const std::vector<std::string> filters = distinct(runs.texts("filter"));
   const std::vector<std::string> classes = distinct(counts.texts("class"));
   for (const std::string& distribution : distributions) {
-    text += table_two(results, sets, distribution, filters.front(), classes);
+    text += score_table(results, sets, distribution, filters.front(), classes);
   }
-  text += table_three(results, sets, distributions, filters);
+  text += accuracy_table(results, sets, distributions, filters);
   const std::string footnotes = results.footnotes();
   return footnotes.empty() ? text : text + '\n' + footnotes;
 }

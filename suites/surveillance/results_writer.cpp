@@ -6,6 +6,7 @@
 #include "federation/metrics/statistics.hpp"
 #include "models/mlp.hpp"
 #include "mpi/placement.hpp"
+#include "suites/usage.hpp"
 
 namespace fedbench::surveillance {
 
@@ -102,6 +103,14 @@ std::vector<Column> ResultsWriter::evaluation_columns(
   }
   columns.push_back({"split", std::vector<std::string>(rows.size(), "test")});
   std::ranges::move(binary_metric_columns(scores), std::back_inserter(columns));
+  if (options_.methods.front().system.has_clock) {
+    Table clock;
+    for (const auto [index, round] : rows) {
+      const std::vector<Usage>& usage = outcomes[index].usage;
+      clock.append(clock_columns(usage.empty() ? Usage{kUndefined, -1, -1} : usage[round - 1]));
+    }
+    std::ranges::copy(clock.columns(), std::back_inserter(columns));
+  }
   if (!options_.threshold) {
     std::vector<double> thresholds(scores.size());
     std::ranges::transform(scores, thresholds.begin(), &BinaryScore::threshold);

@@ -16,6 +16,7 @@
 #include "suites/surveillance/summary.hpp"
 #include "suites/target.hpp"
 #include "suites/training_settings.hpp"
+#include "suites/usage.hpp"
 
 namespace fedbench {
 
@@ -50,6 +51,16 @@ Cohort load_cohort(const RunContext& context, const Options& options) {
     context.record.data_checksum = cohort.checksum();
     return cohort;
   });
+}
+
+/// The patients that any client has at any step.
+std::vector<std::int64_t> holding_sizes(const PackedPlan& plan) {
+  std::set<std::int64_t> sizes;
+  for (const SmallFederation& federation : plan.federations) {
+    if (!plan.protocols[federation.protocol].has_private_steps()) continue;
+    for (const RowRange& rows : federation.clients()) sizes.insert(rows.count);
+  }
+  return {sizes.begin(), sizes.end()};
 }
 
 void describe_study(const RunContext& context, const Outbreak& outbreak, const Options& options,
@@ -91,11 +102,12 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
     for (const Contender& test : options.physical_tests)
       add(fmt::format("{} (Youden {:g})", test.name, test.youden.front()), test.burden);
     add("a model", options.digital);
-    context.note("TEP weighs these, which are COVID-19's unless you have set tep.*: {}.",
-                 fmt::join(tests, "; "));
+    context.note(
+        "The ranking of tests weighs these, which are COVID-19's unless you have set tep.*: {}.",
+        fmt::join(tests, "; "));
   }
   if (!options.steps.all) {
-    context.note("Only the chosen `steps` are run, so TEP and the warm-up know no others.");
+    context.note("Only the chosen `steps` are run, so the ranking of tests knows no others.");
   }
   for (int index = 0; index < std::ssize(outbreak.environments()); ++index) {
     if (std::ranges::count(outbreak.stages(), index, &Stage::environment) > 0) continue;
@@ -105,9 +117,10 @@ void describe_study(const RunContext& context, const Outbreak& outbreak, const O
   }
   describe_protocols(context, options.methods);
   state_privacy(
-      context.record, options.methods,
+      context.record, plan.protocols,
       "the preprocessing's statistics, an automatic threshold, the clients' sizes, the "
-      "local and central baselines, or the sum of what the study's many federations release");
+      "local and central baselines, or the sum of what the study's many federations release",
+      holding_sizes(plan));
   double steps = 0;
   for (const SmallFederation& federation : plan.federations)
     steps += plan.planned_steps(federation);
@@ -126,6 +139,38 @@ void note_divergence(const RunContext& context, std::span<const FederationOutcom
   }
 }
 
+Metrics target_metrics(const BinaryScore& score) {
+  const auto n = static_cast<double>(score.n);
+  return {.diverged = score.diverged(),
+          .tp = score.tp,
+          .accuracy = (score.tp + score.tn) / n,
+          .youden = score.youden(),
+          .auc = score.auc,
+          .commonest_share = std::max(score.tp + score.fn, score.tn + score.fp) / n};
+}
+
+/// For the last step of each environment.
+void write_last_usage(const RunContext& context, const Outbreak& outbreak, const Trials& trials,
+                      std::span<const FederationOutcome> outcomes) {
+  const Target target(context.settings);
+  for (std::size_t index = 0; index < outcomes.size(); ++index) {
+    const Trial& trial = trials.list[index];
+    const int environment = outbreak.stages()[trial.stage].environment;
+    if (trial.stage + 1 < std::ssize(outbreak.stages()) &&
+        outbreak.stages()[trial.stage + 1].environment == environment)
+      continue;
+    const Protocol& protocol = trials.plan.protocols[trial.method];
+    const Environment& own = outbreak.environments()[environment];
+    const std::string label =
+        fmt::format("{}, {} clients, {}", protocol.method, own.shares.size(), own.partition);
+    for (int round = 0; const Usage& usage : outcomes[index].usage) {
+      const double score = target.score(target_metrics(outcomes[index].scores[round++]));
+      write_usage(context.record, {label, trial.repeat, round, "test", score}, usage,
+                  protocol.system.has_clock, protocol.secure_aggregation);
+    }
+  }
+}
+
 /// The target is for the mean of the repeats, at the last step of the first environment.
 void follow_target(const RunContext& context, const Options& options, const Outbreak& outbreak,
                    const Trials& trials, std::span<const FederationOutcome> outcomes) {
@@ -140,16 +185,8 @@ void follow_target(const RunContext& context, const Options& options, const Outb
         !target.is_for(method.method, "test"))
       continue;
     if (!outcomes[index].finished()) return;
-    for (auto round = rounds.begin(); const BinaryScore& score : outcomes[index].scores) {
-      const auto n = static_cast<double>(score.n);
-      (round++)->push_back(
-          {.diverged = score.diverged(),
-           .tp = score.tp,
-           .accuracy = (score.tp + score.tn) / n,
-           .youden = score.youden(),
-           .auc = score.auc,
-           .commonest_share = std::max(score.tp + score.fn, score.tn + score.fp) / n});
-    }
+    for (auto round = rounds.begin(); const BinaryScore& score : outcomes[index].scores)
+      (round++)->push_back(target_metrics(score));
   }
   for (int round = 0; round < options.rounds && !rounds[round].empty(); ++round)
     target.reach(context, round + 1, rounds[round]);
@@ -169,10 +206,13 @@ class SurveillanceStudy final : public Study {
       const std::int64_t clients = std::ssize(environment.shares);
       const std::int64_t empty = std::ranges::count_if(environment.shares, &SampleIndices::empty);
       for (const Protocol& method : options_.methods) {
-        check_protocol(context_, method, WeightLayout(mlp.shape), clients, clients - empty);
+        check_protocol(context_, method.for_clients(clients), WeightLayout(mlp.shape), clients,
+                       clients - empty);
       }
     }
     trials_ = plan_trials(*outbreak_, options_, mlp);
+    for (const Protocol& method : trials_.plan.protocols)
+      check_sample_privacy(context_, method, holding_sizes(trials_.plan));
     writer_.emplace(context_.record, *outbreak_, options_, trials_);
   }
 
@@ -206,6 +246,7 @@ class SurveillanceStudy final : public Study {
     if (options_.has_rivals) writer_->write_tep(outcomes_);
     writer_->write_site_scores(outcomes_);
     writer_->write_weights(outcomes_, context_.weights);
+    write_last_usage(context_, *outbreak_, trials_, outcomes_);
     note_divergence(context_, outcomes_);
   }
 

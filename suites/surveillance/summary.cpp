@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "core/text_table.hpp"
 #include "federation/metrics/statistics.hpp"
@@ -66,9 +67,9 @@ std::string youden_tables(const Table& youden) {
   for (const Table& environment : by_environment(youden)) {
     const std::string& partition = environment.texts("partition").front();
     std::vector<std::int64_t> steps = distinct(environment.integers("step"));
-    std::string title = partition == "iid" ? "Table 3: IID clients" : "One client for each site";
+    std::string title = partition == "iid" ? "IID clients" : "One client for each site";
     if (partition != "iid" && partition != "site") {
-      title = "Table 4: labels divided by Dirichlet's alpha, at the last step run";
+      title = "Labels divided by Dirichlet's alpha, at the last step run";
       steps = {steps.back()};
     }
     std::vector<TextRow>& rows = tables.try_emplace(title, 1, head).first->second;
@@ -162,8 +163,10 @@ std::string best_tests(const Table& best) {
     }
   }
   return fmt::format(
-      "\nFigure 8: the physical or federated test with the lowest TEP, at {} clients\n{}", most,
-      align_columns(rows, rows[0].size()));
+      "\nThe best physical or federated test, at {} clients\n"
+      "It has the lowest TEP (Testing Evaluation for Pandemics), a score in which gamma weighs\n"
+      "Youden's index, and 1 - gamma weighs cost, time and waste.\n{}",
+      most, align_columns(rows, rows[0].size()));
 }
 
 std::string warm_up_table(const Table& warm_up, double gamma) {

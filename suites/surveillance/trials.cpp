@@ -1,5 +1,7 @@
 #include "suites/surveillance/trials.hpp"
 
+#include <map>
+
 namespace fedbench::surveillance {
 namespace {
 
@@ -46,6 +48,22 @@ Trials plan_trials(const Outbreak& outbreak, const Options& options, const MlpPl
     trials.plan.labels.push_back(method.method);
   }
 
+  // An asynchronous method has a protocol for each length of round. The first takes its place.
+  std::map<std::pair<int, int>, int> by_steps;
+  const auto protocol_of = [&](int method, std::int64_t clients) {
+    if (find_method(options.methods[method].method).kind != MethodKind::asynchronous) return method;
+    const Protocol own = options.methods[method].for_clients(clients);
+    std::vector<Protocol>& all = trials.plan.protocols;
+    const auto earlier = by_steps.lower_bound({method, 0});
+    const bool is_first = earlier == by_steps.end() || earlier->first.first != method;
+    const int index =
+        by_steps.try_emplace({method, own.steps_in_round}, is_first ? method : all.size())
+            .first->second;
+    all.resize(std::max<std::size_t>(all.size(), index + 1));
+    trials.plan.labels.resize(all.size(), own.method);
+    all[index] = own;
+    return index;
+  };
   for (int index = 0; index < std::ssize(outbreak.stages()); ++index) {
     const Stage& stage = outbreak.stages()[index];
     std::vector<RowRange> clients;
@@ -58,7 +76,7 @@ Trials plan_trials(const Outbreak& outbreak, const Options& options, const MlpPl
     const RandomKey key = outbreak.environments()[stage.environment].key.with(stage.step);
     for (int method = 0; method < std::ssize(options.methods); ++method) {
       for (int repeat = 1; repeat <= options.repeats; ++repeat) {
-        whole.protocol = method;
+        whole.protocol = protocol_of(method, std::ssize(clients));
         whole.data = index * outbreak.draws() + (repeat - 1) % outbreak.draws();
         whole.start_key = key.with("start").with(repeat);
         whole.federation.sampling_key = key.with("sampling").with(repeat);

@@ -77,7 +77,7 @@ void declare_settings(Schema& schema) {
   declare_target(schema, "fedavg", "0.75");
   // clang-format off
   schema.add({
-    Setting("simulations", "['I', 'II', 'III', 'IV']", "The rows of the paper's Table 1 to run.")
+    Setting("simulations", "['I', 'II', 'III', 'IV']", "Which of the paper's four populations to simulate.")
         .one_of({"I", "II", "III", "IV"}).axis(),
     Setting("noise", "[0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]", "Each is a level of false reports.")
         .range(0, 1).axis(),
@@ -87,7 +87,7 @@ void declare_settings(Schema& schema) {
         .positive(1e6),
     Setting("epsilons", "[0.1, 1, 10]", "Each adds a federation with the Laplace draw at noise 0.5.")
         .positive(1e6).distinct(),
-    Setting("data.prevalence", "''", "A table of true symptoms; empty is the paper's Table 3.").path(),
+    Setting("data.prevalence", "''", "A table of true symptoms; empty is the paper's, of COVID-19.").path(),
     Setting("data.corpus", "''", "A list of other symptoms; empty is the built-in one.").path()});
   // clang-format on
   const auto has_list = [](const Settings& settings, bool) {
@@ -112,6 +112,9 @@ void declare_settings(Schema& schema) {
 
 Options read_options(const Settings& settings) {
   const std::vector<Experiment> experiments = read_experiments(settings);
+  if (settings.text("privacy.unit") == "sample")
+    settings.refuse("privacy.unit",
+                    "would hide one report, where a client is one household: use client");
   std::int64_t clients = 1;
   for (const Experiment& each : experiments)
     clients = std::max<std::int64_t>(clients, each.simulation.clients);

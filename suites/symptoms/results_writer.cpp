@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "federation/metrics/metrics.hpp"
+#include "suites/usage.hpp"
 
 namespace fedbench::symptoms {
 namespace {
@@ -85,7 +86,8 @@ Row write_round(Record& record, const Corpus& corpus, const Options& options,
                       {"found_ideal", share_found<double>(ideal, prevalences, 0, HUGE_VAL)},
                       {"clients", outcome.clients},
                       {"reports", outcome.examples / 2},
-                      {"steps", outcome.steps}};
+                      {"steps", outcome.steps}} +
+                  (protocol.system.has_clock ? clock_columns(outcome.usage) : Row{});
   record.results["rounds"].append(row);
   return row;
 }

@@ -20,6 +20,7 @@
 #include "suites/symptoms/summary.hpp"
 #include "suites/target.hpp"
 #include "suites/training_settings.hpp"
+#include "suites/usage.hpp"
 
 namespace fedbench::symptoms {
 namespace {
@@ -38,10 +39,11 @@ void describe_data(RunContext& context, const Options& options, const Corpus& co
   Record& record = context.record;
   if (record.synthetic) record.data = "synthetic word vectors, from hashed character n-grams";
   record.data_checksum = corpus.checksum();
-  context.note("The people are simulated from {}. The corpus has {} symptoms: those, and {}.",
-               options.prevalence.empty() ? "the paper's Table 3" : options.prevalence.string(),
-               corpus.size(),
-               options.corpus.empty() ? "a built-in, synthetic list" : options.corpus.string());
+  context.note(
+      "The people are simulated from {}. The corpus has {} symptoms: those, and {}.",
+      options.prevalence.empty() ? "the paper's COVID-19 prevalences" : options.prevalence.string(),
+      corpus.size(),
+      options.corpus.empty() ? "a built-in, synthetic list" : options.corpus.string());
   note_left_out(context, corpus.left_out);
   if (!corpus.merged.empty()) {
     context.note("Merged into a phrase of the same known words: {} (table left_out).",
@@ -136,6 +138,15 @@ class SymptomsStudy final : public Study {
     const Target target(context_.settings);
     if (round.federation == 0 && target.is_for(plan_.protocols[round.protocol].method, "test")) {
       target.reach(context_, round.round, {&metrics, 1});
+    }
+    if (const Protocol& protocol = plan_.protocols[round.protocol]; protocol.is_timed()) {
+      const Reporting& reporting = options_.experiments[round.federation].reporting;
+      std::string label =
+          fmt::format("{}, {}, noise {:g}, {}", protocol.method, plan_.labels[round.federation],
+                      reporting.noise, name_of(reporting.draw));
+      if (reporting.draw == Draw::laplace) label += fmt::format(" {:g}", reporting.epsilon);
+      write_usage(context_.record, {label, 0, round.round, "test", target.score(metrics)},
+                  round.usage, protocol.system.has_clock, protocol.secure_aggregation);
     }
     if (round.round < options_.rounds) return;
     const std::string file =

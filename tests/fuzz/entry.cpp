@@ -26,7 +26,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
       {"--csv", fuzz::csv},         {"--manifest", fuzz::manifest},
       {"--folders", fuzz::folders}, {"--image", fuzz::image},
       {"--cohort", fuzz::cohort},   {"--symptoms", fuzz::symptoms},
-      {"--vectors", fuzz::vectors}};
+      {"--vectors", fuzz::vectors}, {"--graph", fuzz::graph}};
   fuzz::require(*argc > 1 && targets.contains((*argv)[1]), "the first argument names a target");
   chosen = targets.at((*argv)[1]);
   return std::atexit([] { fmt::print("{} accepted, {} refused\n", accepted, refused); });

@@ -10,6 +10,8 @@
 #include "datasets/images/batches.hpp"
 #include "datasets/images/listing.hpp"
 #include "datasets/images/medmnist.hpp"
+#include "models/compile/lowering.hpp"
+#include "models/model_file.hpp"
 #include "models/safetensors.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -98,6 +100,27 @@ void safetensors(std::string_view input) {
     total += count;
   }
   require(2 * total <= input.size(), "the tensors are no larger than the file");
+}
+
+void graph(std::string_view input) {
+  const Graph model = build_layers({.input_size = 16, .layers = std::string(input)});
+  for (const bool training : {false, true}) {
+    Arena arena;
+    require(
+        !lower(model, {}, {training, 2, Element::float32, 0, true, !training}, {}, arena).empty() &&
+            arena.plan() > 0,
+        "the graph compiles");
+  }
+  // Then as a file, with each tensor that it asks for.
+  if (model.size > 100'000) return;
+  const std::vector<float> zeros(model.size);
+  std::vector<NamedTensor> tensors;
+  for (const Parameter& tensor : model.parameters) {
+    if (tensor.name == "__metadata__") return;
+    tensors.push_back({tensor.name, tensor.file_shape, std::span(zeros).first(tensor.count())});
+  }
+  write_file(kFile, write_safetensors(tensors, {{kGraphKey, model.layers}}));
+  require(read_model_file(kFile).classes == 2, "the file has the graph's classes");
 }
 
 void manifest(std::string_view input) {

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable
 
 import numpy as np
+from model_files import small_cnn
 from PIL import Image
 
 IMAGES = np.arange(24, dtype=np.uint8)
@@ -110,6 +111,7 @@ SEEDS = {
         + pack(struct.pack(">2I2B", 0x801, 2, 0, 1))
         for pack in (bytes, gzip.compress)
     ],
+    "graph": [json.dumps(small_cnn(outputs)[0]).encode() for outputs in (1, 2)],
     "safetensors": [
         safetensors(("F32", [2, 3], 24), ("F32", [0, 400, 400], 0)),
         safetensors(("F16", [4], 8), ("BF16", [1, 2], 4), ("F64", [], 8)),

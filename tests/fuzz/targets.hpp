@@ -20,6 +20,8 @@ void npy(std::string_view input);
 /// An IDX file of images and one of labels, with "\n--\n" between them.
 void idx(std::string_view input);
 void safetensors(std::string_view input);
+/// A model file's graph.
+void graph(std::string_view input);
 void manifest(std::string_view input);
 /// The paths of images, one on each line. The files are empty.
 void folders(std::string_view input);

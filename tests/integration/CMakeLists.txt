@@ -3,20 +3,20 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(main ${PROJECT_SOURCE_DIR}/cli/main.cpp)
 
 foreach(test bench.selection bench.reports bench.variants ensemble.digest ensemble.study
-             experiment.choosing experiment.data experiment.outputs install.prefix
-             install.examples models.commands planning.dry_run planning.against_runs presets.scale
+             experiment.choosing experiment.data experiment.outputs experiment.tutorial install.prefix
+             install.examples models.commands models.model_files suites.deployment planning.dry_run planning.against_runs presets.scale
              presets.cross_device rounds.ranks strategies.study strategies.data strategies.tables
              suites.privacy suites.trust suites.every_method surveillance.study surveillance.input
              symptoms.study symptoms.input)
   fedbench_test(${test})
 endforeach()
-foreach(test bench.stand_in cuda.program experiment.cuda_host
+foreach(test bench.stand_in suites.deployment_on_cuda cuda.program experiment.cuda_host
              rounds.on_cuda strategies.cohorts strategies.cuda_host surveillance.cuda_host
              symptoms.cuda_host)
   fedbench_test(${test} LABELS cuda-host)
 endforeach()
 foreach(test bench.every_layer ensemble.full_size experiment.published
-             install.deb install.modules install.clone
+             install.deb install.modules install.clone install.wheel
              presets.full_size report.browser score.full_size strategies.full_size
              surveillance.full_size symptoms.full_size)
   fedbench_test(${test} LABELS full)
@@ -30,14 +30,16 @@ endforeach()
 fedbench_test(scaling COMMAND ${FEDBENCH_PYTEST} ${here}/scaling -k "not full")
 fedbench_test(scaling.many_ranks LABELS full COMMAND ${FEDBENCH_PYTEST} ${here}/scaling -k full)
 set(on_hosts ${here}/hosts/in-namespaces ${FEDBENCH_PYTEST})
-fedbench_test(hosts.faults COMMAND ${on_hosts} ${here}/hosts/test_faults.py)
+fedbench_test(hosts.faults LABELS full COMMAND ${on_hosts} ${here}/hosts/test_faults.py)
+fedbench_test(python COMMAND ${FEDBENCH_PYTEST} ${here}/python
+              ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/${python_folder})
 fedbench_test(scripts COMMAND ${FEDBENCH_PYTEST} ${here}/scripts)
 fedbench_test(bundle LABELS full COMMAND ${here}/bundle/in_chroot ${PROJECT_BINARY_DIR})
 # One process, so that the libraries are imported and the studies are run once.
 fedbench_test(report.pages COMMAND ${FEDBENCH_PYTEST} ${here}/report --ignore-glob=*/test_browser.py)
 
 set(gpu_check ${FEDBENCH_PYTEST} ${here}/cuda/test_gpu_check.py)
-fedbench_test(cuda.gpu_check_deadline LABELS cuda-host COMMAND ${gpu_check} -k deadline)
+fedbench_test(cuda.gpu_check_deadline LABELS cuda-host full COMMAND ${gpu_check} -k deadline)
 fedbench_test(cuda.gpu_check_every_step LABELS cuda-host full COMMAND ${gpu_check} -k every_step)
 
 fedbench_driver(fedbench_broken ${main})

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <set>
+#include <utility>
 
 #include "runtime/study.hpp"
 #include "tests/support/scratch_folder.hpp"

@@ -87,7 +87,7 @@ void drive_loop(const GraphPlan& plan, const fs::path& folder, const Machine& ma
   std::vector<std::string> reported(plan.runs.size());
   const auto print = [&](const RoundReport& report) {
     std::string& all = reported[report.run];
-    all += fmt::format("{} {}", report.round, report.bytes_to_server);
+    all += fmt::format("{} {}", report.round, report.usage.bytes_to_server);
     for (const ClientReport& client : report.trained)
       all += fmt::format(" {} {}", client.client, client.loss);
     for (const ShardScore& score : report.scores)

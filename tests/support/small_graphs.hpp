@@ -14,15 +14,28 @@ namespace fedbench::fixtures {
 inline constexpr int kSide = 4;
 
 /// Any earlier value may feed any layer, so sums and concatenations share, repeat and nest their
-/// operands in ways that no real architecture does. With `kinks`, there are ReLUs and maxima.
-inline Graph random_graph(RandomKey key, bool kinks) {
+/// operands in ways that no real architecture does. With `kinks`, there are ReLUs and maxima. With
+/// `gates`, there are the layers that only model files have.
+inline Graph random_graph(RandomKey key, bool kinks, bool gates = false) {
   GraphBuilder net(kSide);
   std::vector<Value> values{net.convolution("stem", GraphBuilder::input(), 8, square(3, 1, 1))};
   std::uint64_t draws = 0;
   const auto below = [&](std::size_t bound) { return key.below(bound, draws++); };
   const auto any = [&] { return values[below(2) == 0 ? values.size() - 1 : below(values.size())]; };
   const auto layer = [&](const std::string& name, Value x, Value other) {
-    switch (below(10)) {
+    switch (below(gates ? 15 : 10)) {
+      case 10:
+        return net.activate(x, static_cast<Curve>(below(kinks ? 6 : 4)));
+      case 11:
+        return net.multiply(
+            x,
+            net.activate(net.dense(name, net.global_pool(other), net.channels(x)), Curve::sigmoid));
+      case 12:
+        return net.scale(name, x);
+      case 13:
+        return net.layer_norm(name, x);
+      case 14:
+        return net.convolution(name, x, net.channels(x), square(5, 1, 2), net.channels(x));
       case 0:
         return net.convolution(name, x, 8, square(1));
       case 1:
@@ -55,7 +68,8 @@ inline Graph random_graph(RandomKey key, bool kinks) {
 inline std::vector<float> random_weights(const Graph& graph, RandomKey key) {
   std::vector<float> weights(graph.size);
   for (const Parameter& parameter : graph.parameters) {
-    const bool near_one = parameter.part == Part::gamma || parameter.part == Part::variance;
+    const bool near_one = parameter.part == Part::gamma || parameter.part == Part::variance ||
+                          parameter.part == Part::scale;
     for (auto i = parameter.offset; i < parameter.offset + parameter.count(); ++i) {
       weights[i] = (near_one ? 1.0F : 0.0F) + 0.6F * (key.uniform(i) - 0.5F);
     }

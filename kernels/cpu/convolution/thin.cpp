@@ -3,6 +3,7 @@
 #include "kernels/cpu/convolution/thin.hpp"
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "kernels/cpu/fixed_dispatch.hpp"

@@ -9,7 +9,7 @@ from ..page import Block, Table
 from ..record import Record
 from ..words import setting
 
-# No paper has DP-FedAvg, absent or faulty clients, or multiplies its work.
+# No paper has DP, compression, absent or faulty clients, or multiplies its work.
 _COMMON: dict[str, object] = {
     "privacy.clip": 0,
     "privacy.noise_multiplier": 0,
@@ -18,6 +18,8 @@ _COMMON: dict[str, object] = {
 }
 _COMMON |= {"sampling": 1, "dropout": 0, "faults.flip": [], "faults.scaled": []}
 _COMMON |= {"faults.flip_share": 0, "faults.scaled_share": 0}
+_COMMON |= {"compression.method": "none", "system.availability": 1}
+_COMMON |= {"system.deadline_seconds": 0, "system.extra_clients": 0}
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,11 @@ def _convergence(record: Record, rounds: pd.DataFrame, looks: dict[str, Style]) 
     # By its own rounds, fedsgd would squeeze the other methods into the axis's first part.
     epochs, is_fedsgd = record.config["train.epochs"], rounds["method"] == "fedsgd"
     places = rounds["round"].mask(is_fedsgd, rounds["round"] / epochs)
+    # An asynchronous method's rows are of its steps, and it is first scored after whole rounds.
+    every, last = record.config["score_every"], record.config["rounds"]
+    scored = rounds["round"].where(rounds["split"] != "train").groupby(rounds["variant"])
+    steps = scored.transform("min").fillna(1) / min(every or last, last)
+    places = places.mask(rounds["method"].isin(["fedbuff", "fedasync"]), rounds["round"] / steps)
     names = {"fedsgd": f"fedsgd ({epochs} rounds as one)"} if epochs > 1 else {}
     rounds = rounds.assign(
         round=places.mask(rounds["method"] == "initial", 0),

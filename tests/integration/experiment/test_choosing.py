@@ -197,6 +197,12 @@ def test_a_study_that_cannot_be_is_refused(study, settings, cause):
     assert cause in study(settings, code=2).stderr
 
 
+def test_a_sweep_can_be_rerun(study):
+    sweep = {"sweep.clients": "2,3", "sweep.train.learning_rate": "0.01,0.1", "rounds": 2}
+    one = study(sweep | {"methods": "fedavg,scaffold", "scaffold.train.batch": 8}, base={})
+    assert "SAME" in fedbench("rerun", one.file, "--out", one.file.with_name("again.h5")).stdout
+
+
 def test_a_value_that_replaces_a_presets_sweep_reaches_every_rank_and_a_rerun(study, patients):
     settings = {"methods": "scaffold", "scaffold.learning_rate": 0.02, "repeats": 1, "rounds": 2}
     settings["run.deadline_seconds"] = 30

@@ -1,24 +1,25 @@
 """The guides' code, built as an outside project against an installed fedbench, and run."""
 
+import os
 import re
 
 import pytest
 from installed import BUILD, SOURCE, cached, call
 from program import mpirun
+from tutorials import follow
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("outside")
-    cmake, prefix = cached("CMAKE_COMMAND"), folder / "prefix"
-    call(cmake, "--install", BUILD, "--prefix", prefix)
-    options = [
-        f"-DCMAKE_PREFIX_PATH={prefix};{cached('FEDBENCH_ENVIRONMENT')}",
-        f"-DCMAKE_CXX_COMPILER={cached('CMAKE_CXX_COMPILER')}",
-    ]
-    call(cmake, "-G", "Ninja", "-S", prefix / "share/doc/fedbench/examples", "-B", folder, *options)
-    call(cmake, "--build", folder, "--parallel", "2")
-    return folder
+    """The kernel's tutorial builds them."""
+    home = tmp_path_factory.mktemp("home")
+    call(cached("CMAKE_COMMAND"), "--install", BUILD, "--prefix", home / ".local")
+    build = {
+        "CMAKE_PREFIX_PATH": cached("FEDBENCH_ENVIRONMENT"),
+        "CXX": cached("CMAKE_CXX_COMPILER"),
+    }
+    follow("kernel", home, os.environ | build | {"HOME": str(home)})
+    return home / "mine/build"
 
 
 @pytest.fixture
@@ -50,12 +51,6 @@ def test_the_suite_learns_with_one_digest_and_the_strategy_bounds_its_updates(mi
 def test_the_strategy_and_the_model_run_in_the_shipped_suites(mine, suite):
     assert "bounded" in mine(f"run {suite} --device cpu --set methods=bounded --out run.h5")
     assert "SAME" in mine("rerun run.h5 --device cpu --out again.h5")
-
-
-def test_the_kernel_passes_its_cases_and_trains_without_momentum(mine):
-    mine("verify --device cpu --op sgd --set kernel.sgd=plain")
-    sgd = "--set train.optimiser=sgd --set train.momentum=0 --set kernel.sgd=plain"
-    assert "chosen kernels agree" in mine(f"run strategies --device cpu --set methods=fedavg {sgd}")
 
 
 def test_a_study_run_by_the_library_is_the_commands(built, mine, tmp_path):

@@ -85,6 +85,15 @@ def test_strategies_repeats_are_a_band_by_round_and_a_bar_at_the_end(tmp_path_fa
     assert upright.get_segments()[0][:, 1] == pytest.approx(wanted)
 
 
+def test_asynchronous_steps_are_drawn_as_parts_of_a_round(tmp_path_factory):
+    settings = {"methods": "fedasync", "filters": "none", "model.name": "lenet", "model.width": 1}
+    run = study_runner("strategies", tmp_path_factory)(settings)
+    figures = panels(run.file)
+    assert lines(figures["convergence"][2])["fedasync"][:, 0].tolist() == [1, 2]
+    seconds = lines(figures["usage"][0])["fedasync, hd, filter none"][:, 0]
+    assert seconds.tolist() == run.table("usage").virtual_seconds.tolist()
+
+
 def test_a_diverged_run_has_no_mark(drawn, strategies):
     assert strategies.row("runs", method="fedavgm", eta=1e30)["status"] == "diverged"
     marks = lines(drawn["strategies"]["costs"][0])

@@ -34,7 +34,7 @@ def broken_links(page):
 
 
 def test_the_manual_has_no_broken_link():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("report/*.md")]
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("report/*.md")]
     found = {str(page.relative_to(ROOT)): broken_links(page) for page in pages}
     assert {page: links for page, links in found.items() if links} == {}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from jobs import FEDBENCH, HOME, Job, digest_alone, shown, symptoms
+from tutorials import follow
 
 STUDY = symptoms(rounds=2)
 RUN = [FEDBENCH, "run", *STUDY, "--device=cpu", "--out=run.h5"]
@@ -51,6 +52,9 @@ class TestScripts:
         job.ends("COMPLETED")
         record = shown(*job.records())
         assert (record["digest"], record["ranks"]) == (digest, ranks)
+
+    def test_the_tutorial(self, slurm, tmp_path):
+        follow("cluster", tmp_path, slurm.environment)
 
     def test_a_gpu_job_does_not_fall_back_to_the_cpu(self, slurm, tmp_path):
         env = {"FEDBENCH": "/bin/echo", "FEDBENCH_SRUN_MPI": "none"}

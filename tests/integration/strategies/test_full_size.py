@@ -20,7 +20,8 @@ def test_small_on_fundus_photographs(study):
 
 
 def test_memory_is_flat_over_200_rounds(tmp_path):
-    """A model is 0.5 MB, so one lost in each round would show. The record's rows do grow."""
+    """A model is 0.5 MB, so one lost in each round would be 90 MB. The record's 5,000 more rows,
+    with a checkpoint's copies of them, take up to 10 MB."""
     settings = ["methods=fedyogi,scaffold,fedbn,median", "filters=none", "score_every=10"]
     settings += ["distributor.size=10", "data.max_outsiders=4", "train.epochs=1"]
 
@@ -37,4 +38,4 @@ def test_memory_is_flat_over_200_rounds(tmp_path):
 
     short, long = peak_kib(20), peak_kib(200)
     print(f"peak memory: {short} KiB over 20 rounds, {long} KiB over 200")
-    assert long - short < 8 * 1024
+    assert long - short < 16 * 1024

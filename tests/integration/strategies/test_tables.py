@@ -47,7 +47,7 @@ def repeated(study):
 
 def test_table_two_is_the_records_mean_and_spread(repeated):
     final = repeated.table("final")
-    rows = iter(printed(repeated, "Table 2: qd")[1:])
+    rows = iter(printed(repeated, "Scores under qd")[1:])
     for split, client in SETS[-1:] + SETS[:-1]:
         for name, wanted in VARIANTS.items():
             cells = next(rows)
@@ -65,7 +65,7 @@ def test_table_two_is_the_records_mean_and_spread(repeated):
 def test_table_three_is_the_records_mean_and_spread(repeated):
     final = repeated.table("final")
     columns = [("accuracy", *place) for place in SETS] + [("auc", *SETS[-1])]
-    assert printed(repeated, "Table 3")[2:] == [
+    assert printed(repeated, "Accuracy on each test set")[2:] == [
         [name, filtered]
         + [
             expected_cell(final, *column, distribution=distribution, filter=filtered, **wanted)

@@ -138,10 +138,10 @@ def test_each_repeat_has_its_own_split_and_conclusions_have_their_share(study, p
 
 def test_other_data_is_ranked_only_against_its_own_rivals(study, patients):
     plain = study({}, "--data", patients)
-    assert "Figure 8" not in plain.stdout and "Mean AUC" in plain.stdout
+    assert "The best physical" not in plain.stdout and "Mean AUC" in plain.stdout
     own = {"tep.antigen.youden": 0.3}
     assert "give both" in study(own, "--data", patients, code=2).stderr
-    assert "Figure 8" in study(own | {"tep.pcr.youden": 0.9}, "--data", patients).stdout
+    assert "The best physical" in study(own | {"tep.pcr.youden": 0.9}, "--data", patients).stdout
 
 
 def test_a_model_that_detects_nobody_is_no_test(study):

@@ -166,7 +166,7 @@ def test_tep_the_best_test_and_the_warm_up_follow_from_the_final_rows(smoke):
 def test_show_prints_the_tables_as_mean_and_deviation(smoke):
     text = fedbench("show", smoke.file).stdout
     assert text == smoke.stdout
-    table_3, table_4 = text.split("Mean AUC")[0].split("Table 4")
+    table_3, table_4 = text.split("Mean AUC")[0].split("Labels divided")
     for table, partition in [(table_3, "iid"), (table_4, "0.5")]:
         rows = smoke.table("final", clients=6, partition=partition)
         rows = where(rows, step=rows.step.max())

@@ -39,7 +39,8 @@ TEST(CudaCounts, FoldingTakesThreeTenthsOffThePredictionsBytes) {
   const double folded = bytes_of(steps_of_the_eight(false, true));
   fmt::print("A batch moves {:.0f} MB, with {:.0f} in batch norms, or folded {:.0f}\n",
              separate / 1e6, bytes_of(steps) / 1e6, folded / 1e6);
-  EXPECT_LE(folded, 0.7 * separate);
+  // 33% below steps with nothing fused is 30% below those that fuse VGG's biases alone.
+  EXPECT_LE(folded, 0.67 * separate);
 }
 
 TEST(CudaCounts, ATrainingStepMeasuresEveryBatchNormInTheOpThatAppliesIt) {

@@ -1,4 +1,6 @@
 // The stand-in has to catch the mistakes that a GPU would punish.
+#include <utility>
+
 #include <cuda_host_launch.hpp>
 
 #include "kernels/cuda/cuda_stream.hpp"

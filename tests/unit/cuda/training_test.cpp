@@ -134,7 +134,7 @@ TEST_F(CudaRandomGraphs, TrainAsTheReferenceDoesInEachPrecision) {
     for (std::uint64_t seed = 0; seed < 6; ++seed) {
       SCOPED_TRACE(std::string(name_of(precision)) + " " + std::to_string(seed));
       cuda_host::order = seed % 2 == 0 ? Order::forward : Order::backward;
-      const Graph graph = fixtures::random_graph({seed}, false);
+      const Graph graph = fixtures::random_graph({seed}, false, seed % 3 == 2);
       expect_close(train_on(*gpu, {.precision = precision}, graph, 7, kSgd),
                    train_on(*open_reference_device(), {.precision = precision}, graph, 7, kSgd),
                    tolerance);
@@ -144,7 +144,7 @@ TEST_F(CudaRandomGraphs, TrainAsTheReferenceDoesInEachPrecision) {
 
 TEST_F(CudaRandomGraphs, SteppingFiltersOnTheSideStreamChangesNoBit) {
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
-    const Graph graph = fixtures::random_graph({seed}, true);
+    const Graph graph = fixtures::random_graph({seed}, true, seed % 3 == 2);
     const StreamOptions options{.precision = seed % 2 == 0 ? Precision::fp32 : Precision::bf16};
     TrainingOptions training = seed % 4 < 2 ? kSgd : TrainingOptions{.batch = kBatch};
     Outcome wanted = train_on(*gpu, options, graph, 5, training);

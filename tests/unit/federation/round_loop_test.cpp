@@ -43,15 +43,23 @@ TEST(RoundLoop, RunsShareAStepAsFarAsTheMemoryGoes) {
 }
 
 TEST(RoundLoop, ADryRunCountsTheStepsOfTheRealOne) {
-  const GraphPlan plan = plan_of_every_method({5, 3});
+  GraphPlan plan = plan_of_every_method({5, 3});
+  // An asynchronous run does not report the clients that are still under way at its end.
+  std::erase_if(plan.runs, [](const MethodRun& run) {
+    return find_method(run.protocol.method).kind == MethodKind::asynchronous;
+  });
   Estimate estimate;
   for (PlanRunner dry(plan, {}, &estimate); !dry.done();) dry.step();
   double steps = 0;
   for (const auto& [label, work] : estimate.work) steps += work.steps;
   EXPECT_GT(steps, 0);
-  for (const RunHistory& run : run_plan(plan, {.threads = 2, .state_bytes = 100'000})) {
-    for (const RoundReport& round : run.rounds) {
-      for (const ClientReport& client : round.trained) steps -= static_cast<double>(client.steps);
+  const auto runs = run_plan(plan, {.threads = 2, .state_bytes = 100'000});
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    // Ditto's clients report the steps of one of their two models.
+    const double models = plan.runs[run].protocol.method == "ditto" ? 2 : 1;
+    for (const RoundReport& round : runs[run].rounds) {
+      for (const ClientReport& client : round.trained)
+        steps -= models * static_cast<double>(client.steps);
     }
   }
   EXPECT_EQ(steps, 0);
@@ -112,6 +120,7 @@ TEST(RoundLoop, EveryMethodGivesTheSameModelsInCohortsOfAnyWidth) {
   for (std::size_t client = 0; client < images.size(); ++client)
     images[client] = 1 + client * 5 % 9;
   GraphPlan plan = plan_of_every_method(images);
+  std::erase_if(plan.runs, [](const MethodRun& run) { return run.protocol.method == "ditto"; });
   for (MethodRun& run : plan.runs) run.protocol.rounds = 2;
   const auto alone = run_plan(plan);
   for (const int width : {3, 32}) {
@@ -166,8 +175,8 @@ TEST(RoundLoop, ARoundThatNobodyReportsToChangesNothing) {
     add_run(plan, method).protocol.participation.dropout = 1;
   for (const RunHistory& run : run_plan(plan)) {
     EXPECT_THAT(run.models, testing::ElementsAre(testing::Pair(kServer, tiny_start())));
-    EXPECT_EQ(run.end().bytes_to_server, 0);
-    EXPECT_GT(run.end().bytes_to_clients, 0);
+    EXPECT_EQ(run.end().usage.bytes_to_server, 0);
+    EXPECT_GT(run.end().usage.bytes_to_clients, 0);
   }
 }
 
@@ -222,7 +231,7 @@ TEST(ProtocolCheck, NamesTheMethodAndTheFault) {
   const PrivacyOptions privacy{.clip = 1};
   const WeightLayout layout(tiny_graph());
   const std::vector<std::pair<Protocol, std::string>> cases{
-      {{.method = "fedmagic"}, "central, fedadagrad"},
+      {{.method = "fedmagic"}, "central, ditto, fedadagrad"},
       {{"with_state", {{"length", 7}}}, "its array own must have"},
       {{"krum", {{"keep", 3}}}, "need 3 clients in a round, but a round invites 2"},
       {{.method = "fedsgd", .rounds = 1 << 20, .epochs = 1 << 20}, "too many"},

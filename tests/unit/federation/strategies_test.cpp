@@ -1,6 +1,8 @@
 // What each method does to the models. tests/peers holds them to Flower and PyTorch.
 #include "tests/support/run_plan.hpp"
 
+#include <utility>
+
 namespace fedbench {
 namespace {
 
@@ -73,7 +75,7 @@ TEST(Strategies, ABaselineTrainsStraightThroughItsRounds) {
   EXPECT_EQ(runs[0].models, runs[1].models);
   EXPECT_EQ(runs[2].models, runs[3].models);
   EXPECT_EQ(runs[2].end().trained.at(0).examples, 15);
-  EXPECT_EQ(runs[0].end().bytes_to_server + runs[2].end().bytes_to_clients, 0);
+  EXPECT_EQ(runs[0].end().usage.bytes_to_server + runs[2].end().usage.bytes_to_clients, 0);
 }
 
 TEST(Strategies, FedAvgWeighsTheClientsModelsByTheirImages) {
@@ -115,7 +117,7 @@ TEST(Strategies, FedBnKeepsNormLayersAndEvaluatesExternalImagesWithTheirMean) {
   }
   EXPECT_EQ(run.end().scores.at(0).model, 0);
   EXPECT_EQ(run.end().scores.at(1).model, kServer);
-  EXPECT_EQ(run.end().bytes_to_server, shared * 3 * 2 * 4);
+  EXPECT_EQ(run.end().usage.bytes_to_server, shared * 3 * 2 * 4);
 }
 
 TEST(Strategies, RunningStatisticsNeverPassThroughAServerOptimiser) {
@@ -141,7 +143,7 @@ TEST(Strategies, ScaffoldsCorrectionsCancelOverOneStepAndNotOverSeveral) {
   const auto runs = run_plan(plan);
   EXPECT_LT(distance_between(runs[0].model(), runs[1].model()), 1e-5);
   EXPECT_GT(distance_between(runs[2].model(), runs[3].model()), 1e-4);
-  EXPECT_EQ(runs[1].end().bytes_to_server - runs[0].end().bytes_to_server,
+  EXPECT_EQ(runs[1].end().usage.bytes_to_server - runs[0].end().usage.bytes_to_server,
             plan.networks[0].graph.parameter_count() * 3 * 3 * 4);
 }
 

@@ -143,6 +143,27 @@ class GradientCheck {
            op.dy, claims);
   }
 
+  /// The inputs keep clear of the hard curves' kinks at 3 and -3.
+  void check(const op::ActivateGradient& op) {
+    const Tensor x{op.x, op.shape};
+    for (std::int64_t i = 0; i < op.shape.size(); ++i)
+      x[i] = std::round(4 * std::clamp(x[i], -8.0F, 8.0F)) / 4 + 0.125F;
+    const Tensor y = fresh(op.shape);
+    expect(op, {op::Activate{op.shape, kF32, op.curve, op.x, y.view}}, y, op.dy,
+           {{x, op.dx, op.addend}});
+  }
+
+  void check(const op::ScaleGradient& op) {
+    const Shape factors = row_of((op.by_image ? op.shape.batch : 1) * op.shape.channels);
+    const Tensor y = fresh(op.shape);
+    std::vector<Claim> claims;
+    if (op.dx) claims.push_back({{op.x, op.shape}, op.dx, op.addend});
+    if (op.dfactors != nullptr)
+      claims.push_back({flat(op.factors, factors), packed(op.dfactors, factors)});
+    expect(op, {op::Scale{op.shape, kF32, op.by_image, op.x, op.factors, y.view}}, y, op.dy,
+           claims);
+  }
+
   /// The winners are the forward op's, among values too far apart for a step to change them.
   void check(const op::MaxPoolGradient& op) {
     const Tensor x = zeros(op.input);

@@ -79,7 +79,7 @@ TEST(Lowering, GradientsOfRandomGraphsMatchFiniteDifferences) {
   const auto device = open_reference_device();
   const auto stream = device->open_stream();
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
-    const Graph graph = random_graph({seed}, seed % 2 == 1);
+    const Graph graph = random_graph({seed}, seed % 2 == 1, seed % 3 == 2);
     // A kink within reach spoils one draw of the weights; a wrong gradient spoils them all.
     double error = 1;
     for (int draw = 0; draw < 4; ++draw) {
@@ -94,7 +94,7 @@ TEST(Lowering, OverlappingStepsMayRunAsLateAsTheySay) {
   const auto cpu = open_cpu_device();
   LateDevice late;
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
-    const Graph graph = random_graph({seed}, true);
+    const Graph graph = random_graph({seed}, true, seed % 3 == 2);
     for (const bool keep : {true, false}) {
       EXPECT_EQ(step_on(late, graph, {seed}, keep), step_on(*cpu, graph, {seed}, keep)) << seed;
     }

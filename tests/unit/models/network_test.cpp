@@ -26,7 +26,7 @@ TEST_F(NetworkTest, AnEpochWithAShortLastBatchMatchesTheReference) {
   const TrainingOptions options{
       .batch = 4, .optimiser = OptimiserKind::sgd, .learning_rate = 0.01F, .momentum = 0.9F};
   for (std::uint64_t seed = 0; seed < 30; ++seed) {
-    const Graph graph = random_graph({seed}, true);
+    const Graph graph = random_graph({seed}, true, seed % 3 == 2);
     Network ours(*stream, graph, options);
     Network theirs(*oracle, graph, options);
     EXPECT_THAT(trained(ours, seed, 9),
@@ -46,7 +46,7 @@ TEST_F(NetworkTest, AJobDoesNotDependOnTheJobsBeforeIt) {
 
 TEST_F(NetworkTest, FrozenStagesKeepEveryBitAndTheHeadLearns) {
   for (std::uint64_t seed = 0; seed < 30; ++seed) {
-    const Graph graph = random_graph({seed}, true);
+    const Graph graph = random_graph({seed}, true, seed % 3 == 2);
     const int first = 1 + static_cast<int>(seed % 2);
     Network network(*stream, graph, {.batch = 4, .first_trained_stage = first});
     const std::vector<float> before = random_weights(graph, {seed});

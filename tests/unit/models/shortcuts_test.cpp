@@ -67,7 +67,7 @@ TEST(Shortcuts, ChangeNoBitOfRandomGraphs) {
   const auto stream = device->open_stream();
   StepwiseStream stepwise(*device);
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
-    const Graph graph = random_graph({seed}, true);
+    const Graph graph = random_graph({seed}, true, seed % 3 == 2);
     const TrainingOptions training = training_from(seed % 3 == 0 ? 1 : 0);
     EXPECT_TRUE(outcome(*stream, graph, training) == outcome(stepwise, graph, training)) << seed;
   }

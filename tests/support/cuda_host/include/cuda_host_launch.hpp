@@ -33,6 +33,10 @@ float __shfl_xor_sync(unsigned mask, float value, int lane_mask, int line = __bu
 // Threads give way only at the two calls above, so memory is always in order.
 inline void __threadfence() {}
 template <std::unsigned_integral T>
+T atomicMax(T* target, T value) {
+  return std::exchange(*target, std::max(*target, value));
+}
+template <class T>
 T atomicAdd(T* target, T value) {
   return std::exchange(*target, *target + value);
 }
