@@ -9,5 +9,5 @@ add_test(NAME peers
                          [ -n "$python" ] || { echo "set FEDBENCH_PEER_PYTHON"; exit 77; }
                          exec "$python" -B -m pytest -q -rsP -p no:cacheprovider "$1"]]
                  "${FEDBENCH_PEER_PYTHON}" ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(peers PROPERTIES LABELS full TIMEOUT 3600 SKIP_RETURN_CODE 77
-                                      ENVIRONMENT FEDBENCH=${PROJECT_BINARY_DIR}/fedbench)
+set_tests_properties(peers PROPERTIES LABELS full TIMEOUT 7200 SKIP_RETURN_CODE 77
+                     ENVIRONMENT "FEDBENCH=${PROJECT_BINARY_DIR}/fedbench;PYTHONPATH=${PROJECT_BINARY_DIR}/${python_folder}")

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times fedbench and its peers in turns on the same cores. See docs/peers.md.
+"""Times fedbench and its peers in turns on the same cores. See docs/results.md.
 
 Each row's raw output goes to FOLDER/ROW.json as soon as it is done, and FOLDER/table.md is made
 from all such files. The peers are installed in build/peers-venv, unless FEDBENCH_PEER_PYTHON names
@@ -39,6 +39,7 @@ ROWS = {
     "compile": Row("row_training.py", cores=1, turns=1),
     "memory": Row("row_memory.py", cores=2, turns=1),
     "inference": Row("row_inference.py", cores=1, turns=3),
+    "python": Row("row_python.py", cores=1, turns=3),
     "lenet": Row("row_lenet.py", cores=1, turns=9),
     "niid-bench": Row("row_niid_bench.py", cores=1, turns=2),
     "cross-device": Row("row_cross_device.py", cores=1, turns=3),
@@ -153,6 +154,7 @@ def measure(row: str, options: argparse.Namespace, python: str) -> dict[str, Any
         }
         pinned = ["taskset", "-c", ",".join(map(str, cores)), python, "-B", str(HERE / script)]
         environment = os.environ | ENVIRONMENT | PEERS_ALLOCATOR | {"FEDBENCH": program}
+        environment["PYTHONPATH"] = str(Path(program).parent / "share/fedbench/python")
         start = time.perf_counter()
         words = [*pinned, json.dumps(asdict(request))]
         subprocess.run(words, cwd=folder, env=environment, stdout=sys.stderr, check=True)

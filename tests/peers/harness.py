@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
+from fedbench import export_model
 from safetensors.torch import load_file, save_file
 from sklearn.utils.class_weight import compute_class_weight
 from train_step_peer import create_model
@@ -30,6 +31,7 @@ class Trial:
     optimiser: str = "adam"
     learning_rate: float = 1e-5
     momentum: float = 0
+    imported: bool = False  # As a model file, and not by a built-in name.
     trainable: str = "all"
     balanced: bool = False  # Class weights, from the images of each call.
     precise_bn: int = 0  # Batches, after training.
@@ -58,9 +60,9 @@ def normalised(model, pixels, dtype=torch.float32):
 
 
 @torch.no_grad()
-def lively_model(name, outputs, pixels):
+def lively_model(name, outputs, pixels, create=create_model):
     """A model in which every tensor matters, with statistics that suit it and logits near 1."""
-    model = create_model(name, outputs)
+    model = create(name, outputs)
     for key, tensor in model.named_parameters():
         if tensor.ndim > 1:
             torch.nn.init.kaiming_normal_(tensor)
@@ -116,7 +118,10 @@ def drive(trial, pixels, labels, folder, *more):
 
 
 def run_ours(trial, model, pixels, labels, folder):
-    save_file(model.state_dict(), folder / "weights")
+    if trial.imported:
+        export_model(model, torch.empty(1, 3, trial.size, trial.size), folder / "weights")
+    else:
+        save_file(model.state_dict(), folder / "weights")
     drive(trial, pixels, labels, folder)
     results = load_file(folder / "results")
     gradients = [load_file(folder / f"gradients{n}") for n in range(trial.gradient_batches)]

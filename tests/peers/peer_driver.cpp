@@ -3,7 +3,8 @@
 // From FOLDER it reads `weights` and `data` (pixels [count, size, size, 3] and labels). It writes
 // `gradientsN` for each of the first batches at those weights, `trained`, and `results`: the
 // probabilities before training, and the loss of each call to Network::train. All are safetensors.
-// With the key `augment` it only augments the images.
+// If `weights` is a model file, it gives the graph too. With the key `augment`, the driver only
+// augments the images.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <numeric>
 
 #include "kernels/devices/devices.hpp"
+#include "models/model_file.hpp"
 #include "models/network.hpp"
 #include "models/safetensors.hpp"
 #include "models/weights.hpp"
@@ -77,10 +79,12 @@ void save_augmented(Stream& stream, const DeviceImages& images, std::span<const 
 void drive(const std::filesystem::path& folder, const Arguments& arguments) {
   const auto number = [&](const char* key) { return std::stoi(arguments.at(key)); };
   const bool binary = number("outputs") == 1;
-  const Graph graph = build_model({.architecture = arguments.at("model"),
-                                   .classes = binary ? 2 : number("outputs"),
-                                   .input_size = number("size"),
-                                   .loss = binary ? LossKind::binary : LossKind::softmax});
+  const Graph graph =
+      build_model({.architecture = arguments.at("model"),
+                   .classes = binary ? 2 : number("outputs"),
+                   .input_size = number("size"),
+                   .loss = binary ? LossKind::binary : LossKind::softmax,
+                   .layers = arguments.contains("augment") ? "" : layers_in(folder / "weights")});
   const ChosenDevice chosen = choose_device(arguments.at("device"));
   const auto stream = chosen.device->open_stream();
   SafetensorsFile data(folder / "data");

@@ -54,13 +54,15 @@ def errors_of(outcome, exact, start):
     return errors
 
 
-def beyond_margin(trial, folder, count=40, frozen=(), our_trial=None, seed=0):
+def beyond_margin(
+    trial, folder, count=40, frozen=(), our_trial=None, seed=0, rounding=ROUNDING, **how
+):
     """The names of our errors that are too large beside PyTorch's."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)
     pixels = random_images(count, trial.size)
     labels = torch.randint(max(trial.outputs, 2), (count,))
-    model = lively_model(trial.model, trial.outputs, pixels)
+    model = lively_model(trial.model, trial.outputs, pixels, **how)
     start = model.state_dict()
     inputs = (trial, model, pixels, labels)
     exact = run_torch(*inputs, frozen, torch.float64, torch.contiguous_format)
@@ -80,7 +82,7 @@ def beyond_margin(trial, folder, count=40, frozen=(), our_trial=None, seed=0):
     for key, value in outcome.trained.items():
         assert torch.equal(value, start[key]) or not key.startswith(frozen), key
     model.load_state_dict(outcome.trained, strict=True)
-    return [name for name in ours if not ours[name] <= MARGIN * peer[name] + ROUNDING]
+    return [name for name in ours if not ours[name] <= MARGIN * peer[name] + rounding]
 
 
 def compare(trial, folder, **settings):

@@ -38,6 +38,8 @@ TIMM_NAMES = {
     "resnet152v2": "resnetv2_152",
     "vgg16": "vgg16",
 }
+# One of timm's models for each family that a model file must carry.
+FAMILIES = ["resnet50", "efficientnet_b0", "mobilenetv3_large_100", "regnety_008", "convnext_tiny"]
 LAYOUTS = {"channels_last": torch.channels_last, "contiguous": torch.contiguous_format}
 
 
@@ -55,7 +57,7 @@ class Case:
 def create_model(name: str, outputs: int = 2) -> torch.nn.Module:
     """timm's model with fedbench's head, which differs from timm's only in vgg16."""
     if name != "vgg16":
-        return timm.create_model(TIMM_NAMES[name], num_classes=outputs)
+        return timm.create_model(TIMM_NAMES.get(name, name), num_classes=outputs)
     model: Any = timm.create_model("vgg16", num_classes=0, mlp_ratio=1 / 4096)
     model.pre_logits = torch.nn.Identity()
     model.head.fc = torch.nn.Linear(512, outputs)
