@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/number_text.hpp"
+#include "core/setting_text.hpp"
 #include "suites/deployment_settings.hpp"
 #include "suites/privacy_settings.hpp"
 #include "suites/training_settings.hpp"
@@ -44,7 +45,7 @@ void declare_method(Schema& schema, const Method& method, bool sweeps) {
   const auto is_used = [key, name](const Settings& settings, bool) {
     return settings.lists("methods", name) || settings.real(key) == 0;
   };
-  schema.add({Setting(key, fmt::format("{:#}", method.sgd_rate),
+  schema.add({Setting(key, to_toml(Settings::Scalar(method.sgd_rate)),
                       "Of the plain SGD that its rule is for. 0, or a train.optimiser of yours, "
                       "leaves it to train.*.")
                   .range(0, 1e30)

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/setting_text.hpp"
 #include "datasets/tables/numbers.hpp"
 
 namespace fedbench {
@@ -132,7 +133,7 @@ void add_system(Schema& schema, std::vector<Setting> settings,
 }
 
 Setting setting_of(const Trait& trait) {
-  return Setting(key_of(trait), fmt::format("{:#}", ClientProfile{}.*trait.value), trait.help)
+  return Setting(key_of(trait), to_toml(Settings::Scalar(ClientProfile{}.*trait.value)), trait.help)
       .range(trait.least, trait.most);
 }
 
