@@ -72,12 +72,18 @@ NormInput norm_input(OperandMaker& maker, const Shape& shape) {
            maker.input("gamma", gamma), maker.input("beta", beta), kEpsilon}};
 }
 
-View with_nans(OperandMaker& maker) {
-  Numbers values = maker.uniform(kSmall.size(), -8, 8);
-  for (std::size_t i = 0; i < values.size(); i += 7) {
-    values[i] = std::numeric_limits<float>::quiet_NaN();
-  }
-  return maker.input("x", kSmall, values);
+/// The case of `make`'s op on an input of which every seventh value is NaN.
+template <class Make>
+OpCase nan_case(std::string name, Make make) {
+  const auto with_nans = [make](OperandMaker& maker) {
+    auto op = make(maker);
+    Numbers values = maker.uniform(kSmall.size(), -8, 8);
+    for (std::size_t i = 0; i < values.size(); i += 7)
+      values[i] = std::numeric_limits<float>::quiet_NaN();
+    op.x = maker.input("x", kSmall, values);
+    return op;
+  };
+  return {.name = std::move(name), .make = with_nans, .feeds_nan = true};
 }
 
 op::Moments moments(OperandMaker& maker, const Shape& shape, const Numbers& x, double tolerance) {
@@ -327,14 +333,8 @@ void add_norms(CaseList& cases, const NormVariant& variant) {
         },
         variant.timed);
   }
-  cases.push_back({.name = fmt::format("normalise/{}_nan", variant.name),
-                   .make =
-                       [=](OperandMaker& maker) {
-                         op::Normalise op = normalise(maker, kSmall, variant);
-                         op.x = with_nans(maker);
-                         return op;
-                       },
-                   .feeds_nan = true});
+  cases.push_back(nan_case(fmt::format("normalise/{}_nan", variant.name),
+                           [=](OperandMaker& maker) { return normalise(maker, kSmall, variant); }));
 }
 
 void add_layer_norms(CaseList& cases, const NormVariant& variant) {
@@ -364,14 +364,8 @@ void add_combines(CaseList& cases, const CombineVariant& variant) {
         return combine_gradient(maker, shape, variant.activation, dx, variant.bias);
       },
       variant.timed);
-  cases.push_back({.name = fmt::format("combine/{}_nan", variant.name),
-                   .make =
-                       [=](OperandMaker& maker) {
-                         op::Combine op = combine(maker, kSmall, variant);
-                         op.x = with_nans(maker);
-                         return op;
-                       },
-                   .feeds_nan = true});
+  cases.push_back(nan_case(fmt::format("combine/{}_nan", variant.name),
+                           [=](OperandMaker& maker) { return combine(maker, kSmall, variant); }));
 }
 
 OpCase like(const op::Moments& op) {

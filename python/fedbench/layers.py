@@ -1,11 +1,10 @@
-"""Translates the ATen graph of torch.export into a model file's layers. See docs/model-files.md."""
+"""Translates each ATen op into a model file's layers. See docs/model-files.md."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from fedbench_report import InputError
 from torch.fx import Node
 
 Layer = dict[str, Any]
@@ -18,7 +17,7 @@ class Unsupported(Exception):
     """The reason that an op cannot be translated as it is used."""
 
 
-def _require(holds: object, reason: str) -> None:
+def require(holds: object, reason: str) -> None:
     if not holds:
         raise Unsupported(reason)
 
@@ -50,27 +49,22 @@ def _pair(value: Any) -> list[int]:
 def _window(kernel: Any, stride: Any, padding: Any, dilation: Any = 1) -> Layer:
     kernel, stride = _pair(kernel), _pair(stride or kernel)
     if padding == "same":
-        _require(all(side % 2 for side in kernel), "padding='same' needs an odd kernel")
+        require(all(side % 2 for side in kernel), "padding='same' needs an odd kernel")
         padding = [side // 2 for side in kernel]
     padding = _pair(0 if padding == "valid" else padding)
-    _require(_pair(dilation) == [1, 1], "it has a dilation")
-    _require(stride[0] == stride[1], "its two strides differ")
-    _require(all(map(int.__lt__, padding, kernel)), "its padding is as large as its kernel")
+    require(_pair(dilation) == [1, 1], "it has a dilation")
+    require(stride[0] == stride[1], "its two strides differ")
+    require(all(map(int.__lt__, padding, kernel)), "its padding is as large as its kernel")
     return {"kernel": kernel, "stride": stride[0], "padding": padding}
 
 
-def _shape(node: Any) -> tuple[int, ...]:
+def shape_of(node: Any) -> tuple[int, ...]:
     return tuple(node.meta["val"].shape)
 
 
-def _op_name(node: Node) -> str:
+def op_name(node: Node) -> str:
     """Such as "relu" for aten.relu_.default."""
     return str(getattr(node.target, "__name__", node.target)).split(".")[0].removesuffix("_")
-
-
-def _module_of(node: Node) -> str:
-    paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-    return str(paths[-1]) if paths else ""
 
 
 class Translator:
@@ -86,18 +80,18 @@ class Translator:
         for key in ("weight", "bias", "running_mean", "running_var"):
             if (tensor := fields.pop(key, None)) is None:
                 continue
-            _require(isinstance(tensor, Tensor), f"its {key} is computed, and not a parameter")
-            _require(op == "scale" or tensor.shape == tensor.stored_shape, f"its {key} is reshaped")
-            _require(tensor.name not in self.tensors, f"another layer uses {tensor.name} too")
+            require(isinstance(tensor, Tensor), f"its {key} is computed, and not a parameter")
+            require(op == "scale" or tensor.shape == tensor.stored_shape, f"its {key} is reshaped")
+            require(tensor.name not in self.tensors, f"another layer uses {tensor.name} too")
             self.tensors.append(tensor.name)
             fields[key] = tensor.name
-        _require(all(isinstance(x, Value) for x in inputs), "it works on a parameter or a number")
+        require(all(isinstance(x, Value) for x in inputs), "it works on a parameter or a number")
         self.layers.append({"op": op, "inputs": [x.number for x in inputs], **fields})
         return Value(len(self.layers), inputs[0].axes, inputs[0].flat if flat is None else flat)
 
     def channels_at(self, x: Any, axis: int) -> Value:
-        _require(isinstance(x, Value), "it works on a parameter")
-        _require(
+        require(isinstance(x, Value), "it works on a parameter")
+        require(
             x.axes.replace("c", "") in ("n", "nhw") and x.axes[axis] == "c",
             "it does not work along the channels",
         )
@@ -113,13 +107,13 @@ class Translator:
         dilation: Any,
         groups: int,
     ) -> Value:
-        window = _window(_shape(self.node.args[1])[2:], stride, padding, dilation)
-        _require(
+        window = _window(shape_of(self.node.args[1])[2:], stride, padding, dilation)
+        require(
             not input.flat or (window["kernel"], groups) == ([1, 1], 1),
             "after global pooling it must be 1x1, with one group",
         )
         window["stride"] = 1 if input.flat else window["stride"]
-        outputs = _shape(self.node)[1]
+        outputs = shape_of(self.node)[1]
         return self.emit(
             "conv2d",
             [self.channels_at(input, 1)],
@@ -136,17 +130,15 @@ class Translator:
             [self.channels_at(input, -1)],
             weight=weight,
             bias=bias,
-            outputs=_shape(self.node)[-1],
+            outputs=shape_of(self.node)[-1],
         )
 
     def norm(self, op: str, x: Value, weight: Any, bias: Any, **fields: Any) -> Value:
-        _require(weight and bias, "it has no weight or no bias")
+        require(weight and bias, "it has no weight or no bias")
         return self.emit(op, [x], weight=weight, bias=bias, **fields)
 
     def batch_norm(self, input: Value, training: bool, cudnn_enabled: bool, **fields: Any) -> Value:
-        _require(
-            training and fields["running_mean"], "it is frozen, or keeps no running statistics"
-        )
+        require(training and fields["running_mean"], "it is frozen, or keeps no running statistics")
         return self.norm("batch_norm", self.channels_at(input, 1), **fields)
 
     def group_norm(
@@ -163,40 +155,40 @@ class Translator:
         eps: float,
         **_: Any,
     ) -> Value:
-        _require(len(normalized_shape) == 1, "it normalises over more than the channels")
+        require(len(normalized_shape) == 1, "it normalises over more than the channels")
         return self.norm("layer_norm", self.channels_at(input, -1), weight, bias, eps=eps)
 
     def gelu(self, input: Value, approximate: str) -> Value:
         return self.emit("gelu_tanh" if approximate == "tanh" else "gelu", [input])
 
     def hardtanh(self, input: Value, min_val: float, max_val: float) -> Value:
-        _require((min_val, max_val) == (0, 6), "it is no ReLU6")
+        require((min_val, max_val) == (0, 6), "it is no ReLU6")
         return self.emit("relu6", [input])
 
     def dropout(self, input: Value, p: float, train: bool) -> Value:
-        _require(p <= 0.999, "it drops everything")
+        require(p <= 0.999, "it drops everything")
         return self.emit("dropout", [input], p=p) if train and p > 0 else input
 
     def add(self, input: Value, other: Value, alpha: float) -> Value:
-        _require(
+        require(
             isinstance(input, Value) and isinstance(other, Value) and alpha == 1,
             "it adds a parameter, a number or a multiple",
         )
-        shapes = {_shape(term) for term in self.node.args[:2]}
-        _require(len(shapes) == 1 and input.axes == other.axes, "its terms differ in shape")
+        shapes = {shape_of(term) for term in self.node.args[:2]}
+        require(len(shapes) == 1 and input.axes == other.axes, "its terms differ in shape")
         flat = input.flat or other.flat  # The other may be a map of one pixel.
         return self.emit("add", [self.global_mean(x) if flat else x for x in (input, other)])
 
     def mul(self, input: Any, other: Any) -> Value:
         x, factor = (other, input) if isinstance(input, Tensor) else (input, other)
-        _require(
+        require(
             isinstance(x, Value) and isinstance(factor, Value | Tensor), "it multiplies by a number"
         )
-        channels = _shape(self.node)[x.axes.index("c")]
+        channels = shape_of(self.node)[x.axes.index("c")]
         if isinstance(factor, Tensor):
             wanted = tuple(channels if axis == "c" else 1 for axis in x.axes)
             stored = factor.stored_shape
-            _require(
+            require(
                 (1,) * (len(wanted) - len(factor.shape)) + factor.shape == wanted
                 and channels in stored,
                 "its parameter must have one value for each channel",
@@ -204,11 +196,12 @@ class Translator:
             return self.emit(
                 "scale", [x], weight=factor, dimensions=len(stored), axis=stored.index(channels)
             )
-        shapes = [_shape(term) for term in self.node.args[:2]]
-        _require(
+        shapes = [shape_of(term) for term in self.node.args[:2]]
+        require(
             x.axes == factor.axes
             and all(
-                shape[x.axes.index("c")] == channels and (value.flat or shape == _shape(self.node))
+                shape[x.axes.index("c")] == channels
+                and (value.flat or shape == shape_of(self.node))
                 for value, shape in zip((x, factor), shapes, strict=True)
             ),
             "a factor must have the other's shape, or be pooled with a value for each channel",
@@ -217,7 +210,7 @@ class Translator:
 
     def cat(self, tensors: list[Value], dim: int) -> Value:
         parts = [self.channels_at(x, dim) for x in tensors]
-        _require(
+        require(
             len(parts) == 1 or not any(x.flat for x in parts),
             "it joins vectors, and not feature maps",
         )
@@ -225,12 +218,14 @@ class Translator:
 
     def pool(self, op: str, x: Value, ceil_mode: bool, *window: Any) -> Value:
         fields = _window(*window)
-        sides = zip(_shape(self.node.args[0])[2:], fields["kernel"], fields["padding"], strict=True)
+        sides = zip(
+            shape_of(self.node.args[0])[2:], fields["kernel"], fields["padding"], strict=True
+        )
         floor = tuple(
             (side + 2 * pad - kernel) // fields["stride"] + 1 for side, kernel, pad in sides
         )
-        _require(
-            floor == _shape(self.node)[2:] and not x.flat,
+        require(
+            floor == shape_of(self.node)[2:] and not x.flat,
             "it has ceil_mode" if ceil_mode else "it follows global pooling",
         )
         return self.emit(op, [self.channels_at(x, 1)], **fields)
@@ -256,7 +251,7 @@ class Translator:
         count_include_pad: bool,
         divisor_override: Any,
     ) -> Value:
-        _require(
+        require(
             not divisor_override and (count_include_pad or _pair(padding) == [0, 0]),
             "its divisor is not the window's area",
         )
@@ -266,11 +261,11 @@ class Translator:
         return x if x.flat else self.emit("mean", [x], flat=True)
 
     def adaptive_avg_pool2d(self, input: Value, output_size: Any) -> Value:
-        before, after = _shape(self.node.args[0])[2:], _shape(self.node)[2:]
+        before, after = shape_of(self.node.args[0])[2:], shape_of(self.node)[2:]
         if after == (1, 1):
             return self.global_mean(self.channels_at(input, 1))
         kernel = [side // parts for side, parts in zip(before, after, strict=True)]
-        _require(
+        require(
             math.prod(kernel) * math.prod(after) == math.prod(before), "its windows would be uneven"
         )
         return (
@@ -278,7 +273,7 @@ class Translator:
         )
 
     def mean(self, input: Value, dim: Any = (), keepdim: bool = False, dtype: Any = None) -> Value:
-        _require(
+        require(
             isinstance(input, Value) and {input.axes[axis] for axis in dim or ()} == {"h", "w"},
             "it must be over height and width",
         )
@@ -290,7 +285,7 @@ class Translator:
         )
 
     def pad(self, input: Value, pad: list[int], mode: str, value: Any) -> Value:
-        _require(
+        require(
             mode == "constant"
             and not value
             and len(pad) == 4
@@ -301,11 +296,11 @@ class Translator:
         return self.emit("pad", [self.channels_at(input, 1)], padding=[pad[2], pad[0]])
 
     def permute(self, input: Value, dims: list[int]) -> Value:
-        _require(isinstance(input, Value), "it permutes a parameter")
+        require(isinstance(input, Value), "it permutes a parameter")
         return replace(input, axes="".join(input.axes[axis] for axis in dims))
 
     def reshape(self, x: Value | Tensor) -> Value | Tensor:
-        before, after = _shape(self.node.args[0]), _shape(self.node)
+        before, after = shape_of(self.node.args[0]), shape_of(self.node)
         if isinstance(x, Tensor):
             return replace(x, shape=after)
         if before == after:
@@ -321,7 +316,7 @@ class Translator:
             for axes, shape in shapes.items():
                 if after[1:] == shape:
                     return replace(self.global_mean(x), axes=axes)
-        _require(
+        require(
             x.axes == "nchw" and after == (before[0], math.prod(before[1:])),
             f"it turns {list(before[1:])} into {list(after[1:])}, and only a flatten may",
         )
@@ -329,7 +324,7 @@ class Translator:
 
     def call(self, node: Node) -> Value | Tensor:
         self.node = node
-        op = _op_name(node)
+        op = op_name(node)
         args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self.values.__getitem__)
         if op in PASSING or (op in ("to", "float") and node.meta["val"].dtype == torch.float32):
             return args[0]
@@ -337,7 +332,7 @@ class Translator:
             return self.reshape(args[0])
         if op in CURVES:
             return self.emit(op, [args[0]])
-        _require(op in METHODS, "")
+        require(op in METHODS, "")
         named = {}
         for index, argument in enumerate(node.target._schema.arguments):
             key = "input" if argument.name == "self" else argument.name
@@ -363,101 +358,3 @@ METHODS = (
         "permute",
     ),
 )
-ADVICE = {
-    "softmax": "return the logits, since the loss has its own softmax",
-    "log_softmax": "return the logits, since the loss has its own softmax",
-    "bernoulli": "set timm's drop_path_rate, or torchvision's stochastic_depth_prob, to 0",
-    "new_empty": "set timm's drop_path_rate to 0",
-    "empty": "set torchvision's stochastic_depth_prob to 0",
-}
-
-
-def _assign_stages(layers: list[Layer]) -> None:
-    """A stage is a child of the module, or a numbered child of one. The last layer with weights,
-    and what follows it, is the head."""
-    stage, current = 0, None
-    head = max((index for index, layer in enumerate(layers) if "weight" in layer), default=0)
-    for index, layer in enumerate(layers):
-        if "weight" in layer:
-            parts = layer["weight"].split(".")
-            child = parts[:2] if len(parts) > 3 and parts[1].isdigit() else parts[:1]
-            is_product = layer["op"] in ("conv2d", "linear")
-            if current is not None and (index == head or (is_product and child != current)):
-                stage += 1
-            current = child if is_product or current is None else current
-        layer["stage"] = stage
-
-
-def _writes_in_place(node: Node) -> bool:
-    """Such an op counts even if nothing reads its result. A count of batches does not."""
-    schema = getattr(node.target, "_schema", None)
-    return schema is not None and schema.is_mutable and node.meta["val"].is_floating_point()
-
-
-def _needed(waiting: list[Node]) -> set[Node]:
-    needed = set()
-    while waiting:
-        if (node := waiting.pop()) not in needed:
-            needed.add(node)
-            waiting += node.all_input_nodes
-    return needed
-
-
-def _refuse_stale_views(
-    node: Node, values: dict[Node, Value | Tensor], overwritten: set[int]
-) -> None:
-    """An in-place op changes every view of its input, but the graph follows only its own result."""
-    read = [value.number for x in node.all_input_nodes if isinstance(value := values[x], Value)]
-    _require(
-        overwritten.isdisjoint(read), "an in-place op has changed its input through another view"
-    )
-    if _writes_in_place(node) and read and values[node] != values[node.all_input_nodes[0]]:
-        overwritten.add(read[0])
-
-
-def translate(program: Any) -> tuple[list[Layer], list[str]]:
-    """An ExportedProgram's layers, and the names of the tensors that they use."""
-    signature = program.graph_signature
-    names = {**signature.inputs_to_parameters, **signature.inputs_to_buffers}
-    results = [node for node in program.graph.nodes if node.name in signature.user_outputs]
-    if len(results) != 1 or len(_shape(results[0])) != 2:
-        raise InputError("the model must return one tensor of logits, [batch, classes]")
-    translator = Translator()
-    needed = _needed([results[0], *filter(_writes_in_place, program.graph.nodes)])
-    overwritten: set[int] = set()
-    for node in program.graph.nodes:
-        if node.name in signature.user_inputs:
-            is_table = len(_shape(node)) == 2
-            translator.values[node] = Value(0, "nc" if is_table else "nchw", is_table)
-        elif node.name in names and node in needed:
-            if (
-                node.name in signature.inputs_to_parameters
-                and not program.state_dict[names[node.name]].requires_grad
-            ):
-                raise InputError(
-                    f"{names[node.name]} has requires_grad=False, which fedbench does not read: "
-                    "call module.requires_grad_(True), and freeze with the setting model.trainable"
-                )
-            translator.values[node] = Tensor(names[node.name], _shape(node), _shape(node))
-        elif node.op == "placeholder" and node in needed:
-            raise InputError(f"the model uses the constant {node.name}, which is no parameter")
-        elif node in needed:
-            try:
-                translator.values[node] = translator.call(node)
-                _refuse_stale_views(node, translator.values, overwritten)
-            except Unsupported as error:
-                op, reason = _op_name(node), str(error)
-                where = (
-                    f"the layer {_module_of(node)}" if _module_of(node) else "the model's forward"
-                )
-                advice = reason or ADVICE.get(op, "docs/model-files.md lists the ops")
-                raise InputError(
-                    f"fedbench has no {'such ' if reason else 'op '}{op}, in {where}: {advice}"
-                ) from None
-    layers = translator.layers
-    if layers and layers[-1]["op"] in ("sigmoid", "hardsigmoid"):
-        raise InputError(
-            "the model ends with a sigmoid: return the logits, since the loss has its own"
-        )
-    _assign_stages(layers)
-    return layers, translator.tensors

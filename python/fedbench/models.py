@@ -15,7 +15,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save
 
 from . import _core
-from .layers import translate
+from .graph import translate
 
 # No dimension of a model is likely to equal it, so a reshape cannot confuse the batch with one.
 TRACED_BATCH = 13
