@@ -30,7 +30,7 @@ endforeach()
 fedbench_test(scaling COMMAND ${FEDBENCH_PYTEST} ${here}/scaling -k "not full")
 fedbench_test(scaling.many_ranks LABELS full COMMAND ${FEDBENCH_PYTEST} ${here}/scaling -k full)
 set(on_hosts ${here}/hosts/in-namespaces ${FEDBENCH_PYTEST})
-fedbench_test(hosts.faults LABELS full COMMAND ${on_hosts} ${here}/hosts/test_faults.py)
+fedbench_test(hosts.faults COMMAND ${on_hosts} ${here}/hosts/test_faults.py)
 fedbench_test(python COMMAND ${FEDBENCH_PYTEST} ${here}/python
               ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/${python_folder})
 fedbench_test(scripts COMMAND ${FEDBENCH_PYTEST} ${here}/scripts)
