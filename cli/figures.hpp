@@ -1,4 +1,4 @@
-// A run as a benchmark: its rates, from the record's measurements. docs/results.md defines
+// A run as a benchmark: its rates, from the record's measurements. docs/record.md defines
 // them.
 #pragma once
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 
 #include "core/setting_text.hpp"
@@ -18,6 +19,40 @@ std::string help_of(const Setting& setting) {
   for (const auto& condition : setting.conditions)
     text += fmt::format(" It needs {}.", condition.text);
   return setting.changes_results ? text : text + " It changes no result.";
+}
+
+/// One column of a setting's row: each text, with the suites that have it.
+using SuitesByText = std::map<std::string, std::vector<std::string_view>>;
+
+/// The commonest text, and then each other one after its suites.
+std::string merged(const SuitesByText& cell) {
+  const auto common =
+      std::ranges::max_element(cell, {}, [](const auto& entry) { return entry.second.size(); });
+  const bool leads = cell.size() == 1 || common->second.size() > 1;
+  std::vector<std::string> lines;
+  if (leads) lines.push_back(common->first);
+  for (const auto& [text, suites] : cell) {
+    if (!leads || text != common->first)
+      lines.push_back(fmt::format("{}: {}", fmt::join(suites, ", "), text));
+  }
+  return fmt::to_string(fmt::join(lines, "<br>"));
+}
+
+std::string suites_text(const std::vector<std::string_view>& suites) {
+  std::vector<std::string_view> others;
+  for (const Suite& suite : Registry<Suite>::all()) {
+    if (std::ranges::count(suites, suite.name) == 0) others.push_back(suite.name);
+  }
+  if (others.size() > 1) return fmt::to_string(fmt::join(suites, ", "));
+  return others.empty() ? "all" : fmt::format("not {}", others.front());
+}
+
+/// The words that the setting takes, or its interval.
+std::string values_text(const Setting& setting) {
+  if (!setting.choices.empty()) return fmt::format("`{}`", fmt::join(setting.choices, "`, `"));
+  if (std::isinf(setting.least)) return "";
+  return fmt::format("{}{:g}, {:g}{}", setting.excludes_least ? '(' : '[', setting.least,
+                     setting.most, setting.excludes_most || std::isinf(setting.most) ? ')' : ']');
 }
 
 }  // namespace
@@ -37,30 +72,45 @@ std::string config_text(const Suite& suite, const std::string& preset) {
 }
 
 std::string settings_reference() {
-  // The suites that share a key, its help and its default share a row.
-  std::map<std::tuple<std::string, std::string, std::string>, std::vector<std::string_view>> rows;
+  struct Line {
+    std::vector<std::string_view> suites;
+    SuitesByText usual, values, help;
+    bool changes_results = true;
+  };
+  std::map<std::string, Line> lines;
   for (const Suite& suite : Registry<Suite>::all()) {
     const Settings settings(suite.schema());
     for (const auto& [key, setting] : settings.schema().settings) {
-      if (setting.is_listed)
-        rows[{key, help_of(setting), to_toml(settings.entries().at(key))}].push_back(suite.name);
+      if (!setting.is_listed) continue;
+      Settings::Entry usual = settings.entries().at(key);
+      if (setting.is_axis && usual.values.size() == 1) usual.is_list = false;
+      Line& line = lines[key];
+      line.suites.push_back(suite.name);
+      line.usual[fmt::format("`{}`", to_toml(usual))].push_back(suite.name);
+      line.values[values_text(setting)].push_back(suite.name);
+      line.help[setting.help].push_back(suite.name);
+      line.changes_results = setting.changes_results;
     }
   }
-  std::string text =
-      "# Settings\n\n<!-- Made by `fedbench list --reference`. -->\n\n"
-      "Give one as `--set KEY=VALUE`, or many in a TOML file as `--config FILE`. A preset changes "
-      "some\n"
-      "of these defaults, and `fedbench list SUITE --preset NAME` prints them all as it has them. "
-      "A new\n"
-      "run refuses a changed setting that lacks what it needs. Each op also has a key `kernel.OP`, "
-      "for\n"
-      "[its variants](tutorial-kernel.md).\n\n| Setting | Default | Suites | Meaning "
-      "|\n|---|---|---|---|\n";
-  for (const auto& [row, suites] : rows) {
-    const auto& [key, help, usual] = row;
-    const bool in_all = suites.size() == Registry<Suite>::all().size();
-    text += fmt::format("| `{}` | `{}` | {} | {} |\n", key, usual,
-                        in_all ? "all" : fmt::to_string(fmt::join(suites, ", ")), help);
+  std::string text = R"(# Settings
+
+<!-- Made by `fedbench list --reference`. -->
+
+Give a setting as `--set KEY=VALUE`, or many in a TOML file as `--config FILE`. A preset changes
+some of these defaults. `fedbench list SUITE --preset NAME` prints them as it has them, and says
+what each needs to take effect: a new run refuses a change that would have none. In `experiment` and
+`strategies`, a strategy's own setting also takes a list, and gives a run for each value. Each op
+has a key `kernel.OP`, for [its variants](tutorial-kernel.md).
+)";
+  for (const bool changes_results : {true, false}) {
+    text += fmt::format("\n## {}\n\n| Setting | Suites | Default | Meaning | Values |\n{}\n",
+                        changes_results ? "The study" : "Settings that change no result",
+                        "|---|---|---|---|---|");
+    for (const auto& [key, line] : lines) {
+      if (line.changes_results != changes_results) continue;
+      text += fmt::format("| `{}` | {} | {} | {} | {} |\n", key, suites_text(line.suites),
+                          merged(line.usual), merged(line.help), merged(line.values));
+    }
   }
   return text;
 }

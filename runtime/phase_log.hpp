@@ -1,5 +1,5 @@
 // Where a rank's time goes and what it gets done, for the record's tables "timing", "timing_detail"
-// and "work". docs/results.md defines them.
+// and "work". docs/record.md defines them.
 #pragma once
 
 #include <cstddef>

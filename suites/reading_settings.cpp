@@ -53,7 +53,7 @@ void declare_reading(Schema& schema, Reads kind) {
         .one_of({"all", "drop_first"}),
     {"data.missing", "[]", "Further cells that mean a missing value."},
     Setting("data.decimal", "'auto'", "The decimal mark.").one_of({"auto", ".", ",", "point", "comma"}),
-    Setting("data.bounds", "'refuse'", "limit reads a cell such as <0.5 as its limit.")
+    Setting("data.bounds", "'refuse'", "Whether a cell such as <0.5 is refused, or read as 0.5.")
         .one_of({"refuse", "limit"}),
     Setting("data.group_equal_rows", "true", "Keep identical rows on one side of a split.")
         .was("false")});

@@ -23,7 +23,8 @@ Shape weights_of(const ConvolutionShape& shape);
 Numbers output_gradients(OperandMaker& maker, std::int64_t count, bool sparse);
 
 /// Each image is the first one times a signed power of two. The back end runs the whole batch and
-/// every value is compared, but the reference works out one image and scales it.
+/// every value is compared, but the reference works out one image and scales it. That cannot see a
+/// kernel confuse two images that are a multiple of five apart.
 OpCase large_convolution(ConvolutionPass pass, const ConvolutionShape& shape, bool sparse = false);
 
 /// `sizes` is batch, height, width, channels and then, optionally, filters, the window's height and

@@ -1,4 +1,4 @@
-"""Where a run's time went. docs/results.md defines the phases and the rates."""
+"""Where a run's time went. docs/record.md defines the phases and the rates."""
 
 import collections
 from collections.abc import Iterator

@@ -76,9 +76,9 @@ void declare_selection(Schema& schema) {
         .range(0).when("select.round", "best"),
     Setting("select.settings", "['auto']", "The swept settings to choose among. The others are compared.")
         .distinct(),
-    Setting("run.target_metric", "'balanced_accuracy'", "The validation score of the table of time and bytes.")
+    Setting("run.target_metric", "'balanced_accuracy'", "The validation score that the target is a value of.")
         .one_of({"balanced_accuracy", "accuracy", "auc"}).needs(has_usage).operational(),
-    Setting("run.target_accuracy", "0.0", "That table's target; 0 is the most that every run reaches.")
+    Setting("run.target_accuracy", "0.0", "The target score; 0 is the most that every run reaches.")
         .range(0, 1).needs(has_usage).operational(),
     Setting("run.keep_state", "true", "Keep what --resume needs to add rounds, where the schedule allows.")
         .operational(),

@@ -154,7 +154,7 @@ void declare_division(Schema& schema) {
     Setting("data.outsider_fraction", "0.2", "The external test set, if the data has no test split.")
         .positive(0.9).unless("partition", "distributor"),
     Setting("data.max_outsiders", "0", "The most external test images; 0 is no limit.").range(0),
-    Setting("data.synthetic", "'fundus'", "shapes is ten figures in colour, of 32 pixels a side.")
+    Setting("data.synthetic", "'fundus'", "Made-up eyes, or ten shapes in colour of 32 pixels a side.")
         .one_of({"fundus", "shapes"}).with_data(false),
     Setting("data.synthetic_images", "18000", "The synthetic images.").range(2, 2e6).with_data(false)});
   // clang-format on

@@ -79,7 +79,7 @@ bool has_rivals(const Settings& settings, bool has_data) {
 void declare_tep(Schema& schema) {
   // clang-format off
   std::vector<Setting> all{
-    Setting("tep.rivals", "'auto'", "covid ranks your own data against the default tests too.")
+    Setting("tep.rivals", "'auto'", "With covid, models of your own data are ranked against its tests.")
         .one_of({"auto", "covid"}).was("'covid'"),
     Setting("tep.rank_all", "false", "Let a model that is no better than chance win by its cost.")
         .was("true"),

@@ -1,4 +1,10 @@
-"""Builds the fuzzer and runs one target for $FEDBENCH_FUZZ_SECONDS, or repeats its findings."""
+"""Builds the fuzzer and runs one target for $FEDBENCH_FUZZ_SECONDS, or repeats its findings.
+
+Inputs have up to 4 KiB, and the corpus stays in build/fuzz/corpus/. Packaged libraries, such as
+libzip and DCMTK, are not instrumented. To repeat a finding:
+
+    /usr/bin/python3 tests/fuzz/fuzz.py build/fuzz npy build/fuzz/npy-crash-*
+"""
 
 import argparse
 import os

@@ -3,7 +3,8 @@
 
 Each row's raw output goes to FOLDER/ROW.json as soon as it is done, and FOLDER/table.md is made
 from all such files. The peers are installed in build/peers-venv, unless FEDBENCH_PEER_PYTHON names
-a Python that has tests/peers/requirements.txt.
+a Python that has tests/peers/requirements.txt. It exits with 1 if a row or a check fails, but not
+for a missed target. A new row is `measure(session)` in row_NAME.py, and an entry in ROWS.
 """
 
 import argparse

@@ -1,6 +1,13 @@
 """What the peers of `gpu-check --part peers` share.
 
 Each takes its work from a record of fedbench, and prints a line of JSON for each way that it timed.
+It keeps its data on the GPU, and fails if its count of images or steps differs from the record's.
+test_gpu_peers.py checks its results.
+
+A `cross-device` time is the mean round after the first two, in tf32, without evaluation or
+compiling. A study's time is the whole process in fp32, with JAX's imports and compiling; the table
+also gives the ratio without compiling. pfl-research is spared shuffling and normalising, and JAX
+the studies' data preparation and record. There JAX does extra masked steps for uneven clients.
 """
 
 import argparse

@@ -54,6 +54,7 @@ struct FilterGradient {
 void run_direct(const Correlation& work);
 void run_direct(const FilterGradient& work);
 /// Whether the direct method takes one level of Strassen's: seven products of halves, for eight.
+/// It pairs channels, so a channel of zeros gets its partner's rounding error as a weight gradient.
 bool strassen_pays(const Correlation& work);
 bool strassen_pays(const FilterGradient& work);
 

@@ -1,4 +1,5 @@
-// What a test may change about the stand-in.
+// What a test may change about the stand-in. A whole program also reads CUDA_HOST_GPUS, the number
+// of GPUs, and CUDA_HOST_PROFILE, a file for its NVTX ranges.
 #pragma once
 
 #include <cstdint>
@@ -50,7 +51,8 @@ inline Counts counts;
 /// The results of cuDNN and cuBLAS are a tenth too large where they have at least so many values.
 inline std::size_t wrong_from_size = SIZE_MAX;
 
-/// For a whole program, CUDA_HOST_FAULT names one thing that is wrong with the machine.
+/// For a whole program, CUDA_HOST_FAULT names one thing that is wrong with the machine: volta, mig,
+/// nccl_has_no_id, nccl_fails_on_rank_1 or nccl_connection_hangs.
 inline bool has_fault(std::string_view name) {
   const char* fault = std::getenv("CUDA_HOST_FAULT");
   return fault != nullptr && name == fault;
