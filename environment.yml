@@ -6,6 +6,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - openmpi=5  # unless the site has MPI
   - gxx=13  # unless the site has a compiler
+  - binutils  # unless the site has a compiler
   - cmake>=3.25
   - ninja
   # The other builds of HDF5 bring an MPI, and those of oneDNN may bring an hwloc.

@@ -1,9 +1,11 @@
-"""Each test builds the last commit in a clone, installs it, and deletes the clone."""
+"""Each test builds the last commit in a clone, as another kind of machine would."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
+from chroot import bootstrap, run_inside
 from installed import SOURCE, call, check_study_and_report
 
 
@@ -40,3 +42,18 @@ def test_with_the_sites_mpi_and_the_rest_from_conda_forge(tmp_path):
     assert {"libhdf5", "libdnnl", "libstdc++"} <= ours
     assert "libmpi" in libraries.keys() - ours
     check_study_and_report(prefix, tmp_path / "work")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap needs root")
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
+def test_the_demo_without_root_on_a_machine_that_has_only_micromamba(tmp_path):
+    machine, certificates = tmp_path / "machine", "etc/ssl/certs/ca-certificates.crt"
+    bootstrap(machine, "--include=ca-certificates")
+    shutil.copy(f"/{certificates}", machine / certificates)
+    shutil.copy(shutil.which("micromamba"), machine / "usr/bin")
+    run_inside(machine, "useradd", "--create-home", "user")
+    call("git", "clone", "--quiet", SOURCE.as_uri(), machine / "home/user/clone")
+    run_inside(machine, "chown", "--recursive", "user", "/home/user")
+    demo = f"cd clone && SSL_CERT_FILE=/{certificates} ./run demo --out=run.h5"
+    assert "digest: " in run_inside(machine, "su", "--login", "user", "--command", demo)
+    assert "</html>" in (machine / "home/user/clone/run.html").read_text()

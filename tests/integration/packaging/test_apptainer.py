@@ -7,34 +7,27 @@ import shutil
 import subprocess
 
 import pytest
+from chroot import bootstrap, run_inside
 from program import LOCAL_MPI, ROOT, Program, mpirun
 
 STUDY = ["symptoms", "--preset=smoke", "--device=cpu"]
-# The mounts vanish with their namespace.
-CHROOT = """
-for path in dev proc sys; do mount --rbind "/$path" "$0/$path"; done
-cp /etc/hosts /etc/resolv.conf "$0/etc"
-exec chroot "$0" /usr/bin/env -i HOME=/root PATH=/usr/sbin:/usr/bin "$@"
-"""
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap needs root")
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 def test_the_definition_installs_the_last_commit_and_runs_it(tmp_path):
-    tools, unpacked, base, image = (tmp_path / name for name in ("tools", "deb", "base", "image"))
+    tools, base, image = (tmp_path / name for name in ("tools", "base", "image"))
     env = os.environ | {"PATH": f"{os.environ['PATH']}:{tools}/bin", "APPTAINER_TMPDIR": tmp_path}
-    env["DEBOOTSTRAP_DIR"] = f"{unpacked}/usr/share/debootstrap"
 
     def call(*command):
         return subprocess.check_output(command, cwd=ROOT, env=env, text=True)
 
     def inside(*command):
         variables = [f"{name}={value}" for name, value in LOCAL_MPI.items()]
-        return call("unshare", "--mount", "sh", "-ec", CHROOT, image, *variables, *command)
+        return run_inside(image, *variables, *command)
 
     call("micromamba", "create", "--yes", "--prefix", tools, "--channel=conda-forge", "apptainer")
-    call(ROOT / "tests/integration/slurm/unpack", unpacked, "debootstrap")
-    call(unpacked / "usr/sbin/debootstrap", "--variant=minbase", "bookworm", base)
+    bootstrap(base)
     definition = (ROOT / "packaging/apptainer.def").read_text()
     post = re.search(r"^%post\n(.*?)^(?=%)", definition, re.M | re.S)
     (tmp_path / "rest.def").write_text(definition.replace(post[0], ""))
