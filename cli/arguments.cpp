@@ -133,10 +133,10 @@ void declare_run(CLI::App& run, RunOptions& options) {
       ->excludes(dry_run);
   run.footer(
       "Examples:\n"
-      "  fedbench run experiment --data pneumoniamnist --report paper\n"
+      "  fedbench run experiment --data pneumoniamnist --set model.name=lenet --report paper\n"
       "  fedbench run ensemble\n"
       "  mpirun -n 5 fedbench run ensemble --preset small --data chest_xray --set max_rounds=2\n"
-      "  fedbench run ensemble --preset paper --data chest_xray --dry-run --ranks 20\n"
+      "  fedbench run ensemble --preset small --data chest_xray --dry-run --ranks 20\n"
       "  fedbench run ensemble --out run.h5 --resume");
 }
 
@@ -183,7 +183,7 @@ void declare_slurm(CLI::App& slurm, SlurmOptions& options) {
                  "Do not check the run here, as when only the job's nodes see the data");
   slurm.footer(
       "Example:\n"
-      "  fedbench slurm ensemble --preset paper --data chest_xray --gpus 4 --time 4:00:00 > "
+      "  fedbench slurm ensemble --preset small --data chest_xray --gpus 4 --time 4:00:00 > "
       "job.sh\n"
       "  sbatch job.sh");
 }
@@ -240,7 +240,7 @@ void declare_export(CLI::App& exporter, ExportOptions& options) {
   add_path(exporter, "--table", options.table, "FILE",
            "An experiment's results, as .tex, .md or .csv");
   CLI::Option* models =
-      add_path(exporter, "--models", options.models, "DIR", "The final weights, for timm");
+      add_path(exporter, "--models", options.models, "DIR", "The final weights, as safetensors");
   CLI::Option* mlflow =
       add_text(exporter, "--mlflow", options.mlflow, "URI", "Settings and metrics, to MLflow");
   add_picks(exporter, options.picks)->needs(models);

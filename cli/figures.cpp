@@ -59,8 +59,7 @@ void find_milestone(const Record& record, Figures& figures) {
 }
 
 std::string target_text(const Figures& figures) {
-  if (std::isnan(figures.seconds_to_target))
-    return "not reached by run.target_method; its best is " + figures.milestone;
+  if (std::isnan(figures.seconds_to_target)) return "not reached; the best is " + figures.milestone;
   return fmt::format("{:.1f} s: {}", figures.seconds_to_target, figures.milestone);
 }
 

@@ -96,11 +96,11 @@ std::string settings_reference() {
 
 <!-- Made by `fedbench list --reference`. -->
 
-Give a setting as `--set KEY=VALUE`, or many in a TOML file as `--config FILE`. A preset changes
-some of these defaults. `fedbench list SUITE --preset NAME` prints them as it has them, and says
-what each needs to take effect: a new run refuses a change that would have none. In `experiment` and
-`strategies`, a strategy's own setting also takes a list, and gives a run for each value. Each op
-has a key `kernel.OP`, for [its variants](tutorial-kernel.md).
+Give a setting as `--set KEY=VALUE`, or many in a TOML file as `--config FILE`. **Every run has a
+[preset](commands.md#run), which overrides some of these defaults.** To see your run's values, and
+what each needs to take effect, use `fedbench list SUITE --preset NAME`. In `experiment` and
+`strategies`, a strategy's own setting also takes a list. Each op has a key `kernel.OP`, for
+[its variants](tutorial-kernel.md).
 )";
   for (const bool changes_results : {true, false}) {
     text += fmt::format("\n## {}\n\n| Setting | Suites | Default | Meaning | Values |\n{}\n",

@@ -23,6 +23,7 @@ install(DIRECTORY examples DESTINATION share/doc/fedbench)
 install(DIRECTORY ${report_package} DESTINATION ${python_folder} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY slurm DESTINATION share/fedbench)
 install(DIRECTORY docs DESTINATION share/doc/fedbench)
+install(DIRECTORY results/reference DESTINATION share/doc/fedbench/results)
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md CITATION.cff LICENSE DESTINATION share/doc/fedbench)
 # The libraries of a site's modules are then found without those modules.
 set_target_properties(fedbench fedbench_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

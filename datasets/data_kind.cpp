@@ -4,7 +4,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
+#include "datasets/advice.hpp"
 #include "datasets/images/image_files.hpp"
 #include "datasets/images/listing.hpp"
 #include "datasets/tables/columns.hpp"
@@ -80,7 +82,16 @@ DataKind guess_kind(const std::filesystem::path& path, const ReadingOptions& opt
     return false;
   });
   if (has_prevalences) return DataKind::prevalence;
-  if (names_images || is_manifest(head, path.parent_path())) return DataKind::images;
+  if (names_images) return DataKind::images;
+  const ManifestSigns signs = manifest_signs(head, path.parent_path());
+  if (signs.is_manifest) return DataKind::images;
+  if (!signs.doubtful_column.empty()) {
+    throw InputError(
+        "the numbers in the column {} are also the names of images near this table. Give {} to "
+        "read those images, or {} to read the table's own columns",
+        excerpt(signs.doubtful_column), set_option("data.path_column", signs.doubtful_column),
+        set_option("data.path_column", kNoColumn));
+  }
   return is_table ? DataKind::patients : DataKind::phrases;
 }
 

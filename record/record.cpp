@@ -55,7 +55,8 @@ std::vector<FinalModel> final_models(const Record& record) {
   if (all == record.results.end() || all->second.rows() == 0) {
     throw InputError("the record has no final models: {}",
                      is_finished(record.status)
-                         ? "none has scores, or its study trains none for images"
+                         ? "all diverged, or it is of surveillance or symptoms, whose weights "
+                           "`fedbench export --models` writes"
                          : fmt::format("its status is {}", name_of(record.status)));
   }
   const std::string& method = all->second.texts("method").front();

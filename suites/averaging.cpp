@@ -46,8 +46,8 @@ void declare_method(Schema& schema, const Method& method, bool sweeps) {
     return settings.lists("methods", name) || settings.real(key) == 0;
   };
   schema.add({Setting(key, to_toml(Settings::Scalar(method.sgd_rate)),
-                      "Of the plain SGD that its rule is for. 0, or a train.optimiser of yours, "
-                      "leaves it to train.*.")
+                      "The rate of its clients' plain SGD. At 0, or if you set train.optimiser, "
+                      "they follow train.*.")
                   .range(0, 1e30)
                   .was("0.0")
                   .needs({name + " in methods", is_used})});

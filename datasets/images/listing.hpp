@@ -14,8 +14,12 @@ DatasetIndex list_manifest(const std::filesystem::path& file, const ReadingOptio
 DatasetIndex list_medmnist(const std::filesystem::path& file, const ReadingOptions& options,
                            Labels labels);
 
-/// Whether a table has a column of images' paths, or of their ids.
-bool is_manifest(std::string_view text, const std::filesystem::path& folder);
+struct ManifestSigns {
+  bool is_manifest = false;  ///< It has a column of images' paths, or of their ids.
+  /// Else any column of numeric ids that fit images nearby, in what may be a table of patients.
+  std::string doubtful_column;
+};
+ManifestSigns manifest_signs(std::string_view text, const std::filesystem::path& folder);
 
 /// Sets the classes and each sample's label, and removes the samples that are left out.
 void set_labels(DatasetIndex& dataset, ClassLabels read);

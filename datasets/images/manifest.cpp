@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <tuple>
 #include <unordered_map>
@@ -14,6 +15,7 @@
 #include "datasets/images/listing.hpp"
 #include "datasets/names.hpp"
 #include "datasets/tables/columns.hpp"
+#include "datasets/tables/numbers.hpp"
 
 namespace fedbench {
 namespace {
@@ -41,6 +43,13 @@ std::vector<std::size_t> columns_of_files(const Sheet& sheet, ImageFinder& finde
     best.push_back(column);
   }
   return best;
+}
+
+bool names_an_image(std::string_view heading) {
+  const std::string bare = bare_name(heading);
+  return std::ranges::any_of(
+      std::array{"image", "img", "file", "photo", "picture", "scan", "xray"},
+      [&](std::string_view word) { return bare.starts_with(word) || bare.ends_with(word); });
 }
 
 std::size_t path_column(const Sheet& sheet, const ReadingOptions& options, ImageFinder& finder) {
@@ -253,18 +262,32 @@ DatasetIndex list_manifest(const std::filesystem::path& file, const ReadingOptio
   return sheet.with_header([&] { return Manifest(sheet, folder, options).read(labels); });
 }
 
-bool is_manifest(std::string_view text, const std::filesystem::path& folder) try {
+ManifestSigns manifest_signs(std::string_view text, const std::filesystem::path& folder) try {
   constexpr std::size_t kMaxFiles = 200'000;
   const Sheet sheet = manifest_sheet(text, {});
   for (const std::size_t column : sheet.find_all(kPathNames)) {
     // A few recurring values are findings, as of a pathology's "path", and name no files.
     const std::vector<std::string> cells = sheet.cells(column);
-    if (4 * std::set(cells.begin(), cells.end()).size() > cells.size()) return true;
+    if (4 * std::set(cells.begin(), cells.end()).size() > cells.size()) return {true};
   }
+  // Any whole number may be the name of some unrelated image, so its heading must agree.
   ImageFinder finder(folder, kMaxFiles);
-  return !columns_of_files(sheet, finder).empty();
+  std::string ids;
+  for (const std::size_t column : columns_of_files(sheet, finder)) {
+    const std::string& name = sheet.names()[column];
+    if (!is_numeric(sheet, column, {}) || names_an_image(name)) return {true};
+    if (names_an_id(name)) ids = name;
+  }
+  for (std::size_t column = 0; column < sheet.names().size() && !ids.empty(); ++column) {
+    const std::string& name = sheet.names()[column];
+    if (is_numeric(sheet, column, {}) && !names_an_id(name) && !heads_labels(name, {}) &&
+        !names_a_site_or_split(name)) {
+      return {false, ids};
+    }
+  }
+  return {!ids.empty()};
 } catch (const std::runtime_error&) {
-  return false;
+  return {};
 }
 
 }  // namespace fedbench

@@ -110,7 +110,7 @@ void group_samples(std::vector<Sample>& samples, std::span<const std::string> co
   }
 
   if (copies == 0) return;
-  notes.add(fmt::format("Copies of other {}: {}{}. No split that fedbench makes parts them.", what,
+  notes.add(fmt::format("Copies of other {}: {}{}. fedbench's own splits keep them together.", what,
                         copies,
                         relabelled > 0 ? fmt::format(", {} with another label", relabelled) : ""));
   if (const std::size_t leaking = on_both_sides(samples, same_content).size(); leaking > 0) {

@@ -53,13 +53,16 @@ def line(axes: Axes, values: pd.Series, name: str, style: Style) -> None:
     axes.plot(values.index.to_numpy(), values.to_numpy(), **look)
 
 
-def band(axes: Axes, mean: pd.Series, deviation: pd.Series, name: str, style: Style) -> None:
-    """A `line` with the deviation to either side: a bar, if it has only one point."""
+def band(
+    axes: Axes, mean: pd.Series, deviation: pd.Series, name: str, style: Style, least: float = 0
+) -> None:
+    """A `line` with the deviation to either side, down to `least`: a bar, if it has one point."""
     line(axes, mean, name, style)
     known = mean.notna() & deviation.notna()
     places, low, high = (
         np.asarray(one, dtype=float) for one in (mean.index, mean - deviation, mean + deviation)
     )
+    low = np.maximum(low, least)
     if known.sum() > 1:
         axes.fill_between(places, low, high, color=style["color"], alpha=0.15, linewidth=0)
     elif known.any():

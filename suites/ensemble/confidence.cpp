@@ -128,7 +128,7 @@ std::string confidence_intervals(const Record& record, std::uint64_t seed) {
   }
   std::string conclusion;
   if (best) {
-    rows.push_back({"paired gain over the best central model by each",
+    rows.push_back({"gain over each column's best central model",
                     interval_cell(bootstrap.gain(0, 1, &Metrics::accuracy)),
                     interval_cell(bootstrap.gain(0, best_by_auc == best ? 1 : 2, &Metrics::auc))});
     conclusion = verdict(bootstrap, contenders[1]);

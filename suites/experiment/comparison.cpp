@@ -10,8 +10,6 @@
 namespace fedbench::experiment {
 namespace {
 
-/// A client's accuracy on fewer test samples says too little to count as the worst.
-constexpr std::int64_t kFewestClientSamples = 10;
 constexpr std::array kComparedMetrics{"accuracy", "balanced_accuracy", "auc",
                                       "sensitivity_at_specificity", "calibration_error"};
 

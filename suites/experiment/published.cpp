@@ -69,7 +69,7 @@ const std::vector<Publication>& publications() {
        "",
        "\"FLamby: Datasets and Benchmarks for Cross-Silo Federated Learning in Realistic "
        "Healthcare Settings\"",
-       "Both figures are the last round's accuracy on the pooled test set, with FLamby's rates.",
+       "Both figures are the last round's accuracy on the pooled test set.",
        {{"central", "accuracy", 0.795, 0.003},
         {"fedavg", "accuracy", 0.748, 0.027},
         {"fedyogi", "accuracy", 0.779, 0.015}}},
@@ -143,7 +143,7 @@ void compare_with_published(const Design& design, const RunContext& context) {
         !is_data_of(publication, design.plan.dataset))
       continue;
     for (const Figure& figure : publication.figures) {
-      std::map<std::string, std::vector<double>> by_condition;
+      std::vector<std::pair<std::string, std::vector<double>>> by_condition;  // In their order.
       for (std::size_t run = 0; run < design.places.size(); ++run) {
         const Point& point = design.points[design.places[run].point];
         if (design.plan.runs[run].protocol.method != figure.method ||
@@ -152,7 +152,13 @@ void compare_with_published(const Design& design, const RunContext& context) {
           continue;
         }
         const double ours = our_figure(record, publication, run, figure.metric);
-        if (!std::isnan(ours)) by_condition[text_of(point.condition)].push_back(ours);
+        if (std::isnan(ours)) continue;
+        const std::string condition = text_of(point.condition);
+        const auto known = std::ranges::find_if(
+            by_condition, [&](const auto& entry) { return entry.first == condition; });
+        (known == by_condition.end() ? by_condition.emplace_back(condition, std::vector<double>())
+                                     : *known)
+            .second.push_back(ours);
       }
       for (const auto& [condition, ours] : by_condition) {
         record.results[kPublished].append(

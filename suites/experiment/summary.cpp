@@ -81,11 +81,25 @@ std::vector<std::string> score_footnotes(const Record& record, const Settings& s
                   100 * settings.real("specificity"),
                   classes.size() == 2 ? fmt::format("\"{}\" is positive", classes[1])
                                       : "it and AUC are means over the classes"),
-      "The worst client is the lowest accuracy on a client's own test samples, if it has 10 or "
-      "more, with its own model where it has one."};
+      "The worst client is the lowest accuracy on a client's own test samples, with its own model "
+      "where it has one."};
+  const Table own = record.table(kFinal).where({{"split", "test"}});
+  int clients = 0;
+  int small = 0;
+  for (std::size_t row = 0; row < own.rows(); ++row) {
+    if (own.integers("client")[row] < 0) continue;
+    ++clients;
+    small += own.integers("n")[row] < kFewestClientSamples ? 1 : 0;
+  }
+  if (small > 0) {
+    notes.back() += fmt::format(
+        " It may be too high: {:.0f}% of the clients have under {} test samples, and are left out.",
+        std::ceil(100.0 * small / clients), kFewestClientSamples);
+  }
   if (settings.lists("methods", "local"))
     notes.emplace_back(
-        "Elsewhere, local is the mean of the clients' models, each tested on the whole set.");
+        "In the other columns, local is the mean of the clients' models, each tested on the whole "
+        "set.");
   const Table tested = record.table(kFinal).where({{"split", "test"}, {"client", -1}});
   const std::string constant = methods_where(
       tested, [&](std::size_t row) { return tested.integers("single_class")[row] == 1; });
@@ -211,11 +225,11 @@ ResultTable published_table(const Table& published) {
                           metric_name(published.texts("metric")[row]), figure("published"),
                           figure("ours"), fmt::to_string(published.integers("repeats")[row])});
   }
-  table.footnotes = {fmt::format("From {}.", published.texts("source")[0]),
-                     published.texts("selection")[0]};
   for (const std::string& departures : distinct(published.texts("departures"))) {
     if (!departures.empty()) table.footnotes.push_back(departures);
   }
+  table.footnotes.push_back(fmt::format("From {}.", published.texts("source")[0]));
+  table.footnotes.push_back(published.texts("selection")[0]);
   return table;
 }
 

@@ -2,6 +2,8 @@
 // method, under one condition, with one value of each tuned setting, in one repeat.
 #pragma once
 
+#include <cstdint>
+
 namespace fedbench::experiment {
 
 // These grow run by run.
@@ -21,6 +23,9 @@ inline constexpr const char* kPublished = "published";
 
 /// A measurement: the notes that a table's caption needs.
 inline constexpr const char* kSetup = "setup";
+
+/// A client's accuracy on fewer test samples says too little to count as the worst.
+inline constexpr std::int64_t kFewestClientSamples = 10;
 
 // A table's preprocessing.
 inline constexpr const char* kFeatures = "features";

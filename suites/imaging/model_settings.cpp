@@ -191,8 +191,9 @@ std::string read_weights_path(const Settings& settings) {
   const std::string path = settings.text("model.weights");
   if (path.empty()) {
     throw InputError(
-        "this preset starts from trained weights: give --set model.weights=FOLDER, a folder of "
-        "timm's safetensors checkpoints, or --set model.weights=none to train from scratch");
+        "this preset starts from trained weights: give --set model.weights=imagenet after "
+        "`fedbench data fetch imagenet`, or a folder of timm's safetensors checkpoints, or --set "
+        "model.weights=none to train from scratch");
   }
   return path == "none" ? "" : path;
 }

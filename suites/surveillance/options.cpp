@@ -131,7 +131,7 @@ void declare_settings(Schema& schema) {
                                     }};
   // clang-format off
   schema.add({
-    Setting("clients", "[2, 4, 6]", "With partitions, the environments.")
+    Setting("clients", "[2, 4, 6]", "The numbers of hospitals to try, each under each of partitions.")
         .whole(1, kMaxClients).axis().needs(no_sites),
     Setting("partitions", "['iid', 0.1, 0.5, 1, 10]", "iid, or Dirichlet's alpha.").axis().needs(no_sites),
     Setting("repeats", "5", "How often each model is trained, from another start.").range(1, 1e5),

@@ -101,12 +101,13 @@ void declare_settings(Schema& schema) {
         {"II", "80", "[10000, 20000]"},
         {"III", "900", "[500, 2000]"},
         {"IV", "100000", "[2, 12]"}}) {
-    schema.add({Setting("simulation." + name + ".clients", clients, "Its clients.")
-                    .range(1, 1e9)
-                    .when("simulations", name),
-                Setting(people_key(name), people, "The fewest and the most people at a client.")
-                    .whole(1)
-                    .when("simulations", name)});
+    schema.add(
+        {Setting("simulation." + name + ".clients", clients, "The clients of that simulation.")
+             .range(1, 1e9)
+             .when("simulations", name),
+         Setting(people_key(name), people, "The fewest and the most people at a client.")
+             .whole(1)
+             .when("simulations", name)});
   }
 }
 

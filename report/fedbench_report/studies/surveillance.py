@@ -102,7 +102,7 @@ def _draw_youden(axes: Axes, record: Record, environment: Environment) -> None:
     looks = _looks(record)
     for method, own in rows.groupby("method", sort=False):
         steps, look = own.set_index("patients"), looks[str(method)] | {"markersize": 4}
-        band(axes, steps["mean"], steps["deviation"], str(method), look)
+        band(axes, steps["mean"], steps["deviation"], str(method), look, least=-1)
     for test in _PHYSICAL if "tep" in record else []:
         axes.axhline(record.config[f"tep.{test}.youden"], label=test, linewidth=1.3, **looks[test])
     axes.set_title(_name(environment))

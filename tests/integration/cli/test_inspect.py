@@ -165,6 +165,28 @@ def test_a_manifest_whose_images_are_missing_is_not_a_table(
     assert start in inspect(tmp_path / "a.csv", *options, code=0 if start == "A table" else 2)[0]
 
 
+@pytest.mark.parametrize(
+    ("header", "settings", "code", "start"),
+    [
+        ("magnesium,age,label", [], 0, "A table"),
+        ("image_id,age,label", [], 0, "Images"),
+        ("id,site,label", [], 0, "Images"),
+        ("id,age,label", [], 2, "data.path_column=none"),
+        ("id,age,label", ["--set=data.path_column=none"], 0, "A table"),
+        ("id,age,label", ["--set=data.path_column=id"], 0, "Images"),
+    ],
+)
+def test_numbers_name_nearby_images_only_if_their_heading_agrees(
+    inspect, tmp_path, header, settings, code, start
+):
+    (tmp_path / "photos").mkdir()
+    for at in range(12):
+        Image.new("L", (8, 8), at).save(tmp_path / f"photos/{100 + at}.png")
+    rows = [f"{100 + at},{at % 3},{at % 2}" for at in range(12)]
+    (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
+    assert start in inspect(tmp_path / "a.csv", *settings, code=code)[0]
+
+
 def test_a_setting_of_the_other_kind_is_refused(inspect, tmp_path):
     assert "data.missing is for a table" in inspect(tmp_path, "--set=data.missing=x", code=2)[0]
     (tmp_path / "a.csv").write_text("age,label\n1,0\n")

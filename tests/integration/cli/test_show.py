@@ -74,7 +74,7 @@ def test_the_tables_show_the_records_figures(printed, record):
 def test_the_gain_is_over_the_best_central_model(printed, record):
     best = max(rows(record, "final", method="central"), key=lambda r: (r["accuracy"], -r["loss"]))
     (ensemble,) = rows(record, "final", method="global_ensemble")
-    found = re.search(r"paired gain over .*? +(\S+) \[(\S+), (\S+)\] +(\S+)", printed)
+    found = re.search(r"gain over each .*? +(\S+) \[(\S+), (\S+)\] +(\S+)", printed)
     gain, low, high, in_auc = map(float, found.groups())
     best_auc = max(row["auc"] for row in rows(record, "final", method="central"))
     assert in_auc == pytest.approx(ensemble["auc"] - best_auc, abs=1e-4)

@@ -170,7 +170,7 @@ def test_divergence_is_reported(study, folders):
     )
     assert {row["status"] for row in run.rows("final")} == {"diverged"}
     assert "diverged in round 1" in run.stdout
-    assert "no final models: none has scores" in predict(run, folders / "all", code=2).stderr
+    assert "no final models: all diverged" in predict(run, folders / "all", code=2).stderr
 
 
 def test_all_unreadable_images_are_named_once_before_training(study, folders, tmp_path):

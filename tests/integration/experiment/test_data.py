@@ -67,6 +67,15 @@ def test_the_stored_predictions_give_the_tables_figures(on_table, settings):
     assert worst == pytest.approx(clients.groupby("repeat").accuracy.min().mean())
 
 
+def test_the_table_says_how_many_clients_its_worst_leaves_out(on_table):
+    settings = {"methods": "fedavg", "repeats": 1, "rounds": 1, "partition": "quantity"}
+    run = on_table(settings | {"clients": 10})
+    sizes = pd.DataFrame(run.table("final", split="test")).query("client >= 0").n
+    assert 0 < (sizes < 10).sum() < len(sizes)
+    assert f"too high: {np.ceil(100 * (sizes < 10).sum() / len(sizes)):.0f}% of" in run.stdout
+    assert "too high" not in on_table(settings | {"clients": 1}).stdout
+
+
 def test_given_splits_and_sites_are_kept_and_a_held_out_site_is_no_client(on_table, patients):
     run = on_table({"data.holdout_site": "Basel", "methods": "fedavg,central", "repeats": 1})
     table = pd.read_csv(patients)
