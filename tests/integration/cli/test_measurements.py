@@ -118,7 +118,7 @@ def test_a_target_that_is_not_reached_is_said_so(fedbench):
     rows = record.table("rounds", method="fedyogi", clients=2, partition="iid")
     last = rows[rows.step == rows.step.max()]
     best = max((1 + last.youden[last["round"] == number].mean()) / 2 for number in last["round"])
-    assert f"run.target_method; its best is balanced accuracy {best:.4f}" in record.stdout
+    assert f"not reached; the best is balanced accuracy {best:.4f}" in record.stdout
 
 
 @pytest.mark.parametrize(
