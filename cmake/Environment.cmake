@@ -25,7 +25,9 @@ endif()
 # The libraries need the environment's libstdc++. An RPATH, unlike a RUNPATH, finds it before that
 # of a compiler module on LD_LIBRARY_PATH. And conda's linker, which keeps to its own system root,
 # does not see what the site's MPI and CUDA need in turn.
+set(environment_link_options -L${FEDBENCH_ENVIRONMENT}/lib -Wl,-rpath,${FEDBENCH_ENVIRONMENT}/lib
+    -Wl,--disable-new-dtags,--allow-shlib-undefined)
+list(JOIN environment_link_options "\" \"" quoted)
 foreach(kind EXE MODULE)
-  string(JOIN " " CMAKE_${kind}_LINKER_FLAGS_INIT "\"-L${FEDBENCH_ENVIRONMENT}/lib\""
-         "\"-Wl,-rpath,${FEDBENCH_ENVIRONMENT}/lib\"" -Wl,--disable-new-dtags,--allow-shlib-undefined)
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "\"${quoted}\"")
 endforeach()

@@ -46,7 +46,7 @@ def test_with_the_sites_mpi_and_the_rest_from_conda_forge(tmp_path):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap needs root")
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
-def test_the_demo_without_root_on_a_machine_that_has_only_micromamba(tmp_path):
+def test_the_demo_and_the_examples_without_root_on_a_machine_that_has_only_micromamba(tmp_path):
     machine, certificates = tmp_path / "machine", "etc/ssl/certs/ca-certificates.crt"
     bootstrap(machine, "--include=ca-certificates")
     shutil.copy(f"/{certificates}", machine / certificates)
@@ -57,3 +57,7 @@ def test_the_demo_without_root_on_a_machine_that_has_only_micromamba(tmp_path):
     demo = f"cd clone && SSL_CERT_FILE=/{certificates} ./run demo --out=run.h5"
     assert "digest: " in run_inside(machine, "su", "--login", "user", "--command", demo)
     assert "</html>" in (machine / "home/user/clone/run.html").read_text()
+    examples = """clone/run install .local && PATH=~/.local/share/fedbench/env/bin:$PATH &&
+        cmake -S clone/examples -B mine -G Ninja -DCMAKE_PREFIX_PATH=~/.local &&
+        cmake --build mine && mine/my_fedbench run disc"""
+    assert "digest: " in run_inside(machine, "su", "--login", "user", "--command", examples)

@@ -14,11 +14,7 @@ def built(tmp_path_factory):
     """The kernel's tutorial builds them."""
     home = tmp_path_factory.mktemp("home")
     call(cached("CMAKE_COMMAND"), "--install", BUILD, "--prefix", home / ".local")
-    build = {
-        "CMAKE_PREFIX_PATH": cached("FEDBENCH_ENVIRONMENT"),
-        "CXX": cached("CMAKE_CXX_COMPILER"),
-    }
-    follow("kernel", home, os.environ | build | {"HOME": str(home)})
+    follow("kernel", home, os.environ | {"CXX": cached("CMAKE_CXX_COMPILER"), "HOME": str(home)})
     return home / "mine/build"
 
 
