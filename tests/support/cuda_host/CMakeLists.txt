@@ -38,6 +38,7 @@ add_executable(cuda_host_sanitised_test)
 target_link_libraries(cuda_host_sanitised_test PRIVATE cuda_host_tests cuda_host_code
                       cuda_host_device_sanitised)
 set_target_properties(cuda_host_device_sanitised cuda_host_sanitised_test PROPERTIES EXCLUDE_FROM_ALL ON)
+# Alone, since after a new commit it also links again the library that other tests load.
 fedbench_test(cuda-host.build_sanitised LABELS full
               COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target cuda_host_sanitised_test)
 # tf32 runs the kernels of fp32. The leak check needs ptrace, which containers often deny.
@@ -46,7 +47,7 @@ fedbench_test(cuda-host.sanitised LABELS full
   COMMAND cuda_host_sanitised_test --gtest_also_run_disabled_tests
           --gtest_filter=*Sanitizers*:*/fp32_forward:*/bf16_backward:CudaRandomGraphs.*
   ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0)
-set_tests_properties(cuda-host.build_sanitised PROPERTIES FIXTURES_SETUP sanitised)
+set_tests_properties(cuda-host.build_sanitised PROPERTIES FIXTURES_SETUP sanitised RUN_SERIAL ON)
 set_tests_properties(cuda-host.sanitised PROPERTIES FIXTURES_REQUIRED sanitised)
 
 # A program loads the module that lies beside it, so this folder gets copies of the programs.
