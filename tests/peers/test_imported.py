@@ -10,14 +10,14 @@ import timm
 import torch
 import torchvision
 from harness import DEVICE, Trial
-from test_training import compare
+from test_training import beyond_margin_on_most_seeds, compare
 from torch import nn
 from train_step_peer import FAMILIES
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_family_in_outputs_gradients_and_ten_adam_steps(name, tmp_path):
-    compare(Trial(name, imported=True), tmp_path)
+    assert beyond_margin_on_most_seeds(Trial(name, imported=True), tmp_path) == []
 
 
 class Gated(nn.Module):
